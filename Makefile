@@ -1,0 +1,43 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# maturin and the scripts' `#!/usr/bin/env python3` find the environment through these.
+export VIRTUAL_ENV := $(CURDIR)/.venv
+export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
+
+.PHONY: build demo test lint bench fixtures normalize-fixture
+
+build: .venv/installed
+	$(BIN)/maturin develop --release --uv --quiet
+
+demo: build
+	$(BIN)/pyspatial demo --out demo-out
+
+test: build .venv/group-test
+	cargo test --release --quiet --package pyspatial-core
+	$(BIN)/pytest -q
+
+lint: build .venv/group-test .venv/group-lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	cargo fmt --check
+	cargo clippy --release --quiet --all-targets -- --deny warnings
+
+bench: build .venv/group-bench
+	$(BIN)/python -m benchmarks $(ARGS)
+
+fixtures: build .venv/group-test
+	for script in fixtures/make_*.py; do $(BIN)/python $$script || exit; done
+
+normalize-fixture: build
+	./scripts/prepare_stereo_imu_sequence.py --manifest manifests/stereo_imu_fixture_normalization.json
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet 'maturin>=1.9.4,<2' uv
+	touch $@
+
+.venv/group-%: .venv/installed
+	$(BIN)/uv pip install --quiet --group $*
+	touch $@

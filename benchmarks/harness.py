@@ -1,0 +1,99 @@
+"""Times pyspatial beside its peers. A module in `jobs/` yields `Case`s from `cases(size, scratch)`."""
+
+import os
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+Size = Literal["small", "large", "tenfold"]
+Runner = Callable[[], Any] | list[Any]
+"""A function, timed in this process, or a command line, timed as a whole process. Its result is its output."""
+
+PYSPATIAL = Path(sys.executable).with_name("pyspatial")
+SECONDS_A_CASE = 8
+
+
+@dataclass
+class Case:
+    job: str
+    input: str
+    ours: Runner
+    peers: dict[str, Runner]
+    agree: Callable[[Any, Any], bool]
+    """Whether our result equals a peer's. It is asked while the outputs of both are on disk."""
+    floor: tuple[str, Runner] | None = None
+    reset: Callable[[], None] = lambda: None
+    """Removes all outputs, outside the timing."""
+
+
+@dataclass
+class Timing:
+    seconds: list[float] = field(default_factory=list)
+    peak_mb: float = 0.0
+
+    @property
+    def median_s(self) -> float:
+        return statistics.median(self.seconds)
+
+
+def run_command(command: list[Any]) -> tuple[str, float, float]:
+    # GNU time reports the child's own peak; `wait4` would include this process's size at the fork.
+    with tempfile.NamedTemporaryFile("r") as usage:
+        start = time.perf_counter()
+        done = subprocess.run(
+            ["/usr/bin/time", "-f%M", "-o", usage.name, *map(str, command)],
+            stdout=subprocess.PIPE,
+            text=True,
+            check=True,
+        )
+        return done.stdout, time.perf_counter() - start, int(usage.read()) / 1024
+
+
+def run_function(function: Callable[[], Any]) -> tuple[Any, float, float]:
+    """Quick functions are called in a loop. The memory is what the calls add to the process."""
+
+    def status_mb(key: str) -> float:
+        return int(re.findall(rf"{key}:\s+(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
+
+    Path("/proc/self/clear_refs").write_text("5")
+    before_mb, calls, start = status_mb("VmRSS"), 0, time.perf_counter()
+    while True:
+        result, calls = function(), calls + 1
+        if (elapsed := time.perf_counter() - start) > 0.02:
+            return result, elapsed / calls, status_mb("VmHWM") - before_mb
+        del result
+
+
+def run(runner: Runner) -> tuple[Any, float, float]:
+    return run_function(runner) if callable(runner) else run_command(runner)
+
+
+def measure(case: Case) -> dict[str, Timing]:
+    """Warm up and compare results, then time all runners in turn, so that the machine's drift hits each."""
+    case.reset()
+    ours = run(case.ours)[0]
+    for name, peer in case.peers.items():
+        if not case.agree(ours, run(peer)[0]):
+            raise SystemExit(f"{case.job}, {case.input}: the result differs from that of {name}")
+    del ours
+    runners = {"pyspatial": case.ours, **case.peers, **dict([case.floor] if case.floor else [])}
+    timings = {name: Timing() for name in runners}
+    start = time.perf_counter()
+    for round_number in range(9):
+        if round_number >= 3 and time.perf_counter() - start > SECONDS_A_CASE:
+            break
+        for name, runner in runners.items():
+            case.reset()
+            os.sync()
+            _, seconds, peak_mb = run(runner)
+            timings[name].seconds.append(seconds)
+            timings[name].peak_mb = max(timings[name].peak_mb, peak_mb)
+    case.reset()
+    return timings

@@ -1,0 +1,3 @@
+from pyspatial.cli import main
+
+main()

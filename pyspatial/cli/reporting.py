@@ -1,0 +1,109 @@
+"""The contract that every command keeps: one report, as text or JSON, and an exit status."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import typer
+
+from pyspatial.errors import InputError, PyspatialError
+from pyspatial.findings import Finding, Report
+from pyspatial.progress import drawing_bars
+
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
+PageOption = Annotated[
+    Path | None, typer.Option("--report", metavar="FILE.html", help="Also write an offline page with plots.")
+]
+
+_COLOURS = {"error": "red", "warning": "yellow", "info": "blue"}
+
+
+def print_report(report: Report) -> None:
+    typer.echo(f"{report.kind}: {_printable(str(report.path))}")
+    rows = {**report.details, **report.metrics}
+    width = max(map(len, rows), default=0)
+    for name, value in rows.items():
+        typer.echo(f"  {name:<{width}}  {_printable(_as_text(value))}")
+    print_findings(report)
+
+
+def print_findings(report: Report) -> None:
+    for finding in report.findings:
+        _print_finding(finding)
+    typer.secho("ok" if report.ok else "failed", fg="green" if report.ok else "red", bold=True)
+
+
+def run(
+    job: Callable[[], Report],
+    *,
+    path: Path,
+    kind: str,
+    as_json: bool,
+    page: Path | None = None,
+    show: Callable[[Report], None] = print_report,
+) -> NoReturn:
+    """Run `job`, print its report and exit. `path` and `kind` head the report of a job that gave up."""
+    try:
+        if page and page.suffix.lower() not in (".html", ".htm"):
+            raise InputError(f"{page}: the report is a web page. Give a name that ends in .html.")
+        with drawing_bars():
+            report = job()
+        if page:
+            from pyspatial.report.page import write_page
+
+            write_page(report, page)
+    except (PyspatialError, OSError) as error:
+        failure = error if isinstance(error, PyspatialError) else _from_system(error, path)
+        if as_json:
+            _print_json(Report(path, kind, findings=[Finding.from_error(failure)]))
+        _print_finding(Finding.from_error(failure), err=True)
+        raise typer.Exit(failure.exit_status) from None
+    (_print_json if as_json else show)(report)
+    raise typer.Exit(0 if report.ok else 1)
+
+
+def parse_numbers(text: str, option: str, names: str) -> list[float]:
+    """The numbers of an option such as `--intrinsics fx,fy,cx,cy`."""
+    try:
+        numbers = [float(part) for part in text.replace(",", " ").split()]
+    except ValueError:
+        numbers = []
+    if len(numbers) != len(names.split(",")):
+        raise InputError(f"{option} takes the numbers {names}, got {text!r}.")
+    return numbers
+
+
+def _from_system(error: OSError, path: Path) -> InputError:
+    return InputError(
+        f"{error.filename or path}: {error.strerror or error}. Check the path, its permissions and free space.",
+        "system-error",
+    )
+
+
+def _print_json(report: Report) -> None:
+    from pyspatial.io.json_file import json_bytes
+
+    typer.echo(json_bytes(report.to_dict()), nl=False)
+
+
+def _print_finding(finding: Finding, err: bool = False) -> None:
+    label = typer.style(f"{finding.severity}[{finding.code}]", fg=_COLOURS[finding.severity], bold=True)
+    typer.echo(f"{label} {_printable(finding.message)}", err=err)
+
+
+def _as_text(value: object) -> str:
+    match value:
+        case None:
+            return "-"
+        case float():
+            return f"{value:.6g}"
+        case dict():
+            return ", ".join(f"{key} {_as_text(item)}" for key, item in value.items())
+        case list() | tuple():
+            return f"[{', '.join(map(_as_text, value))}]"
+    return str(value)
+
+
+def _printable(text: str) -> str:
+    """Names come from files, and must not steer the terminal."""
+    return "".join(char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in text)

@@ -1,0 +1,25 @@
+//! `pyspatial._native`. Each function checks its arrays, releases the GIL and calls the core.
+//!
+//! Python allocates the results, which lets numpy ask for huge pages and callers bring their own arrays.
+
+use pyo3::prelude::*;
+
+mod arrays;
+mod controls;
+mod files;
+mod fusion;
+mod geometry;
+mod running;
+mod stereo;
+mod text;
+
+#[pymodule]
+fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    controls::register(module)?;
+    files::register(module)?;
+    fusion::register(module)?;
+    geometry::register(module)?;
+    stereo::register(module)?;
+    text::register(module)
+}
