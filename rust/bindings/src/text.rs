@@ -1,5 +1,70 @@
-use pyo3::prelude::*;
+//! Rows of numbers and timestamps. A fault is raised as `ValueError(place, code, cause)`.
 
-pub fn register(_module: &Bound<'_, PyModule>) -> PyResult<()> {
-    Ok(())
+use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
+use pyo3::types::PyBytes;
+use pyspatial_core::text::rows::{Columns, Placed, Rows};
+use pyspatial_core::text::{stamp, write};
+
+use crate::arrays::{require, rows, rows_mut};
+
+type Array<'py, T> = Bound<'py, PyArray1<T>>;
+
+fn raise_fault((place, fault): Placed) -> PyErr {
+    PyValueError::new_err((place, fault.code(), fault.to_string()))
+}
+
+/// The length of the preamble, then all numbers, the timestamps and the line of each row.
+#[pyfunction]
+fn parse_rows<'py>(
+    text: PyReadonlyArray1<'py, u8>,
+    widths: Vec<usize>,
+    unit_digits: Option<u32>,
+) -> PyResult<(usize, Array<'py, f64>, Array<'py, i64>, Array<'py, i64>)> {
+    let (py, text) = (text.py(), rows(&text)?);
+    let found = py.detach(|| Rows::locate(text, widths)).map_err(raise_fault)?;
+    let values = PyArray1::zeros(py, found.numbers_before(found.count()), false);
+    let timestamp_ns = PyArray1::zeros(py, unit_digits.map_or(0, |_| found.count()), false);
+    let lines = PyArray1::zeros(py, found.count(), false);
+    let mut held = (values.readwrite(), timestamp_ns.readwrite(), lines.readwrite());
+    let out = Columns {
+        values: rows_mut(&mut held.0)?,
+        timestamp_ns: rows_mut(&mut held.1)?,
+        lines: rows_mut(&mut held.2)?,
+    };
+    py.detach(|| found.parse(unit_digits, out)).map_err(raise_fault)?;
+    Ok((found.preamble.len(), values, timestamp_ns, lines))
+}
+
+#[pyfunction]
+fn parse_timestamps(py: Python<'_>, texts: Vec<PyBackedStr>, unit_digits: u32) -> PyResult<Array<'_, i64>> {
+    let parse = |(index, text): (usize, &PyBackedStr)| {
+        stamp::parse_ns(text.trim().as_bytes(), unit_digits).map_err(|fault| raise_fault((index, fault)))
+    };
+    Ok(PyArray1::from_vec(py, texts.iter().enumerate().map(parse).collect::<PyResult<_>>()?))
+}
+
+#[pyfunction]
+fn format_rows<'py>(
+    values: PyReadonlyArray2<'py, f64>,
+    timestamp_ns: PyReadonlyArray1<'py, i64>,
+    unit_digits: u32,
+    separator: u8,
+) -> PyResult<Vec<Bound<'py, PyBytes>>> {
+    let (py, count, width) = (values.py(), values.shape()[0], values.shape()[1]);
+    let (numbers, stamps) = (rows(&values)?, rows(&timestamp_ns)?);
+    require(
+        width > 0 && [0, count].contains(&stamps.len()),
+        "a column or more, and a timestamp a row or none",
+    )?;
+    let blocks = py.detach(|| write::format_rows(numbers, width, stamps, unit_digits, separator));
+    Ok(blocks.into_iter().map(|block| PyBytes::new(py, &block)).collect())
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(format_rows, module)?)?;
+    module.add_function(wrap_pyfunction!(parse_rows, module)?)?;
+    module.add_function(wrap_pyfunction!(parse_timestamps, module)?)
 }

@@ -1,0 +1,60 @@
+"""Trajectories as the canonical pose table."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from pyspatial.schema import INTRINSICS, Trajectory
+
+
+def pose_table(trajectories: Sequence[Trajectory], sources: Sequence[str] | None = None) -> pl.DataFrame:
+    """One table of all `trajectories`, with a `source` column if they are named.
+
+    `frame`, `timestamp_ns` and `world_from_cam` are always there. Any other column is there if some trajectory
+    knows it, and null for the rest. `distortion` has five coefficients, padded with zeros.
+    """
+    owner = np.repeat(np.arange(len(trajectories)), [len(trajectory) for trajectory in trajectories])
+
+    def each(name: str, values: Sequence[object], dtype: type[pl.DataType]) -> list[pl.Series]:
+        known = any(value is not None for value in values)
+        return [pl.Series(name, values, dtype).gather(owner)] if known else []
+
+    def stacked(names: Sequence[str], part: Callable[[Trajectory], NDArray[Any] | None]) -> list[pl.Series]:
+        parts = [part(trajectory) for trajectory in trajectories]
+        if not (known := [array for array in parts if array is not None]):
+            return []
+        values = known[0] if len(known) == 1 else np.concatenate(known)
+        columns = map(pl.Series, names, values.T if len(names) > 1 else [values])
+        if len(known) == len(parts):
+            return list(columns)
+        present = np.array([array is not None for array in parts])[owner]
+        rows = pl.Series(np.cumsum(present) - 1).set(pl.Series(~present), None)
+        return [column.gather(rows) for column in columns]
+
+    def coefficients(trajectory: Trajectory) -> NDArray[Any] | None:
+        known = trajectory.distortion
+        return None if known is None else np.pad(known, [(0, 0), (0, 5 - known.shape[1])])
+
+    def images(trajectory: Trajectory) -> NDArray[Any] | None:
+        return None if trajectory.image is None else np.array(trajectory.image, object)
+
+    no_clock = pl.repeat(None, len(owner), dtype=pl.Int64, eager=True).alias("timestamp_ns")
+    return pl.DataFrame(
+        [
+            *each("source", sources or [], pl.String),
+            *stacked(["frame"], lambda trajectory: trajectory.frame),
+            *(stacked(["timestamp_ns"], lambda trajectory: trajectory.timestamp_ns) or [no_clock]),
+            *stacked(["world_from_cam"], lambda trajectory: trajectory.world_from_cam),
+            *stacked(["image"], images),
+            *stacked(INTRINSICS, lambda trajectory: trajectory.intrinsics),
+            *stacked(["width", "height"], lambda trajectory: trajectory.size),
+            *each(
+                "distortion_model", [trajectory.distortion_model for trajectory in trajectories], pl.String
+            ),
+            *stacked(["distortion"], coefficients),
+            *each("non_trainable", [trajectory.non_trainable for trajectory in trajectories], pl.Boolean),
+        ]
+    )

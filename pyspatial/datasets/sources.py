@@ -1,0 +1,73 @@
+"""What every `scan_*` function takes: a path, a list of paths or a glob."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
+
+from pyspatial.errors import InputError
+from pyspatial.output import is_litter
+from pyspatial.schema import StrPath
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Sources: TypeAlias = StrPath | Iterable[StrPath]
+
+_DIGITS = re.compile(r"([0-9]+)")
+
+
+def natural_key(name: StrPath) -> tuple[list[str | int], str]:
+    """Sorts `frame2` before `frame10`."""
+    text = os.fspath(name)
+    parts: list[str | int] = list(_DIGITS.split(text))
+    parts[1::2] = map(int, parts[1::2])
+    return parts, text
+
+
+def expand_sources(sources: Sources) -> list[Path]:
+    """The paths, each once. A list keeps its order, and a glob's matches come in natural order."""
+    patterns = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
+    if not patterns:
+        raise InputError("The list of sources is empty. Give a path, a list of paths or a glob.")
+    return list(map(Path, dict.fromkeys(name for pattern in patterns for name in _matches(pattern))))
+
+
+def names_many(sources: Sources) -> bool:
+    """Whether `sources` is a list or a glob. Its table then has a `source` column, even for one match."""
+    return not isinstance(sources, str | os.PathLike) or not Path(sources).expanduser().exists()
+
+
+def scan_sources(sources: Sources, scan_one: Callable[[Path], pl.LazyFrame]) -> pl.LazyFrame:
+    """`scan_one(path)` for each source, one below the other, after a `source` column if there may be many."""
+    import polars as pl
+
+    paths = expand_sources(sources)
+    if not names_many(sources):
+        return scan_one(paths[0])
+
+    def labelled(path: Path) -> pl.LazyFrame:
+        table = scan_one(path)
+        if "source" in table.collect_schema():
+            return table
+        return table.with_columns(source=pl.lit(str(path))).select("source", pl.exclude("source"))
+
+    return pl.concat(map(labelled, paths), how="diagonal_relaxed")
+
+
+def _matches(pattern: StrPath) -> list[str]:
+    # pathlib has no glob of a whole pattern, and is several times slower over thousands of paths.
+    text = os.path.expanduser(pattern)  # noqa: PTH111
+    if os.path.exists(text):  # noqa: PTH110
+        return [text]
+    # Brackets in the name of a folder that exists are part of that name.
+    folder = next((parent for parent in Path(text).parents if parent.is_dir()), Path())
+    escaped = str(Path(glob.escape(str(folder)), Path(text).relative_to(folder)))
+    if found := [name for name in glob.glob(escaped, recursive=True) if not is_litter(name)]:  # noqa: PTH207
+        return sorted(found, key=natural_key)
+    cause = "nothing matches this pattern" if glob.has_magic(text) else "no such file or folder"
+    raise InputError(f"{text}: {cause}. Check the path.", "missing-file")

@@ -1,0 +1,150 @@
+"""Free-form rows of numbers, as programs write them and as people save them again.
+
+Spaces, tabs, commas or semicolons separate the numbers. Comments (`#`, `%`, `//`), empty rows and quotes are
+passed over, and so are a title and a header above the first row. Any other line must be a whole row.
+"""
+
+import codecs
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyspatial import _native
+from pyspatial.errors import DataError, InputError, PyspatialError, reading
+from pyspatial.schema import Floats, Ints
+
+TimeUnit = Literal["s", "ms", "us", "ns"]
+
+MAX_TEXT_BYTES = 1 << 32
+_PEEKED_BYTES = 1 << 16
+_FORMATTED_ROWS = 1 << 15
+_UNIT_DIGITS = {"s": 9, "ms": 6, "us": 3, "ns": 0}
+_REMEDIES = {
+    "not-a-number": "Mend the row, or put # before it if it is a remark.",
+    "ragged-row": "Mend the row, or remove it.",
+    "bad-timestamp": "Write it as a decimal number.",
+    "rounded-timestamp": "Export it again from its source, with that column kept as text.",
+    "huge-timestamp": "Check the unit of time.",
+}
+
+
+@dataclass(frozen=True)
+class Rows:
+    path: Path
+    values: Floats
+    """(N, K): every column, the time included. (0, 0) for a file without rows."""
+    timestamp_ns: Ints | None
+    """Column 0, exactly, if a unit was given."""
+    lines: Ints
+    """The line of each row, counted from 1."""
+    preamble: list[str]
+    """The title, comments and header above the first row."""
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    @property
+    def header(self) -> list[str] | None:
+        """Lower-cased names, from the last line of the preamble that has one for each column."""
+        candidates = (_names(line) for line in reversed(self.preamble))
+        return next((names for names in candidates if names and len(names) == self.values.shape[1]), None)
+
+    def place(self, row: int) -> str:
+        return f"{self.path}: line {self.lines[row]}"
+
+
+def read_rows(path: Path, *, time_unit: TimeUnit | None = None) -> Rows:
+    """Rows that are all as wide as the first."""
+    return _parse(path, _read_text(path), [], time_unit)
+
+
+def peek_rows(path: Path) -> Rows:
+    """The first rows alone, to tell a format by."""
+    text = _read_text(path, _PEEKED_BYTES).tobytes()
+    whole_lines = text if len(text) < _PEEKED_BYTES - len(codecs.BOM_UTF8) else text.rpartition(b"\n")[0]
+    return _parse(path, np.frombuffer(whole_lines, np.uint8), [], None)
+
+
+def read_records(path: Path, widths: Sequence[int]) -> Rows:
+    """Records of several lines, each as one row. `widths=(3, 4, 4, 4, 4)` gives (N, 19) values."""
+    return _parse(path, _read_text(path), list(widths), None)
+
+
+def parse_timestamps_ns(
+    texts: list[str], unit: TimeUnit, *, place: Callable[[int], str] = "timestamp {}".format
+) -> Ints:
+    """Exact nanoseconds. `place(index)` names a bad timestamp in the error."""
+    try:
+        return _native.parse_timestamps(texts, _UNIT_DIGITS[unit])
+    except ValueError as fault:
+        index, code, cause = fault.args
+        raise _refusal(place(index), code, cause) from None
+
+
+def format_rows(
+    values: Floats, timestamp_ns: Ints | None = None, *, time_unit: TimeUnit = "ns", separator: str = " "
+) -> Iterator[bytes]:
+    """Blocks of lines that read back to the same bits: a row's timestamp, if any, and then its values."""
+    stamps = np.empty(0, np.int64) if timestamp_ns is None else timestamp_ns
+    for start in range(0, len(values), _FORMATTED_ROWS):
+        block = slice(start, start + _FORMATTED_ROWS)
+        yield from _native.format_rows(
+            np.ascontiguousarray(values[block], np.float64),
+            np.ascontiguousarray(stamps[block], np.int64),
+            _UNIT_DIGITS[time_unit],
+            ord(separator),
+        )
+
+
+def _read_text(path: Path, most_bytes: int = MAX_TEXT_BYTES) -> NDArray[np.uint8]:
+    with reading(path, "text"), path.open("rb") as file:
+        if (size := path.stat().st_size) > MAX_TEXT_BYTES:
+            raise InputError(
+                f"{path}: {size:,} bytes is past the 4 GiB limit for text. Split it.", "too-large"
+            )
+        # numpy's memory comes in huge pages, which a large file fills much faster than it does `bytes`.
+        text = np.empty(min(size, most_bytes), np.uint8)
+        text = text[: file.readinto(text.data)]
+    start = text[:_PEEKED_BYTES].tobytes()
+    if b"\0" in start:
+        raise InputError(f"{path}: is binary, or text in UTF-16. Save it as UTF-8 text.", "unreadable")
+    if b"\n" not in start:
+        text[text == ord("\r")] = ord("\n")
+    return text[len(codecs.BOM_UTF8) :] if start.startswith(codecs.BOM_UTF8) else text
+
+
+def _parse(path: Path, text: NDArray[np.uint8], widths: list[int], time_unit: TimeUnit | None) -> Rows:
+    unit_digits = None if time_unit is None else _UNIT_DIGITS[time_unit]
+    try:
+        preamble_bytes, numbers, timestamp_ns, lines = _native.parse_rows(text, widths, unit_digits)
+    except ValueError as fault:
+        line, code, cause = fault.args
+        raise _refusal(f"{path}: line {line}", code, cause) from None
+    if widths and (spare := len(lines) % len(widths)):
+        raise InputError(
+            f"{path}: line {lines[-spare]}: the last record has {spare} of its {len(widths)} lines. "
+            "Complete it, or remove it.",
+            "ragged-row",
+        )
+    lines = lines[:: len(widths) or 1]
+    values = numbers.reshape(len(lines), len(numbers) // len(lines) if len(lines) else sum(widths))
+    preamble = text[:preamble_bytes].tobytes().decode(errors="replace").splitlines()
+    return Rows(path, values, None if time_unit is None else timestamp_ns, lines, preamble)
+
+
+def _refusal(place: str, code: str, cause: str) -> PyspatialError:
+    error = DataError if code.endswith("timestamp") else InputError
+    return error(f"{place}: {cause}. {_REMEDIES[code]}", code)
+
+
+def _names(line: str) -> list[str]:
+    """A unit in brackets stays with its name."""
+    line = re.sub("[\"']", "", line.lower()).strip("#%/,; \t")
+    mark = next((mark for mark in ";,\t" if mark in line), None)
+    names = line.split(mark) if mark else re.findall(r"[^\s\[(]+(?: ?[\[(][^\[\]()]*[\])])?", line)
+    return [name.strip() for name in names]

@@ -1,0 +1,102 @@
+//! One line of text: whether it is a row at all, and the numbers in it.
+
+use super::{Fault, excerpt};
+
+/// What stands between two fields. Spaces, tabs and quotes around a field never count.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Separator {
+    Blanks,
+    Mark(u8),
+}
+
+fn is_padding(byte: u8) -> bool {
+    matches!(byte, b' ' | b'\t' | b'\r' | b'"' | b'\'')
+}
+
+fn is_gap(byte: u8) -> bool {
+    is_padding(byte) || matches!(byte, b',' | b';')
+}
+
+fn skip(text: &[u8], skipped: impl Fn(u8) -> bool) -> &[u8] {
+    &text[text.iter().take_while(|&&byte| skipped(byte)).count()..]
+}
+
+/// Whether there is more to `text` than separators and a comment.
+pub fn has_content(text: &[u8]) -> bool {
+    !matches!(skip(text, is_gap), [] | [b'#' | b'%', ..] | [b'/', b'/', ..])
+}
+
+/// Whether a line above the rows is a title or a header. A damaged row is neither, so it gets reported.
+pub fn is_prose(line: &[u8]) -> bool {
+    let tokens = || line.split(|&byte| is_gap(byte)).filter(|token| !token.is_empty());
+    let is_number = |token: &&[u8]| fast_float2::parse::<f64, _>(token).is_ok();
+    let is_word = |token: &&[u8]| !is_number(token) && (token[0].is_ascii_alphabetic() || !token.is_ascii());
+    let (words, numbers) = (tokens().filter(is_word).count(), tokens().filter(is_number).count());
+    let starts_with_number = tokens().next().as_ref().is_some_and(is_number);
+    !starts_with_number && (words >= numbers.max(1) || !line.iter().any(u8::is_ascii_digit))
+}
+
+impl Separator {
+    /// The separator under which `line` reads, or else the one to report its fault under.
+    pub fn of(line: &[u8]) -> Self {
+        let reads = |separator: &Self| separator.read(line, &mut |_, _, _| Ok(())).is_ok();
+        let row = &line[..memchr::memchr(b'#', line).unwrap_or(line.len())];
+        let likely = b";,".iter().find(|mark| row.contains(mark)).map_or(Self::Blanks, |&m| Self::Mark(m));
+        [likely, Self::Blanks].into_iter().find(reads).unwrap_or(likely)
+    }
+
+    /// Calls `take(column, text, value)` on each number of `line`, and counts them.
+    #[inline(always)]
+    pub fn read(
+        self,
+        line: &[u8],
+        take: &mut impl FnMut(usize, &[u8], f64) -> Result<(), Fault>,
+    ) -> Result<usize, Fault> {
+        self.read_with_points(line, take).or_else(|fault| {
+            // Where commas do not separate and no point stands beside them, they are decimal commas.
+            if self == Self::Mark(b',') || line.contains(&b'.') || !line.contains(&b',') {
+                return Err(fault);
+            }
+            let with_points: Vec<u8> = line.iter().map(|&b| if b == b',' { b'.' } else { b }).collect();
+            self.read_with_points(&with_points, take)
+        })
+    }
+
+    #[inline(always)]
+    fn read_with_points(
+        self,
+        line: &[u8],
+        take: &mut impl FnMut(usize, &[u8], f64) -> Result<(), Fault>,
+    ) -> Result<usize, Fault> {
+        let (mut rest, mut count) = (skip(line, is_padding), 0);
+        loop {
+            let Ok((value, length)) = fast_float2::parse_partial(rest) else {
+                return if has_content(rest) || rest.starts_with(b"%") {
+                    Err(self.fault(rest))
+                } else {
+                    Ok(count)
+                };
+            };
+            let after = skip(&rest[length..], is_padding);
+            let next = match (self, after) {
+                (Self::Mark(mark), [first, next @ ..]) if *first == mark => skip(next, is_padding),
+                (Self::Blanks, _) if after.len() + length < rest.len() => after,
+                (_, [] | [b'#', ..]) => &[],
+                // A spreadsheet pads a row that it holds in one cell.
+                (Self::Blanks, _) if after.iter().all(|&byte| is_gap(byte)) => &[],
+                _ => return Err(self.fault(rest)),
+            };
+            take(count, &rest[..length], value)?;
+            (rest, count) = (next, count + 1);
+        }
+    }
+
+    #[cold]
+    fn fault(self, rest: &[u8]) -> Fault {
+        let ends_field = |byte: &u8| match self {
+            Self::Blanks => is_padding(*byte),
+            Self::Mark(mark) => *byte == mark,
+        };
+        Fault::NotANumber(excerpt(rest.split(ends_field).next().unwrap_or(rest).trim_ascii()))
+    }
+}
