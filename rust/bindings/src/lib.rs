@@ -5,7 +5,9 @@
 use pyo3::prelude::*;
 
 mod arrays;
+mod consistency;
 mod controls;
+mod depth;
 mod files;
 mod fusion;
 mod geometry;
@@ -16,7 +18,9 @@ mod text;
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    consistency::register(module)?;
     controls::register(module)?;
+    depth::register(module)?;
     files::register(module)?;
     fusion::register(module)?;
     geometry::register(module)?;

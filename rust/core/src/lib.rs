@@ -17,7 +17,9 @@ macro_rules! vectorised {
     };
 }
 
+pub mod consistency;
 pub mod controls;
+pub mod depth;
 pub mod error;
 pub mod fusion;
 pub mod interpolate;

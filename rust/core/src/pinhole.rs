@@ -21,6 +21,12 @@ impl From<[f64; 4]> for Pinhole {
 }
 
 impl Pinhole {
+    /// A pixel's ray as `(x / z, y / z)`.
+    #[inline(always)]
+    pub fn normalise(self, u: f32, v: f32) -> (f32, f32) {
+        ((u - self.cx as f32) * (1.0 / self.fx as f32), (v - self.cy as f32) * (1.0 / self.fy as f32))
+    }
+
     /// K, which takes a point to `(u z, v z, z)`.
     pub fn matrix(self) -> DMat3 {
         DMat3::from_cols(DVec3::X * self.fx, DVec3::Y * self.fy, DVec3::new(self.cx, self.cy, 1.0))

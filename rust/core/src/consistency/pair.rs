@@ -1,0 +1,161 @@
+//! The exact median error of one pair, over every pixel.
+
+use super::Landing;
+use crate::depth::DepthMap;
+use crate::pinhole::Lift;
+
+/// Pixels that go through each stage together.
+const BLOCK: usize = 256;
+/// About this many pixels foretell where the median lies.
+const PILOT_PIXELS: usize = 8192;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Agreement {
+    /// The median of `|z_moved − z_seen| / z_seen`; NaN if no pixel could be compared.
+    pub error: f32,
+    pub pixels: u32,
+}
+
+/// Measures pairs, and keeps its buffer between them.
+#[derive(Default)]
+pub struct PairMeter {
+    candidates: Vec<f32>,
+}
+
+impl PairMeter {
+    /// Moves `a` into `b`'s image, and compares at the nearest pixel where both are valid.
+    ///
+    /// Only errors near the median need to be kept and ordered; the rest are just counted. A sparse pilot
+    /// says what is near, and if it misleads, the pass runs again and keeps them all.
+    pub fn measure(&mut self, a: &DepthMap, b: &DepthMap, lift: &Lift) -> Agreement {
+        let likely = self.pilot(a, b, lift);
+        for (low, high) in [likely, (0.0, f32::INFINITY)] {
+            self.candidates.clear();
+            let (below, pixels) = sift(a, b, *lift, low, high, &mut self.candidates);
+            if let Some(rank) =
+                (pixels / 2).checked_sub(below).filter(|&rank| (rank as usize) < self.candidates.len())
+            {
+                return Agreement { error: self.ranked(rank as usize), pixels };
+            }
+        }
+        Agreement { error: f32::NAN, pixels: 0 }
+    }
+
+    fn pilot(&mut self, a: &DepthMap, b: &DepthMap, lift: &Lift) -> (f32, f32) {
+        self.candidates.clear();
+        let stride = (a.z.len() / PILOT_PIXELS).isqrt().max(1);
+        for (line, v) in (stride / 2..a.height).step_by(stride).enumerate() {
+            for u in (line % stride..a.width).step_by(stride) {
+                let (index, z) = land(lift, u as f32, v as f32, a.z[v * a.width + u], b);
+                let error = Landing::error(z, b.z[index as usize]);
+                if error >= 0.0 {
+                    self.candidates.push(error);
+                }
+            }
+        }
+        let count = self.candidates.len();
+        // A sample's median is off by half the root of its size, in ranks. This is three times that.
+        let margin = 3 * count.isqrt() / 2;
+        if count < 64 {
+            (0.0, f32::INFINITY)
+        } else {
+            (self.ranked(count / 2 - margin), self.ranked(count / 2 + margin))
+        }
+    }
+
+    fn ranked(&mut self, rank: usize) -> f32 {
+        *self.candidates.select_nth_unstable_by_key(rank, |error| error.to_bits()).1
+    }
+}
+
+/// The index of the nearest pixel in `b` and the moved depth, which is NaN if the point is out of view.
+#[inline(always)]
+fn land(lift: &Lift, u: f32, v: f32, z: f32, b: &DepthMap) -> (u32, f32) {
+    // Adding 1.5 · 2²³ leaves the nearest integer in the low bits; `as` would saturate, and not vectorise.
+    const ROUNDER: f32 = 12_582_912.0;
+    let nearest = |x: f32| (x + ROUNDER).to_bits().wrapping_sub(ROUNDER.to_bits());
+    let landing = Landing::of(lift, u, v, z);
+    let (column, row) = (nearest(landing.u), nearest(landing.v));
+    let in_view = (landing.z > 0.0) & (column < b.width as u32) & (row < b.height as u32);
+    if in_view { (row * b.width as u32 + column, landing.z) } else { (0, f32::NAN) }
+}
+
+vectorised! {
+    /// Keeps the errors from `low` to `high`. Gives how many lie below, and how many there are in all.
+    fn sift(a: &DepthMap, b: &DepthMap, lift: Lift, low: f32, high: f32, kept: &mut Vec<f32>) -> (u32, u32) {
+        let Some(last) = b.z.len().checked_sub(1) else { return (0, 0) };
+        let (mut below, mut pixels) = (0, 0);
+        let (mut index, mut moved, mut seen) = ([0u32; BLOCK], [0f32; BLOCK], [0f32; BLOCK]);
+        let (mut errors, mut keep) = ([0f32; BLOCK], [0u8; BLOCK]);
+        for (v, row) in a.z.chunks_exact(a.width).enumerate() {
+            for (first_u, depth) in (0..).step_by(BLOCK).zip(row.chunks(BLOCK)) {
+                if !depth.iter().fold(false, |any, &z| any | (z > 0.0)) {
+                    continue;
+                }
+                let len = depth.len().min(BLOCK);
+                for i in 0..len {
+                    (index[i], moved[i]) = land(&lift, (first_u + i as i32) as f32, v as f32, depth[i], b);
+                }
+                for i in 0..len {
+                    seen[i] = b.z[(index[i] as usize).min(last)];
+                }
+                keep[len..].fill(0);
+                for i in 0..len {
+                    errors[i] = Landing::error(moved[i], seen[i]);
+                    pixels += u32::from(errors[i] >= 0.0);
+                    below += u32::from(errors[i] < low);
+                    keep[i] = u8::from((errors[i] >= low) & (errors[i] <= high));
+                }
+                for (flags, errors) in keep.as_chunks::<64>().0.iter().zip(errors.as_chunks::<64>().0) {
+                    let mut mask = pack_flags(flags);
+                    while mask != 0 {
+                        kept.push(errors[mask.trailing_zeros() as usize]);
+                        mask &= mask - 1;
+                    }
+                }
+            }
+        }
+        (below, pixels)
+    }
+}
+
+/// 64 bytes of 0 or 1 as bits. The product gathers the low bit of eight bytes in its top byte.
+#[inline(always)]
+fn pack_flags(flags: &[u8; 64]) -> u64 {
+    let words = flags.as_chunks::<8>().0;
+    u64::from_le_bytes(std::array::from_fn(|i| {
+        (u64::from_le_bytes(words[i]).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8
+    }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::pose::Pose;
+
+    fn still_lift() -> Lift {
+        let camera = [256.0, 256.0, 128.0, 128.0].into();
+        Lift::into_image(camera, Pose::IDENTITY, camera)
+    }
+
+    #[test]
+    fn the_median_is_exact_even_where_the_pilot_is_misled() {
+        let (width, height) = (301, 400);
+        let b = DepthMap { width, height, z: vec![1.0; width * height] };
+        let scattered = |i: usize| 1.0 + (i * 7919 % 1000) as f32 / 1024.0;
+        // The pilot reads every third line, from line 1.
+        let striped = |i: usize| if i / width % 3 == 1 { 9.0 } else { scattered(i) };
+        for z in [(0..b.z.len()).map(scattered).collect::<Vec<_>>(), (0..b.z.len()).map(striped).collect()] {
+            let mut sorted = z.clone();
+            sorted.sort_by(f32::total_cmp);
+            let found = PairMeter::default().measure(&DepthMap { width, height, z }, &b, &still_lift());
+            assert_eq!((found.error, found.pixels as usize), (sorted[sorted.len() / 2] - 1.0, sorted.len()));
+        }
+    }
+
+    #[test]
+    fn blank_maps_give_no_figure() {
+        let blank = DepthMap { width: 4, height: 4, z: vec![f32::NAN; 16] };
+        assert!(PairMeter::default().measure(&blank, &blank, &still_lift()).error.is_nan());
+    }
+}
