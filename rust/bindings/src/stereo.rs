@@ -1,5 +1,91 @@
-use pyo3::prelude::*;
+//! Lenses, and the frames of a sequence.
 
-pub fn register(_module: &Bound<'_, PyModule>) -> PyResult<()> {
+use std::path::PathBuf;
+
+use numpy::{PyReadonlyArray4, PyReadonlyArrayDyn, PyReadwriteArrayDyn, PyUntypedArrayMethods};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyspatial_core::stereo::{frames, lens::Lens};
+use pyspatial_core::threads::fill_rows;
+
+use crate::arrays::{require, rows, rows_mut};
+use crate::running::{raise, run_watched};
+
+/// A model's name, `fx fy cx cy` and the distortion coefficients.
+type LensNumbers = (String, [f64; 4], Vec<f64>);
+/// Width, height and digest, or zeros and why the file is broken.
+type SummaryRow = (u32, u32, u64, Option<String>);
+
+fn lens((model, intrinsics, distortion): LensNumbers) -> PyResult<Lens> {
+    match (model.as_str(), &distortion[..]) {
+        ("radtan", &[k1, k2, p1, p2, k3]) => {
+            Ok(Lens::radial_tangential(intrinsics.into(), [k1, k2, p1, p2, k3]))
+        }
+        ("kannala_brandt", &[k1, k2, k3, k4]) => {
+            Ok(Lens::kannala_brandt(intrinsics.into(), [k1, k2, k3, k4]))
+        }
+        _ => Err(PyValueError::new_err("expected radtan with 5 coefficients, or kannala_brandt with 4")),
+    }
+}
+
+#[pyfunction]
+fn lens_project(
+    numbers: LensNumbers,
+    points: PyReadonlyArrayDyn<'_, f64>,
+    mut out: PyReadwriteArrayDyn<'_, f64>,
+) -> PyResult<()> {
+    let (lens, from, to): (_, &[[f64; 3]], _) = (lens(numbers)?, rows(&points)?, rows_mut(&mut out)?);
+    require(from.len() == to.len(), "one pixel a point")?;
+    points.py().detach(|| fill_rows(to, |i| lens.project(from[i].into()).map_or([f64::NAN; 2], Into::into)));
     Ok(())
+}
+
+#[pyfunction]
+fn lens_unproject(
+    numbers: LensNumbers,
+    pixels: PyReadonlyArrayDyn<'_, f64>,
+    mut out: PyReadwriteArrayDyn<'_, f64>,
+) -> PyResult<()> {
+    let (lens, from, to): (_, &[[f64; 2]], _) = (lens(numbers)?, rows(&pixels)?, rows_mut(&mut out)?);
+    require(from.len() == to.len(), "one ray a pixel")?;
+    pixels
+        .py()
+        .detach(|| fill_rows(to, |i| lens.unproject(from[i].into()).map_or([f64::NAN; 3], Into::into)));
+    Ok(())
+}
+
+#[pyfunction]
+fn copy_files(
+    py: Python<'_>,
+    sources: Vec<PathBuf>,
+    targets: Vec<PathBuf>,
+    link: bool,
+    advance: Py<PyAny>,
+) -> PyResult<()> {
+    require(sources.len() == targets.len(), "one target a source")?;
+    run_watched(py, &advance, |progress| frames::copy_all(&sources, &targets, link, progress))
+}
+
+#[pyfunction]
+fn summarise_pngs(py: Python<'_>, paths: Vec<PathBuf>, advance: Py<PyAny>) -> PyResult<Vec<SummaryRow>> {
+    let summaries = run_watched(py, &advance, |progress| frames::summarise_all(&paths, progress))?;
+    let as_row = |summary| match summary {
+        Ok(frames::Summary { width, height, digest }) => (width, height, digest, None),
+        Err(error) => (0, 0, 0, Some(format!("{error}"))),
+    };
+    Ok(summaries.into_iter().map(as_row).collect())
+}
+
+#[pyfunction]
+fn encode_frame(samples: PyReadonlyArray4<'_, u8>) -> PyResult<Vec<u8>> {
+    let (bytes, shape) = (rows(&samples)?, std::array::from_fn(|axis| samples.shape()[axis]));
+    samples.py().detach(|| frames::encode(bytes, shape)).map_err(raise)
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(copy_files, module)?)?;
+    module.add_function(wrap_pyfunction!(encode_frame, module)?)?;
+    module.add_function(wrap_pyfunction!(lens_project, module)?)?;
+    module.add_function(wrap_pyfunction!(lens_unproject, module)?)?;
+    module.add_function(wrap_pyfunction!(summarise_pngs, module)?)
 }

@@ -1,1 +1,4 @@
-//! stereo
+//! Stereo rigs: their lenses, and the PNG files of their frames.
+
+pub mod frames;
+pub mod lens;

@@ -1,0 +1,1 @@
+"""Stereo + IMU sequences, from a recording to a SLAM run."""
