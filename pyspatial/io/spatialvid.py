@@ -26,7 +26,7 @@ def is_clip(folder: Path) -> bool:
 
 
 def find_clips(root: Path) -> Iterator[Path]:
-    """The clips at or below `root`, in sorted order. One that has lost its poses is found too, to be named."""
+    """The clips at or below `root`, in sorted order. One that has lost its poses is among them."""
     return _find_clips(root, frozenset())
 
 
@@ -187,8 +187,8 @@ def _frames_by_stride(clip: Path, rows: int, facts: ClipFacts) -> Ints:
     stride = int(0.2 * facts.fps)
     if facts.frames is not None and (expected := math.ceil(facts.frames / stride)) != rows:
         raise DataError(
-            f"{clip}: {POSES} has {rows} rows, but {facts.origin} gives {facts.frames} frames at {facts.fps} fps, "
-            f"which makes {expected}. Restore the files, or add an {INDEXES} that gives each row's frame.",
+            f"{clip}: {POSES} has {rows} rows, but {facts.origin} gives {facts.frames} frames at "
+            f"{facts.fps} fps, which makes {expected}. Restore the files, or add an {INDEXES}.",
             "row-count",
         )
     return np.arange(rows, dtype=np.int64) * stride
