@@ -111,6 +111,6 @@ def _uncovered(camera: Stamped, imu: Stamped) -> DataError | None:
         f"{imu.place(0 if frame_ns < first_ns else -1)}: IMU coverage, from {first_ns} to {last_ns} ns, does not "
         f"span the stereo interval: {camera.path} has a frame at {frame_ns} ns on line "
         f"{camera.rows['line'][rows[0]]} ({len(rows):,} of {len(camera):,} frames lie outside). "
-        "Add IMU samples, or remove those frames from both indexes.",
+        "Add IMU samples, or drop those frames with `pyspatial convert --to stereo-raw --trim`.",
         "imu-coverage",
     )

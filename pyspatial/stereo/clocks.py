@@ -1,0 +1,112 @@
+"""Whether frames and IMU samples arrive at a steady, believable rate."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pyspatial.findings import Finding, Severity, name_some
+from pyspatial.io.stamped_csv import Stamped
+from pyspatial.schema import NS_PER_S, Ints
+
+MAX_IMU_HZ = 20_000
+MAX_CAMERA_HZ = 2_000
+MAX_JITTER = 0.1
+"""As a share of the period."""
+MAX_IMU_GAP_S = 0.1
+_LONG_STEP, _SHORT_STEP = 1.7, 0.25
+
+
+@dataclass(frozen=True)
+class Clock:
+    """A stream's steps. Step `i` leads from row `i` to row `i + 1`."""
+
+    period_ns: float
+    jitter_ns: float
+    gaps: Ints
+    """The steps in which samples were lost."""
+    lost: int
+    bunched: Ints
+    """The steps far shorter than a period."""
+
+    @property
+    def rate_hz(self) -> float:
+        return NS_PER_S / self.period_ns
+
+
+def read_clock(timestamp_ns: Ints) -> Clock | None:
+    """None for a single row."""
+    if not len(steps := np.diff(timestamp_ns)):
+        return None
+    period, reach = float(np.median(steps)), max(min(len(steps) // 4, 100), 1)
+    # Where samples come in bursts, the usual step says nothing of the rate.
+    if period < (sustained := float(np.median(np.diff(timestamp_ns[::reach]))) / reach) / 2:
+        period = sustained
+    is_long, is_short = steps > _LONG_STEP * period, steps < _SHORT_STEP * period
+    long, bunched = np.flatnonzero(is_long), np.flatnonzero(is_short)
+    # A wait that a burst beside it makes up for has lost nothing.
+    others = np.flatnonzero(np.r_[True, ~is_short, True]) - 1
+    rank = np.searchsorted(others, long)
+    made_up = np.maximum(others[rank + 1] - long, long - others[rank - 1]) - 1
+    lost = np.rint(steps[long] / period).astype(np.int64) - 1 - made_up
+    del others
+    regular = steps[~(is_long | is_short)]
+    jitter = float(regular.std()) if len(regular) else 0.0
+    return Clock(period, jitter, long[lost > 0], int(lost[lost > 0].sum()), bunched)
+
+
+def time_unit_findings(stream: Stamped, clock: Clock, most_hz: float) -> list[Finding]:
+    if clock.rate_hz <= most_hz:
+        return []
+    units = (("microseconds", 1e3), ("milliseconds", 1e6), ("seconds", 1e9))
+    unit, factor = next(pair for pair in units if clock.rate_hz / pair[1] <= most_hz)
+    message = (
+        f"{stream.path}: read as nanoseconds, the timestamps give {clock.rate_hz:,.0f} Hz. They look like "
+        f"{unit} ({clock.rate_hz / factor:.4g} Hz). Multiply them by {factor:,.0f}."
+    )
+    return [Finding("time-unit", "error", message)]
+
+
+def camera_findings(camera: Stamped, clock: Clock) -> list[Finding]:
+    findings = time_unit_findings(camera, clock, MAX_CAMERA_HZ) + _jitter(camera, clock, "frame")
+    if len(after := clock.gaps + 1):
+        message = (
+            f"{camera.place(after[0])}: {clock.lost:,} frames were dropped at {clock.rate_hz:.4g} Hz, before "
+            f"frames {name_some(after.tolist())}. Tracking may be lost there."
+        )
+        findings.append(Finding("dropped-frames", "warning", message, after.tolist()))
+    return findings
+
+
+def imu_findings(samples: Stamped, clock: Clock, frame_ns: Ints) -> list[Finding]:
+    findings = time_unit_findings(samples, clock, MAX_IMU_HZ) + _jitter(samples, clock, "imu")
+    if len(clock.gaps):
+        start_ns, end_ns = (samples.rows["timestamp_ns"].gather(clock.gaps + k).to_numpy() for k in (0, 1))
+        length_s, frames = (end_ns - start_ns) / NS_PER_S, np.searchsorted(frame_ns, start_ns, "right")
+        in_view = (end_ns > frame_ns[0]) & (frames < len(frame_ns))
+        fatal = in_view & (length_s > MAX_IMU_GAP_S)
+        worst = int(np.argmax(length_s * fatal if fatal.any() else length_s))
+        message = (
+            f"{samples.place(clock.gaps[worst] + 1)}: no IMU sample for {length_s[worst] * 1e3:,.1f} ms "
+            f"({clock.lost:,} samples lost in {len(clock.gaps):,} gaps). Motion in a gap is unknown: "
+            "split the sequence at a long one."
+        )
+        severity: Severity = "error" if fatal.any() else "warning"
+        findings.append(Finding("imu-gap", severity, message, np.unique(frames[in_view]).tolist()))
+    if len(clock.bunched):
+        message = (
+            f"{samples.place(clock.bunched[0] + 1)}: {len(clock.bunched):,} IMU samples come in bursts, under a "
+            f"quarter of the {clock.period_ns / 1e6:.3g} ms period apart. They were probably stamped on arrival: "
+            "use the sensor's own clock."
+        )
+        findings.append(Finding("imu-burst", "warning", message))
+    return findings
+
+
+def _jitter(stream: Stamped, clock: Clock, name: str) -> list[Finding]:
+    if clock.jitter_ns <= MAX_JITTER * clock.period_ns:
+        return []
+    message = (
+        f"{stream.path}: the {clock.period_ns / 1e6:.3g} ms period jitters by {clock.jitter_ns / 1e6:.3g} ms. "
+        "Use the sensor's own clock, not the time of arrival."
+    )
+    return [Finding(f"{name}-jitter", "warning", message)]

@@ -1,0 +1,101 @@
+"""Whether an IMU's values are what their columns claim: rad/s first, then m/s² with gravity."""
+
+import numpy as np
+import polars as pl
+
+from pyspatial.findings import Finding, Severity
+from pyspatial.io.imu import ACCEL, GYRO
+from pyspatial.io.stamped_csv import Stamped
+from pyspatial.schema import Floats
+
+GRAVITY = 9.80665
+MAX_GYRO_RAD_S = 35.0
+"""2,000°/s, the widest range of common gyros."""
+_SAMPLED_ROWS = 100_000
+_MIN_CLIPPED = 4
+_MIN_SWING = 0.3
+"""No sensor clips this near to zero, or to its own mean."""
+
+
+def magnitudes(samples: Stamped, columns: list[str], most: int = _SAMPLED_ROWS) -> Floats:
+    """The lengths of evenly spread vectors."""
+    vectors = samples.rows.select(columns).gather_every(-(-len(samples) // most)).to_numpy()
+    lengths: Floats = np.linalg.norm(vectors, axis=1)
+    return lengths
+
+
+def are_swapped(samples: Stamped) -> bool:
+    """Whether gravity, in m/s² or in g, shows in the gyro's columns and not in the accelerometer's."""
+
+    def holds_gravity(columns: list[str]) -> bool:
+        quartiles = np.percentile(magnitudes(samples, columns), [25, 75])
+        return any(bool((abs(quartiles / unit - 1) < 0.25).all()) for unit in (GRAVITY, 1.0))
+
+    return holds_gravity(GYRO) and not holds_gravity(ACCEL)
+
+
+def swapped_finding(samples: Stamped) -> Finding:
+    message = (
+        f"{samples.path}: gyro and accelerometer are swapped: gravity shows in the angular velocity columns. "
+        "Put the gyro's three columns first."
+    )
+    return Finding("imu-swapped", "error", message)
+
+
+def unit_findings(samples: Stamped) -> list[Finding]:
+    if are_swapped(samples):
+        return [swapped_finding(samples)]
+    findings = []
+    if not 0.7 < (force := float(np.median(magnitudes(samples, ACCEL)))) / GRAVITY < 2:
+        advice = (
+            f"It is in g: multiply it by {GRAVITY}."
+            if 0.8 < force < 1.3
+            else "Give it in m/s², with gravity left in."
+        )
+        message = (
+            f"{samples.path}: the accelerometer reads about {force:.3g}, where gravity gives 9.81. {advice}"
+        )
+        findings.append(Finding("accel-unit", "error", message))
+    usual, fast = np.percentile(magnitudes(samples, GYRO), [50, 99])
+    if fast > MAX_GYRO_RAD_S or usual > np.pi:
+        severity: Severity = "error" if fast > MAX_GYRO_RAD_S or usual > 2 * np.pi else "warning"
+        message = (
+            f"{samples.path}: the gyro reads about {usual:.3g} and reaches {fast:.3g}, which looks like deg/s, "
+            "not rad/s. Multiply it by π/180. `pyspatial diagnose` measures the unit."
+        )
+        findings.append(Finding("gyro-unit", severity, message))
+    return findings
+
+
+def repeat_findings(samples: Stamped) -> list[Finding]:
+    same = np.ones(len(samples) - 1, bool)
+    for name in GYRO + ACCEL:
+        values = samples.rows[name].to_numpy()
+        same &= values[1:] == values[:-1]
+    if not same.any():
+        return []
+    message = (
+        f"{samples.place(int(same.argmax()) + 1)}: all six values repeat the sample before ({same.sum():,} of "
+        f"{len(samples):,} samples). The driver may be polling faster than the sensor updates, or it froze."
+    )
+    return [Finding("imu-repeated", "warning", message)]
+
+
+def saturation_findings(samples: Stamped) -> list[Finding]:
+    """Noise makes a column's extreme rarer than the level next to it. Clipping piles samples up there."""
+    findings = []
+    for name in GYRO + ACCEL:
+        column = samples.rows[name]
+        for extreme in (pl.Expr.max, pl.Expr.min):
+            limit = samples.rows.select(extreme(pl.col(name))).item()
+            clipped = (column == limit).arg_true()
+            if len(clipped) < _MIN_CLIPPED or min(abs(limit), abs(limit - column.mean())) < _MIN_SWING:
+                continue
+            others = pl.col(name).filter(pl.col(name) != limit)
+            if len(clipped) > 3 * samples.rows.select((others == extreme(others)).sum()).item():
+                message = (
+                    f"{samples.place(clipped[0])}: {name} saturates at {limit:.6g} in {len(clipped):,} samples. "
+                    "Record with a wider range, or move more gently."
+                )
+                findings.append(Finding("imu-saturation", "warning", message))
+    return findings
