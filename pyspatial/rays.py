@@ -13,10 +13,10 @@ from pyspatial.schema import Float32s
 def plucker_rays(
     world_from_cam: ArrayLike, intrinsics: ArrayLike, *, width: int, height: int, out: Float32s | None = None
 ) -> Float32s:
-    """(F, 6, height, width) float32: `[o × d, d]` through each pixel's centre, with unit `d`, as in CameraCtrl.
+    """(F, 6, height, width) float32: `[o × d, d]` at each pixel's centre with unit `d`, as in CameraCtrl.
 
-    `world_from_cam` is (F, 7) poses or (F, 4, 4) matrices. `intrinsics` is `fx fy cx cy` for this raster, once
-    or for each frame, with (0, 0) at the centre of the top left pixel. `out` is filled and returned if given.
+    `world_from_cam` is (F, 7) poses or (F, 4, 4) matrices. `intrinsics` is `fx fy cx cy` for this raster,
+    once or for each frame, with (0, 0) at the centre of the top left pixel. `out` is filled if it is given.
     """
     cameras = np.asarray(world_from_cam, np.float64)
     poses = matrix_to_pose(cameras) if cameras.shape[-2:] in ((4, 4), (3, 4)) else as_poses(cameras)

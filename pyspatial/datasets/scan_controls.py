@@ -8,7 +8,6 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from pyspatial.datasets.sources import Sources, scan_sources
-from pyspatial.errors import PyspatialError
 from pyspatial.io.controls import PARQUET, TRANSFORMS, Case, case_table, read_case, read_parquet, table_schema
 from pyspatial.io.controls_folder import ControlsFolder, is_controls
 
@@ -51,7 +50,7 @@ def _scan_one(path: Path) -> pl.LazyFrame:
 
 def _read_all(folder: ControlsFolder) -> Iterator[Case]:
     for source in folder.entries("sources"):
-        for case in folder.read_cases(source["scene_id"]).values():
-            if isinstance(case, PyspatialError):
-                raise case
-            yield case
+        cases, errors = folder.read_cases(source["scene_id"])
+        for error in errors.values():
+            raise error
+        yield from cases.values()

@@ -60,17 +60,26 @@ def read_controls(path: Path) -> Trajectory:
 
 
 def write_controls(trajectory: Trajectory, path: Path, case_id: str) -> None:
-    """Write one `transforms.json`. It holds no clock, image names, distortion, or intrinsics without a size."""
+    """Write one `transforms.json`. It has no clock, names or distortion, and intrinsics only with a size."""
     if len(lost := np.flatnonzero(~np.isfinite(trajectory.world_from_cam).all(axis=1))):
         raise DataError(
-            f"{case_id}: frames {name_some(trajectory.frame[lost].tolist())} have no pose, and a control needs "
-            "one for every frame. Cut the trajectory to a tracked stretch.",
+            f"{case_id}: frames {name_some(trajectory.frame[lost].tolist())} have no pose, and a control "
+            "needs one for every frame. Cut the trajectory to a tracked stretch.",
             "lost-pose",
         )
     size = only_size(trajectory, case_id)
     intrinsics = None if size is None or trajectory.intrinsics is None else trajectory.intrinsics.copy()
     case = Case(case_id, trajectory.frame.copy(), trajectory.world_from_cam.copy(), intrinsics, size)
     path.write_bytes(case_json(replace(case, non_trainable=trajectory.non_trainable)))
+
+
+def require_trainable(data: Trajectory | Case, place: Path | str) -> None:
+    if data.non_trainable:
+        raise InputError(
+            f"{place}: is marked non_trainable, so it may be inspected, but never used to train or evaluate "
+            "a model. Use other data.",
+            "non-trainable",
+        )
 
 
 def only_size(trajectory: Trajectory, place: Path | str) -> tuple[int, int] | None:
@@ -110,7 +119,7 @@ def case_json(case: Case) -> bytes:
 
 
 def store_json(folder: Path, cases: dict[str, Case], *, write: bool) -> list[bool]:
-    """Whether each `<folder>/<move>/transforms.json` holds its case byte for byte, after writing it if asked."""
+    """Whether each `<folder>/<move>/transforms.json` is its case byte for byte, once written if asked."""
     files = [(f"{folder}/{move}/{TRANSFORMS}", _printable(case)) for move, case in cases.items()]
     return _native.store_transforms(files, write)
 
@@ -200,7 +209,8 @@ def _printable(case: Case) -> tuple[bytes, Ints, Poses, Floats | None]:
     width, height = case.size or ("null", "null")
     flag = '\n  "non_trainable": true,' if case.non_trainable else ""
     head = (
-        f'{{\n  "format_version": {FORMAT_VERSION},\n  "case_id": {orjson.dumps(case.case_id).decode()},{flag}'
+        f'{{\n  "format_version": {FORMAT_VERSION},'
+        f'\n  "case_id": {orjson.dumps(case.case_id).decode()},{flag}'
         f'\n  "camera_convention": "{CONVENTION}",\n  "w": {width},\n  "h": {height},'
     )
     return head.encode(), case.source_frame, case.world_from_cam, case.intrinsics

@@ -8,19 +8,21 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import dropwhile, islice, takewhile
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 import orjson
 
-from pyspatial.errors import InputError, PyspatialError, reading
+from pyspatial.errors import DataError, InputError, PyspatialError, reading
+from pyspatial.geometry import compose, invert
 from pyspatial.io import controls
 from pyspatial.io.controls import FORMAT_VERSION, PARQUET, TRANSFORMS, Case
 from pyspatial.io.json_file import read_json
-from pyspatial.io.trajectory_specs import Spec, is_plain_name, parse_spec
+from pyspatial.io.trajectory_specs import Spec, is_plain_name, parse_spec, scale_moves
 from pyspatial.output import inside, whole_file
+from pyspatial.schema import Poses
 
 MANIFEST, SPECS, CASES = "manifest.json", "trajectory_specs", "camera_controls"
 
@@ -129,25 +131,38 @@ class ControlsFolder:
                 yield dict(entry)
 
     def scene_folder(self, scene_id: str) -> Path:
-        return inside(self._real_root, f"{CASES}/{scene_id}")
+        return inside(self.root, f"{CASES}/{scene_id}")
 
-    def read_cases(self, scene_id: str) -> dict[str, Case | PyspatialError]:
-        """By move, each of a source's cases, or why it cannot be read."""
-        folder, moves = self.scene_folder(scene_id), [spec.name for spec in self.layout.specs]
-        if self.layout.format == "parquet":
+    def read_cases(self, scene_id: str) -> tuple[dict[str, Case], dict[str, PyspatialError]]:
+        """A source's sound cases by move, and by case ID why each of the others cannot be used."""
+        folder, table, cases, errors = self.scene_folder(scene_id), None, {}, {}
+        for spec in self.layout.specs:
+            name, path = case_id(scene_id, spec.name), folder / self.layout.case_file(spec.name)
             try:
-                stored = controls.read_parquet(folder / PARQUET)
+                if self.layout.format == "json":
+                    case = controls.read_case(path)
+                elif name in (table := table or controls.read_parquet(path)):
+                    case = table[name]
+                else:
+                    raise InputError(f"{path}: lacks {name}. Build it again.", "missing-file")
+                tracked = np.isfinite(case.world_from_cam).all()
+                if (case.case_id, len(case.source_frame), tracked) != (name, len(spec.poses), True):
+                    raise DataError(
+                        f"{path}: does not hold {len(spec.poses)} finite poses of {name}. Build it again.",
+                        "changed-case",
+                    )
+                cases[spec.name] = case
             except PyspatialError as error:
-                return dict.fromkeys(moves, error)
-            absent = InputError(f"{folder / PARQUET}: lacks this case. Build it again.", "missing-file")
-            return {move: stored.get(case_id(scene_id, move), absent) for move in moves}
-        cases: dict[str, Case | PyspatialError] = {}
-        for move in moves:
-            try:
-                cases[move] = controls.read_case(folder / f"{move}/{TRANSFORMS}")
-            except PyspatialError as error:
-                cases[move] = error
-        return cases
+                errors[name] = error
+        return cases, errors
+
+    def implied_sources(self, cases: dict[str, Case], scale: float) -> dict[str, Poses]:
+        """By relative move, `world_from_source` as its case has it: the target with the move undone."""
+        return {
+            spec.name: compose(cases[spec.name].world_from_cam, invert(scale_moves(spec.poses, scale)))
+            for spec in self.layout.specs
+            if spec.is_relative and spec.name in cases
+        }
 
     def indexed_files(self) -> Iterator[str]:
         yield MANIFEST
@@ -155,10 +170,6 @@ class ControlsFolder:
         files = self.layout.source_files()
         for source in self.entries("sources"):
             yield from (f"{CASES}/{source['scene_id']}/{name}" for name in files)
-
-    @cached_property
-    def _real_root(self) -> Path:
-        return self.root.resolve()
 
     def _read_head(self) -> Any:
         with self._manifest.open("rb") as file:

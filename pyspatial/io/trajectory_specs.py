@@ -16,7 +16,7 @@ from pyspatial.geometry import IDENTITY, compose, interpolate_poses
 from pyspatial.io.json_file import read_json
 from pyspatial.io.neoverse import KEYS, from_matrices
 from pyspatial.io.npy import read_npz
-from pyspatial.schema import Poses
+from pyspatial.schema import Floats, Poses
 
 MAX_FRAMES = 100_000
 
@@ -59,6 +59,14 @@ class Spec:
     zoom_ratio: float
     document: dict[str, Any]
     """The spec with every default written out and its matrices inline, so that it stands alone."""
+
+    def zooms(self) -> Floats:
+        """What `fx fy cx cy` are multiplied by in each frame."""
+        return np.linspace([1.0] * 4, [self.zoom_ratio, self.zoom_ratio, 1.0, 1.0], len(self.poses))
+
+
+def scale_moves(moves: Poses, scale: float) -> Poses:
+    return moves if scale == 1 else moves * [scale, scale, scale, 1, 1, 1, 1]
 
 
 def read_spec(path: Path) -> Spec:

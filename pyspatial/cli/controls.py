@@ -1,0 +1,105 @@
+"""`pyspatial controls build` and `pyspatial controls warp`."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from pyspatial.cli.app import app
+from pyspatial.cli.reporting import JsonOption, PageOption, parse_numbers, run
+from pyspatial.errors import InputError
+from pyspatial.findings import Report
+
+controls = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+app.add_typer(controls, name="controls", help="Lay camera moves over observed paths, for video models.")
+
+
+@controls.command()
+def build(
+    source: Annotated[
+        Path, typer.Argument(help="A folder above SpatialVID annotations, or any trajectories.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The controls folder.")],
+    check: Annotated[
+        bool, typer.Option("--check", help="Write nothing: derive every pose again and compare.")
+    ] = False,
+    spec: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="A NeoVerse spec. Repeatable.")
+    ] = None,
+    moves: Annotated[
+        list[str] | None,
+        typer.Option(metavar="A,B", help="Built-in moves. [default: the twelve, if no --spec]"),
+    ] = None,
+    frames: Annotated[int | None, typer.Option(help="Frames of a built-in move. [default: 81]")] = None,
+    angle: Annotated[
+        float | None, typer.Option(help="Degrees of a pan, tilt or orbit. [default: 15]")
+    ] = None,
+    distance: Annotated[float | None, typer.Option(help="Length of a straight move. [default: 0.1]")] = None,
+    orbit_radius: Annotated[float | None, typer.Option(help="Radius of an orbit. [default: 1]")] = None,
+    scale: Annotated[
+        Literal["fixed", "scene"] | None,
+        typer.Option(help="Distances in the source's units, or in its median depth. [default: fixed]"),
+    ] = None,
+    ids: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Only these sources, one ID a line.")
+    ] = None,
+    sample: Annotated[int | None, typer.Option(metavar="N", help="Only N sources, drawn by --seed.")] = None,
+    seed: Annotated[int | None, typer.Option(help="The seed of --sample. [default: 0]")] = None,
+    videos: Annotated[
+        bool, typer.Option("--videos", help="Also cut each video to its sampled frames.")
+    ] = False,
+    format: Annotated[
+        Literal["json", "parquet"] | None,
+        typer.Option(help="A transforms.json for each case, or a table for each source. [default: json]"),
+    ] = None,
+    source_format: Annotated[
+        str | None,
+        typer.Option("--from", metavar="FORMAT", help="The sources' format, if it cannot be told."),
+    ] = None,
+    fps: Annotated[float | None, typer.Option(help="The frame rate, where a source has none.")] = None,
+    size: Annotated[
+        str | None, typer.Option(metavar="WxH", help="The image size, where a source has none.")
+    ] = None,
+    intrinsics: Annotated[
+        str | None, typer.Option(metavar="FX,FY,CX,CY", help="In pixels, where a source has none.")
+    ] = None,
+    as_json: JsonOption = False,
+    page: PageOption = None,
+) -> None:
+    """Write every move over every source, with the specs and a manifest, and verify them."""
+
+    def job() -> Report:
+        from pyspatial.controls.build import build_controls
+
+        return build_controls(
+            source,
+            out,
+            check=check,
+            specs=spec or (),
+            moves=" ".join(moves).replace(",", " ").split() if moves else None,
+            frames=frames,
+            angle=angle,
+            distance=distance,
+            orbit_radius=orbit_radius,
+            scale=scale,
+            ids=ids,
+            sample=sample,
+            seed=seed,
+            videos=videos or None,
+            format=format,
+            source_format=source_format,
+            fps=fps,
+            size=_parse_size(size),
+            intrinsics=parse_numbers(intrinsics, "--intrinsics", "fx,fy,cx,cy") if intrinsics else None,
+        )
+
+    run(job, path=out, kind="controls", as_json=as_json, page=page)
+
+
+def _parse_size(text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    if not (sides := re.fullmatch(r"\s*([0-9]{1,9})\s*[xX×,]\s*([0-9]{1,9})\s*", text)):
+        raise InputError(f"--size takes a width and a height, such as 1280x720, got {text!r}.")
+    return int(sides[1]), int(sides[2])

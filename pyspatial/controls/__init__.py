@@ -1,0 +1,1 @@
+"""Camera controls: a synthetic move laid over an observed camera path."""

@@ -1,0 +1,97 @@
+"""A source's cases: `world_from_target[t] = world_from_source[t] @ source_from_target[t]`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pyspatial.controls.recipe import Recipe, Settings
+from pyspatial.controls.sources import Source
+from pyspatial.errors import DataError, InputError
+from pyspatial.findings import name_some
+from pyspatial.geometry import compose, interpolate_poses
+from pyspatial.io.controls import Case, only_size, require_trainable
+from pyspatial.io.controls_folder import case_id
+from pyspatial.io.spatialvid import read_clip
+from pyspatial.io.trajectory_specs import scale_moves
+from pyspatial.schema import Floats, Ints, Poses, Trajectory
+
+
+@dataclass(frozen=True, eq=False)
+class Derived:
+    trajectory: Trajectory
+    scale: float
+    """What the distances of relative moves were multiplied by."""
+    cases: dict[str, Case]
+    """By move."""
+
+
+def derive_cases(source: Source, recipe: Recipe) -> Derived:
+    trajectory = read_source(source, recipe.settings)
+    size, scale = only_size(trajectory, source.path), 1.0
+    if recipe.settings.scale == "scene":
+        from pyspatial.controls.footage import median_depth
+
+        scale = median_depth(source, recipe.settings)
+    cases = {}
+    for count in {len(spec.poses) for spec in recipe.specs}:
+        specs = [spec for spec in recipe.specs if len(spec.poses) == count]
+        frames = np.linspace(trajectory.frame[0], trajectory.frame[-1], count).astype(np.int64)
+        world_from_source, intrinsics = cameras_at(trajectory, frames, source)
+        moved = compose(world_from_source, scale_moves(np.stack([spec.poses for spec in specs]), scale))
+        for spec, poses in zip(specs, moved, strict=True):
+            targets = poses if spec.is_relative else spec.poses
+            zoomed = intrinsics if intrinsics is None or spec.zoom_ratio == 1 else intrinsics * spec.zooms()
+            name = case_id(source.scene_id, spec.name)
+            cases[spec.name] = Case(name, frames, targets, zoomed, size)
+    return Derived(trajectory, scale, {spec.name: cases[spec.name] for spec in recipe.specs})
+
+
+def read_source(source: Source, settings: Settings) -> Trajectory:
+    if source.is_clip and settings.intrinsics is None:
+        trajectory = read_clip(source.path, settings.fps, settings.size)
+    else:
+        from pyspatial.datasets.trajectories import read_trajectory
+
+        trajectory = read_trajectory(
+            source.path,
+            settings.source_format,
+            fps=settings.fps,
+            size=settings.size,
+            intrinsics=settings.intrinsics,
+        )
+    require_trainable(trajectory, source.path)
+    if trajectory.intrinsics is None and source.is_clip:
+        raise InputError(
+            f"{source.path}: has no intrinsics.npy. Restore it, or give --intrinsics.", "missing-file"
+        )
+    if trajectory.intrinsics is not None and trajectory.size is None:
+        raise InputError(
+            f"{source.path}: its intrinsics are fractions of an image of unknown size. Give --size WxH.",
+            "missing-size",
+        )
+    return trajectory
+
+
+def cameras_at(trajectory: Trajectory, frames: Ints, source: Source) -> tuple[Poses, Floats | None]:
+    """The pose and the intrinsics at video frames within the annotated span."""
+    if (stalls := trajectory.frame[1:] <= trajectory.frame[:-1]).any():
+        raise DataError(
+            f"{source.path}: frame {trajectory.frame[stalls.argmax() + 1]} is repeated or out of order. "
+            "Give one camera's poses, in order.",
+            "frame-order",
+        )
+    poses = interpolate_poses(trajectory.frame, trajectory.world_from_cam, frames)
+    if not (abs(poses) < 1e30).all():
+        lost = np.unique(frames[~(abs(poses) < 1e30).all(axis=1)]).tolist()
+        raise DataError(
+            f"{source.path}: has no finite pose at frames {name_some(lost)}. Cut it to a tracked stretch.",
+            "lost-pose",
+        )
+    if trajectory.intrinsics is None:
+        return poses, None
+    intrinsics = np.empty((len(frames), 4))
+    for column in range(4):
+        intrinsics[:, column] = np.interp(frames, trajectory.frame, trajectory.intrinsics[:, column])
+    if not np.isfinite(intrinsics).all():
+        raise DataError(f"{source.path}: its intrinsics are not finite. Restore them.", "bad-intrinsics")
+    return poses, intrinsics

@@ -1,0 +1,102 @@
+"""The two steps that write a build: one for each source, and one for the index of them all."""
+
+import os
+import shutil
+import uuid
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from pyspatial import _native
+from pyspatial.controls.cases import Derived, derive_cases
+from pyspatial.controls.comparing import compare_cases
+from pyspatial.controls.recipe import Recipe
+from pyspatial.controls.sources import Source
+from pyspatial.errors import DataError, PyspatialError
+from pyspatial.findings import Finding
+from pyspatial.io import controls
+from pyspatial.io.controls_folder import CASES, SPECS, Entry, spec_file, write_manifest
+from pyspatial.io.json_file import json_bytes
+from pyspatial.output import refuse_strangers, whole_folder
+
+
+@dataclass(frozen=True)
+class Record:
+    """What became of one source."""
+
+    entry: Entry | None
+    """Its line in the manifest. A file that is no trajectory has none."""
+    findings: tuple[Finding, ...] = ()
+
+    @property
+    def has_cases(self) -> bool:
+        return self.entry is not None and "error" not in self.entry
+
+
+def write_source(source: Source, recipe: Recipe, out: Path) -> Record:
+    """Write and verify one source's cases under `out`, whole or not at all. Bad input gives a record too."""
+    return with_cases(source, recipe, lambda derived: _write_cases(source, derived, recipe, out))
+
+
+def write_index(out: Path, recipe: Recipe, records: Iterable[Record]) -> dict[str, int]:
+    """Write the specs and then the manifest, from records in the sources' order, and give the counts."""
+    with whole_folder(out / SPECS, lambda folder: [f"{spec.name}.json" for spec in recipe.specs]) as draft:
+        for spec in recipe.specs:
+            (draft / Path(spec_file(spec)).name).write_bytes(json_bytes(spec.document))
+    entries = (record.entry for record in records if record.entry)
+    return write_manifest(out, recipe.layout, asdict(recipe.settings), entries)
+
+
+def with_cases(source: Source, recipe: Recipe, use: Callable[[Derived], Iterable[Finding]]) -> Record:
+    """Derive a source's cases and hand them to `use`, or record why that cannot be done."""
+    entry: Entry = {"scene_id": _as_text(source.scene_id), "source": _as_text(source.place)}
+    if (problem := source.problem) is None:
+        try:
+            derived = derive_cases(source, recipe)
+            return Record(entry | {"scale": derived.scale}, (*use(derived), *_caveats(source, derived)))
+        except PyspatialError as error:
+            problem = Finding.from_error(error)
+            if source.scene_id not in problem.message:
+                problem = Finding(error.code, "error", f"{source.scene_id}: {error}")
+    return Record(entry | {"error": problem.code} if problem.severity == "error" else None, (problem,))
+
+
+def _write_cases(source: Source, derived: Derived, recipe: Recipe, out: Path) -> list[Finding]:
+    # `whole_folder` would double the cost of a source. A draft's own name keeps two attempts at it apart.
+    folder, draft = out / CASES / source.scene_id, out / CASES / f".{uuid.uuid4().hex}.partial"
+    if is_replacing := folder.exists():
+        refuse_strangers(folder, lambda _: recipe.layout.source_files())
+    draft.mkdir(parents=True)
+    try:
+        if recipe.settings.videos:
+            from pyspatial.controls.footage import cut_videos
+
+            cut_videos(source, recipe, derived, draft)
+        if recipe.settings.format == "parquet":
+            controls.write_parquet(list(derived.cases.values()), draft / controls.PARQUET)
+        if faults := compare_cases(draft, derived.cases, recipe.layout, write_json=True):
+            raise DataError(f"What was just written reads back otherwise: {faults[0].message}", "bad-write")
+        if not (is_replacing and _native.exchange_paths(draft, folder)):
+            if is_replacing:
+                shutil.rmtree(folder)
+            draft.rename(folder)
+            return []
+    except BaseException:
+        shutil.rmtree(draft, ignore_errors=True)
+        raise
+    shutil.rmtree(draft)  # After the exchange it holds the old cases.
+    return []
+
+
+def _caveats(source: Source, derived: Derived) -> list[Finding]:
+    if (distortion := derived.trajectory.distortion) is not None and distortion.any():
+        message = (
+            f"{source.path}: its lens distorts, and a control is a pinhole camera. Undistort its pictures."
+        )
+        return [Finding("distortion-dropped", "warning", message)]
+    return []
+
+
+def _as_text(name: str) -> str:
+    """A file's name need not be UTF-8, and JSON must."""
+    return os.fsencode(name).decode(errors="replace")
