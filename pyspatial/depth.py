@@ -10,7 +10,7 @@ from pyspatial.errors import InputError
 from pyspatial.geometry import IDENTITY, matrix_to_pose
 from pyspatial.schema import Float32s, Floats
 
-MAX_PIXELS = 1 << 27
+MAX_PIXELS = _native.MAX_PIXELS
 """The largest frame that is read: four times an 8K one."""
 
 

@@ -28,13 +28,14 @@ class DataError(PyspatialError, ValueError):
 @contextmanager
 def reading(path: Path | str, what: str, *failures: type[Exception]) -> Iterator[None]:
     """Turn a library's failure to read `path` as `what` ("JSON", "a video") into an `InputError`."""
+    expected = (OSError, ValueError, EOFError, *failures)
     try:
         yield
     except PyspatialError:
         raise
     except FileNotFoundError as error:
         raise InputError(f"{path}: no such file. Check the path, or restore it.", "missing-file") from error
-    except (OSError, ValueError, EOFError, *failures) as error:
+    except expected as error:
         cause = str(getattr(error, "strerror", None) or error).rstrip(".")
         raise InputError(
             f"{path}: cannot be read as {what}: {cause}. Mend it, or restore it from its source.",

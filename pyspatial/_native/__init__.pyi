@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from pathlib import Path
 
 from pyspatial._native.controls import *  # noqa: F403
@@ -7,6 +8,7 @@ from pyspatial._native.text import *  # noqa: F403
 from pyspatial.schema import Float32s, Floats, Ints
 
 __version__: str
+MAX_PIXELS: int
 
 def exchange_paths(first: Path, second: Path) -> bool: ...
 def compose(a_from_b: Floats, b_from_c: Floats, out: Floats) -> None: ...
@@ -22,3 +24,45 @@ def interpolate_poses(
 def backproject(
     depth: Float32s, intrinsics: list[float], world_from_cam: list[float], out: Float32s
 ) -> None: ...
+
+class Archive:
+    def __init__(self, path: Path) -> None: ...
+    def names(self) -> list[str]: ...
+    def read(self, index: int) -> bytes: ...
+
+class DepthStore:
+    @staticmethod
+    def of_files(paths: list[str], channel: str | None) -> DepthStore: ...
+    @staticmethod
+    def of_zip(archive: Archive, members: list[int], channel: str | None) -> DepthStore: ...
+    @staticmethod
+    def of_loader(load: Callable[[int], Float32s]) -> DepthStore: ...
+    def read(self, index: int) -> Float32s: ...
+    def read_many(self, indices: list[int]) -> list[Float32s | None]: ...
+
+class DepthMaps:
+    def __init__(
+        self,
+        store: DepthStore,
+        intrinsics: Floats,
+        size: tuple[int, int],
+        kind: str,
+        scale: float,
+        invalid: list[float],
+        scene_range: tuple[float, float],
+    ) -> None: ...
+    def read(self, index: int) -> Float32s: ...
+
+def sweep(
+    maps: DepthMaps, world_from_cam: Floats, steps: Ints, advance: Callable[[int], None]
+) -> tuple[Floats, list[tuple[int, str]]]: ...
+def total_gains(
+    pairs: list[tuple[Float32s, Float32s, float]],
+    b_from_a: Floats,
+    cameras: Floats,
+    kind: str,
+    scales: Floats,
+) -> Floats: ...
+def point_gains(
+    pairs: list[tuple[Float32s, Float32s, float]], b_from_a: Floats, cameras: Floats, kind: str, scale: float
+) -> tuple[Float32s, Float32s]: ...

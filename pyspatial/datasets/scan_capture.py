@@ -1,0 +1,42 @@
+"""A capture package's pose rows as a table."""
+
+from pathlib import Path
+
+import polars as pl
+
+from pyspatial.datasets.conventions import mirror_axis
+from pyspatial.datasets.opening import require_profile
+from pyspatial.datasets.pose_table import pose_table
+from pyspatial.datasets.profile_poses import read_stored_camera
+from pyspatial.datasets.sources import Sources, scan_sources
+from pyspatial.datasets.stored_poses import pose_files, read_pose_records
+from pyspatial.errors import InputError
+from pyspatial.io.pose_rows import WORLD_VECTORS, row_table
+from pyspatial.schema import INTRINSICS
+
+
+def scan_capture(sources: Sources) -> pl.LazyFrame:
+    """A row for each video frame: the canonical pose columns, then every field of the stored row.
+
+    Positions, speeds and offsets are in the right-handed world of `world_from_cam`, and both quaternions are
+    as stored. `fx fy cx cy` are in the video's pixels.
+    """
+    return scan_sources(sources, _scan_one)
+
+
+def _scan_one(path: Path) -> pl.LazyFrame:
+    profile = require_profile(path)
+    if profile.package is None or (records := read_pose_records(profile)) is None:
+        raise InputError(f"{path}: is not a capture package. scan_poses reads any dataset's poses.")
+    camera = read_stored_camera(profile, records)
+    poses = pose_table([camera.trajectory(profile)])
+    if camera.intrinsics:
+        poses = poses.hstack(list(map(pl.Series, INTRINSICS, camera.intrinsics.values.T)))
+    rows = row_table(pose_files(profile)[0], records)
+    if camera.convention.is_left_handed(camera.poses):
+        rows = rows.with_columns(_mirrored(rows[name], mirror_axis(profile.up)) for name in WORLD_VECTORS)
+    return poses.hstack(rows.drop("camera_intrinsics", *poses.columns, strict=False)).lazy()
+
+
+def _mirrored(vectors: pl.Series, axis: int) -> pl.Series:
+    return vectors * pl.Series([[-1.0 if i == axis else 1.0 for i in range(3)]], dtype=vectors.dtype)

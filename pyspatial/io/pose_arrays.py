@@ -1,0 +1,112 @@
+"""The numbers of a pose file whose format has no name: text, CSV, npy, npz, JSON or a Redwood log."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pyspatial.errors import DataError, InputError
+from pyspatial.findings import name_some
+from pyspatial.io.json_file import read_json
+from pyspatial.io.npy import read_npy, read_npz
+from pyspatial.io.rows import TimeUnit, parse_timestamps_ns, read_records, read_rows
+from pyspatial.schema import INTRINSICS, Floats, Ints
+
+Record = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Numbers:
+    values: Floats
+    """In the shape that the file gives them."""
+    place: Callable[[int], str]
+    """Where an entry of the first axis stands."""
+    timestamp_ns: Ints | None = None
+    """The first column, parsed exactly, where the file is text and a unit was given."""
+
+
+def read_numbers(path: Path, key: str | None = None, time_unit: TimeUnit | None = None) -> Numbers:
+    """`key` picks an array of an npz, or a list of a JSON object."""
+    values: Any
+    match path.suffix.lower():
+        case ".npy":
+            values = read_npy(path)
+        case ".npz":
+            values = _member(path, read_npz(path, [key] if key else None), key)
+        case ".json":
+            values = read_json_list(path, key)
+        case suffix:
+            rows = (
+                read_records(path, (3, 4, 4, 4, 4))
+                if suffix == ".log"
+                else read_rows(path, time_unit=time_unit)
+            )
+            return Numbers(rows.values, rows.place, rows.timestamp_ns)
+    try:
+        return Numbers(np.asarray(values, np.float64), lambda row: f"{path}: entry {row}")
+    except (TypeError, ValueError):
+        raise InputError(
+            f"{path}: is not a regular array of numbers. Give every pose the same shape."
+        ) from None
+
+
+def read_json_list(path: Path, key: str | None = None) -> list[Any]:
+    """The document if it is a list; else its list under `key`, or its longest."""
+    document = read_json(path)
+    if isinstance(document, dict):
+        lists = {name: value for name, value in document.items() if isinstance(value, list)}
+        document = _member(path, lists, key or max(lists, key=lambda name: len(lists[name]), default=None))
+    if not isinstance(document, list) or not document:
+        raise DataError(f"{path}: holds no list of poses. Restore it from its source.", "schema")
+    return document
+
+
+def field_numbers(path: Path, records: Sequence[Record], field: str, width: int) -> Floats:
+    """One field of every record, (N, width). A vector may be a list, nested lists or `{x, y, z, w}`."""
+    values = [record.get(field) if isinstance(record, dict) else None for record in records]
+    values = [as_list(value) if isinstance(value, dict) else value for value in values]
+    if (numbers := _as_rows(values, width)) is None:
+        rows = [row for row, value in enumerate(values) if _as_rows([value], width) is None] or [0]
+        raise DataError(
+            f"{path}: entry {name_some(rows)}: expected {field!r} as {width} number{'s' * (width > 1)}, "
+            f"got {values[rows[0]]!r:.80}. Mend it, or restore the file.",
+            "schema",
+        )
+    return numbers
+
+
+def field_timestamps_ns(path: Path, records: Sequence[Record], field: str, unit: TimeUnit) -> Ints | None:
+    """A field of numbers in `unit`, or of ISO dates, which count as UTC. None if it is neither."""
+    texts = [str(record.get(field)) for record in records]
+    try:
+        if ":" not in texts[0]:
+            return parse_timestamps_ns(texts, unit, place=lambda row: f"{path}: entry {row}")
+        iso = [text.removesuffix("Z").removesuffix("+00:00").replace("/", "-") for text in texts]
+        return np.array(iso, "datetime64[ns]").astype(np.int64)
+    except ValueError:
+        return None
+
+
+def as_list(vector: Record) -> list[Any]:
+    lower = {name.lower(): value for name, value in vector.items()}
+    return [lower[name] for name in (INTRINSICS if "fx" in lower else "xyzw") if name in lower]
+
+
+def _as_rows(values: list[Any], width: int) -> Floats | None:
+    try:
+        array = np.array(values)
+    except ValueError:
+        return None
+    fits = array.dtype.kind in "fiu" and array.size == len(values) * width
+    return array.reshape(-1, width).astype(np.float64) if fits else None
+
+
+def _member(path: Path, members: dict[str, Any], key: str | None) -> Any:
+    if key is None and len(members) == 1:
+        (key,) = members
+    if key not in members:
+        held = name_some(list(members)) or "no array"
+        raise InputError(f"{path}: holds {held}. Name the one with the poses as `key` in the profile.")
+    return members[key]
