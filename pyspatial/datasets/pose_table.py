@@ -7,14 +7,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from pyspatial.columns import as_column
 from pyspatial.schema import INTRINSICS, Trajectory
 
 
 def pose_table(trajectories: Sequence[Trajectory], sources: Sequence[str] | None = None) -> pl.DataFrame:
     """One table of all `trajectories`, with a `source` column if they are named.
 
-    `frame`, `timestamp_ns` and `world_from_cam` are always there. Any other column is there if some trajectory
-    knows it, and null for the rest. `distortion` has five coefficients, padded with zeros.
+    `frame`, `timestamp_ns` and `world_from_cam` are always there. Any other column is there if some
+    trajectory knows it, and null for the rest. A lost pose is null.
+    `distortion` has five coefficients, padded with zeros.
     """
     owner = np.repeat(np.arange(len(trajectories)), [len(trajectory) for trajectory in trajectories])
 
@@ -26,7 +28,7 @@ def pose_table(trajectories: Sequence[Trajectory], sources: Sequence[str] | None
         parts = [part(trajectory) for trajectory in trajectories]
         if not (known := [array for array in parts if array is not None]):
             return []
-        values = known[0] if len(known) == 1 else np.concatenate(known)
+        values = _joined(known)
         columns = map(pl.Series, names, values.T if len(names) > 1 else [values])
         if len(known) == len(parts):
             return list(columns)
@@ -47,7 +49,7 @@ def pose_table(trajectories: Sequence[Trajectory], sources: Sequence[str] | None
             *each("source", sources or [], pl.String),
             *stacked(["frame"], lambda trajectory: trajectory.frame),
             *(stacked(["timestamp_ns"], lambda trajectory: trajectory.timestamp_ns) or [no_clock]),
-            *stacked(["world_from_cam"], lambda trajectory: trajectory.world_from_cam),
+            as_column(_joined([trajectory.world_from_cam for trajectory in trajectories]), "world_from_cam"),
             *stacked(["image"], images),
             *stacked(INTRINSICS, lambda trajectory: trajectory.intrinsics),
             *stacked(["width", "height"], lambda trajectory: trajectory.size),
@@ -58,3 +60,7 @@ def pose_table(trajectories: Sequence[Trajectory], sources: Sequence[str] | None
             *each("non_trainable", [trajectory.non_trainable for trajectory in trajectories], pl.Boolean),
         ]
     )
+
+
+def _joined(arrays: list[NDArray[Any]]) -> NDArray[Any]:
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)

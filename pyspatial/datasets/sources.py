@@ -49,14 +49,16 @@ def scan_sources(sources: Sources, scan_one: Callable[[Path], pl.LazyFrame]) -> 
     paths = expand_sources(sources)
     if not names_many(sources):
         return scan_one(paths[0])
+    return pl.concat([with_source(scan_one(path), path) for path in paths], how="diagonal_relaxed")
 
-    def labelled(path: Path) -> pl.LazyFrame:
-        table = scan_one(path)
-        if "source" in table.collect_schema():
-            return table
-        return table.with_columns(source=pl.lit(str(path))).select("source", pl.exclude("source"))
 
-    return pl.concat(map(labelled, paths), how="diagonal_relaxed")
+def with_source(table: pl.LazyFrame, path: Path) -> pl.LazyFrame:
+    """`table` after a `source` column, unless it names its sources itself."""
+    import polars as pl
+
+    if "source" in table.collect_schema():
+        return table
+    return table.with_columns(source=pl.lit(str(path))).select("source", pl.exclude("source"))
 
 
 def _matches(pattern: StrPath) -> list[str]:

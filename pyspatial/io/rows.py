@@ -67,12 +67,17 @@ def peek_rows(path: Path) -> Rows:
     """The first rows alone, to tell a format by."""
     text = _read_text(path, _PEEKED_BYTES).tobytes()
     whole_lines = text if len(text) < _PEEKED_BYTES - len(codecs.BOM_UTF8) else text.rpartition(b"\n")[0]
-    return _parse(path, np.frombuffer(whole_lines, np.uint8), [], None)
+    return parse_rows(whole_lines, path)
 
 
 def read_records(path: Path, widths: Sequence[int]) -> Rows:
     """Records of several lines, each as one row. `widths=(3, 4, 4, 4, 4)` gives (N, 19) values."""
     return _parse(path, _read_text(path), list(widths), None)
+
+
+def parse_rows(text: bytes, path: Path) -> Rows:
+    """The rows of a `text` that came from `path`."""
+    return _parse(path, np.frombuffer(text, np.uint8), [], None)
 
 
 def parse_timestamps_ns(

@@ -7,6 +7,7 @@ use pyo3::pybacked::PyBackedStr;
 use pyo3::types::PyBytes;
 use pyspatial_core::text::rows::{Columns, Placed, Rows};
 use pyspatial_core::text::{stamp, write};
+use pyspatial_core::threads::fill_chunks;
 
 use crate::arrays::{require, rows, rows_mut};
 
@@ -63,7 +64,24 @@ fn format_rows<'py>(
     Ok(blocks.into_iter().map(|block| PyBytes::new(py, &block)).collect())
 }
 
+/// The content of many small files, read on all cores. None for one that does not exist.
+#[pyfunction]
+fn read_files(py: Python<'_>, paths: Vec<PyBackedStr>) -> PyResult<Vec<Option<Bound<'_, PyBytes>>>> {
+    let mut contents: Vec<_> = paths.iter().map(|_| Ok(Vec::new())).collect();
+    py.detach(|| {
+        fill_chunks(&mut contents, 64, |offset, chunk| {
+            chunk.iter_mut().zip(&paths[offset..]).for_each(|(slot, path)| *slot = std::fs::read(&**path));
+        });
+    });
+    let present = |content: std::io::Result<Vec<u8>>| match content {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
+        content => Ok(Some(PyBytes::new(py, &content?))),
+    };
+    contents.into_iter().map(present).collect()
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(read_files, module)?)?;
     module.add_function(wrap_pyfunction!(format_rows, module)?)?;
     module.add_function(wrap_pyfunction!(parse_rows, module)?)?;
     module.add_function(wrap_pyfunction!(parse_timestamps, module)?)

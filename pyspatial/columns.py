@@ -1,0 +1,106 @@
+"""Between polars columns and the numpy layer. What is null on one side is NaN on the other."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from pyspatial.errors import InputError
+from pyspatial.geometry import interpolate_poses
+from pyspatial.schema import Floats, Ints, Poses
+
+
+def as_array(column: pl.Series) -> Floats:
+    """A column of arrays, or of equally long lists, with one row a value."""
+    if column.dtype == pl.Null or isinstance(column.dtype, pl.List):
+        sample = column.drop_nulls().head(1).to_list()
+        column = column.cast(pl.Array(pl.Float64, np.shape(sample[0]) if sample else 7))
+    if not isinstance(column.dtype, pl.Array):
+        raise InputError(
+            f"Expected a column of poses or matrices, as Array(Float64, ...), got {column.dtype}."
+        )
+    return column.to_numpy()
+
+
+def as_ns(column: pl.Series) -> Ints:
+    """Null becomes 0, so the caller looks for nulls itself."""
+    if not (column.dtype.is_integer() or column.dtype == pl.Null):
+        raise InputError(
+            f"Expected times as integer nanoseconds, got {column.dtype}. A float holds an epoch time to "
+            'about 240 ns only; for a Datetime, use `.dt.epoch("ns")`.'
+        )
+    return column.cast(pl.Int64).fill_null(0).to_numpy()
+
+
+def as_column(values: NDArray[Any], name: str = "") -> pl.Series:
+    """Null in each row whose last number is NaN: polars would sort NaN above every number."""
+    lost = np.isnan(values[(slice(None), *[-1] * (values.ndim - 1))])
+    return without(pl.Series(name, values), pl.Series(lost)) if lost.any() else pl.Series(name, values)
+
+
+def without(column: pl.Series, lost: pl.Series) -> pl.Series:
+    return column.zip_with(~lost, column.clear(1))
+
+
+def map_rows(function: Callable[..., Floats], inputs: list[pl.Expr], dtype: pl.DataType) -> pl.Expr:
+    """`function` of the inputs' arrays, whose result in each row depends on that row alone.
+
+    polars calls it once for all groups, and batch by batch when it streams.
+    """
+
+    def on_batch(batch: pl.Series) -> pl.Series:
+        columns = batch.struct.unnest().get_columns()
+        values = function(*map(as_array, columns))
+        if values.ndim == 1:
+            return as_column(values)
+        result = pl.Series(values)
+        for column in columns:
+            result = without(result, column.is_null()) if column.has_nulls() else result
+        return result
+
+    # Given apart, an aggregate beside a column, as in `relative(pose.first(), pose)`, costs a call a group.
+    together = pl.struct(column.alias(str(index)) for index, column in enumerate(inputs))
+    return together.map_batches(on_batch, dtype, is_elementwise=True)
+
+
+@dataclass(frozen=True)
+class Tracks:
+    """The keys of many trajectories, laid end to end on one clock, so that one call interpolates them all."""
+
+    clock_ns: Ints
+    poses: Poses
+    first_ns: Ints
+    last_ns: Ints
+    shift_ns: Ints
+    """For each track, from its own clock to the shared one."""
+
+    @classmethod
+    def of(cls, lengths: Ints, timestamp_ns: Ints, poses: Poses) -> "Tracks":
+        """From the keys of one track after the other, `lengths` of them in each, in order of time."""
+        ends, filled = np.cumsum(lengths), lengths > 0
+        first_ns, last_ns = np.ones(len(lengths), np.int64), np.zeros(len(lengths), np.int64)
+        first_ns[filled], last_ns[filled] = (
+            timestamp_ns[(ends - lengths)[filled]],
+            timestamp_ns[ends[filled] - 1],
+        )
+        if len(lengths) == 1:
+            return cls(timestamp_ns, poses, first_ns, last_ns, np.zeros(1, np.int64))
+        if (last_ns.astype(float) - first_ns).sum() > 2.0**62:
+            raise InputError("The trajectories last more than 146 years together. Check their timestamps.")
+        spans = last_ns - first_ns + 1
+        shift_ns = np.cumsum(spans) - spans - first_ns
+        return cls(timestamp_ns + np.repeat(shift_ns, lengths), poses, first_ns, last_ns, shift_ns)
+
+    def poses_at(self, track: Ints, at: pl.Series, max_gap_ns: int | None) -> pl.Series:
+        """The pose of each `track` at each time: null outside its span, and for a null time."""
+        at_ns, several = as_ns(at), len(self.shift_ns) > 1
+        shared_ns = at_ns + self.shift_ns[track] if several else at_ns
+        poses = interpolate_poses(self.clock_ns, self.poses, shared_ns, max_gap_ns=max_gap_ns)
+        if several:
+            poses[(at_ns < self.first_ns[track]) | (at_ns > self.last_ns[track])] = np.nan
+        if at.has_nulls():
+            poses[at.is_null().to_numpy()] = np.nan
+        return as_column(poses)

@@ -1,0 +1,142 @@
+"""Which trajectory format a path holds. Where two readings are possible, the caller is asked."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, NoReturn, get_args
+
+import numpy as np
+
+from pyspatial.errors import InputError, reading
+from pyspatial.io import colmap, controls, kitti, realestate10k, spatialvid
+from pyspatial.io.json_file import read_json
+from pyspatial.io.rows import Rows, TimeUnit, peek_rows
+from pyspatial.io.stamped_poses import named_columns, named_time_unit
+
+Format = Literal[
+    "tum", "kitti", "euroc", "realestate10k",
+    "colmap", "nerfstudio", "spatialvid", "parquet", "controls", "neoverse", "dataset",
+]  # fmt: skip
+FORMATS: tuple[Format, ...] = get_args(Format)
+
+_BY_SUFFIX: dict[str, Format] = {
+    ".parquet": "parquet",
+    ".pq": "parquet",
+    ".npz": "neoverse",
+    ".toml": "dataset",
+}
+_ASL_POSES = [
+    f"{top}{sensor}/data.csv" for top in ("mav0/", "") for sensor in ("state_groundtruth_estimate0", "mocap0")
+]
+_EPOCH_LIKE_NS = 1e17
+_LONG_STEP = 1000
+"""Whole numbers this far apart are neither seconds nor frame numbers."""
+
+
+@dataclass(frozen=True)
+class Located:
+    path: Path
+    """What the format's reader takes, which may lie inside the folder that was named."""
+    format: Format
+    time_unit: TimeUnit | None = None
+
+
+def locate_trajectory(path: Path, format: str | None = None, time_unit: TimeUnit | None = None) -> Located:
+    asked = next((known for known in FORMATS if format and known == format.lower()), None)
+    if format is not None and asked is None:
+        raise InputError(f"{format!r} is not a format that is read. Choose from {', '.join(FORMATS)}.")
+    if time_unit not in (None, *get_args(TimeUnit)):
+        raise InputError(f"{time_unit!r} is not a unit of time. Choose from s, ms, us, ns.")
+    if path.is_dir():
+        return _in_folder(path, asked, time_unit)
+    with reading(path, "a trajectory"):
+        path.stat()
+    return _in_file(path, asked, time_unit)
+
+
+def find_clips_below(path: Path) -> list[Path]:
+    """The SpatialVID clips below a folder that is not one trajectory itself."""
+    if not path.is_dir() or locate_trajectory(path).format != "dataset":
+        return []
+    return list(spatialvid.find_clips(path))
+
+
+def _in_folder(folder: Path, asked: Format | None, time_unit: TimeUnit | None) -> Located:
+    found = []
+    if spatialvid.is_clip(folder):
+        found.append(Located(folder, "spatialvid"))
+    if images := colmap.find_images(folder):
+        found.append(Located(images, "colmap"))
+    if (folder / controls.TRANSFORMS).is_file():
+        found.append(_in_file(folder / controls.TRANSFORMS, None, None))
+    if asl := next((folder / name for name in _ASL_POSES if (folder / name).is_file()), None):
+        found.append(_in_file(asl, "euroc", time_unit))
+    found = [located for located in found if asked in (None, located.format)]
+    if len(found) > 1:
+        _ask(folder, f"it holds {' and '.join(located.format for located in found)}")
+    if found:
+        return found[0]
+    if asked in (None, "dataset"):
+        return Located(folder, "dataset")
+    raise InputError(
+        f"{folder}: is a folder, and no {asked} trajectory. Name the file or folder that is.", "no-poses"
+    )
+
+
+def _in_file(path: Path, asked: Format | None, time_unit: TimeUnit | None) -> Located:
+    suffix = path.suffix.lower()
+    if asked in ("nerfstudio", "controls") or (asked is None and suffix == ".json"):
+        # The file says which axes it has, and reading it with the others would turn every camera round.
+        ours = controls.is_case_document(read_json(path))
+        if asked and (asked == "controls") != ours:
+            says = "says" if ours else "does not say"
+            raise InputError(
+                f'{path}: {says} "camera_convention": "opencv_c2w", so it is not {asked}. Leave out --from.',
+                "wrong-format",
+            )
+        return Located(path, "controls" if ours else "nerfstudio")
+    if asked == "spatialvid" or (asked is None and path.name == spatialvid.POSES):
+        if path.name != spatialvid.POSES:
+            raise InputError(
+                f"{path}: a SpatialVID clip is a folder with a {spatialvid.POSES}. Name that folder."
+            )
+        return Located(path.parent, "spatialvid")
+    if asked in ("tum", "euroc"):
+        return Located(path, asked, time_unit or named_time_unit(peek_rows(path)))
+    if asked:
+        return Located(path, asked)
+    if suffix in _BY_SUFFIX:
+        return Located(path, _BY_SUFFIX[suffix])
+    if images := colmap.find_images(path):
+        return Located(images, "colmap")
+    return _by_rows(peek_rows(path), time_unit)
+
+
+def _by_rows(rows: Rows, time_unit: TimeUnit | None) -> Located:
+    path, width, named = rows.path, rows.values.shape[1], named_columns(rows)
+    if not len(rows):
+        raise InputError(f"{path}: holds no row of numbers. Check that it is a trajectory.", "no-poses")
+    if named is None and width in kitti.WIDTHS and abs(rows.values[0, 0]) < 1e6:
+        return Located(path, "kitti")
+    if named is None and width == realestate10k.WIDTH:
+        return Located(path, "realestate10k")
+    if width < 8:
+        _ask(
+            path,
+            f"a row of {width} numbers is in none of the formats. A profile can describe such a file",
+            False,
+        )
+    clock = rows.values[:, 0]
+    unit = time_unit or named_time_unit(rows) or ("ns" if clock[0] >= _EPOCH_LIKE_NS else None)
+    whole = not (clock % 1).any()
+    if unit is None and whole and "p_rs_r_x" in "".join(rows.header or ()):  # EuRoC's own names.
+        unit = "ns"
+    if unit is None and whole and len(rows) > 1 and np.median(np.diff(clock)) >= _LONG_STEP:
+        _ask(path, "its times are whole numbers far apart, which may be in any unit (see also --time-unit)")
+    if named is None and (width, unit or "s") not in ((8, "s"), (17, "ns")):
+        _ask(path, "no header says whether its quaternions end in w (tum) or start with it (euroc)")
+    return Located(path, "euroc" if unit == "ns" else "tum", unit)
+
+
+def _ask(path: Path, cause: str, may_be_named: bool = True) -> NoReturn:
+    remedy = " Name it with --from, or `format=` in Python." * may_be_named
+    raise InputError(f"{path}: its format cannot be told: {cause}.{remedy}", "unknown-format")

@@ -1,0 +1,21 @@
+"""EuRoC pose CSVs: `ns,tx,ty,tz,qw,qx,qy,qz`, sensor-to-world. Further columns are not read."""
+
+from pathlib import Path
+
+from pyspatial.io.pose_text import training_remark, write_text
+from pyspatial.io.rows import TimeUnit, format_rows
+from pyspatial.io.stamped_poses import read_stamped_poses
+from pyspatial.schema import NS_PER_S, Trajectory
+
+HEADER = "#timestamp [ns],p_RS_R_x [m],p_RS_R_y [m],p_RS_R_z [m],q_RS_w [],q_RS_x [],q_RS_y [],q_RS_z []\n"
+
+
+def read_euroc(path: Path, time_unit: TimeUnit = "ns") -> Trajectory:
+    return read_stamped_poses(path, [1, 2, 3, 5, 6, 7, 4], time_unit)
+
+
+def write_euroc(trajectory: Trajectory, path: Path) -> None:
+    """Without a clock, frames are a second apart, as in the TUM file."""
+    clock = trajectory.frame * NS_PER_S if trajectory.timestamp_ns is None else trajectory.timestamp_ns
+    w_first = trajectory.world_from_cam.take([0, 1, 2, 6, 3, 4, 5], axis=1)
+    write_text(path, HEADER + training_remark(trajectory), format_rows(w_first, clock, separator=","))

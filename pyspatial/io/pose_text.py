@@ -1,0 +1,56 @@
+"""What the trajectory formats share: unit quaternions, lost poses, and the mark of non-trainable data."""
+
+import re
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import numpy as np
+
+from pyspatial.errors import DataError, InputError
+from pyspatial.io.rows import Rows
+from pyspatial.schema import Poses, Trajectory
+
+QUATERNION_TOLERANCE = 0.02
+"""Rounding to two decimals stays within this; numbers that are no quaternion seldom do."""
+
+_NON_TRAINABLE = re.compile(r"non[_-]trainable\W+true", re.IGNORECASE)
+
+
+def checked_poses(poses: Poses, place: Callable[[int], str]) -> Poses:
+    """`poses`, with NaN throughout each one that is not finite. A quaternion must have unit length."""
+    squared = np.einsum("ij,ij->i", poses[:, 3:], poses[:, 3:])
+    if not np.isfinite(poses).all():
+        lost = ~np.isfinite(poses).all(axis=1)
+        poses, squared[lost] = np.where(lost[:, None], np.nan, poses), 1
+    if len(bent := np.flatnonzero(abs(squared - 1) > 2 * QUATERNION_TOLERANCE)):
+        raise DataError(
+            f"{place(int(bent[0]))}: the quaternion has length {squared[bent[0]] ** 0.5:.4g}, not 1 "
+            f"({len(bent):,} of {len(poses):,} poses). Check the format and the order of its columns; "
+            "write nan for a pose that was lost.",
+            "not-rigid",
+        )
+    return poses
+
+
+def require_width(rows: Rows, fits: Callable[[int], bool], layout: str) -> None:
+    if not len(rows):
+        raise InputError(f"{rows.path}: holds no row of numbers. Expected {layout}.", "no-poses")
+    if not fits(width := rows.values.shape[1]):
+        raise InputError(
+            f"{rows.place(0)}: has {width} numbers. Expected {layout}. Check the format.", "wrong-format"
+        )
+
+
+def training_remark(trajectory: Trajectory) -> str:
+    """A comment line for non-trainable data, or nothing."""
+    return "# non_trainable: true\n" if trajectory.non_trainable else ""
+
+
+def marked_non_trainable(comments: Iterable[str]) -> bool | None:
+    return any(map(_NON_TRAINABLE.search, comments)) or None
+
+
+def write_text(path: Path, head: str, blocks: Iterable[bytes]) -> None:
+    with path.open("wb") as file:
+        file.write(head.encode())
+        file.writelines(blocks)

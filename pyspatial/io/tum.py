@@ -1,0 +1,19 @@
+"""TUM RGB-D trajectories: `seconds tx ty tz qx qy qz qw`, camera-to-world."""
+
+from pathlib import Path
+
+from pyspatial.io.pose_text import training_remark, write_text
+from pyspatial.io.rows import TimeUnit, format_rows
+from pyspatial.io.stamped_poses import read_stamped_poses
+from pyspatial.schema import Trajectory
+
+
+def read_tum(path: Path, time_unit: TimeUnit = "s") -> Trajectory:
+    return read_stamped_poses(path, range(1, 8), time_unit)
+
+
+def write_tum(trajectory: Trajectory, path: Path) -> None:
+    """Without a clock, the frame number is the time."""
+    poses, clock = trajectory.world_from_cam, trajectory.timestamp_ns
+    rows = format_rows(poses, trajectory.frame) if clock is None else format_rows(poses, clock, time_unit="s")
+    write_text(path, training_remark(trajectory) + "# timestamp tx ty tz qx qy qz qw\n", rows)
