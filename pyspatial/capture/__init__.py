@@ -1,0 +1,1 @@
+"""Depth + pose captures: checking, fusing and previewing them."""
