@@ -36,8 +36,8 @@ def as_ns(column: pl.Series) -> Ints:
 
 
 def as_column(values: NDArray[Any], name: str = "") -> pl.Series:
-    """Null in each row whose last number is NaN: polars would sort NaN above every number."""
-    lost = np.isnan(values[(slice(None), *[-1] * (values.ndim - 1))])
+    """Numbers or poses, with null for NaN: polars would sort NaN above every number."""
+    lost = np.isnan(values if values.ndim == 1 else values[:, -1])
     return without(pl.Series(name, values), pl.Series(lost)) if lost.any() else pl.Series(name, values)
 
 

@@ -63,7 +63,7 @@ def join_imu(
     Each column of `imu` arrives as a list, and its times as `imu_timestamp_ns`. The last frame's lists are
     empty. `by` names columns of both tables that tell sequences apart.
     """
-    groups = _groups(by, frames=frames.lazy(), imu=imu.lazy())
+    groups: list[str] = _groups(by, frames=frames.lazy(), imu=imu.lazy())
     _require_clock("frames", frames.lazy(), on)
     _require_clock("imu", imu.lazy(), _TIME)
     starts = frames.lazy().select(*groups, pl.col(on).cast(pl.Int64)).drop_nulls(on).unique().sort(on)

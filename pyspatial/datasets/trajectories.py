@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from pyspatial.datasets.opening import require_profile
+from pyspatial.datasets.profile_poses import read_profile_poses
 from pyspatial.datasets.sources import natural_key
 from pyspatial.datasets.trajectory_formats import Located, locate_trajectory
 from pyspatial.depth import as_intrinsics, intrinsics_from_fractions
@@ -44,7 +46,7 @@ def read_trajectory(
     if fps is not None and not 1e-3 <= fps <= 1e6:
         raise InputError(f"Expected a positive frame rate, got {fps}.")
     source = path if isinstance(path, Located) else locate_trajectory(Path(path), format, time_unit)
-    trajectory = _read(source, fps, size)
+    trajectory = _read(source, fps, size, intrinsics)
     if times is not None:
         trajectory = replace(trajectory, timestamp_ns=_read_times(Path(times), time_unit or "s", trajectory))
     elif fps is not None and trajectory.timestamp_ns is None:
@@ -62,7 +64,9 @@ def take_frames(trajectory: Trajectory, rows: Ints) -> Trajectory:
     return replace(trajectory, **taken)
 
 
-def _read(source: Located, fps: float | None, size: tuple[int, int] | None) -> Trajectory:
+def _read(
+    source: Located, fps: float | None, size: tuple[int, int] | None, intrinsics: Sequence[float] | None
+) -> Trajectory:
     path = source.path
     match source.format:
         case "tum":
@@ -88,9 +92,7 @@ def _read(source: Located, fps: float | None, size: tuple[int, int] | None) -> T
         case "neoverse":
             return read_neoverse(path)
         case "dataset":
-            raise InputError(
-                f"{path}: holds no trajectory in a known layout. Name its pose file.", "no-poses"
-            )
+            return read_profile_poses(require_profile(path, intrinsics))
 
 
 def _in_name_order(trajectory: Trajectory) -> Trajectory:

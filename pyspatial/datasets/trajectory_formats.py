@@ -6,6 +6,7 @@ from typing import Literal, NoReturn, get_args
 
 import numpy as np
 
+from pyspatial.datasets.opening import PROFILE_NAME, find_profile
 from pyspatial.errors import InputError, reading
 from pyspatial.io import colmap, controls, kitti, realestate10k, spatialvid
 from pyspatial.io.json_file import read_json
@@ -57,10 +58,14 @@ def find_clips_below(path: Path) -> list[Path]:
     """The SpatialVID clips below a folder that is not one trajectory itself."""
     if not path.is_dir() or locate_trajectory(path).format != "dataset":
         return []
-    return list(spatialvid.find_clips(path))
+    profile = find_profile(path)
+    holds_clips = profile is None or (profile.root != path and profile.poses.frames_from == "spatialvid")
+    return list(spatialvid.find_clips(path)) if holds_clips else []
 
 
 def _in_folder(folder: Path, asked: Format | None, time_unit: TimeUnit | None) -> Located:
+    if asked in (None, "dataset") and (folder / PROFILE_NAME).is_file():
+        return Located(folder, "dataset")
     found = []
     if spatialvid.is_clip(folder):
         found.append(Located(folder, "spatialvid"))

@@ -20,8 +20,8 @@ def checked_poses(poses: Poses, place: Callable[[int], str]) -> Poses:
     """`poses`, with NaN throughout each one that is not finite. A quaternion must have unit length."""
     squared = np.einsum("ij,ij->i", poses[:, 3:], poses[:, 3:])
     if not np.isfinite(poses).all():
-        lost = ~np.isfinite(poses).all(axis=1)
-        poses, squared[lost] = np.where(lost[:, None], np.nan, poses), 1
+        poses = np.where(np.isfinite(poses).all(axis=1, keepdims=True), poses, np.nan)
+        squared[np.isnan(poses[:, 0])] = 1
     if len(bent := np.flatnonzero(abs(squared - 1) > 2 * QUATERNION_TOLERANCE)):
         raise DataError(
             f"{place(int(bent[0]))}: the quaternion has length {squared[bent[0]] ** 0.5:.4g}, not 1 "

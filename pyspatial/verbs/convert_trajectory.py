@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from pyspatial.datasets.opening import require_profile
 from pyspatial.datasets.trajectories import read_trajectory, take_frames
 from pyspatial.datasets.trajectory_formats import Located, locate_trajectory
 from pyspatial.errors import DataError
@@ -135,6 +136,15 @@ def _inputs(source: Path, located: Located, times: StrPath | None) -> Iterator[P
     yield from (source, located.path)
     if located.format == "colmap":
         yield from (located.path.with_stem(stem) for stem in ("cameras", "points3D"))
+    if located.format == "dataset" and source.is_file():
+        profile = require_profile(source)
+        for patterns in (
+            profile.poses.path,
+            profile.intrinsics.path,
+            profile.depth.index,
+            profile.colour.index,
+        ):
+            yield from profile.find(patterns)
     if times is not None:
         yield Path(times)
 
