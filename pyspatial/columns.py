@@ -1,6 +1,6 @@
 """Between polars columns and the numpy layer. What is null on one side is NaN on the other."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -64,6 +64,44 @@ def map_rows(function: Callable[..., Floats], inputs: list[pl.Expr], dtype: pl.D
     # Given apart, an aggregate beside a column, as in `relative(pose.first(), pose)`, costs a call a group.
     together = pl.struct(column.alias(str(index)) for index, column in enumerate(inputs))
     return together.map_batches(on_batch, dtype, is_elementwise=True)
+
+
+@dataclass(frozen=True)
+class Groups:
+    """A column's groups, one after the other. Outside `group_by` and `over` there is one."""
+
+    values: pl.Series
+    lengths: Ints
+
+    def group_of_row(self) -> Ints:
+        if len(self.lengths) == 1:
+            return np.broadcast_to(np.int64(0), len(self.values))
+        return np.repeat(np.arange(len(self.lengths)), self.lengths)
+
+    def refold(self, results: pl.Series) -> pl.Series:
+        """One result for each row, as one list for each group."""
+        if len(self.lengths) == 1:
+            return results.implode()
+        rows = pl.DataFrame({"group": self.group_of_row(), "results": results})
+        lists = rows.group_by("group", maintain_order=True).agg("results")["results"]
+        # A group without rows has no list yet, and takes an empty one from the end.
+        filled = self.lengths > 0
+        which = np.where(filled, np.cumsum(filled) - 1, len(lists))
+        return lists.append(results.clear().implode()).gather(which)
+
+
+def map_groups(function: Callable[..., pl.Series], inputs: list[pl.Expr], dtype: pl.DataType) -> pl.Expr:
+    """`function` of the inputs' `Groups`, which gives one value for each group.
+
+    With each group folded into a row, polars hands over all of them in one call.
+    """
+
+    def on_batch(batch: Sequence[pl.Series]) -> pl.Series:
+        return function(
+            *(Groups(lists.explode(), lists.list.len().cast(pl.Int64).to_numpy()) for lists in batch)
+        )
+
+    return pl.map_batches([column.implode() for column in inputs], on_batch, dtype, is_elementwise=True)
 
 
 @dataclass(frozen=True)

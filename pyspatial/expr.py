@@ -11,9 +11,9 @@ import numpy as np
 import polars as pl
 
 from pyspatial import geometry
-from pyspatial.columns import Tracks, as_array, as_ns, map_rows
+from pyspatial.columns import Groups, Tracks, as_array, as_ns, map_groups, map_rows
 from pyspatial.errors import InputError
-from pyspatial.schema import NS_PER_S, Floats, Ints, Poses, pose_dtype
+from pyspatial.schema import NS_PER_S, Floats, Poses, pose_dtype
 
 Column: TypeAlias = str | pl.Expr
 ColumnOrPose: TypeAlias = Column | Sequence[float] | Poses
@@ -69,8 +69,8 @@ def matrix_to_pose(matrix: Column) -> pl.Expr:
 
 
 def speed(world_from_cam: Column = _POSE, timestamp_ns: Column = _TIME) -> pl.Expr:
-    """The distance from the row before, per second. Null in the first row, and where time does not advance."""
-    return (_steps(_axes(world_from_cam)) / _step_s(timestamp_ns)).alias("speed")
+    """The distance from the row before, per second. Null in the first row, and unless time advances."""
+    return _rate(_distance, world_from_cam, timestamp_ns).alias("speed")
 
 
 def angular_rate(world_from_cam: Column = _POSE, timestamp_ns: Column = _TIME) -> pl.Expr:
@@ -79,15 +79,20 @@ def angular_rate(world_from_cam: Column = _POSE, timestamp_ns: Column = _TIME) -
     def turn(before: Poses, after: Poses) -> Floats:
         return geometry.rotation_angle(geometry.relative(before, after))
 
-    pose = _column(world_from_cam)
-    return (map_rows(turn, [pose.shift(), pose], pl.Float64()) / _step_s(timestamp_ns)).alias("angular_rate")
+    return _rate(turn, world_from_cam, timestamp_ns).alias("angular_rate")
 
 
 def path_length(world_from_cam: Column = _POSE) -> pl.Expr:
     """The distance travelled: one number for the table, or for each group. Lost poses are stepped over."""
-    x, y, z = _axes(world_from_cam)
-    tracked = (x + y + z).is_not_nan()
-    return _steps([x.filter(tracked), y.filter(tracked), z.filter(tracked)]).sum().alias("path_length")
+
+    def lengths(groups: Groups) -> pl.Series:
+        poses, group = geometry.as_poses(as_array(groups.values)), groups.group_of_row()
+        if (lost := np.isnan(poses[:, 0] + poses[:, 1] + poses[:, 2])).any():
+            poses, group = poses[~lost], group[~lost]
+        steps = np.where(group[:-1] == group[1:], _distance(poses[:-1], poses[1:]), 0)
+        return pl.Series(np.bincount(group[1:], steps, len(groups.lengths)), dtype=pl.Float64)
+
+    return map_groups(lengths, [_column(world_from_cam)], pl.Float64()).alias("path_length")
 
 
 def interpolate(
@@ -98,33 +103,21 @@ def interpolate(
     A result is null outside the keys' span, next to a lost pose, and across a gap above `max_gap_ns`.
     """
 
-    def on_groups(groups: Sequence[pl.Series]) -> pl.Series:
-        times, keys, queries = (lists.explode() for lists in groups)
-        key_counts, _, query_counts = (lists.list.len().cast(pl.Int64).to_numpy() for lists in groups)
-        track = np.arange(len(key_counts))
-        key_ns, key_poses = as_ns(times), as_array(keys)
-        if times.has_nulls():
-            timed = times.is_not_null().to_numpy()
-            key_counts = np.bincount(np.repeat(track, key_counts)[timed], minlength=len(track))
+    def look_up(times: Groups, keys: Groups, queries: Groups) -> pl.Series:
+        if not np.array_equal(times.lengths, keys.lengths):
+            raise InputError(
+                f"Expected a pose for each of {len(times.values)} times, got {len(keys.values)}."
+            )
+        lengths, key_ns, key_poses = times.lengths, as_ns(times.values), as_array(keys.values)
+        if times.values.has_nulls():
+            timed = times.values.is_not_null().to_numpy()
+            lengths = np.bincount(times.group_of_row()[timed], minlength=len(lengths))
             key_ns, key_poses = key_ns[timed], key_poses[timed]
-        if len(track) == 1:
-            return Tracks.of(key_counts, key_ns, key_poses).poses_at(track, queries, max_gap_ns).implode()
-        track = np.repeat(track, query_counts)
-        found = Tracks.of(key_counts, key_ns, key_poses).poses_at(track, queries, max_gap_ns)
-        return _regroup(found, query_counts)
+        tracks = Tracks.of(lengths, key_ns, key_poses)
+        return queries.refold(tracks.poses_at(queries.group_of_row(), queries.values, max_gap_ns))
 
-    # With each group folded into one row, polars hands over all of them in one call.
-    folded = [_column(column).implode() for column in (timestamp_ns, poses, at_ns)]
-    found = pl.map_batches(folded, on_groups, pl.List(pose_dtype()), is_elementwise=True)
-    return found.explode().alias("interpolate")
-
-
-def _regroup(values: pl.Series, counts: Ints) -> pl.Series:
-    group = pl.Series("group", np.repeat(np.arange(len(counts)), counts)).set_sorted()
-    lists = pl.DataFrame([group, values.alias("values")]).group_by("group", maintain_order=True).agg("values")
-    empty = pl.Series([[]], dtype=lists["values"].dtype)
-    # A group without rows is missing from `lists`, and takes the empty list at its end.
-    return lists["values"].append(empty).gather(np.where(counts > 0, np.cumsum(counts > 0) - 1, len(lists)))
+    inputs = [_column(column) for column in (timestamp_ns, poses, at_ns)]
+    return map_groups(look_up, inputs, pl.List(pose_dtype())).explode().alias("interpolate")
 
 
 def _column(column: Column) -> pl.Expr:
@@ -148,15 +141,14 @@ def _one_pose(pose: ColumnOrPose) -> Poses:
     return fixed
 
 
-def _axes(pose: Column) -> list[pl.Expr]:
-    return [_column(pose).cast(pose_dtype()).arr.get(axis) for axis in range(3)]
+def _distance(before: Poses, after: Poses) -> Floats:
+    # Axis by axis, since numpy is slow over rows as short as three.
+    x, y, z = (after[:, axis] - before[:, axis] for axis in range(3))
+    distance: Floats = np.sqrt(x * x + y * y + z * z)
+    return distance
 
 
-def _steps(axes: list[pl.Expr]) -> pl.Expr:
-    x, y, z = (axis.diff().pow(2) for axis in axes)
-    return (x + y + z).sqrt().fill_nan(None)
-
-
-def _step_s(timestamp_ns: Column) -> pl.Expr:
-    step_ns = _column(timestamp_ns).cast(pl.Int64).diff()
-    return pl.when(step_ns > 0).then(step_ns / NS_PER_S)
+def _rate(change: Callable[[Poses, Poses], Floats], world_from_cam: Column, timestamp_ns: Column) -> pl.Expr:
+    pose, step_ns = _column(world_from_cam), _column(timestamp_ns).cast(pl.Int64).diff()
+    step_s = pl.when(step_ns > 0).then(step_ns / NS_PER_S)
+    return map_rows(change, [pose.shift(), pose], pl.Float64()) / step_s

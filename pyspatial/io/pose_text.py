@@ -19,7 +19,7 @@ _NON_TRAINABLE = re.compile(r"non[_-]trainable\W+true", re.IGNORECASE)
 def checked_poses(poses: Poses, place: Callable[[int], str]) -> Poses:
     """`poses`, with NaN throughout each one that is not finite. A quaternion must have unit length."""
     squared = np.einsum("ij,ij->i", poses[:, 3:], poses[:, 3:])
-    if not np.isfinite(poses).all():
+    if not np.isfinite(np.einsum("ij->", poses)):
         poses = np.where(np.isfinite(poses).all(axis=1, keepdims=True), poses, np.nan)
         squared[np.isnan(poses[:, 0])] = 1
     if len(bent := np.flatnonzero(abs(squared - 1) > 2 * QUATERNION_TOLERANCE)):

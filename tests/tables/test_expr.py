@@ -155,3 +155,19 @@ def test_wrong_input_is_explained(table):
         table.cast({"timestamp_ns": pl.Float64}).select(EXPRESSIONS["interpolate"])
     with pytest.raises(DataError, match="not a rotation"):
         pl.DataFrame({"m": 2 * np.eye(4)[None]}).select(expr.matrix_to_pose("m"))
+
+
+def test_a_group_without_queries_gets_no_poses(table):
+    at_ns = pl.col("timestamp_ns").filter(pl.col("clip") != 2)
+    found = table.group_by("clip").agg(expr.interpolate("timestamp_ns", POSE, at_ns).count(), at_ns.count())
+    assert found["interpolate"].to_list() == found["timestamp_ns"].to_list()
+    assert found.filter(clip=2)["interpolate"].item() == 0
+
+
+@pytest.mark.parametrize("name", ["relative_to_first", "angular_rate", "interpolate", "path_length"])
+def test_many_groups_cost_a_few_calls(table, monkeypatch, name):
+    calls, to_numpy = [], pl.Series.to_numpy
+    monkeypatch.setattr(pl.Series, "to_numpy", lambda series: calls.append(1) or to_numpy(series))
+    many = pl.concat([table] * 50, rechunk=True).with_columns(clip=pl.int_range(pl.len()) // 3)
+    many.select(EXPRESSIONS[name].over("clip"))
+    assert 0 < len(calls) < 100

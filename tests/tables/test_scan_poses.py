@@ -98,3 +98,16 @@ def test_real_clips_travel_as_far_as_their_metadata_says(real_data):
     both = lengths.with_columns(id=pl.col("source").str.slice(-36)).join(listed, on="id")
     assert len(both) == len(lengths) > 3
     np.testing.assert_allclose(both["path_length"], both["moveDist"], rtol=0.03)
+
+
+def test_a_profile_is_a_source_and_its_files_are_inputs(cli, tmp_path):
+    (tmp_path / "poses.txt").write_text("1 0 0 0 1 2 3\n")
+    (profile := tmp_path / "profile.toml").write_text(
+        'non_trainable = true\n[poses]\npath = "poses.txt"\nlayout = "quaternion position"\n'
+        'quaternion_order = "wxyz"\ndirection = "cam_from_world"\n'
+    )
+    for source in (tmp_path, profile):
+        table = scan_poses(source).collect()
+        assert table.select("world_from_cam", "non_trainable").rows() == [([-1, -2, -3, 0, 0, 0, 1], True)]
+    overwriting = cli("convert", profile, tmp_path / "poses.txt", "--to", "tum", "--json")
+    assert overwriting.codes == ["output-overlaps-input"]

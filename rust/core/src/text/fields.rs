@@ -69,6 +69,7 @@ impl Separator {
         take: &mut impl FnMut(usize, &[u8], f64) -> Result<(), Fault>,
     ) -> Result<usize, Fault> {
         let (mut rest, mut count) = (skip(line, is_padding), 0);
+        let usual_gap = if let Self::Mark(mark) = self { mark } else { b' ' };
         loop {
             let Ok((value, length)) = fast_float2::parse_partial(rest) else {
                 return if has_content(rest) || rest.starts_with(b"%") {
@@ -77,6 +78,14 @@ impl Separator {
                     Ok(count)
                 };
             };
+            // Nearly always, one byte separates this number from the next.
+            if let [gap, b'-'..=b'9', ..] = rest[length..]
+                && gap == usual_gap
+            {
+                take(count, &rest[..length], value)?;
+                (rest, count) = (&rest[length + 1..], count + 1);
+                continue;
+            }
             let after = skip(&rest[length..], is_padding);
             let next = match (self, after) {
                 (Self::Mark(mark), [first, next @ ..]) if *first == mark => skip(next, is_padding),

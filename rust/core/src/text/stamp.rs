@@ -62,12 +62,20 @@ impl<'a> Decimal<'a> {
         let Ok(kept) = usize::try_from(self.whole.len() as i64 + self.exponent + i64::from(power)) else {
             return Some(0);
         };
-        let written = self.whole.iter().chain(self.fraction).map(|digit| u64::from(digit - b'0'));
-        let mut digits = written.chain(std::iter::repeat(0));
-        let cut = digits.by_ref().take(kept).try_fold(0_u64, |sum, d| sum.checked_mul(10)?.checked_add(d))?;
-        let nearest = i128::from(cut) + i128::from(digits.next()? >= 5);
+        let (whole, whole_rest) = self.whole.split_at(kept.min(self.whole.len()));
+        let (fraction, fraction_rest) = self.fraction.split_at((kept - whole.len()).min(self.fraction.len()));
+        let written = append_digits(append_digits(0, whole)?, fraction)?;
+        let zeros = (kept - whole.len() - fraction.len()) as u32;
+        let cut = if written == 0 { 0 } else { written.checked_mul(10_u64.checked_pow(zeros)?)? };
+        let rounds_up = whole_rest.first().or(fraction_rest.first()).is_some_and(|&digit| digit >= b'5');
+        let nearest = i128::from(cut) + i128::from(rounds_up);
         (if self.negative { -nearest } else { nearest }).try_into().ok()
     }
+}
+
+fn append_digits(start: u64, digits: &[u8]) -> Option<u64> {
+    let has_room = |sum: u64| sum < u64::MAX / 10;
+    digits.iter().try_fold(start, |sum, digit| has_room(sum).then(|| sum * 10 + u64::from(digit - b'0')))
 }
 
 #[cfg(test)]

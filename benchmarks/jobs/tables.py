@@ -1,0 +1,124 @@
+"""Reading poses, converting them, and expressions beside their numpy functions."""
+
+import uuid
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from benchmarks.harness import Case
+from benchmarks.peers import tables as peers
+from pyspatial import convert, expr, geometry, join_poses, scan_poses
+
+POSES = {"small": 3_000, "large": 1_000_000, "tenfold": 10_000_000}
+CLIPS = {"small": 20, "large": 2_000, "tenfold": 20_000}
+EPOCH_NS = 1_403_715_273_262_142_976
+
+
+def cases(size, scratch):
+    yield from file_cases(POSES[size], scratch)
+    yield clips_case(CLIPS[size], scratch)
+    yield from expression_cases(POSES[size])
+
+
+def random_poses(count, seed=0):
+    poses = np.random.default_rng(seed).normal(size=(count, 7))
+    poses[:, 3:] /= np.linalg.norm(poses[:, 3:], axis=1, keepdims=True)
+    return poses
+
+
+def same(ours, theirs):
+    return np.allclose(ours[:, -1].to_numpy(), theirs, atol=1e-6)
+
+
+def same_poses(ours, theirs):
+    poses = ours["world_from_cam"].to_numpy()
+    return np.allclose(geometry.pose_to_matrix(poses), geometry.pose_to_matrix(theirs), atol=1e-5)
+
+
+def file_cases(count, scratch):
+    path, ours, theirs = (scratch / f"{name}_{count}.txt" for name in ("tum", "kitti", "kitti_peer"))
+    if not path.exists():
+        rows = np.column_stack([EPOCH_NS / 1e9 + np.arange(count) / 200, random_poses(count)])
+        pl.DataFrame(rows).write_csv(path, separator=" ", include_header=False, float_precision=9)
+    # evo needs several gigabytes for ten million poses, and a minute to convert one million.
+    readers = {"evo": peers.tum_by_evo} if count <= POSES["large"] else {}
+    readers |= {"numpy.loadtxt": peers.tum_by_numpy, "polars.read_csv": peers.tum_by_polars}
+    for name, reader in readers.items():
+        yield Case(
+            "scan_poses, TUM",
+            f"{count:,} poses",
+            lambda: scan_poses(path).collect(),
+            {name: partial(reader, path)},
+            same_poses,
+            floor=("read the file", partial(np.fromfile, path, np.uint8)),
+        )
+    writers = {"evo": peers.tum_to_kitti_by_evo} if count <= POSES["small"] else {}
+    writers["polars + scipy"] = peers.tum_to_kitti_by_polars
+    yield Case(
+        "convert, TUM to KITTI",
+        f"{count:,} poses",
+        partial(convert, path, ours, "kitti"),
+        {name: partial(writer, path, theirs) for name, writer in writers.items()},
+        lambda *_: np.allclose(peers.tum_by_polars(ours), peers.tum_by_polars(theirs), atol=1e-6),
+        reset=lambda: [written.unlink(missing_ok=True) for written in (ours, theirs)],
+    )
+
+
+def clips_case(count, scratch):
+    root = scratch / f"pose_clips_{count}"
+    if not (table := root / "data/train/SpatialVID_HQ_metadata.csv").exists():
+        random, lines = np.random.default_rng(0), [",id,num frames,fps,resolution"]
+        for number in range(count):
+            clip = root / f"annotations/group_{number // 1000:04d}/{uuid.UUID(bytes=random.bytes(16))}"
+            clip.mkdir(parents=True, exist_ok=True)
+            rows = int(random.integers(20, 90))
+            np.save(clip / "poses.npy", random_poses(rows, number).astype(np.float32))
+            np.save(clip / "intrinsics.npy", np.full((rows, 4), 0.5, np.float32))
+            lines.append(f"{number},{clip.name},{rows * 6},30.0,1280x720")
+        table.parent.mkdir(parents=True, exist_ok=True)
+        table.write_text("\n".join(lines))
+    return Case(
+        "scan_poses, SpatialVID",
+        f"{count:,} clips",
+        lambda: scan_poses(root).collect(),
+        {"numpy loop": partial(peers.clips_by_numpy, root)},
+        same_poses,
+    )
+
+
+def expression_cases(count):
+    a, b, clip = random_poses(count), random_poses(count, 1), np.arange(count) // 50
+    matrices, clock = geometry.pose_to_matrix(a), EPOCH_NS + np.arange(count) * 5_000_000
+    at_ns = np.maximum(clock - 1_234_567, clock[0])
+    table = pl.DataFrame(
+        {"clip": clip, "timestamp_ns": clock, "at_ns": at_ns, "world_from_cam": a, "b": b, "matrix": matrices}
+    )
+    for expression, arguments in [
+        (expr.compose("world_from_cam", "b"), (a, b)),
+        (expr.relative("world_from_cam", "b"), (a, b)),
+        (expr.invert(), (a,)),
+        (expr.rotation_angle(), (a,)),
+        (expr.pose_to_matrix(), (a,)),
+        (expr.matrix_to_pose("matrix"), (matrices,)),
+        (expr.path_length(), (a,)),
+        (expr.interpolate("timestamp_ns", "world_from_cam", "at_ns"), (clock, a, at_ns)),
+    ]:
+        name = expression.meta.output_name()
+        function = partial(getattr(geometry, name.replace("interpolate", "interpolate_poses")), *arguments)
+        ours = partial(table.select, expression)
+        yield Case(f"expr.{name}", f"{count:,} poses", ours, {}, same, floor=("its numpy function", function))
+    yield Case(
+        "expr.angular_rate, grouped",
+        f"{count // 50:,} groups of 50",
+        lambda: table.group_by("clip", maintain_order=True).agg(expr.angular_rate().max()),
+        {"scipy": partial(peers.fastest_turns_by_scipy, clock, a, clip)},
+        same,
+    )
+    yield Case(
+        "join_poses",
+        f"{count:,} times",
+        partial(join_poses, table.select(timestamp_ns="at_ns"), table),
+        {"scipy": partial(peers.poses_at_by_scipy, clock, a, at_ns)},
+        same_poses,
+    )
