@@ -69,7 +69,7 @@ def read_rig(files: CalibrationFiles, own: Camchain | None = None, owner: Path |
     camchain = (own or {}) | read_camchain(paths)
     if not (paths or "cam0" in camchain):
         return None
-    with understanding(", ".join(map(str, paths or [owner]))):
+    with understanding(", ".join(map(str, paths)) or owner):
         return _parse(camchain)
 
 

@@ -29,19 +29,15 @@ def read_openloris(root: Path) -> Recording:
 
 def _read_index(path: Path) -> Stamped:
     with reading(path, "text"):
-        lines = enumerate(path.read_text("utf-8-sig").splitlines(), 1)
-    rows = [(number, *line.split(None, 1), "") for number, line in lines if line.strip()[:1] not in "#"]
-    if not rows:
+        lines = path.read_text("utf-8-sig").splitlines()
+    fields = pl.col("text").str.extract_groups(r'^[\s"]*(?<seconds>[^\s"#][^\s"]*)[\s"]*(?<name>.*?)[\s"]*$')
+    rows = pl.DataFrame({"text": lines}, {"text": pl.String}).with_row_index("line", 1)
+    rows = rows.select("line", fields.struct.unnest()).drop_nulls()
+    if rows.is_empty():
         raise DataError(f"{path}: is empty. List each frame's time in seconds, and its file.", "no-rows")
-    timestamp_ns = parse_timestamps_ns(
-        [row[1] for row in rows], "s", place=lambda i: f"{path}: line {rows[i][0]}"
-    )
-    table = {
-        "line": [row[0] for row in rows],
-        TIME: timestamp_ns,
-        "name": [row[2].strip(' \t"') for row in rows],
-    }
-    return locate_frames(Stamped(path, pl.DataFrame(table)), "name", path.parent, within=path.parent)
+    stamps = parse_timestamps_ns(rows["seconds"].to_list(), "s", place=Stamped(path, rows).place)
+    table = rows.with_columns(pl.Series(TIME, stamps))
+    return locate_frames(Stamped(path, table), "name", path.parent, within=path.parent)
 
 
 def _read_imu(root: Path) -> Stamped:

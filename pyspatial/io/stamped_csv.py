@@ -44,7 +44,7 @@ class Stamped:
         return self.rows[TIME].to_numpy()
 
     def place(self, row: int) -> str:
-        return f"{self.path}: {self.line_word} {self.rows['line'][row]}"
+        return f"{self.path}: {self.line_word} {self.rows['line'][int(row)]}"
 
     def require_increasing(self) -> "Stamped":
         stalls = self.rows.lazy().select(pl.arg_where(pl.col(TIME).diff() <= 0)).collect().to_series()

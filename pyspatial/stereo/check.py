@@ -119,7 +119,7 @@ def _figures(recording: Recording, epipolar: EpipolarFit) -> Iterator[Figure]:
             ends = points.drop_nulls().group_by("stretch").agg(pl.col("x", "y").gather(_extremes("y")))
             table = ends.explode("x", "y").unique("x").sort("x").collect()
             drawn[name] = (table["x"].to_numpy(), table["y"].to_numpy())
-        return Lines(title, "time (s)", unit, drawn)
+        return Lines(title, "time (s)", unit, dict(drawn))
 
     step_ms = pl.col(TIME).diff() / 1e6
     yield plot("Time between frames", "ms", recording.left, {"left camera": step_ms})

@@ -85,7 +85,9 @@ def _match(left_path: str, right_path: str) -> Floats:
 
 def _findings(given: float, swapped: float, inverted: float) -> list[Finding]:
     facts = f"Matched points lie {given:.2f} px from where the calibration allows"
-    if (best := min(swapped, inverted)) < BAD_PX and given > max(_CLEARLY_BETTER * best, GOOD_PX / 2):
+    best = min(swapped, inverted)
+    # A rival that does not fit well itself may be better by chance.
+    if given > GOOD_PX / 2 and given > best * (_CLEARLY_BETTER if best < GOOD_PX / 2 else 8):
         swap = f"{swapped:.2f} px with the left and right cameras swapped"
         inverse = f"{inverted:.2f} px with the stereo extrinsic inverted"
         if inverted > _CLEARLY_BETTER * swapped:

@@ -12,14 +12,15 @@ GRAVITY = 9.80665
 MAX_GYRO_RAD_S = 35.0
 """2,000°/s, the widest range of common gyros."""
 _SAMPLED_ROWS = 100_000
+_GRAVITY_TOLERANCE = 0.3
 _MIN_CLIPPED = 4
 _MIN_SWING = 0.3
 """No sensor clips this near to zero, or to its own mean."""
 
 
-def magnitudes(samples: Stamped, columns: list[str], most: int = _SAMPLED_ROWS) -> Floats:
+def magnitudes(samples: Stamped, columns: list[str]) -> Floats:
     """The lengths of evenly spread vectors."""
-    vectors = samples.rows.select(columns).gather_every(-(-len(samples) // most)).to_numpy()
+    vectors = samples.rows.select(columns).gather_every(-(-len(samples) // _SAMPLED_ROWS)).to_numpy()
     lengths: Floats = np.linalg.norm(vectors, axis=1)
     return lengths
 
@@ -27,11 +28,12 @@ def magnitudes(samples: Stamped, columns: list[str], most: int = _SAMPLED_ROWS) 
 def are_swapped(samples: Stamped) -> bool:
     """Whether gravity, in m/s² or in g, shows in the gyro's columns and not in the accelerometer's."""
 
-    def holds_gravity(columns: list[str]) -> bool:
-        quartiles = np.percentile(magnitudes(samples, columns), [25, 75])
-        return any(bool((abs(quartiles / unit - 1) < 0.25).all()) for unit in (GRAVITY, 1.0))
+    def distances(columns: list[str]) -> list[float]:
+        lengths = magnitudes(samples, columns)
+        return [float(np.percentile(abs(lengths / unit - 1), 75)) for unit in (GRAVITY, 1.0)]
 
-    return holds_gravity(GYRO) and not holds_gravity(ACCEL)
+    from_gyro, from_accel = distances(GYRO), distances(ACCEL)
+    return from_accel[0] > _GRAVITY_TOLERANCE and min(from_gyro) < min(_GRAVITY_TOLERANCE, *from_accel)
 
 
 def swapped_finding(samples: Stamped) -> Finding:

@@ -1,0 +1,248 @@
+import io
+import json
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+from rosbags import rosbag1, rosbag2
+from rosbags.typesys import Stores, get_typestore
+
+import pyspatial
+from pyspatial import DataError, InputError
+from pyspatial.io.calibration import read_rig
+from pyspatial.stereo.exporting import export_asl, export_orbslam3
+from pyspatial.stereo.importing import import_recording
+
+T0, MS = 1_700_000_000_000_000_000, 1_000_000
+PIXELS = np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uint8)
+
+
+def metadata(root):
+    return json.loads((root / "sequence.json").read_text())
+
+
+def read_settings(path):
+    storage = cv2.FileStorage(str(path), cv2.FILE_STORAGE_READ)
+    nodes = {key: storage.getNode(key) for key in storage.root().keys()}  # noqa: SIM118
+    return {
+        key: n.mat()
+        if n.isMap()
+        else n.string()
+        if n.isString()
+        else int(n.real())
+        if n.isInt()
+        else n.real()
+        for key, n in nodes.items()
+    }
+
+
+def test_asl_round_trip(raw, tmp_path, synthetic):
+    export_asl(raw, tmp_path / "asl")
+    import_recording(tmp_path / "asl", tmp_path / "back")
+    assert (tmp_path / "back/imu_samples.csv").read_bytes() == (raw / "imu_samples.csv").read_bytes()
+    assert (tmp_path / f"back/source/right/{T0}.png").read_bytes() == (
+        raw / "source/right/000000.png"
+    ).read_bytes()
+    camchain = metadata(tmp_path / "back")["rig"]["camchain"]
+    np.testing.assert_allclose(camchain["cam1"]["T_cn_cnm1"], synthetic.RIGHT_FROM_LEFT, atol=1e-9)
+    sensor = cv2.FileStorage(str(tmp_path / "asl/mav0/cam0/sensor.yaml"), cv2.FILE_STORAGE_READ)
+    stored = [sensor.getNode("T_BS").getNode("data").at(i).real() for i in range(16)]
+    np.testing.assert_allclose(stored, np.linalg.inv(synthetic.LEFT_FROM_IMU).ravel(), atol=1e-9)
+
+
+def test_only_our_own_output_is_replaced(raw, tmp_path):
+    for _ in range(2):
+        export_orbslam3(raw, tmp_path / "asl")
+        import_recording(tmp_path / "asl", tmp_path / "back")
+    with pytest.raises(InputError, match="did not write"):
+        import_recording(tmp_path / "asl", raw)
+    for name in ("export.json", "times.txt", "settings.yaml"):
+        (tmp_path / "asl" / name).unlink()
+    with pytest.raises(InputError, match="did not write"):
+        export_asl(raw, tmp_path / "asl")
+
+
+def test_trim_and_pair_within_are_asked_for_and_recorded(raw, edit, tmp_path):
+    edit(raw / "right_frames.csv", lambda rows: [rows[0], f"{T0 + MS}{rows[1][19:]}", *rows[2:5], *rows[6:]])
+    edit(raw / "imu_samples.csv", lambda rows: rows[:125])
+    with pytest.raises(DataError, match=r"line 2.*--trim.*--pair-within.*1 ms"):
+        import_recording(raw, tmp_path / "out")
+    import_recording(raw, tmp_path / "out", trim=True, pair_within_ms=60)
+    history = metadata(tmp_path / "out")["import"]
+    assert history["restamped"] == [{"stream": "right", "from_ns": T0 + MS, "to_ns": T0}]
+    assert [tuple(entry.values()) for entry in history["dropped"]] == [
+        ("left", T0 + 200 * MS, "unpaired"),
+        ("left", T0 + 550 * MS, "outside-imu"),
+        ("right", T0 + 550 * MS, "outside-imu"),
+    ]
+    assert pyspatial.normalize(tmp_path / "out", tmp_path / "normalized").metrics["stereo_pairs"] == 10
+
+
+def test_orbslam3_gets_the_inverses_and_the_shift(raw, tmp_path, synthetic):
+    camchain = metadata(raw)["rig"]["camchain"]
+    camchain["cam0"]["timeshift_cam_imu"] = -0.12
+    (tmp_path / "camchain.yaml").write_text(json.dumps(camchain))
+    report = export_orbslam3(raw, tmp_path / "out", calibration=tmp_path / "camchain.yaml")
+    stamps = [T0 + (50 * frame - 120) * MS for frame in range(1, 12)]
+    assert (tmp_path / "out/times.txt").read_bytes() == "".join(f"{stamp}\n" for stamp in stamps).encode()
+    assert [(finding.code, finding.frames) for finding in report.findings] == [("frames-left-out", [0])]
+    written = tmp_path / f"out/mav0/cam0/data/{stamps[0]}.png"
+    assert written.read_bytes() == (raw / "source/left/000001.png").read_bytes()
+    settings = read_settings(tmp_path / "out/settings.yaml")
+    np.testing.assert_allclose(settings["Stereo.T_c1_c2"] @ synthetic.RIGHT_FROM_LEFT, np.eye(4), atol=1e-6)
+    np.testing.assert_allclose(settings["IMU.T_b_c1"] @ synthetic.LEFT_FROM_IMU, np.eye(4), atol=1e-6)
+    assert settings["IMU.GyroWalk"] == 1e-5 and type(settings["Camera.fps"]) is int
+
+
+@pytest.mark.parametrize("name", ["camchain-imucam-imucalib.yaml", "kalibr_imucam_chain.yaml"])
+def test_tum_vi_gives_the_published_settings(real_data, raw, tmp_path, name):
+    folder = real_data / "vi/calib/tum_vi"
+    report = export_orbslam3(raw, tmp_path / "out", calibration=folder / name)
+    assert [finding.code for finding in report.findings] == ["calibration-size"]
+    ours, published = read_settings(tmp_path / "out/settings.yaml"), read_settings(folder / "TUM-VI.yaml")
+    assert {key: type(value) for key, value in ours.items()} == {k: type(v) for k, v in published.items()}
+    for key in published.keys() - {"Camera.RGB"}:
+        assert ours[key] == pytest.approx(published[key], abs=1e-7), key
+
+
+def test_euroc_reads_alike_from_both_formats(real_data):
+    ours = read_rig(real_data / "vi/euroc_v101/mav0/cam0/sensor.yaml")
+    openvins = read_rig(real_data / "vi/calib/euroc_mav/kalibr_imucam_chain.yaml")
+    assert (ours.left, ours.right, ours.imu_noise) == (openvins.left, openvins.right, openvins.imu_noise)
+    np.testing.assert_allclose(ours.left_from_imu, openvins.left_from_imu, atol=1e-9)
+    assert ours.right_from_left[0] == pytest.approx(-0.110, abs=1e-3)
+    assert (
+        read_rig(real_data / "vi/calib/uzhfpv_indoor/kalibr_imucam_chain.yaml").time_offset_s
+        == -0.016684572091862235
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"camera_model": "ds"}, "'ds'"),
+        ({"distortion_model": "fov"}, "'fov'"),
+        ({"intrinsics": [1, 2, 3]}, "fx fy cx cy"),
+        ({"T_cam_imu": (2 * np.eye(4)).tolist()}, "not a rotation"),
+        ({"resolution": "large"}, "large"),
+    ],
+)
+def test_a_bad_calibration_is_refused_with_its_cause(raw, tmp_path, change, cause):
+    camchain = metadata(raw)["rig"]["camchain"]
+    camchain["cam1"] |= change
+    (tmp_path / "bad.yaml").write_text(json.dumps(camchain))
+    with pytest.raises(InputError, match=rf"bad\.yaml.*{cause}"):
+        read_rig(tmp_path / "bad.yaml")
+
+
+def test_openloris_interpolates_the_accelerometer(tmp_path):
+    source = tmp_path / "office"
+    source.mkdir()
+    for camera in ("fisheye1", "fisheye2"):
+        (source / f"{camera}.png").write_text(camera)
+        (source / f"{camera}.txt").write_text(f"1560004885.437324 {camera}.png\r\n")
+    (source / "t265_gyroscope.txt").write_text("".join(f"1560004885.4{i} {i} 0 0\n" for i in range(1, 7)))
+    (source / "t265_accelerometer.txt").write_text(
+        "#Time Ax Ay Az\n1560004885.415 0 0 9\n1560004885.455 4 0 9\n"
+    )
+    import_recording(source, tmp_path / "out")
+    samples = pyspatial.scan_imu(tmp_path / "out").collect()
+    assert samples["angular_velocity_x"].to_list() == [2, 3, 4, 5]
+    assert samples["linear_acceleration_x"].to_list() == pytest.approx([0.5, 1.5, 2.5, 3.5])
+    assert (tmp_path / "out/source/right/1560004885437324000.png").read_text() == "fisheye2"
+
+
+def write_bag(path, images, *, stamps_ms=(10, 20)):
+    """`images` maps a topic to a message's fields. The bag's own clock is far from the header stamps."""
+    is_ros1 = path.suffix == ".bag"
+    store = get_typestore(Stores.ROS1_NOETIC if is_ros1 else Stores.ROS2_HUMBLE)
+    types, serialize = store.types, store.serialize_ros1 if is_ros1 else store.serialize_cdr
+    storage = rosbag2.StoragePlugin.MCAP if "mcap" in path.name else rosbag2.StoragePlugin.SQLITE3
+    vector, zeros = types["geometry_msgs/msg/Vector3"], np.zeros(9)
+    imu = {
+        "orientation": types["geometry_msgs/msg/Quaternion"](0, 0, 0, 1),
+        "angular_velocity": vector(0.1, 0.2, 0.3),
+        "linear_acceleration": vector(1, 2, 9.81),
+        **{
+            f"{name}_covariance": zeros for name in ("orientation", "angular_velocity", "linear_acceleration")
+        },
+    }
+    with rosbag1.Writer(path) if is_ros1 else rosbag2.Writer(path, version=9, storage_plugin=storage) as bag:
+        for topic, fields in {**images, "/imu0": imu}.items():
+            kind = "sensor_msgs/msg/" + (
+                "Imu" if fields is imu else "Image" if "step" in fields else "CompressedImage"
+            )
+            connection = bag.add_connection(topic, kind, typestore=store)
+            for arrival, ms in enumerate((5, 25, 15) if fields is imu else stamps_ms):
+                stamp = types["builtin_interfaces/msg/Time"](T0 // 10**9, ms * MS)
+                header = types["std_msgs/msg/Header"](*[0][:is_ros1], stamp, "")
+                bag.write(connection, arrival + 1, serialize(types[kind](header=header, **fields), kind))
+    return path
+
+
+def raw_image(pixels, encoding, padding=3):
+    rows = np.pad(
+        np.ascontiguousarray(pixels).view(np.uint8).reshape(len(pixels), -1), ((0, 0), (0, padding))
+    )
+    return {
+        "height": 6,
+        "width": 8,
+        "encoding": encoding,
+        "is_bigendian": 0,
+        "step": rows.shape[1],
+        "data": rows.ravel(),
+    }
+
+
+def compressed(pixels, format):
+    Image.fromarray(pixels).save(file := io.BytesIO(), format)
+    return {"format": format, "data": np.frombuffer(file.getvalue(), np.uint8)}
+
+
+GRAY, DEEP = PIXELS[..., 0], PIXELS[..., 1].astype("<u2") * 200
+JPEG = compressed(PIXELS, "jpeg")
+
+
+@pytest.mark.parametrize(
+    ("name", "left", "right", "expected"),
+    [
+        ("a.bag", raw_image(GRAY, "mono8"), raw_image(PIXELS[..., ::-1], "bgr8"), (GRAY, PIXELS)),
+        ("sqlite", raw_image(DEEP, "mono16"), compressed(GRAY, "png"), (DEEP, GRAY)),
+        (
+            "mcap",
+            JPEG,
+            raw_image(PIXELS, "rgb8", 0),
+            (Image.open(io.BytesIO(JPEG["data"].tobytes())), PIXELS),
+        ),
+    ],
+)
+def test_bags(tmp_path, name, left, right, expected):
+    bag = write_bag(tmp_path / name, {"/stereo/right/image": right, "/stereo/left/image": left})
+    import_recording(bag / "mcap.mcap" if name == "mcap" else bag, tmp_path / "out")
+    pairs, samples = (
+        pyspatial.scan_stereo(tmp_path / "out").collect(),
+        pyspatial.scan_imu(tmp_path / "out").collect(),
+    )
+    assert pairs["timestamp_ns"].to_list() == [T0 + 10 * MS, T0 + 20 * MS]
+    assert samples.rows() == [(T0 + ms * MS, 0.1, 0.2, 0.3, 1, 2, 9.81) for ms in (5, 15, 25)]
+    for path, pixels in zip(pairs.row(0)[2:], expected, strict=True):
+        np.testing.assert_array_equal(Image.open(path), pixels)
+
+
+def test_a_bag_with_choices_and_faults(tmp_path, contents):
+    image = raw_image(GRAY, "mono8")
+    images = {"/front": image, "/rear": image, "/bayer": raw_image(GRAY, "bayer_rggb8")}
+    bag, out = write_bag(tmp_path / "a.bag", images, stamps_ms=(10, 10, 30)), tmp_path / "out"
+    with pytest.raises(InputError, match=r"--left-topic, --right-topic.*/bayer, /front, /rear"):
+        import_recording(bag, out)
+    with pytest.raises(InputError, match="bayer_rggb8"):
+        import_recording(bag, out, left_topic="/front", right_topic="/bayer")
+    with pytest.raises(DataError, match=r"/front message 2.*--trim"):
+        import_recording(bag, out, left_topic="/front", right_topic="/rear")
+    assert list(tmp_path.iterdir()) == [bag]
+    import_recording(bag, out, left_topic="/front", right_topic="/rear", trim=True)
+    assert sum(name.endswith(".png") for name in contents(out)) == 2
+    bag.write_bytes(bag.read_bytes()[:5000])
+    with pytest.raises(InputError, match="cannot be read as a ROS bag"):
+        import_recording(bag, out)

@@ -1,0 +1,185 @@
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy.spatial.transform import Rotation
+
+from pyspatial import InputError
+from pyspatial.io.calibration import read_rig
+from pyspatial.stereo.diagnose import diagnose_imu, diagnose_sequence
+
+IMU_NS, POSE_NS = np.arange(0, 4000) * 5_000_000, np.arange(15, 570) * 33_333_333
+
+
+@pytest.fixture
+def diagnose(synthetic, tmp_path):
+    """Diagnose a motion, after `samples` and `poses` have changed what each sensor stores of it."""
+
+    def run(motion=None, offset_s=0.0, samples=None, poses=None, pose_ns=POSE_NS, noise_rad=3e-4, **options):
+        motion = motion or synthetic.handheld
+        values = synthetic.imu_samples(IMU_NS / 1e9 - offset_s, motion)
+        attitude, position = synthetic.camera_poses(pose_ns / 1e9, motion)
+        attitude *= Rotation.from_rotvec(np.random.default_rng(1).normal(0, noise_rad, position.shape))
+        stored = poses(attitude, position) if poses else (position, attitude.as_quat())
+        synthetic.write_rows(
+            tmp_path / "imu.csv", "#", synthetic.START_NS + IMU_NS, samples(values) if samples else values
+        )
+        synthetic.write_rows(
+            tmp_path / "poses.txt", "#", 1_700_000_000 + pose_ns / 1e9, np.hstack(stored), " "
+        )
+        return diagnose_imu(tmp_path / "imu.csv", tmp_path / "poses.txt", **options)
+
+    return run
+
+
+def codes(report, severity):
+    return [finding.code for finding in report.findings if finding.severity == severity]
+
+
+def degrees_off(report, expected):
+    return np.degrees((Rotation.from_quat(report.metrics["cam_from_imu_xyzw"]) * expected.inv()).magnitude())
+
+
+@pytest.mark.parametrize("offset_s", [-0.2, 0.0137, 3.0])
+def test_offset_rotation_and_bias(diagnose, synthetic, offset_s):
+    report = diagnose(offset_s=offset_s)
+    assert (report.details["verdict"], report.details["gyro_unit"]) == ("resolved", "rad/s")
+    assert report.metrics["time_offset_s"] == pytest.approx(offset_s, abs=3e-4)
+    assert degrees_off(report, Rotation.from_matrix(synthetic.LEFT_FROM_IMU[:3, :3])) < 0.1
+    np.testing.assert_allclose(report.metrics["gyro_bias_rad_s"], synthetic.GYRO_BIAS, atol=1e-3)
+    assert len(list(report.figures())) == 4
+
+
+@pytest.mark.parametrize("quaternion", ["xyzw", "wxyz"])
+@pytest.mark.parametrize(
+    ("rotation", "position"),
+    [
+        ("world_from_cam", "world_from_cam"),
+        ("cam_from_world", "world_from_cam"),
+        ("cam_from_world", "cam_from_world"),
+    ],
+)
+def test_every_convention_at_any_scale(diagnose, synthetic, quaternion, rotation, position):
+    def store(attitude, place):
+        turn = attitude if rotation == "world_from_cam" else attitude.inv()
+        place = place if position == "world_from_cam" else -turn.apply(place)
+        return 7 * place, turn.as_quat(scalar_first=quaternion == "wxyz")
+
+    report = diagnose(poses=store)
+    assert report.details["convention"] == {
+        "quaternion_order": quaternion,
+        "rotation": rotation,
+        "translation": position,
+    }
+    assert degrees_off(report, Rotation.from_matrix(synthetic.LEFT_FROM_IMU[:3, :3])) < 0.1
+
+
+def test_degrees_and_swapped_columns(diagnose, synthetic):
+    report = diagnose(samples=lambda v: np.hstack([v[:, 3:], np.degrees(v[:, :3])]))
+    assert (report.details["gyro_unit"], codes(report, "error")) == ("deg/s", ["imu-swapped"])
+    np.testing.assert_allclose(report.metrics["gyro_bias_rad_s"], synthetic.GYRO_BIAS, atol=1e-3)
+
+
+def test_keyframes_and_glitches(diagnose):
+    def glitch(attitude, position):
+        quaternions = attitude.as_quat()
+        quaternions[::40] = Rotation.random(len(quaternions[::40]), rng=0).as_quat()
+        return position, quaternions
+
+    keyframes = np.sort(np.random.default_rng(0).choice(POSE_NS, 90, replace=False))
+    for report in (diagnose(offset_s=0.05, pose_ns=keyframes), diagnose(offset_s=0.05, poses=glitch)):
+        assert report.metrics["time_offset_s"] == pytest.approx(0.05, abs=1e-3)
+
+
+def turning(synthetic, angles):
+    return lambda t: (Rotation.from_rotvec(angles(t)), synthetic.handheld(t)[1])
+
+
+@pytest.mark.parametrize(
+    ("angles", "timed"),
+    [
+        (lambda t: np.outer(t, [0, 0, 0]), False),
+        (lambda t: np.outer(t, [0.1, 0.2, 0.5]), False),
+        (lambda t: np.outer(np.sin(9 * t), [0, 0, 0.2]), False),
+        (lambda t: np.outer(np.sin(t) + np.sin(2.7 * t), [0, 0, 0.3]), True),
+    ],
+    ids=["still", "steady", "periodic", "one axis"],
+)
+@pytest.mark.parametrize("noise_rad", [0, 1e-3])
+def test_poor_motion_is_ambiguous(diagnose, synthetic, angles, timed, noise_rad):
+    report = diagnose(turning(synthetic, angles), offset_s=0.02, noise_rad=noise_rad)
+    assert (report.details["verdict"], codes(report, "warning")) == ("ambiguous", ["poor-motion"])
+    assert report.ok and report.metrics["cam_from_imu_xyzw"] is None
+    assert report.metrics["time_offset_s"] == (pytest.approx(0.02, abs=1e-3) if timed else None)
+
+
+def test_rotations_alone_cannot_tell_the_convention(diagnose):
+    report = diagnose(poses=lambda attitude, position: (0 * position, attitude.as_quat()))
+    assert (report.details["verdict"], report.details["convention"]) == ("ambiguous", None)
+    assert report.metrics["time_offset_s"] == pytest.approx(0, abs=1e-3)
+
+
+def test_contradictions(diagnose, synthetic):
+    other = turning(synthetic, lambda t: synthetic.waves(t, [0.3, 0.3, 0.3], [0.11, 0.67, 0.31]))
+    cases = {
+        "no-fit": {"samples": lambda _: synthetic.imu_samples(IMU_NS / 1e9, other)},
+        "gyro-mirrored": {"samples": lambda values: values * [1, -1, 1, 1, 1, 1]},
+        "gyro-unit": {"samples": lambda values: values * [2, 2, 2, 1, 1, 1]},
+        "clock-drift": {"samples": lambda _: synthetic.imu_samples(IMU_NS / 1e9 * 1.002)},
+        "positions-mirrored": {
+            "poses": lambda turn, place: (place * [1, 1, -1], turn.as_quat() * [-1, -1, 1, 1])
+        },
+    }
+    for code, change in cases.items():
+        report = diagnose(**change)
+        assert (report.details["verdict"], codes(report, "error")) == ("inconsistent", [code])
+
+
+def test_a_sequence_from_its_frames(synthetic, tmp_path):
+    synthetic.write_sequence(tmp_path / "s", frames=100, size=(160, 120), time_offset_s=0.03)
+    report = diagnose_sequence(tmp_path / "s")
+    assert (report.details["verdict"], codes(report, "warning")) == ("resolved", ["time-shift"])
+    assert report.metrics["time_offset_s"] == pytest.approx(0.03, abs=1e-3)
+    assert degrees_off(report, Rotation.from_matrix(synthetic.LEFT_FROM_IMU[:3, :3])) < 0.5
+
+
+def test_an_inverted_extrinsic(diagnose, raw, tmp_path):
+    camchain = json.dumps(json.loads((raw / "sequence.json").read_text())["rig"]["camchain"])
+    for key, errors in (("T_cam_imu", []), ("T_imu_cam", ["extrinsic-inverted"])):
+        (tmp_path / "camchain.yaml").write_text(camchain.replace("T_cam_imu", key))
+        assert codes(diagnose(calibration=tmp_path / "camchain.yaml"), "error") == errors
+
+
+def test_a_sequence_needs_length_and_a_calibration(raw, edit):
+    assert codes(diagnose_sequence(raw), "warning") == ["too-short"]
+    edit(raw / "sequence.json", lambda lines: [line.replace("camchain", "other") for line in lines])
+    with pytest.raises(InputError, match="--calibration"):
+        diagnose_sequence(raw)
+
+
+@pytest.mark.parametrize(
+    ("name", "offset_ms"), [("euroc_v102", -200), ("euroc_v102", 37), ("tumvi_room4", 200)]
+)
+def test_real_offsets_and_rotations_come_back(real_data, tmp_path, name, offset_ms):
+    rows, turn = pl.read_csv(real_data / "vi" / name / "imu.csv"), Rotation.from_rotvec([0.3, -1.1, 2.0])
+    turned = np.hstack([turn.apply(rows[:, 1:4].to_numpy()), turn.apply(rows[:, 4:].to_numpy())])
+    pl.DataFrame(turned).insert_column(0, rows[:, 0] + offset_ms * 10**6).write_csv(tmp_path / "imu.csv")
+    report = diagnose_imu(tmp_path / "imu.csv", real_data / "vi" / name / "groundtruth.txt")
+    assert report.details["verdict"] == "resolved"
+    assert report.metrics["time_offset_s"] == pytest.approx(offset_ms / 1e3, abs=1e-3)
+    assert degrees_off(report, turn.inv()) < 0.5
+
+
+def test_real_camera_truth_holds_a_world_to_camera_quaternion(real_data):
+    folder, calibration = (
+        real_data / "vi/euroc_v102",
+        real_data / "vi/calib/euroc_mav/kalibr_imucam_chain.yaml",
+    )
+    report = diagnose_imu(folder / "imu.csv", folder / "left_cam_gt.txt")
+    assert report.details["convention"] == {
+        "quaternion_order": "wxyz",
+        "rotation": "cam_from_world",
+        "translation": "world_from_cam",
+    }
+    assert degrees_off(report, Rotation.from_quat(read_rig(calibration).left_from_imu[3:])) < 0.5

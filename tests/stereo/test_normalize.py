@@ -1,0 +1,235 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import polars as pl
+import pytest
+
+import pyspatial
+from pyspatial import DataError, InputError, normalize
+from pyspatial.io import stamped_csv
+
+T0 = 1_700_000_000_000_000_000
+
+
+def test_the_layout_byte_for_byte(tmp_path, contents, synthetic):
+    raw, frames = tmp_path / "raw", tmp_path / "elsewhere"
+    raw.mkdir(), frames.mkdir()
+    (raw / "a.PNG").write_text("left"), (frames / "b.png").write_text("right")
+    (raw / "left_frames.csv").write_text("timestamp_ns,source_path\n10,a.PNG\n")
+    (raw / "right_frames.csv").write_text(f"timestamp_ns,source_path\n10,{frames}/b.png\n")
+    samples = f"{synthetic.IMU_HEADER}\n10,0.10,1e-3,-0,0,0,9.8100\n20,1,2,3,4,5,6"
+    (raw / "imu_samples.csv").write_text(samples)
+    rig = {"left_camera": "l", "right_camera": "r", "imu": {}}
+    original = {"sequence_id": "s", "timestamp_unit": "ns", "rig": rig, "extra": [1.5]}
+    (raw / "sequence.json").write_text(json.dumps(original))
+
+    normalize(raw, tmp_path / "out")
+
+    metadata = original | {
+        "raw_layout": {
+            "left_index_path": "left_frames.csv",
+            "right_index_path": "right_frames.csv",
+            "imu_samples_path": "imu_samples.csv",
+        },
+        "normalized_layout": {
+            "left_image_dir": "stereo/left",
+            "right_image_dir": "stereo/right",
+            "stereo_timestamps_path": "stereo/timestamps.csv",
+            "imu_path": "imu/data.csv",
+        },
+        "counts": {"stereo_pairs": 1, "imu_samples": 2},
+        "timestamp_range_ns": {"first": 10, "last": 10},
+        "imu_coverage_ns": {"first": 10, "last": 20},
+    }
+    assert contents(tmp_path / "out") == {
+        "sequence.json": (json.dumps(metadata, indent=2) + "\n").encode(),
+        "stereo/left/10.png": b"left",
+        "stereo/right/10.png": b"right",
+        "stereo/timestamps.csv": b"timestamp_ns,left_path,right_path\n10,left/10.png,right/10.png\n",
+        "imu/data.csv": f"{samples}\n".encode(),
+    }
+
+
+def at(row, change):
+    return lambda lines: [*lines[:row], change(lines[row]), *lines[row + 1 :]]
+
+
+FAULTS = {
+    "frame stamp": ("left_frames.csv", at(2, lambda row: "x" + row), "bad-timestamp", "line 3"),
+    "imu stamp": (
+        "imu_samples.csv",
+        at(900, lambda row: row.replace(",", ".5,", 1)),
+        "bad-timestamp",
+        "line 901",
+    ),
+    "negative stamp": ("imu_samples.csv", at(1, lambda row: "-" + row), "bad-timestamp", "line 2"),
+    "spreadsheet": (
+        "left_frames.csv",
+        at(1, lambda row: "1.7E+18" + row[19:]),
+        "rounded-timestamp",
+        "line 2",
+    ),
+    "order": ("right_frames.csv", lambda lines: [lines[0], *lines[:0:-1]], "out-of-order", "line 3"),
+    "repeat": ("imu_samples.csv", lambda lines: [*lines[:6], "", *lines[5:]], "out-of-order", "line 8"),
+    "gap": ("right_frames.csv", lambda lines: lines[:3] + lines[4:], "stereo-gap", "line 4"),
+    "late imu": ("imu_samples.csv", lambda lines: lines[:1] + lines[22:], "imu-coverage", "line 2"),
+    "early imu": ("imu_samples.csv", lambda lines: lines[:131], "imu-coverage", "line 131"),
+    "jpeg": ("left_frames.csv", at(4, lambda row: row.replace(".png", ".jpg")), "not-png", "line 5"),
+    "no file": (
+        "left_frames.csv",
+        at(4, lambda row: row.replace(".png", "x.png")),
+        "missing-frame",
+        "line 5",
+    ),
+    "header": ("left_frames.csv", at(0, str.upper), "wrong-header", "line 1"),
+    "empty": ("left_frames.csv", lambda lines: lines[:1], "no-rows", "line 1"),
+    "nan": ("imu_samples.csv", at(7, lambda row: row.rpartition(",")[0] + ",nan"), "not-finite", "line 8"),
+    "short": ("imu_samples.csv", at(7, lambda row: row.rpartition(",")[0]), "ragged-row", "line 8"),
+    "long": ("imu_samples.csv", at(7, lambda row: row + ",1"), "ragged-row", "line 8"),
+    "unit": (
+        "sequence.json",
+        lambda lines: [x.replace('"ns"', '"us"') for x in lines],
+        "bad-metadata",
+        "'us'",
+    ),
+    "rig": (
+        "sequence.json",
+        lambda lines: [x.replace('"imu"', '"x"') for x in lines],
+        "bad-metadata",
+        "rig.imu",
+    ),
+}
+
+
+@pytest.mark.parametrize(("name", "change", "code", "place"), FAULTS.values(), ids=FAULTS)
+def test_a_fault_stops_before_writing(cli, raw, edit, tmp_path, monkeypatch, name, change, code, place):
+    monkeypatch.setattr(stamped_csv, "_BLOCK_BYTES", 20_000)
+    edit(raw / name, change)
+    outcome = cli("normalize", raw, "--out", tmp_path / "new/out", "--json")
+    assert (outcome.status, outcome.codes) == (1, [code])
+    assert name in outcome.stderr and place in outcome.stderr
+    assert not (tmp_path / "new").exists()
+
+
+@pytest.mark.parametrize("name", ["sequence.json", "left_frames.csv", "right_frames.csv", "imu_samples.csv"])
+def test_a_missing_file_exits_with_2(cli, raw, tmp_path, name):
+    (raw / name).unlink()
+    outcome = cli("normalize", raw, "--out", tmp_path / "out")
+    assert outcome.status == 2 and f"missing {name}" in outcome.stderr
+
+
+SAVED = {
+    "bom and crlf": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+    "empty rows": lambda text: "\n" + text.replace("\n", "\n\n,\n", 3) + "\n",
+    "spaces": lambda text: text.replace(",", " , "),
+    "quotes": lambda text: "".join('"{}"\n'.format(row.replace(",", '","')) for row in text.splitlines()),
+    "backslashes": lambda text: text.replace("/", "\\"),
+}
+
+
+@pytest.mark.parametrize("save", SAVED.values(), ids=SAVED)
+def test_files_as_people_save_them(raw, tmp_path, contents, save):
+    normalize(raw, tmp_path / "clean")
+    for path in raw.glob("*.csv"):
+        path.write_bytes(save(path.read_text()).encode())
+    normalize(raw, tmp_path / "out")
+    assert contents(tmp_path / "out") == contents(tmp_path / "clean")
+
+
+def test_frames_are_copies_unless_linked(raw, tmp_path):
+    for link in (False, True):
+        normalize(raw, tmp_path / "out", link=link)
+        assert (tmp_path / f"out/stereo/left/{T0}.png").samefile(raw / "source/left/000000.png") == link
+
+
+def test_an_interrupted_run_leaves_the_earlier_output(raw, tmp_path, contents, monkeypatch):
+    normalize(raw, tmp_path / "out")
+    before = contents(tmp_path)
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("pyspatial._native.copy_files", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        normalize(raw, tmp_path / "out")
+    assert contents(tmp_path) == before
+
+
+def test_inputs_and_strangers_are_never_replaced(raw, edit, tmp_path):
+    out = tmp_path / "out"
+    with pytest.raises(InputError, match="overlaps"):
+        normalize(raw, raw / "out")
+    normalize(raw, out)
+    (out / "notes.txt").touch()
+    with pytest.raises(InputError, match=r"notes\.txt"):
+        normalize(raw, out)
+    (out / "notes.txt").unlink()
+    edit(raw / "left_frames.csv", at(1, lambda _: f"{T0},{out}/stereo/left/{T0}.png"))
+    with pytest.raises(InputError, match="overlaps"):
+        normalize(raw, out)
+
+
+def test_the_script_runs_the_manifest(repository, tmp_path):
+    shutil.copytree(repository / "fixtures/stereo_raw", tmp_path / "fixtures/stereo_raw")
+    manifest = repository / "manifests/stereo_imu_fixture_normalization.json"
+    script = repository / "scripts/prepare_stereo_imu_sequence.py"
+    subprocess.run([sys.executable, script, "--manifest", manifest], cwd=tmp_path, check=True)
+    report = (tmp_path / "reports/out/stereo_imu_fixture_normalization.md").read_text()
+    assert "- Stereo pairs: 12\n" in report and "make normalize-fixture" in report
+
+
+def test_a_manifest_is_only_echoed(cli, raw, tmp_path):
+    outputs = {"normalized_root": str(tmp_path / "out"), "report_path": str(tmp_path / "report.md")}
+    manifest = {"sequence": {"name": "`<b>", "raw_root": str(raw)}, "outputs": outputs, "notes": "# a\n<b>"}
+    (tmp_path / "m.json").write_text(json.dumps(manifest))
+    assert cli("normalize", "--manifest", tmp_path / "m.json").status == 0
+    report = (tmp_path / "report.md").read_text()
+    assert "`` `<b> ``" in report and report.endswith("\n    # a\n    <b>\n")
+    del outputs["report_path"]
+    (tmp_path / "m.json").write_text(json.dumps(manifest))
+    assert "outputs.report_path" in cli("normalize", "--manifest", tmp_path / "m.json").stderr
+
+
+def test_tables_of_many_sequences(raw, tmp_path, synthetic):
+    normalize(raw, tmp_path / "out")
+    stereo, imu = pyspatial.scan_stereo([raw, tmp_path / "out"]).collect(), pyspatial.scan_imu(raw).collect()
+    assert stereo.columns == ["source", "frame", "timestamp_ns", "left_path", "right_path"]
+    assert stereo.row(13)[1:4] == (1, T0 + 50_000_000, f"{tmp_path}/out/stereo/left/{T0 + 50_000_000}.png")
+    assert imu.equals(pl.read_csv((raw / "imu_samples.csv").read_bytes()))
+
+
+@pytest.mark.parametrize(("separator", "in_seconds"), [(" ", True), (",", True), (";", False), ("\t", False)])
+def test_an_imu_file_in_free_form(raw, tmp_path, separator, in_seconds):
+    rows = (raw / "imu_samples.csv").read_text().splitlines()[1:]
+    rows = [f"{row[:10]}.{row[10:]}" if in_seconds else row for row in rows]
+    (tmp_path / "imu.txt").write_text("A title\n" + "\n".join(rows).replace(",", separator))
+    assert pyspatial.scan_imu(tmp_path / "imu.txt").collect().equals(pyspatial.scan_imu(raw).collect())
+
+
+def test_a_normalized_index_cannot_lead_outside(raw, edit, tmp_path):
+    normalize(raw, tmp_path / "out")
+    edit(tmp_path / "out/stereo/timestamps.csv", at(1, lambda row: row.replace("left/", "../../")))
+    with pytest.raises(InputError, match="leads outside"):
+        pyspatial.scan_stereo(tmp_path / "out")
+
+
+def test_real_euroc_normalizes_and_its_uncut_indexes_do_not(real_data, raw, tmp_path, synthetic):
+    mav0 = real_data / "vi/euroc_v101/mav0"
+
+    def write_indexes(find):
+        for side, camera in (("left", "cam0"), ("right", "cam1")):
+            rows = [
+                row.replace(",", f",{mav0}/{camera}/data/") for row in find(camera).read_text().split()[2:]
+            ]
+            (raw / f"{side}_frames.csv").write_text("\n".join(["timestamp_ns,source_path", *rows]))
+
+    samples = "\n".join([synthetic.IMU_HEADER, *(mav0 / "imu0/data.csv").read_text().splitlines()[1:], ""])
+    (raw / "imu_samples.csv").write_text(samples)
+    write_indexes(lambda camera: mav0 / camera / "data.csv")
+    assert normalize(raw, tmp_path / "out").metrics["stereo_pairs"] == 10
+    assert (tmp_path / "out/imu/data.csv").read_text() == samples
+    write_indexes(lambda camera: real_data / f"vi/euroc_v101_uncut/{camera}.csv")
+    with pytest.raises(DataError, match=r"stereo gap.*line 97 \(4 of its 99"):
+        normalize(raw, tmp_path / "out")
