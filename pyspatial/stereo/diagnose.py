@@ -162,8 +162,8 @@ def _judge_convention(
     if best.accel and best.accel.mirrored:
         diagnosis.contradict(
             "positions-mirrored",
-            f"Read as {describe(best.reading)}, the positions fit the accelerometer only with their signs turned, as in a "
-            "left-handed world. Convert the trajectory to right-handed axes.",
+            f"Read as {describe(best.reading)}, the positions fit the accelerometer only with their signs turned, "
+            "as in a left-handed world. Convert the trajectory to right-handed axes.",
         )
         return None
     if best.reading == declared:
@@ -171,7 +171,10 @@ def _judge_convention(
             Finding("convention", "info", f"The trajectory holds {describe(declared)}, as declared.")
         )
     else:
-        message = f"The trajectory holds {describe(best.reading)}, though its format declares {describe(declared)}. Convert it before use."
+        message = (
+            f"The trajectory holds {describe(best.reading)}, though its format declares {describe(declared)}. "
+            "Convert it before use."
+        )
         diagnosis.findings.append(Finding("convention", "warning", message))
     judge_rotation(diagnosis, best.gyro, rig, surely_left_camera=False)
     return best.reading

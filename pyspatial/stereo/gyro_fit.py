@@ -20,6 +20,7 @@ _GRID_S, _MAX_GRID = 0.02, 200_000
 _PEAKS = 3
 _REFINING_STEPS_S = (0.04, 0.02, 0.01, 0.004, 0.002, 0.002)
 _PROBE_S = 0.05
+_UNKNOWNS = 8
 _TINY = 1e-18
 
 
@@ -91,7 +92,7 @@ def refine(gyro: Integral, turns: Turns, lag_s: float) -> GyroFit | None:
     # Overlapping turns, and errors that persist from one to the next, count as fewer measurements.
     persistence = np.clip(turns.persistence((rate - here.predicted) * weights[:, None]), 0, 0.95)
     independent = turns.covered_s / np.median(length_s) * (1 - persistence) / (1 + persistence)
-    variance = (here.cost + 1e-8) / (3 * independent)
+    variance = (here.cost + 1e-8) / max(3 * independent - _UNKNOWNS, 0.1)
     # Noise adds to the cost at every offset alike, so the rise over a wide probe is the motion's alone.
     rise = max((before.cost + after.cost) / 2 - here.cost, _TINY)
     return GyroFit(

@@ -14,8 +14,8 @@ from pyspatial.stereo.gyro_fit import MIN_OVERLAP_S, GyroFit, refine
 from pyspatial.stereo.motion import Integral, Turns
 
 MAX_MISFIT = 0.5
-MAX_OFFSET_SIGMA_S = 0.003
-MAX_ROTATION_SIGMA_DEG = 1.0
+MAX_OFFSET_SIGMA_S = 0.0015
+MAX_ROTATION_SIGMA_DEG = 0.5
 MAX_DRIFT_S = 0.004
 MAX_SCALE_ERROR = 0.15
 _STILL_RAD_S = 0.01
@@ -151,7 +151,8 @@ def _explain_no_fit(diagnosis: Diagnosis, fit: GyroFit | None, gyro: Integral, t
     # Only what was recorded at the same time as the camera's motion can contradict it.
     lag_s = (turns.origin_ns - gyro.origin_ns) / NS_PER_S
     shared = turns[gyro.covers(turns.start_s + lag_s, turns.end_s + lag_s)]
-    moves = _is_motion(turns, turns.rate)
+    # What the best fit leaves over must be motion too: noise proves nothing.
+    moves = _is_motion(fit.turns, fit.turns.rate - fit.predicted) if fit else _is_motion(turns, turns.rate)
     if len(shared) > 1 and not moves:
         gyro_rate = gyro.between(shared.start_s + lag_s, shared.end_s + lag_s) / shared.length_s[:, None]
         moves = _is_motion(shared, gyro_rate) and _variation(shared.rate) < _STILL_RAD_S
@@ -181,7 +182,7 @@ def _drifts(diagnosis: Diagnosis, fit: GyroFit, gyro: Integral) -> bool:
     timed = [third for third in thirds if third and third.misfit < MAX_MISFIT]
     for early, late in combinations(timed, 2):
         noise_s = np.hypot(early.offset_sigma_s, late.offset_sigma_s)
-        if noise_s < MAX_OFFSET_SIGMA_S and abs(early.offset_s - late.offset_s) > max(
+        if noise_s < 2 * MAX_OFFSET_SIGMA_S and abs(early.offset_s - late.offset_s) > max(
             MAX_DRIFT_S, 6 * noise_s
         ):
             diagnosis.contradict(
