@@ -70,9 +70,9 @@ def _read(
     path = source.path
     match source.format:
         case "tum":
-            return read_tum(path, source.time_unit or "s")
+            return read_tum(path, source.layout)
         case "euroc":
-            return read_euroc(path, source.time_unit or "ns")
+            return read_euroc(path, source.layout)
         case "kitti":
             return read_kitti(path)
         case "realestate10k":

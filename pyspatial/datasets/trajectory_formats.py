@@ -1,6 +1,6 @@
 """Which trajectory format a path holds. Where two readings are possible, the caller is asked."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NoReturn, get_args
 
@@ -11,7 +11,7 @@ from pyspatial.errors import InputError, reading
 from pyspatial.io import colmap, controls, kitti, realestate10k, spatialvid
 from pyspatial.io.json_file import read_json
 from pyspatial.io.rows import Rows, TimeUnit, peek_rows
-from pyspatial.io.stamped_poses import named_columns, named_time_unit
+from pyspatial.io.stamped_poses import Layout, named_layout
 
 Format = Literal[
     "tum", "kitti", "euroc", "realestate10k",
@@ -38,7 +38,7 @@ class Located:
     path: Path
     """What the format's reader takes, which may lie inside the folder that was named."""
     format: Format
-    time_unit: TimeUnit | None = None
+    layout: Layout = field(default_factory=Layout)
 
 
 def locate_trajectory(path: Path, format: str | None = None, time_unit: TimeUnit | None = None) -> Located:
@@ -106,7 +106,8 @@ def _in_file(path: Path, asked: Format | None, time_unit: TimeUnit | None) -> Lo
             )
         return Located(path.parent, "spatialvid")
     if asked in ("tum", "euroc"):
-        return Located(path, asked, time_unit or named_time_unit(peek_rows(path)))
+        layout = named_layout(peek_rows(path))
+        return Located(path, asked, layout._replace(time_unit=time_unit or layout.time_unit))
     if asked:
         return Located(path, asked)
     if suffix in _BY_SUFFIX:
@@ -117,31 +118,39 @@ def _in_file(path: Path, asked: Format | None, time_unit: TimeUnit | None) -> Lo
 
 
 def _by_rows(rows: Rows, time_unit: TimeUnit | None) -> Located:
-    path, width, named = rows.path, rows.values.shape[1], named_columns(rows)
+    path, width = rows.path, rows.values.shape[1]
     if not len(rows):
         raise InputError(f"{path}: holds no row of numbers. Check that it is a trajectory.", "no-poses")
-    if named is None and width in kitti.WIDTHS and abs(rows.values[0, 0]) < 1e6:
-        return Located(path, "kitti")
-    if named is None and width == realestate10k.WIDTH:
-        return Located(path, "realestate10k")
     if width < 8:
+        raise InputError(
+            f"{rows.place(0)}: a row of {width} numbers is in none of the formats. "
+            "Restore its missing columns, or describe it in a profile.",
+            "unknown-format",
+        )
+    layout = named_layout(rows)
+    clock, named = rows.values[:, layout.time_column], layout.pose_columns is not None
+    if not named and width in kitti.WIDTHS and not abs(clock[0]) > 1e6:
+        return Located(path, "kitti")
+    if not named and width == realestate10k.WIDTH:
+        return Located(path, "realestate10k")
+    unit = time_unit or layout.time_unit or ("ns" if clock[0] >= _EPOCH_LIKE_NS else None)
+    if unit is None and (clock == np.floor(clock)).all():
+        if "p_rs_r_x" in "".join(rows.header or ()):  # EuRoC's own names.
+            unit = "ns"
+        elif len(rows) > 1 and np.median(np.diff(clock)) >= _LONG_STEP:
+            _ask(
+                path, "its times are whole numbers far apart, which may be in any unit (see also --time-unit)"
+            )
+    if not named and (width, unit or "s") not in ((8, "s"), (17, "ns")):
         _ask(
             path,
-            f"a row of {width} numbers is in none of the formats. A profile can describe such a file",
-            False,
+            f"no header names its {width} columns, so its quaternions may end in w (tum) or start with it (euroc)",
         )
-    clock = rows.values[:, 0]
-    unit = time_unit or named_time_unit(rows) or ("ns" if clock[0] >= _EPOCH_LIKE_NS else None)
-    whole = not (clock % 1).any()
-    if unit is None and whole and "p_rs_r_x" in "".join(rows.header or ()):  # EuRoC's own names.
-        unit = "ns"
-    if unit is None and whole and len(rows) > 1 and np.median(np.diff(clock)) >= _LONG_STEP:
-        _ask(path, "its times are whole numbers far apart, which may be in any unit (see also --time-unit)")
-    if named is None and (width, unit or "s") not in ((8, "s"), (17, "ns")):
-        _ask(path, "no header says whether its quaternions end in w (tum) or start with it (euroc)")
-    return Located(path, "euroc" if unit == "ns" else "tum", unit)
+    return Located(path, "euroc" if unit == "ns" else "tum", layout._replace(time_unit=unit))
 
 
-def _ask(path: Path, cause: str, may_be_named: bool = True) -> NoReturn:
-    remedy = " Name it with --from, or `format=` in Python." * may_be_named
-    raise InputError(f"{path}: its format cannot be told: {cause}.{remedy}", "unknown-format")
+def _ask(path: Path, cause: str) -> NoReturn:
+    raise InputError(
+        f"{path}: its format cannot be told: {cause}. Name it with --from, or `format=` in Python.",
+        "unknown-format",
+    )

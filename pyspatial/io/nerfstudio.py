@@ -86,7 +86,7 @@ def _lenses(shared: dict[str, Any], frames: list[dict[str, Any]]) -> dict[str, A
 
     width, height = column("w"), column("h")
     if np.isnan(width).all() and not np.isnan(column("fl_x")).all():
-        raise ValueError("it gives `fl_x`, but not the image's size as `w` and `h`")
+        raise ValueError("it gives `fl_x`, but no `w` and `h`, which --size can supply")
     if np.isnan(width).all():
         return {}
     size = np.column_stack([width, height])
@@ -96,7 +96,7 @@ def _lenses(shared: dict[str, Any], frames: list[dict[str, Any]]) -> dict[str, A
     with np.errstate(divide="ignore"):
         fx = column("fl_x", width / 2 / np.tan(column("camera_angle_x") / 2))
         fy = column("fl_y", height / 2 / np.tan(column("camera_angle_y") / 2))
-    if np.isnan(fx).all():
+    if np.isnan(fx).all() and np.isnan(fy).all():
         return fields
     if not (focused := np.isfinite(fx) & (fx > 0)).all():
         raise ValueError(f"frame {focused.argmin()} has no positive `fl_x`")

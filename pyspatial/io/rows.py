@@ -8,6 +8,7 @@ import codecs
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -26,6 +27,7 @@ _FORMATTED_ROWS = 1 << 15
 _UNIT_DIGITS = {"s": 9, "ms": 6, "us": 3, "ns": 0}
 _REMEDIES = {
     "not-a-number": "Mend the row, or put # before it if it is a remark.",
+    "comma-in-number": "Save the file with decimal points, and without separators between thousands.",
     "ragged-row": "Mend the row, or remove it.",
     "bad-timestamp": "Write it as a decimal number.",
     "rounded-timestamp": "Export it again from its source, with that column kept as text.",
@@ -39,7 +41,7 @@ class Rows:
     values: Floats
     """(N, K): every column, the time included. (0, 0) for a file without rows."""
     timestamp_ns: Ints | None
-    """Column 0, exactly, if a unit was given."""
+    """The time column, exactly, if a unit was given."""
     lines: Ints
     """The line of each row, counted from 1."""
     preamble: list[str]
@@ -48,19 +50,19 @@ class Rows:
     def __len__(self) -> int:
         return len(self.lines)
 
-    @property
+    @cached_property
     def header(self) -> list[str] | None:
         """Lower-cased names, from the last line of the preamble that has one for each column."""
         candidates = (_names(line) for line in reversed(self.preamble))
-        return next((names for names in candidates if names and len(names) == self.values.shape[1]), None)
+        return next((list(names) for names in candidates if 0 < len(names) == self.values.shape[1]), None)
 
     def place(self, row: int) -> str:
         return f"{self.path}: line {self.lines[row]}"
 
 
-def read_rows(path: Path, *, time_unit: TimeUnit | None = None) -> Rows:
+def read_rows(path: Path, *, time_unit: TimeUnit | None = None, time_column: int = 0) -> Rows:
     """Rows that are all as wide as the first."""
-    return _parse(path, _read_text(path), [], time_unit)
+    return _parse(path, _read_text(path), [], time_unit, time_column)
 
 
 def peek_rows(path: Path) -> Rows:
@@ -72,12 +74,12 @@ def peek_rows(path: Path) -> Rows:
 
 def read_records(path: Path, widths: Sequence[int]) -> Rows:
     """Records of several lines, each as one row. `widths=(3, 4, 4, 4, 4)` gives (N, 19) values."""
-    return _parse(path, _read_text(path), list(widths), None)
+    return _parse(path, _read_text(path), list(widths))
 
 
 def parse_rows(text: bytes, path: Path) -> Rows:
     """The rows of a `text` that came from `path`."""
-    return _parse(path, np.frombuffer(text, np.uint8), [], None)
+    return _parse(path, np.frombuffer(text, np.uint8), [])
 
 
 def parse_timestamps_ns(
@@ -123,10 +125,18 @@ def _read_text(path: Path, most_bytes: int = MAX_TEXT_BYTES) -> NDArray[np.uint8
     return text[len(codecs.BOM_UTF8) :] if start.startswith(codecs.BOM_UTF8) else text
 
 
-def _parse(path: Path, text: NDArray[np.uint8], widths: list[int], time_unit: TimeUnit | None) -> Rows:
+def _parse(
+    path: Path,
+    text: NDArray[np.uint8],
+    widths: list[int],
+    time_unit: TimeUnit | None = None,
+    time_column: int = 0,
+) -> Rows:
     unit_digits = None if time_unit is None else _UNIT_DIGITS[time_unit]
     try:
-        preamble_bytes, numbers, timestamp_ns, lines = _native.parse_rows(text, widths, unit_digits)
+        preamble_bytes, numbers, timestamp_ns, lines = _native.parse_rows(
+            text, widths, unit_digits, time_column
+        )
     except ValueError as fault:
         line, code, cause = fault.args
         raise _refusal(f"{path}: line {line}", code, cause) from None
@@ -147,9 +157,10 @@ def _refusal(place: str, code: str, cause: str) -> PyspatialError:
     return error(f"{place}: {cause}. {_REMEDIES[code]}", code)
 
 
-def _names(line: str) -> list[str]:
-    """A unit in brackets stays with its name."""
-    line = re.sub("[\"']", "", line.lower()).strip("#%/,; \t")
+@lru_cache(maxsize=256)
+def _names(line: str) -> tuple[str, ...]:
+    """A unit in brackets stays with its name. The first may be empty, as that of a data frame's index is."""
+    line = re.sub("[\"']", "", line.lower()).lstrip("#%/ \t").rstrip(",; \t")
     mark = next((mark for mark in ";,\t" if mark in line), None)
     names = line.split(mark) if mark else re.findall(r"[^\s\[(]+(?: ?[\[(][^\[\]()]*[\])])?", line)
-    return [name.strip() for name in names]
+    return tuple(name.strip() for name in names)

@@ -174,6 +174,9 @@ def _losses(trajectory: Trajectory, to: str) -> Iterator[Finding]:
         yield Finding(
             "not-held", "warning", "realestate10k holds microseconds, so the timestamps are rounded."
         )
+    if to == "colmap" and (spaced := [name for name in trajectory.image or () if " " in name]):
+        message = f"COLMAP reads a name only up to its first space. Rename {name_some(spaced, 3)}."
+        yield Finding("not-held", "warning", message)
     if to == "spatialvid" and (reach := np.abs(trajectory.world_from_cam[:, :3]).max()) > 1e3:
         message = (
             f"spatialvid holds float32, which rounds positions this far out by up to {reach * 2**-23:.1g}."

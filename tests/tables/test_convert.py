@@ -162,3 +162,19 @@ def test_neither_an_input_nor_a_stranger_s_model_is_replaced(cli, samples, tmp_p
 def test_a_second_run_replaces_the_first(samples, tmp_path, to):
     for _ in range(2):
         assert convert(samples / "colmap", tmp_path / "out", to).metrics["poses"] == 12
+
+
+@pytest.mark.parametrize(
+    ("to", "fields", "said"),
+    [
+        ("colmap", {"image": ["my view.png"]}, "up to its first space"),
+        ("realestate10k", {"timestamp_ns": np.array([1_001]), "intrinsics": np.ones((1, 4))}, "microseconds"),
+        ("spatialvid", {"world_from_cam": np.array([[4e6, 0, 0, 0, 0, 0, 1]])}, "float32"),
+        ("nerfstudio", {"distortion_model": "FOV"}, "camera model FOV"),
+        ("kitti", {"frame": np.array([5])}, "frame numbers"),
+    ],
+)
+def test_finer_losses_are_said(tmp_path, random_poses, to, fields, said):
+    source = save(replace(Trajectory(random_poses(1), np.arange(1)), **fields), tmp_path / "in.parquet")
+    findings = convert(source, tmp_path / "out", to).findings
+    assert any(said in finding.message for finding in findings if finding.code == "not-held")

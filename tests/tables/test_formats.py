@@ -64,6 +64,8 @@ def test_options_supply_what_a_source_lacks(samples):
     ("header", "row", "timestamp_ns"),
     [
         ("Time,X,Y,Z,QW,QX,QY,QZ", "1.5,1,2,3,0.8,0.6,0,0", 1_500_000_000),
+        (",qx,qy,qz,qw,x,y,z,t", "7,0.6,0,0,0.8,1,2,3,1.5", 1_500_000_000),
+        ("index frame time[ms] x y z qx qy qz qw", "7 8 15 1 2 3 0.6 0 0 0.8", 15_000_000),
         ("stamp_us;qx;qy;qz;qw;px;py;pz;vx", "15;0.6;0;0;0.8;1;2;3;9", 15_000),
         ("# timestamp tx ty tz qx qy qz qw", f"{FIRST_NS} 1 2 3 0.6 0 0 0.8", FIRST_NS),
         ("#timestamp,p_RS_R_x,p_RS_R_y,p_RS_R_z,q_RS_w,q_RS_x,q_RS_y,q_RS_z", "15,1,2,3,0.8,0.6,0,0", 15),
@@ -83,6 +85,7 @@ def test_a_header_gives_the_order_and_the_unit(tmp_path, header, row, timestamp_
         (f"{FIRST_NS} 1 2 3 0 0 0 1", None, InputError, "end in w .* --from"),
         ("50000 1 2 3 0 0 0 1\n90000 1 2 3 0 0 0 1", None, InputError, "any unit"),
         ("1 2 3 0 0 0 1", None, InputError, "7 numbers .* profile"),
+        ("sec nsec x y z qx qy qz qw\n1 2 0 0 0 0 0 0 1", None, InputError, "times sec, nsec"),
         ("# nothing", None, InputError, "no row"),
         ("1 2 3 0 0 0 1", "tum", InputError, "has 7 numbers"),
         ("1.5 1 2 3 0 0 0 1", "euroc", InputError, "--time-unit"),

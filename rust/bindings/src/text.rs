@@ -1,4 +1,4 @@
-//! Rows of numbers and timestamps. A fault is raised as `ValueError(place, code, cause)`.
+//! Rows of numbers, timestamps and small files. Bad text raises `ValueError(place, code, cause)`.
 
 use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
@@ -23,6 +23,7 @@ fn parse_rows<'py>(
     text: PyReadonlyArray1<'py, u8>,
     widths: Vec<usize>,
     unit_digits: Option<u32>,
+    time_column: usize,
 ) -> PyResult<(usize, Array<'py, f64>, Array<'py, i64>, Array<'py, i64>)> {
     let (py, text) = (text.py(), rows(&text)?);
     let found = py.detach(|| Rows::locate(text, widths)).map_err(raise_fault)?;
@@ -35,7 +36,7 @@ fn parse_rows<'py>(
         timestamp_ns: rows_mut(&mut held.1)?,
         lines: rows_mut(&mut held.2)?,
     };
-    py.detach(|| found.parse(unit_digits, out)).map_err(raise_fault)?;
+    py.detach(|| found.parse(unit_digits, time_column, out)).map_err(raise_fault)?;
     Ok((found.preamble.len(), values, timestamp_ns, lines))
 }
 

@@ -2,6 +2,9 @@
 
 use super::{Fault, excerpt};
 
+/// What a spreadsheet writes after `#` in a cell whose formula failed. Such a row is damaged, and no comment.
+const SPREADSHEET_ERRORS: [&str; 7] = ["N/A", "DIV/0!", "VALUE!", "REF!", "NAME?", "NUM!", "NULL!"];
+
 /// What stands between two fields. Spaces, tabs and quotes around a field never count.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Separator {
@@ -23,7 +26,10 @@ fn skip(text: &[u8], skipped: impl Fn(u8) -> bool) -> &[u8] {
 
 /// Whether there is more to `text` than separators and a comment.
 pub fn has_content(text: &[u8]) -> bool {
-    !matches!(skip(text, is_gap), [] | [b'#' | b'%', ..] | [b'/', b'/', ..])
+    match skip(text, is_gap) {
+        [b'#', rest @ ..] => SPREADSHEET_ERRORS.iter().any(|error| rest.starts_with(error.as_bytes())),
+        rest => !matches!(rest, [] | [b'%', ..] | [b'/', b'/', ..]),
+    }
 }
 
 /// Whether a line above the rows is a title or a header. A damaged row is neither, so it gets reported.
@@ -38,11 +44,19 @@ pub fn is_prose(line: &[u8]) -> bool {
 
 impl Separator {
     /// The separator under which `line` reads, or else the one to report its fault under.
-    pub fn of(line: &[u8]) -> Self {
+    pub fn of(line: &[u8]) -> Result<Self, Fault> {
         let reads = |separator: &Self| separator.read(line, &mut |_, _, _| Ok(())).is_ok();
-        let row = &line[..memchr::memchr(b'#', line).unwrap_or(line.len())];
+        let row = &line[..memchr::memmem::find(line, b" #").unwrap_or(line.len())];
         let likely = b";,".iter().find(|mark| row.contains(mark)).map_or(Self::Blanks, |&m| Self::Mark(m));
-        [likely, Self::Blanks].into_iter().find(reads).unwrap_or(likely)
+        let quoted_with_comma =
+            row.split(|&byte| byte == b'"').skip(1).step_by(2).find(|cell| cell.contains(&b','));
+        // A whole row may stand in one pair of quotes.
+        if let Some(cell) = quoted_with_comma.filter(|cell| cell.len() + 2 < row.trim_ascii().len())
+            && likely == Self::Mark(b',')
+        {
+            return Err(Fault::CommaInNumber(excerpt(cell)));
+        }
+        Ok([likely, Self::Blanks].into_iter().find(reads).unwrap_or(likely))
     }
 
     /// Calls `take(column, text, value)` on each number of `line`, and counts them.
@@ -87,10 +101,12 @@ impl Separator {
                 continue;
             }
             let after = skip(&rest[length..], is_padding);
+            let spaced = after.len() + length < rest.len();
             let next = match (self, after) {
                 (Self::Mark(mark), [first, next @ ..]) if *first == mark => skip(next, is_padding),
-                (Self::Blanks, _) if after.len() + length < rest.len() => after,
-                (_, [] | [b'#', ..]) => &[],
+                (Self::Blanks, _) if spaced => after,
+                (_, []) => after,
+                (_, [b'#', ..]) if spaced => after,
                 // A spreadsheet pads a row that it holds in one cell.
                 (Self::Blanks, _) if after.iter().all(|&byte| is_gap(byte)) => &[],
                 _ => return Err(self.fault(rest)),

@@ -10,6 +10,8 @@ pub mod write;
 pub enum Fault {
     #[error("{0:?} is not a number")]
     NotANumber(String),
+    #[error("{0:?} has a comma in it, and commas also separate the numbers")]
+    CommaInNumber(String),
     #[error("has {found} numbers where {expected} are expected")]
     Ragged { found: usize, expected: usize },
     #[error("{0:?} is not a timestamp")]
@@ -24,6 +26,7 @@ impl Fault {
     pub fn code(&self) -> &'static str {
         match self {
             Self::NotANumber(_) => "not-a-number",
+            Self::CommaInNumber(_) => "comma-in-number",
             Self::Ragged { .. } => "ragged-row",
             Self::NotAStamp(_) => "bad-timestamp",
             Self::RoundedStamp(_) => "rounded-timestamp",

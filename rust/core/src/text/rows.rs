@@ -29,7 +29,17 @@ struct Block<'a> {
     rows: usize,
 }
 
-/// Where parsed rows go. `timestamp_ns` is empty unless column 0 is a time.
+/// One field. `row` and `slot`, its place among all numbers, count within its block.
+struct Number<'a> {
+    text: &'a [u8],
+    value: f64,
+    line: usize,
+    column: usize,
+    row: usize,
+    slot: usize,
+}
+
+/// Where parsed rows go. `timestamp_ns` is empty unless a column is a time.
 pub struct Columns<'a> {
     pub values: &'a mut [f64],
     pub timestamp_ns: &'a mut [i64],
@@ -52,7 +62,7 @@ impl<'a> Rows<'a> {
         let (skipped, start) = above.fold((0, 0), |(count, bytes), line| (count + 1, bytes + line.len() + 1));
         let (preamble, mut body) = text.split_at(start.min(text.len()));
         let first = lines(body).next().unwrap_or_default();
-        let separator = Separator::of(first);
+        let separator = Separator::of(first).map_err(|fault| (skipped + 1, fault))?;
         if widths.is_empty() {
             widths.push(separator.read(first, &mut |_, _, _| Ok(())).map_err(|fault| (skipped + 1, fault))?);
         }
@@ -80,7 +90,7 @@ impl<'a> Rows<'a> {
         // A number takes a byte at least. Without this, one very wide row could ask for any amount of memory.
         if rows.numbers_before(row) > text.len() {
             for block in &rows.blocks {
-                rows.visit(block, |_, _, _, _, _| Ok(()))?;
+                rows.visit(block, |_| Ok(()))?;
             }
         }
         Ok(rows)
@@ -95,8 +105,13 @@ impl<'a> Rows<'a> {
         cycles * self.widths.iter().sum::<usize>() + self.widths[..rest].iter().sum::<usize>()
     }
 
-    /// Fills `out`, or gives the first fault. With `unit_digits`, column 0 is also read as an exact time.
-    pub fn parse(&self, unit_digits: Option<u32>, mut out: Columns<'_>) -> Result<(), Placed> {
+    /// Fills `out`, or gives the first fault. With `unit_digits`, `time_column` is also read exactly.
+    pub fn parse(
+        &self,
+        unit_digits: Option<u32>,
+        time_column: usize,
+        mut out: Columns<'_>,
+    ) -> Result<(), Placed> {
         let mut tasks = Vec::new();
         for block in &self.blocks {
             let numbers =
@@ -110,14 +125,12 @@ impl<'a> Rows<'a> {
         }
         fill_chunks(&mut tasks, 1, |_, tasks| {
             for (block, out, outcome) in tasks {
-                *outcome = self.visit(block, |line, row, slot, stamp_text, value| {
-                    if let Some(text) = stamp_text {
-                        out.lines[row] = line as i64;
-                        if let Some(digits) = unit_digits {
-                            out.timestamp_ns[row] = stamp::parse_ns(text, digits)?;
-                        }
+                *outcome = self.visit(block, |number| {
+                    out.values[number.slot] = number.value;
+                    out.lines[number.row] = number.line as i64;
+                    if let Some(digits) = unit_digits.filter(|_| number.column == time_column) {
+                        out.timestamp_ns[number.row] = stamp::parse_ns(number.text, digits)?;
                     }
-                    out.values[slot] = value;
                     Ok(())
                 });
             }
@@ -125,13 +138,11 @@ impl<'a> Rows<'a> {
         tasks.into_iter().try_for_each(|(_, _, outcome)| outcome)
     }
 
-    /// Calls `take(line, row, slot, text, value)` on each number. `row` and `slot` count within the block, and
-    /// `text` comes with column 0 alone.
     #[inline(always)]
     fn visit(
         &self,
         block: &Block<'_>,
-        mut take: impl FnMut(usize, usize, usize, Option<&[u8]>, f64) -> Result<(), Fault>,
+        mut take: impl FnMut(Number<'_>) -> Result<(), Fault>,
     ) -> Result<(), Placed> {
         let numbered = lines(block.text).zip(block.first_line..).filter(|(text, _)| has_content(text));
         let widths = self.widths.iter().cycle().skip(block.first_row % self.widths.len());
@@ -141,7 +152,7 @@ impl<'a> Rows<'a> {
                 if column >= expected {
                     return Ok(());
                 }
-                take(line, row, start + column, (column == 0).then_some(field), value)
+                take(Number { text: field, value, line, column, row, slot: start + column })
             });
             match found {
                 Ok(found) if found == expected => start += expected,
