@@ -46,7 +46,7 @@ pub fn warp(
                     tiles.draw(z_buffer, width);
                 }
                 z_buffer.truncate(depth.len());
-                unpack(z_buffer, out_rgb.as_flattened_mut(), out_depth);
+                unpack(z_buffer, out_rgb, out_depth);
             });
         });
     });
@@ -67,22 +67,35 @@ impl Tiles {
     }
 
     fn draw(&self, z_buffer: &mut [u64], width: usize) {
-        let extents = self.columns.iter().zip(&self.rows);
-        for ((&first, &entry), (&columns, &rows)) in self.first.iter().zip(&self.entry).zip(extents) {
-            let (first, columns, rows) = (first as usize, columns as usize, rows as usize);
+        let (first, columns, rows) = (&self.first[..width], &self.columns[..width], &self.rows[..width]);
+        for (u, &entry) in self.entry[..width].iter().enumerate() {
+            let (first, columns, rows) = (first[u] as usize, columns[u] as usize, rows[u] as usize);
             let mut plot = |at: usize| z_buffer[at] = z_buffer[at].min(entry);
-            if columns + rows <= 1 {
-                plot(first);
-                plot(first + columns + rows * width);
-            } else if columns | rows == 1 {
-                [0, 1, width, width + 1].into_iter().for_each(|step| plot(first + step));
+            plot(first);
+            if columns | rows == 0 {
+                continue;
+            }
+            if columns | rows == 1 {
+                plot(first + columns);
+                plot(first + rows * width);
+                plot(first + rows * width + columns);
             } else {
-                for row in 0..=rows {
-                    (0..=columns).for_each(|column| plot(first + row * width + column));
+                for row in 0..rows + 1 {
+                    for column in 0..columns + 1 {
+                        plot(first + row * width + column);
+                    }
                 }
             }
         }
     }
+}
+
+/// A tile's corner in the target, as column, row and depth. Where the surface breaks it has the tile's depth.
+#[inline(always)]
+fn project(view: &Lift, u: f32, v: f32, shared_depth: f32, own_depth: f32) -> [f32; 3] {
+    let [xz, yz, z] = view.apply(u, v, if shared_depth.is_nan() { own_depth } else { shared_depth });
+    let scale = 1.0 / z;
+    [xz * scale, yz * scale, z]
 }
 
 /// The first pixel at or after `place`, within `0..=limit`.
@@ -107,15 +120,13 @@ vectorised! {
         let (first, columns, rows) = (&mut first[..width], &mut columns[..width], &mut rows[..width]);
         for u in 0..width {
             let (x, y, z) = (u as i32 as f32, v as f32, depth[u]);
-            let (mut xs, mut ys, mut visible) = ([0.0; 4], [0.0; 4], (z > 0.0) & (z < f32::INFINITY));
-            for (i, (dx, dy)) in [(-0.5, -0.5), (0.5, -0.5), (-0.5, 0.5), (0.5, 0.5)].into_iter().enumerate() {
-                let shared = corners[i][u];
-                let [xz, yz, ahead] = view.apply(x + dx, y + dy, if shared.is_nan() { z } else { shared });
-                let scale = ahead.recip();
-                (xs[i], ys[i]) = (xz * scale, yz * scale);
-                visible &= ahead > 0.0;
-            }
-            let ((left, right), (top, bottom)) = (bounds(xs), bounds(ys));
+            let a = project(&view, x - 0.5, y - 0.5, corners[0][u], z);
+            let b = project(&view, x + 0.5, y - 0.5, corners[1][u], z);
+            let c = project(&view, x - 0.5, y + 0.5, corners[2][u], z);
+            let d = project(&view, x + 0.5, y + 0.5, corners[3][u], z);
+            let mut visible = (z > 0.0) & (z < f32::INFINITY) & (bounds([a[2], b[2], c[2], d[2]]).0 > 0.0);
+            let (left, right) = bounds([a[0], b[0], c[0], d[0]]);
+            let (top, bottom) = bounds([a[1], b[1], c[1], d[1]]);
             let (left, right) = (pixel_from(left, width as f32), pixel_from(right, width as f32));
             let (top, bottom) = (pixel_from(top, height as f32), pixel_from(bottom, height as f32));
             visible &= (right > left) & (bottom > top);
@@ -128,11 +139,12 @@ vectorised! {
 }
 
 vectorised! {
-    fn unpack(z_buffer: &mut [u64], rgb: &mut [u8], depth: &mut [f32]) {
-        for ((entry, rgb), z) in z_buffer.iter_mut().zip(rgb.chunks_exact_mut(3)).zip(depth) {
-            (rgb[0], rgb[1], rgb[2]) = (*entry as u8, (*entry >> 8) as u8, (*entry >> 16) as u8);
-            *z = f32::from_bits((*entry >> 32) as u32);
-            *entry = NOTHING;
+    fn unpack(z_buffer: &mut [u64], rgb: &mut [Rgb], depth: &mut [f32]) {
+        let (rgb, depth) = (&mut rgb[..z_buffer.len()], &mut depth[..z_buffer.len()]);
+        for at in 0..z_buffer.len() {
+            let entry = z_buffer[at];
+            rgb[at] = [entry as u8, (entry >> 8) as u8, (entry >> 16) as u8];
+            (depth[at], z_buffer[at]) = (f32::from_bits((entry >> 32) as u32), NOTHING);
         }
     }
 }

@@ -1,0 +1,1 @@
+"""How closely an estimated camera path follows a target."""

@@ -1,0 +1,88 @@
+"""Whether a control's instruction was followed, with the source's own motion taken out.
+
+A source may travel fifty times as far as its instruction, so a model that ignores the instruction still
+scores well against the target. Here the estimate is compared with the source instead.
+"""
+
+import numpy as np
+
+from pyspatial.geometry import relative, rotation_angle
+from pyspatial.schema import Bools, Floats, Poses
+from pyspatial.scoring.metrics import STILL, Scores, dots, squared_lengths
+
+_GAINS = (0.5, 1.5)
+_MIN_COSINE = 0.5
+_ALIKE = 0.02
+"""Two motions cannot be told apart if the sine of the angle between them, over all frames, is below this."""
+
+DEFINITIONS = {
+    "rot_gain": "the share of the commanded turn that the estimate makes beyond the source's (least squares)",
+    "trans_gain": "the same for the commanded translation; under sim3 the scale is fitted along with it",
+    "followed": "each commanded part has a gain of 0.5 to 1.5, and is within 60° of its direction",
+}
+
+
+def add_instruction(scores: Scores, source: Poses, target: Poses, estimate: Poses, free_scale: bool) -> None:
+    """All three paths start at the identity. `followed` is 1, 0 or NaN."""
+    turn, made_turn = (_rotation_vectors(relative(source, path)) for path in (target, estimate))
+    turns = _moves(turn)
+    rot_gain, turned_that_way = _project(made_turn, turn)
+    scores.add("rot_gain", rot_gain, {"no turn is commanded": ~turns})
+
+    travel, shift, path = source[..., :3], target[..., :3] - source[..., :3], estimate[..., :3]
+    shifts, travels = _moves(shift), _moves(travel)
+    unscaled = entangled = lost = np.zeros(len(source), np.bool_)
+    if free_scale:
+        # The part of the source's travel that no amount of the instruction explains is the yardstick.
+        yardstick = travel - shift * _ratio(dots(travel, shift), dots(shift, shift))[:, None, None]
+        length = dots(yardstick, yardstick)
+        unscaled, entangled = ~travels, travels & (length <= _ALIKE**2 * dots(travel, travel))
+        scale = _ratio(length, dots(path, yardstick))
+        lost = ~unscaled & ~entangled & (scale <= 0)
+        path = path * np.where(unscaled, 1, scale)[:, None, None]
+    trans_gain, shifted_that_way = _project(path - travel, shift)
+    alike = "the source moves as the instruction does, and without a scale the two cannot be told apart"
+    scores.add(
+        "trans_gain",
+        trans_gain,
+        {
+            "no translation is commanded": ~shifts,
+            "the source does not translate, so without a scale only the direction is known": unscaled,
+            alike: entangled,
+            "the estimate does not follow the source's path, so it has no scale": lost,
+        },
+    )
+
+    turned = ~turns | (turned_that_way & _is_fair(rot_gain))
+    shifted = shifted_that_way & ~lost & np.where(unscaled, _moves(path), _is_fair(trans_gain))
+    followed = turned & (~shifts | entangled | shifted)
+    undecided = {"nothing is commanded": ~turns & ~shifts, alike: shifts & entangled & ~turns}
+    scores.add("followed", followed, undecided)
+
+
+def _project(made: Floats, commanded: Floats) -> tuple[Floats, Bools]:
+    """The multiple of `commanded` that best explains `made`, and whether the two point the same way."""
+    overlap, size = dots(made, commanded), dots(commanded, commanded)
+    return _ratio(overlap, size), overlap > _MIN_COSINE * np.sqrt(size * dots(made, made))
+
+
+def _rotation_vectors(poses: Poses) -> Floats:
+    """Angles run on past π, so that a long orbit does not jump to the other side."""
+    quaternion, angles = poses[..., 3:], rotation_angle(poses)
+    flips = np.einsum("cfi,cfi->cf", quaternion[:, 1:], quaternion[:, :-1]) < 0
+    signs = np.cumprod(np.where(np.column_stack([quaternion[:, 0, 3] < 0, flips]), -1, 1), axis=1)
+    angles = np.where(signs * quaternion[..., 3] < 0, 2 * np.pi - angles, angles)
+    sines = np.sqrt(squared_lengths(quaternion[..., :3]))
+    return quaternion[..., :3] * _ratio(signs * angles, sines)[..., None]
+
+
+def _moves(vectors: Floats) -> Bools:
+    return np.asarray(squared_lengths(vectors).max(axis=1) > STILL**2)
+
+
+def _is_fair(gain: Floats) -> Bools:
+    return (gain >= _GAINS[0]) & (gain <= _GAINS[1])
+
+
+def _ratio(above: Floats, below: Floats) -> Floats:
+    return np.asarray(np.divide(above, below, out=np.zeros(above.shape), where=below != 0))
