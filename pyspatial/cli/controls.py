@@ -1,14 +1,14 @@
 """`pyspatial controls build` and `pyspatial controls warp`."""
 
-import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
 from pyspatial.cli.app import app
-from pyspatial.cli.reporting import JsonOption, PageOption, parse_numbers, run
-from pyspatial.errors import InputError
+from pyspatial.cli.convert import _parse_size as parse_size
+from pyspatial.cli.reporting import JsonOption, PageOption, parse_numbers, print_report, run
 from pyspatial.findings import Report
 
 controls = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
@@ -77,7 +77,7 @@ def build(
             out,
             check=check,
             specs=spec or (),
-            moves=" ".join(moves).replace(",", " ").split() if moves else None,
+            moves=_names(moves),
             frames=frames,
             angle=angle,
             distance=distance,
@@ -90,16 +90,46 @@ def build(
             format=format,
             source_format=source_format,
             fps=fps,
-            size=_parse_size(size),
+            size=None if size is None else parse_size(size),
             intrinsics=parse_numbers(intrinsics, "--intrinsics", "fx,fy,cx,cy") if intrinsics else None,
         )
 
     run(job, path=out, kind="controls", as_json=as_json, page=page)
 
 
-def _parse_size(text: str | None) -> tuple[int, int] | None:
-    if text is None:
-        return None
-    if not (sides := re.fullmatch(r"\s*([0-9]{1,9})\s*[xX×,]\s*([0-9]{1,9})\s*", text)):
-        raise InputError(f"--size takes a width and a height, such as 1280x720, got {text!r}.")
-    return int(sides[1]), int(sides[2])
+@controls.command()
+def warp(
+    folder: Annotated[Path, typer.Argument(metavar="CONTROLS", help="A controls folder.")],
+    source: Annotated[Path, typer.Argument(help="What it was built from, with its depth and pictures.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder of warped cases.")],
+    moves: Annotated[list[str] | None, typer.Option(metavar="A,B", help="Only these moves.")] = None,
+    scene: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Only this source. Repeatable.")
+    ] = None,
+    size: Annotated[
+        str | None, typer.Option(metavar="WxH", help="[default: the size in the controls]")
+    ] = None,
+    pictures: Annotated[
+        bool, typer.Option("--pictures", help="Write PNG frames in place of videos.")
+    ] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Move each source frame by its depth into the target cameras: colour, holes and depth for each case."""
+
+    def job() -> Report:
+        from pyspatial.controls.warp import warp_controls
+
+        sides = None if size is None else parse_size(size)
+        return warp_controls(
+            folder, source, out, moves=_names(moves), scenes=scene, size=sides, pictures=pictures
+        )
+
+    def show(report: Report) -> None:
+        shares = {case["case_id"]: f"{case['hole_share']:.1%} holes" for case in report.details["by_case"]}
+        print_report(replace(report, details=shares))
+
+    run(job, path=out, kind="warp", as_json=as_json, show=show)
+
+
+def _names(lists: list[str] | None) -> list[str] | None:
+    return [name.strip() for names in lists for name in names.split(",") if name.strip()] if lists else None

@@ -10,7 +10,7 @@ from typing import Any
 
 from pyspatial.controls.recipe import Recipe, Settings, choose_specs, read_ids
 from pyspatial.controls.sources import list_sources
-from pyspatial.controls.streaming import MAX_FINDINGS, in_threads
+from pyspatial.controls.streaming import MAX_FINDINGS, NothingMadeError, in_threads
 from pyspatial.controls.verify import check_against_source
 from pyspatial.controls.writing import Record, write_index, write_source
 from pyspatial.errors import InputError
@@ -19,10 +19,6 @@ from pyspatial.io.controls_folder import ControlsFolder
 from pyspatial.output import refuse_overlap, whole_folder
 from pyspatial.progress import track
 from pyspatial.schema import StrPath
-
-
-class _NothingBuiltError(Exception):
-    """Leaves an earlier output in place."""
 
 
 def build_controls(
@@ -92,19 +88,21 @@ def _build(source: Path, out: Path, recipe: Recipe, inputs: Iterable[Path]) -> R
                 yield record
 
     with (
-        suppress(_NothingBuiltError),
+        suppress(NothingMadeError),
         whole_folder(out, lambda folder: set(ControlsFolder(folder).indexed_files())) as draft,
         in_threads(partial(write_source, recipe=recipe, out=draft), sources) as records,
     ):
         counts = write_index(draft, recipe, noted(records))
         if not counts["sources"]:
-            raise _NothingBuiltError
+            raise NothingMadeError
     if not (counts["sources"] or skipped):
         passed_over = f" {findings[0].message}" if findings else ""
         raise InputError(
             f"{source}: holds no SpatialVID clip and no trajectory. Name a folder above them.{passed_over}",
             "no-sources",
         )
+    if not counts["sources"] and findings[0].code == "non-trainable":
+        raise InputError(findings[0].message, findings[0].code)
     if len(findings) == MAX_FINDINGS:
         message = f"Further findings are not shown. The manifest lists all {skipped:,} skipped sources."
         findings.append(Finding("more-findings", "error" if skipped else "warning", message))

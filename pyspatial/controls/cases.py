@@ -35,7 +35,7 @@ def derive_cases(source: Source, recipe: Recipe) -> Derived:
     cases = {}
     for count in {len(spec.poses) for spec in recipe.specs}:
         specs = [spec for spec in recipe.specs if len(spec.poses) == count]
-        frames = np.linspace(trajectory.frame[0], trajectory.frame[-1], count).astype(np.int64)
+        frames = sample_frames(trajectory, count)
         world_from_source, intrinsics = cameras_at(trajectory, frames, source)
         moved = compose(world_from_source, scale_moves(np.stack([spec.poses for spec in specs]), scale))
         for spec, poses in zip(specs, moved, strict=True):
@@ -70,6 +70,11 @@ def read_source(source: Source, settings: Settings) -> Trajectory:
             "missing-size",
         )
     return trajectory
+
+
+def sample_frames(trajectory: Trajectory, count: int) -> Ints:
+    """As NeoVerse samples a video, but only up to the last annotated frame."""
+    return np.linspace(trajectory.frame[0], trajectory.frame[-1], count).astype(np.int64)
 
 
 def cameras_at(trajectory: Trajectory, frames: Ints, source: Source) -> tuple[Poses, Floats | None]:

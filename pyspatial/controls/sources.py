@@ -5,12 +5,14 @@ import heapq
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 from pyspatial.controls.recipe import Settings
 from pyspatial.errors import InputError, PyspatialError, reading
 from pyspatial.findings import Finding
-from pyspatial.io.spatialvid import find_clips
+from pyspatial.io.controls_folder import is_controls
+from pyspatial.io.spatialvid import INTRINSICS, POSES, find_clips
 from pyspatial.io.trajectory_specs import is_plain_name
 from pyspatial.output import is_litter
 
@@ -29,7 +31,7 @@ class Source:
 
 
 def list_sources(root: Path, settings: Settings) -> Iterator[Source]:
-    """Lazily and in sorted order: the SpatialVID clips under `root` or, if it has none, its trajectories."""
+    """Lazily and in sorted order: the SpatialVID annotations under `root`, or else all its trajectories."""
     with reading(root, "a source"):
         root.stat()
     sources = _with_unique_names(_find(root, settings.source_format))
@@ -39,45 +41,53 @@ def list_sources(root: Path, settings: Settings) -> Iterator[Source]:
 
 
 def _find(root: Path, source_format: str | None) -> Iterator[Source]:
-    clip, skip = None, len(root.parts)
-    if root.is_dir() and source_format in (None, "spatialvid"):
-        for clip in find_clips(root):
-            yield Source(_own_name(clip), clip, "/".join(clip.parts[skip:]) or ".", is_clip=True)
-    if clip is None:
+    clips = find_clips(root) if root.is_dir() and source_format in (None, "spatialvid") else iter(())
+    first = next(clips, None)
+    if first is None or "annotations" not in first.absolute().parts:
         yield from _find_trajectories(root, root, source_format, frozenset())
+        return
+    skip = len(root.parts)
+    for clip in chain([first], clips):
+        yield Source(_own_name(clip), clip, "/".join(clip.parts[skip:]) or ".", is_clip=True)
 
 
 def _find_trajectories(
     path: Path, root: Path, source_format: str | None, above: frozenset[Path]
 ) -> Iterator[Source]:
+    if source := _as_source(path, root, source_format):
+        yield source
+    elif (real := path.resolve()) not in above and not is_controls(path):
+        for child in sorted(path.iterdir()):
+            hidden = child.name.startswith(".") or is_litter(child.name)
+            if not hidden and (child.suffix.lower() in _TRAJECTORY_SUFFIXES or child.is_dir()):
+                yield from _find_trajectories(child, root, source_format, above | {real})
+
+
+def _as_source(path: Path, root: Path, source_format: str | None) -> Source | None:
+    """None for a folder that is not one itself."""
+    from pyspatial.datasets.opening import PROFILE_NAME, recognise
     from pyspatial.datasets.trajectory_formats import locate_trajectory
 
-    place = path.relative_to(root)
+    place, is_folder = path.relative_to(root), path.is_dir()
     name = "_".join(place.parts) or _own_name(path)
-    source = Source(Path(name).stem if path.is_file() else name, path, place.as_posix())
+    source = Source(name if is_folder else Path(name).stem, path, place.as_posix())
+    has_poses, has_intrinsics, has_profile = (
+        (path / file).exists() for file in (POSES, INTRINSICS, PROFILE_NAME)
+    )
+    if source_format in (None, "spatialvid") and (has_poses or has_intrinsics) and not has_profile:
+        return replace(source, scene_id=_own_name(path), is_clip=True)
     try:
         located = locate_trajectory(path, source_format)
-        if path.is_file() or located.format != "dataset" or _is_dataset(path):
-            yield replace(source, is_clip=located.format == "spatialvid" and path.is_dir())
-            return
+        return None if is_folder and located.format == "dataset" and not recognise(path) else source
     except PyspatialError as error:
-        if path == root and (path.is_file() or error.code != "no-poses"):
+        if is_folder and error.code == "no-poses":
+            return None
+        if path == root:
             raise
-        if path.is_file() or error.code != "no-poses":
-            # Among trajectories lie notes and licences, so a file that is neither does not fail the build.
-            severity = "warning" if path.is_file() and source_format is None else "error"
-            yield replace(source, problem=Finding("not-a-source", severity, f"Passed over {error}"))  # type: ignore[arg-type]
-            return
-    if (real := path.resolve()) in above:
-        return
-    for child in sorted(path.iterdir()):
-        hidden = child.name.startswith(".") or is_litter(child.name)
-        if not hidden and (child.suffix.lower() in _TRAJECTORY_SUFFIXES or child.is_dir()):
-            yield from _find_trajectories(child, root, source_format, above | {real})
-
-
-def _is_dataset(path: Path) -> bool:
-    return False
+        # Notes and licences lie among trajectories, so a file in no format does not fail the build.
+        is_fault = is_folder or source_format or error.code not in ("no-poses", "unknown-format")
+        finding = Finding("not-a-source", "error" if is_fault else "warning", f"Passed over {error}")
+        return replace(source, problem=finding)
 
 
 def _own_name(path: Path) -> str:

@@ -15,6 +15,10 @@ Result = TypeVar("Result")
 MAX_FINDINGS = 10_000
 
 
+class NothingMadeError(Exception):
+    """Raised inside `whole_folder` when every source has failed, so that an earlier output stays."""
+
+
 @contextmanager
 def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Iterator[Result]]:
     """Give `map(work, items)`, in order and a few items ahead. No work goes on after the block."""

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from pyspatial import _native
-from pyspatial.controls.cases import Derived, derive_cases
+from pyspatial.controls.cases import Derived, derive_cases, sample_frames
 from pyspatial.controls.comparing import compare_cases
 from pyspatial.controls.recipe import Recipe
 from pyspatial.controls.sources import Source
@@ -68,10 +68,11 @@ def _write_cases(source: Source, derived: Derived, recipe: Recipe, out: Path) ->
         refuse_strangers(folder, lambda _: recipe.layout.source_files())
     draft.mkdir(parents=True)
     try:
-        if recipe.settings.videos:
-            from pyspatial.controls.footage import cut_videos
+        for count, name in recipe.layout.video_files().items():
+            from pyspatial.controls.footage import cut_video
 
-            cut_videos(source, recipe, derived, draft)
+            frames = sample_frames(derived.trajectory, count)
+            cut_video(source, recipe.settings, derived.trajectory, frames, draft / name)
         if recipe.settings.format == "parquet":
             controls.write_parquet(list(derived.cases.values()), draft / controls.PARQUET)
         if faults := compare_cases(draft, derived.cases, recipe.layout, write_json=True):

@@ -15,9 +15,9 @@ _MEANS = ("ate_rmse", "rpe_trans_rmse", "rpe_rot_rmse_deg")
 _MEDIANS = ("rot_gain", "trans_gain")
 
 DEFINITIONS = {
-    "summary": "errors are means and gains are medians, over the cases that define them; rot_err, trans_err and "
-    "cam_mc grow with the frames, so they leave out incomplete cases",
-    "followed_share": "followed cases, of all that could be judged; a missing or unusable one counts against it",
+    "summary": "errors are means and gains are medians, over the cases that define them; rot_err, "
+    "trans_err and cam_mc grow with the frames, so they leave out incomplete cases",
+    "followed_share": "followed cases, of all that could be judged; missing ones count against it",
 }
 
 

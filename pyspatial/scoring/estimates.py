@@ -22,7 +22,7 @@ _MEDIA = (".mp4", ".mov", ".webm", ".gif", ".png", ".jpg", ".ply", ".log")
 
 @dataclass(frozen=True, eq=False)
 class Attempt:
-    """A case with its estimate. Without pairs, the estimate is missing, or `error` says why it is unusable."""
+    """A case with its estimate. Without pairs the estimate is missing, or `error` says what is wrong."""
 
     scene_id: str
     move: str
@@ -85,7 +85,7 @@ class Estimates:
 
 
 def _index(folder: Path) -> dict[str, list[str]]:
-    """The entries of `folder` by name, less a file's suffix. Generated videos often lie among the estimates."""
+    """The entries of `folder` by name, less a file's suffix. Videos often lie among the estimates."""
     names = defaultdict(list)
     with os.scandir(folder) as entries:
         for entry in entries:

@@ -53,8 +53,8 @@ def score(
     pairs = pair_poses(*paths, by_frame=by_frame)
     if len(pairs.target) < 2:
         raise DataError(
-            f"{estimate}: {len(pairs.target)} of its {len(paths[1]):,} poses pair with {target} by {pairs.by}, and "
-            "a score needs two. Check that both cover one time on one clock, or give --by-frame.",
+            f"{estimate}: {len(pairs.target)} of its {len(paths[1]):,} poses pair with {target} by "
+            f"{pairs.by}, and a score needs two. Check that both are on one clock, or give --by-frame.",
             "no-pairs",
         )
     report = _score_pairs(estimate, pairs, cast(Align, align))

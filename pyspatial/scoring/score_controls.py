@@ -147,8 +147,9 @@ def _findings(cases: pl.DataFrame, estimates: Estimates, misfits: list[Floats]) 
         )
         yield Finding("estimate-misread", "warning", message)
     elif some := named(pl.col("better_reading").is_not_null()):
+        first = cases["better_reading"].drop_nulls()[0]
         message = (
-            f"The estimates of {some} fit far better another way, the first {cases['better_reading'].drop_nulls()[0]}. "
+            f"The estimates of {some} fit far better another way, the first {first}. "
             "Either they were saved so, or the model moved the wrong way."
         )
         yield Finding("estimate-misread", "warning", message)

@@ -1,0 +1,113 @@
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+
+from pyspatial import build_controls, compose, invert, scan_controls, score
+
+ELSEWHERE = [4, 5, 6, 0.5, 0.5, -0.5, 0.5]
+
+
+@pytest.fixture
+def controls(repository):
+    return repository / "fixtures/controls"
+
+
+@pytest.fixture
+def model(repository, tmp_path):
+    """Estimates of a model that makes a share of each move, in a world and at a scale of their own."""
+
+    def run(share=1.0, change=lambda poses: poses, scale=3.0, source=repository / "fixtures/spatialvid"):
+        build_controls(source, tmp_path / "made", angle=15 * share, distance=0.1 * share)
+        (folder := tmp_path / "estimates").mkdir(exist_ok=True)
+        for (name,), case in scan_controls(tmp_path / "made").collect().group_by("case_id"):
+            poses = compose(ELSEWHERE, case["world_from_cam"].to_numpy() * ([scale] * 3 + [1] * 4))
+            np.savetxt(folder / f"{name}.txt", np.column_stack([case["frame"], change(poses)]), "%.10f")
+        return folder
+
+    return run
+
+
+@pytest.mark.parametrize(("share", "followed"), [(1, 1), (0.7, 1), (0.3, 0), (0, 0), (-1, 0), (2, 0)])
+@pytest.mark.parametrize(("align", "scale"), [("sim3", 3.0), ("se3", 1.0)])
+def test_the_gain_is_the_share_of_the_move_that_was_made(controls, model, share, followed, align, scale):
+    rows = {
+        row["move"]: row for row in score(controls, model(share, scale=scale), align=align).details["by_move"]
+    }
+    assert [rows[move]["rot_gain"] for move in ("pan_left", "orbit_right", "push_in")] == pytest.approx(
+        [share, share, None], abs=1e-6
+    )
+    assert [rows[move]["trans_gain"] for move in ("boom_up", "push_in", "tilt_up")] == pytest.approx(
+        [share, share, None], abs=1e-6
+    )
+    assert {row["followed_share"] for row in rows.values()} == {followed}
+
+
+def test_a_still_or_steady_source_leaves_the_distance_unknown(model, tmp_path):
+    (paths := tmp_path / "paths").mkdir()
+    for name, speed in (("still", 0), ("steady", 0.05)):
+        (paths / f"{name}.txt").write_text("".join(f"{t} 0 0 {speed * t} 0 0 0 1\n" for t in range(81)))
+    build_controls(paths, tmp_path / "controls")
+    for share in (1, -1):
+        score(tmp_path / "controls", model(share, source=paths), out=tmp_path / "cases.parquet")
+        cases = pl.read_parquet(tmp_path / "cases.parquet").rows_by_key("case_id", named=True, unique=True)
+        assert (cases["still__push_in"]["trans_gain"], cases["still__push_in"]["followed"]) == (
+            None,
+            share == 1,
+        )
+        assert cases["steady__push_in"]["followed"] is None
+        assert "cannot be told apart" in cases["steady__push_in"]["undefined"]
+        assert cases["steady__boom_up"]["trans_gain"] == pytest.approx(share)
+
+
+def test_each_case_scores_as_it_would_alone(controls, model, tmp_path):
+    estimates = model(0.5)
+    score(controls, estimates, out=tmp_path / "cases.parquet")
+    row = pl.read_parquet(tmp_path / "cases.parquet").row(
+        by_predicate=pl.col("case_id") == "hall-turn__orbit_left", named=True
+    )
+    alone = score(
+        controls / "camera_controls/hall-turn/orbit_left/transforms.json",
+        estimates / "hall-turn__orbit_left.txt",
+    ).metrics
+    assert {name: row[name] for name in alone} == pytest.approx(alone) and alone["cam_mc"] > 1
+    assert (
+        "rot_err"
+        in json.loads(pl.read_parquet_metadata(tmp_path / "cases.parquet")["pyspatial.scores"])["definitions"]
+    )
+
+
+def test_missing_broken_partial_and_extra_estimates_are_counted(cli, controls, model):
+    estimates = model()
+    (estimates / "hall-walk__pan_left.txt").rename(estimates / "hall-walk__pan_lfet.txt")
+    (estimates / "hall-walk__push_in.txt").write_text("lost\n")
+    (estimates / "hall-walk__pull_out.mp4").touch()
+    partial = estimates / "hall-walk__boom_up.txt"
+    partial.write_text("\n".join(partial.read_text().splitlines()[::2]))
+    result = cli("score", controls, estimates, "--json")
+    assert (result.status, result.codes) == (
+        1,
+        ["missing-estimates", "unusable-estimate", "extra-estimates", "unpaired-frames"],
+    )
+    figures = result.json["metrics"]
+    assert [figures[name] for name in ("cases", "scored", "missing", "unusable", "incomplete")] == [
+        24,
+        22,
+        1,
+        1,
+        1,
+    ]
+    assert figures["followed_share"] == 22 / 24 and figures["ate_rmse"] < 1e-8
+    assert "pan_left" in cli("score", controls, estimates).stdout
+
+
+def test_estimates_may_be_laid_out_as_controls_and_parquet_scores_alike(repository, controls):
+    report = score(repository / "fixtures/controls_parquet", controls)
+    assert report.metrics["scored"] == 4 and report.metrics["cam_mc"] < 1e-9
+    assert {*[*report.figures()][1].world_from_cam} == {"source", "target", "estimate"}
+
+
+def test_inverted_estimates_get_one_finding(controls, model):
+    (finding,) = score(controls, model(change=invert)).findings
+    assert finding.code == "estimate-misread" and "better inverted (world-to-camera)." in finding.message

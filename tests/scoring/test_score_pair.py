@@ -1,0 +1,160 @@
+import numpy as np
+import polars as pl
+import pytest
+from evo.core import metrics, sync
+from evo.tools import file_interface
+from scipy.spatial.transform import Rotation
+
+from pyspatial import DataError, InputError, compose, invert, pose_to_matrix, score
+from pyspatial.io.tum import write_tum
+from pyspatial.schema import Trajectory
+
+RELATION = metrics.PoseRelation
+
+
+def wander(seed, frames=40):
+    rng = np.random.default_rng(seed)
+    turns = Rotation.from_rotvec(rng.normal(0.01, 0.03, (frames, 3)).cumsum(axis=0))
+    return np.hstack([rng.normal(0.02, 0.05, (frames, 3)).cumsum(axis=0), turns.as_quat()])
+
+
+@pytest.fixture
+def tum(tmp_path):
+    def write(name, poses, times=None):
+        times = 0.5 + np.arange(len(poses)) / 10 if times is None else times
+        np.savetxt(path := tmp_path / f"{name}.txt", np.column_stack([times, poses]), "%.12f")
+        return path
+
+    return write
+
+
+def by_evo(target, estimate, align):
+    if hasattr(target, "timestamps"):
+        target, estimate = sync.associate_trajectories(target, estimate)
+    if align != "none":
+        estimate.align(target, correct_scale=align == "sim3")
+    errors = {
+        "ate_rmse": metrics.APE(RELATION.translation_part),
+        "rpe_trans_rmse": metrics.RPE(RELATION.translation_part),
+        "rpe_rot_rmse_deg": metrics.RPE(RELATION.rotation_angle_deg),
+    }
+    for error in errors.values():
+        error.process_data((target, estimate))
+    return {name: error.get_statistic(metrics.StatisticsType.rmse) for name, error in errors.items()} | {
+        "pairs": target.num_poses
+    }
+
+
+@pytest.mark.parametrize("align", ["none", "se3", "sim3"])
+def test_ate_and_rpe_are_evos(tum, align):
+    paths = tum("target", wander(0)), tum("estimate", wander(1, 25), 0.504 + np.arange(25) * 0.15)
+    expected = by_evo(*map(file_interface.read_tum_trajectory_file, paths), align)
+    assert {name: score(*paths, align=align).metrics[name] for name in expected} == pytest.approx(
+        expected, abs=1e-9
+    )
+
+
+@pytest.mark.parametrize("align", ["none", "se3", "sim3"])
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("freiburg1_xyz-groundtruth.txt", "freiburg1_xyz-rgbdslam.txt"),
+        ("freiburg1_xyz-groundtruth.txt", "freiburg1_xyz-ORB_kf_mono.txt"),
+        ("V102_groundtruth.csv", "V102.txt"),
+        ("KITTI_00_gt.txt", "KITTI_00_ORB.txt"),
+    ],
+)
+def test_real_runs_score_as_in_evo(real_data, names, align):
+    def read(path):
+        if path.suffix == ".csv":
+            return file_interface.read_euroc_csv_trajectory(path)
+        return (
+            file_interface.read_kitti_poses_file
+            if "KITTI" in path.name
+            else file_interface.read_tum_trajectory_file
+        )(path)
+
+    paths = [real_data / "traj" / name for name in names]
+    report, expected = score(*paths, align=align), by_evo(*map(read, paths), align)
+    assert {name: report.metrics[name] for name in expected} == pytest.approx(expected, abs=1e-6)
+    assert report.findings == []
+
+
+def test_cami2v_scores_follow_their_definition(tum):
+    a, b = (np.linalg.inv(path[0]) @ path for path in pose_to_matrix([wander(0), wander(1)]))
+    for path in (a, b):
+        path[:, :3, 3] /= np.linalg.norm(path[:, :3, 3], axis=1).max() + 1e-9
+    expected = {
+        "rot_err": Rotation.from_matrix(a[:, :3, :3] @ b[:, :3, :3].swapaxes(1, 2)).magnitude().sum(),
+        "trans_err": np.linalg.norm((a - b)[:, :3, 3], axis=1).sum(),
+        "cam_mc": np.linalg.norm((a - b)[:, :3], axis=(1, 2)).sum(),
+    }
+    found = score(tum("target", wander(0)), tum("estimate", wander(1))).metrics
+    assert {name: found[name] for name in expected} == pytest.approx(expected)
+
+
+def test_what_is_undefined_is_null_with_its_reason(cli, tum):
+    pan, straight = wander(0) * [0, 0, 0, 1, 1, 1, 1] + [3, 4, 5, 0, 0, 0, 0], wander(0)
+    straight[:, :3] = (np.linspace(0, 1, 40)[:, None] * [0.3, 0.2, 0.7]).round(6)
+    result = cli("score", tum("pan", pan), tum("estimate", wander(0)), "--json").json
+    assert {name for name, value in result["metrics"].items() if value is None} == set(result["undefined"])
+    assert result["undefined"] == dict.fromkeys(
+        ["trans_err", "cam_mc", "ate_rmse", "rpe_trans_rmse", "scale"], "the target does not translate"
+    )
+    line = tum("straight", straight)
+    assert "straight" in score(line, line).details["undefined"]["ate_rmse"]
+    assert set(score(line, line, align="se3").details["undefined"]) == {"ate_rmse"}
+    assert score(line, line, align="none").metrics["ate_rmse"] == 0
+
+
+def test_unpaired_and_repeated_poses_are_counted(tum, tmp_path):
+    target, estimate = (
+        tum("target", wander(0, 6)),
+        tum("estimate", wander(1, 5), [0.5, 0.509, 0.611, 0.8, 0.8]),
+    )
+    counts = {
+        "pairs": 4,
+        "unpaired_target": 4,
+        "unpaired_estimate": 1,
+        "repeated_target": 2,
+        "repeated_estimate": 1,
+    }
+    score(target, estimate, out=tmp_path / "score.parquet")
+    assert pl.read_parquet(tmp_path / "score.parquet").select(*counts).to_dicts() == [counts]
+
+
+def test_other_clocks_pair_only_by_frame(tum):
+    paths = tum("target", wander(0)), tum("estimate", wander(0), 100.25 + np.arange(40))
+    with pytest.raises(DataError, match="--by-frame"):
+        score(*paths)
+    assert score(*paths, by_frame=True).metrics["ate_rmse"] < 1e-9
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        (invert, "better inverted (world-to-camera)."),
+        (
+            lambda poses: compose(poses, [0, 0, 0, 1, 0, 0, 0]),
+            "better in OpenGL camera axes (x right, y up, z back)",
+        ),
+        (
+            lambda poses: compose(poses, [0, 0, 0, 0.5, -0.5, 0.5, 0.5]),
+            "ROS camera axes (x forward, y left, z up)",
+        ),
+        (lambda poses: invert(compose(poses, [0, 0, 0, 1, 0, 0, 0])), "(world-to-camera) and in OpenGL"),
+    ],
+)
+def test_a_misread_estimate_is_told_how(tum, change, named):
+    estimate = compose(wander(5)[-1], wander(0) + np.random.default_rng(2).normal(0, 0.003, (40, 7)))
+    target = tum("target", wander(0))
+    assert (
+        score(target, tum("right", estimate)).findings == score(target, tum("poor", wander(3))).findings == []
+    )
+    assert named in score(target, tum("misread", change(estimate))).findings[0].message
+
+
+def test_non_trainable_data_is_not_scored(tum):
+    write_tum(Trajectory(wander(0), np.arange(40), non_trainable=True), flagged := tum("flagged", wander(0)))
+    with pytest.raises(InputError, match="non_trainable"):
+        score(flagged, tum("estimate", wander(0)))
