@@ -47,6 +47,7 @@ def read_trajectory(
         raise InputError(f"Expected a positive frame rate, got {fps}.")
     source = path if isinstance(path, Located) else locate_trajectory(Path(path), format, time_unit)
     trajectory = _read(source, fps, size, intrinsics)
+    _require_real_cameras(trajectory, source.path)
     if times is not None:
         trajectory = replace(trajectory, timestamp_ns=_read_times(Path(times), time_unit or "s", trajectory))
     elif fps is not None and trajectory.timestamp_ns is None:
@@ -101,6 +102,19 @@ def _in_name_order(trajectory: Trajectory) -> Trajectory:
         return trajectory
     order = sorted(range(len(names)), key=lambda row: natural_key(names[row]))
     return replace(take_frames(trajectory, np.array(order)), frame=trajectory.frame)
+
+
+def _require_real_cameras(trajectory: Trajectory, path: Path) -> None:
+    for what, values in (("intrinsics", trajectory.intrinsics), ("image size", trajectory.size)):
+        if values is None:
+            continue
+        real = np.isfinite(values).all(axis=1) & (values[:, :2] > 0).all(axis=1)
+        if len(unreal := np.flatnonzero(~real & ~np.isnan(trajectory.world_from_cam[:, 0]))):
+            raise DataError(
+                f"{path}: frame {trajectory.frame[unreal[0]]} has the {what} {values[unreal[0]].tolist()}. "
+                "Make its focal lengths and size positive numbers.",
+                "bad-intrinsics",
+            )
 
 
 def _read_times(path: Path, unit: TimeUnit, trajectory: Trajectory) -> Ints | None:

@@ -86,6 +86,7 @@ def test_a_header_gives_the_order_and_the_unit(tmp_path, header, row, timestamp_
         ("50000 1 2 3 0 0 0 1\n90000 1 2 3 0 0 0 1", None, InputError, "any unit"),
         ("1 2 3 0 0 0 1", None, InputError, "7 numbers .* profile"),
         ("sec nsec x y z qx qy qz qw\n1 2 0 0 0 0 0 0 1", None, InputError, "times sec, nsec"),
+        ("1 0.5 -0.9 0.5 0.5 0 0 1 0 0 0 0 1 0 0 0 0 1 0", None, DataError, "frame 0 has the intrinsics"),
         ("# nothing", None, InputError, "no row"),
         ("1 2 3 0 0 0 1", "tum", InputError, "has 7 numbers"),
         ("1.5 1 2 3 0 0 0 1", "euroc", InputError, "--time-unit"),

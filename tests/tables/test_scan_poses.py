@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from pyspatial import DataError, InputError, scan_poses
+from pyspatial import DataError, InputError, expr, scan_poses
 from pyspatial.datasets.clip_batches import read_clip_batch
 from pyspatial.datasets.sources import expand_sources, scan_sources
 
@@ -91,8 +91,6 @@ def test_a_faulty_clip_among_many_is_named(tmp_path, clips):
 
 
 def test_real_clips_travel_as_far_as_their_metadata_says(real_data):
-    from pyspatial import expr
-
     lengths = scan_poses(real_data / "spatialvid").group_by("source").agg(expr.path_length()).collect()
     listed = pl.read_csv(next(real_data.glob("spatialvid/data/train/*.csv")))
     both = lengths.with_columns(id=pl.col("source").str.slice(-36)).join(listed, on="id")

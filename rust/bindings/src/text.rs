@@ -12,19 +12,20 @@ use pyspatial_core::threads::fill_chunks;
 use crate::arrays::{require, rows, rows_mut};
 
 type Array<'py, T> = Bound<'py, PyArray1<T>>;
+/// The length of the preamble, then all numbers, the timestamps and the line of each row.
+type Parsed<'py> = (usize, Array<'py, f64>, Array<'py, i64>, Array<'py, i64>);
 
 fn raise_fault((place, fault): Placed) -> PyErr {
     PyValueError::new_err((place, fault.code(), fault.to_string()))
 }
 
-/// The length of the preamble, then all numbers, the timestamps and the line of each row.
 #[pyfunction]
 fn parse_rows<'py>(
     text: PyReadonlyArray1<'py, u8>,
     widths: Vec<usize>,
     unit_digits: Option<u32>,
     time_column: usize,
-) -> PyResult<(usize, Array<'py, f64>, Array<'py, i64>, Array<'py, i64>)> {
+) -> PyResult<Parsed<'py>> {
     let (py, text) = (text.py(), rows(&text)?);
     let found = py.detach(|| Rows::locate(text, widths)).map_err(raise_fault)?;
     let values = PyArray1::zeros(py, found.numbers_before(found.count()), false);
