@@ -28,7 +28,7 @@ class DataError(PyspatialError, ValueError):
 @contextmanager
 def reading(path: Path | str, what: str, *failures: type[Exception]) -> Iterator[None]:
     """Turn a library's failure to read `path` as `what` ("JSON", "a video") into an `InputError`."""
-    expected = (OSError, ValueError, EOFError, *failures)
+    expected: tuple[type[Exception], ...] = (OSError, ValueError, EOFError, *failures)
     try:
         yield
     except PyspatialError:

@@ -58,11 +58,15 @@ def sweep(
 ) -> tuple[Floats, list[tuple[int, str]]]: ...
 def total_gains(
     pairs: list[tuple[Float32s, Float32s, float]],
+    kind: str | None,
     b_from_a: Floats,
     cameras: Floats,
-    kind: str,
     scales: Floats,
 ) -> Floats: ...
 def point_gains(
-    pairs: list[tuple[Float32s, Float32s, float]], b_from_a: Floats, cameras: Floats, kind: str, scale: float
+    pairs: list[tuple[Float32s, Float32s, float]],
+    kind: str | None,
+    b_from_a: Floats,
+    cameras: Floats,
+    scale: float,
 ) -> tuple[Float32s, Float32s]: ...

@@ -37,8 +37,8 @@ class Dataset:
     """
 
     def __init__(self, profile: Profile, camera: StoredCamera | None = None) -> None:
-        camera = camera or read_stored_camera(profile)
         self.profile = profile
+        self.camera = camera = camera or self.camera
         self.trajectory = camera.trajectory(profile)
         self.timeline = make_timeline(profile, camera.poses)
         self.placed = place_depth(profile, camera.poses)
@@ -88,6 +88,11 @@ class Dataset:
             if stamps is None
             else stamps[self.timeline.rows_at(self.frame * self.timeline.ticks_per_unit)]
         )
+
+    @cached_property
+    def camera(self) -> StoredCamera:
+        """The poses and intrinsics as they are stored."""
+        return read_stored_camera(self.profile)
 
     @cached_property
     def store(self) -> _native.DepthStore:
@@ -141,4 +146,4 @@ class Dataset:
         return f"<Dataset {self.profile.name} at {self.profile.root}: {len(self):,} frames>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("store", "maps")}
+        return {name: value for name, value in vars(self).items() if name not in ("camera", "store", "maps")}

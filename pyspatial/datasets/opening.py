@@ -41,15 +41,19 @@ def require_profile(path: Path, intrinsics: ArrayLike | None = None) -> Profile:
     if not path.exists():
         raise InputError(f"{path}: no such file or folder. Check the path.", "missing-file")
     if (profile := find_profile(path)) is None:
-        known = ", ".join(profile.name for profile in built_in_profiles())
-        raise InputError(
-            f"{path}: is not a profile, nor one dataset in a known layout ({known}). "
-            "`pyspatial diagnose --poses ... --depth ... --write profile.toml` writes a profile for it.",
-            "unknown-layout",
-        )
+        raise unknown_layout(path)
     if intrinsics is None:
         return profile
     return replace(profile, intrinsics=IntrinsicsSpec(values=as_intrinsics(intrinsics)))
+
+
+def unknown_layout(path: Path, other_kinds: str = "") -> InputError:
+    known = ", ".join(profile.name for profile in built_in_profiles())
+    return InputError(
+        f"{path}: is not {other_kinds}a profile or one dataset in a known layout ({known}). "
+        "`pyspatial diagnose --poses ... --depth ... --write profile.toml` writes a profile for it.",
+        "unknown-layout",
+    )
 
 
 def find_profile(path: Path) -> Profile | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -112,6 +113,8 @@ class IntrinsicsSpec:
     fractions: bool = False
     raster: list[int] | None = None
     scale: float = 1.0
+    aspect_scale: float = 1.0
+    focal_scale: float = 1.0
 
     def __post_init__(self) -> None:
         if self.values is not None:
@@ -120,7 +123,7 @@ class IntrinsicsSpec:
             self.raster is None or (len(self.raster) == 2 and min(self.raster) > 0),
             "raster is [width, height].",
         )
-        _require(0 < self.scale < math.inf, "scale must be a positive number.")
+        _require(0 < min(self.scale, self.aspect_scale, self.focal_scale) < math.inf, "scales must be positive numbers.")
 
 
 @dataclass(frozen=True)
@@ -162,7 +165,7 @@ class Profile:
 
     def locate(self, name: str) -> Path:
         """`{name}` and `{parent}` stand for the names of the root and of the folder above it."""
-        root = self.root.absolute()
+        root = Path(os.path.abspath(self.root))  # noqa: PTH100 (it drops "..", and follows no link)
         return self.root / name.replace("\\", "/").replace("{name}", root.name).replace(
             "{parent}", root.parent.name
         )

@@ -32,14 +32,17 @@ def read_profile(path: Path) -> Profile:
         raise InputError(
             f"{path}: has format_version {version!r}, and this pyspatial reads {FORMAT_VERSION}. Upgrade it."
         )
-    profile: Profile = _build(Profile, table, f"{path}:", root=path.parent)
+    if not isinstance(root := table.pop("root", "."), str):
+        raise InputError(f"{path}: root is {root!r}. Make it a folder's path, in quotes.", "bad-profile")
+    profile: Profile = _build(Profile, table, f"{path}:", root=path.parent / root)
     return profile
 
 
-def profile_text(profile: Profile, heading: str, remarks: Mapping[str, str]) -> str:
+def profile_text(profile: Profile, heading: str, remarks: Mapping[str, str], root: str = ".") -> str:
     """TOML of all that differs from the defaults or has a remark. A remark's key is `table.key`."""
-    lines = [*_comment(heading), f"format_version = {FORMAT_VERSION}", *_lines(profile, "", remarks)]
-    return "\n".join(lines) + "\n"
+    lines = [*_comment(heading), f"format_version = {FORMAT_VERSION}"]
+    lines += [] if root == "." else [f"root = {json.dumps(root, ensure_ascii=False)}"]
+    return "\n".join([*lines, *_lines(profile, "", remarks), ""])
 
 
 def _build(kind: Any, table: dict[str, Any], place: str, **given: object) -> Any:

@@ -50,7 +50,7 @@ def read_profile_poses(profile: Profile) -> Trajectory:
         return replace(trajectory, intrinsics=stored.values)
     size = stored.raster
     if size is None and (depth_size := common_size(list_depth(profile))):
-        size = round(depth_size[0] / stored.spec.scale), round(depth_size[1] / stored.spec.scale)
+        size = round(depth_size[0] / stored.spec.scale), round(depth_size[1] / stored.spec.scale / stored.spec.aspect_scale)
     if size is None:
         return trajectory
     sizes = np.full((len(trajectory), 2), size, np.int64)

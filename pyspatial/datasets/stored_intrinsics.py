@@ -26,10 +26,12 @@ class StoredIntrinsics:
 
     def for_depth(self, size: tuple[int, int]) -> Floats:
         """In the pixels of depth maps of this width and height."""
+        return self.for_pictures(size) * self.spec.scale * np.tile([1, self.spec.aspect_scale], 2)
+
+    def for_pictures(self, size: tuple[int, int]) -> Floats:
         if self.spec.fractions:
             return intrinsics_from_fractions(self.values, size)
-        values = self.values * self.spec.scale
-        return resize_intrinsics(values, np.divide(size, self.raster)) if self.raster else values
+        return resize_intrinsics(self.values, np.divide(size, self.raster)) if self.raster else self.values
 
 
 def read_stored_intrinsics(
@@ -51,7 +53,7 @@ def read_stored_intrinsics(
             f"{poses:,} poses. Mend them, or give --intrinsics fx,fy,cx,cy.",
             "bad-intrinsics",
         )
-    values = np.broadcast_to(values * np.append(signs, [1, 1]), (poses, 4))
+    values = np.broadcast_to(values * np.append(signs * spec.focal_scale, [1, 1]), (poses, 4))
     stated = (spec.raster[0], spec.raster[1]) if spec.raster else raster
     return StoredIntrinsics(spec, values, np.append(signs, 1.0), stated)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -57,10 +56,7 @@ def read_stored_poses(profile: Profile, records: list[Record] | None = None) -> 
         stored = _from_files(spec, paths)
     else:
         unit = spec.time_unit if spec.layout.startswith("time") else None
-        numbers = read_numbers(paths[0], spec.key, unit)
-        values = _as_rows(spec, paths[0], numbers)
-        place = partial(_place_of_pose, numbers.place, len(numbers.values) / len(values))
-        stored = _assemble(spec, _split(spec, values), numbers.timestamp_ns, place)
+        stored = cut_poses(spec, paths[0], read_numbers(paths[0], spec.key, unit))
     if spec.frames_from == "spatialvid":
         from pyspatial.io.spatialvid import read_clip
 
@@ -69,8 +65,16 @@ def read_stored_poses(profile: Profile, records: list[Record] | None = None) -> 
     return stored
 
 
-def _place_of_pose(place: Callable[[int], str], entries_a_pose: float, pose: int) -> str:
-    return place(int(pose * entries_a_pose))
+def cut_poses(spec: PoseSpec, path: Path, numbers: Numbers) -> StoredPoses:
+    """The poses in one file's numbers."""
+    values = _as_rows(spec, path, numbers)
+    entries_a_pose = len(numbers.values) / len(values)
+    return _assemble(
+        spec,
+        _split(spec, values),
+        numbers.timestamp_ns,
+        lambda pose: numbers.place(int(pose * entries_a_pose)),
+    )
 
 
 def _from_records(spec: PoseSpec, path: Path, records: list[Record]) -> StoredPoses:
@@ -88,7 +92,8 @@ def _from_files(spec: PoseSpec, paths: list[Path]) -> StoredPoses:
             f"{crowded[0]}: holds several poses, where one a file is expected. Name one such file alone."
         )
     parts = _split(spec, np.concatenate(rows))
-    if "frame" not in parts and (numbers := name_numbers(list(map(str, paths)))) is not None:
+    numbers = name_numbers(list(map(str, paths)))
+    if "frame" not in parts and numbers is not None and (np.diff(numbers) > 0).all():
         parts["frame"] = numbers[:, None].astype(np.float64)
     return _assemble(spec, parts, None, lambda row: str(paths[row]))
 

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import av
 import numpy as np
+from numpy.typing import NDArray
 
 from pyspatial.errors import InputError, reading
-from pyspatial.schema import Floats, Rgb
+from pyspatial.schema import Bools, Floats, Ints, Rgb
 
 # A playlist under a video's name would have FFmpeg open other files and addresses.
 _CONTAINERS = {"format_whitelist": "mov,matroska,avi,mpegts", "protocol_whitelist": "file"}
@@ -28,13 +29,13 @@ class VideoInfo:
 def probe_video(path: Path) -> VideoInfo:
     """Size, rate and clock, from the packets alone: nothing is decoded."""
     with _video_stream(path) as (container, stream):
-        packets = (packet for packet in container.demux(stream) if packet.size and not packet.is_discard)
-        ticks = [packet.dts if packet.pts is None else packet.pts for packet in packets]
+        ticks, _ = _packet_ticks(container, stream)
         rate = stream.guessed_rate or stream.average_rate
-        if not (rate and ticks and stream.time_base):
-            raise ValueError("it has no frames or no frame rate")
-        times_s = np.sort(np.array(ticks, np.float64)) * float(stream.time_base)
-        return VideoInfo(stream.width, stream.height, float(rate), times_s)
+        if not (rate and stream.time_base):
+            raise ValueError("it has no frame rate")
+        return VideoInfo(
+            stream.width, stream.height, float(rate), ticks.astype(np.float64) * float(stream.time_base)
+        )
 
 
 def decode_video(path: Path) -> Iterator[av.VideoFrame]:
@@ -60,6 +61,39 @@ def read_frames(path: Path, frames: Iterable[int], size: tuple[int, int] | None 
         yield rgb
 
 
+class VideoSampler:
+    """Grey frames by number, in any order. It seeks where that is quicker than decoding on."""
+
+    def __init__(self, container: av.container.InputContainer, stream: av.VideoStream) -> None:
+        self._container, self._stream = container, stream
+        self._ticks, is_key = _packet_ticks(container, stream)
+        self.keyframes: Ints = np.flatnonzero(is_key)
+        self.size = stream.width, stream.height
+        self._position = len(self._ticks)
+        self._frames: Iterator[av.VideoFrame] = iter(())
+        stream.thread_type = "AUTO"
+
+    def __len__(self) -> int:
+        return len(self._ticks)
+
+    def gray(self, number: int, size: tuple[int, int]) -> NDArray[np.uint8]:
+        keyframe = int(self.keyframes[self.keyframes <= number].max(initial=0))
+        if not keyframe - 1 <= self._position < number:
+            self._container.seek(int(self._ticks[keyframe]), stream=self._stream)
+            self._frames = self._container.decode(self._stream)
+        frame = next((frame for frame in self._frames if frame.pts == self._ticks[number]), None)
+        if frame is None:
+            raise ValueError(f"frame {number} cannot be decoded")
+        self._position = number
+        return frame.reformat(*size, "gray", interpolation="AREA").to_ndarray().astype(np.uint8, copy=False)
+
+
+@contextmanager
+def sample_video(path: Path) -> Iterator[VideoSampler]:
+    with _video_stream(path) as (container, stream):
+        yield VideoSampler(container, stream)
+
+
 @contextmanager
 def video_writer(
     path: Path,
@@ -81,6 +115,18 @@ def video_writer(
         stream.thread_type = "AUTO"
         yield lambda rgb: container.mux(stream.encode(av.VideoFrame.from_ndarray(rgb, format="rgb24")))
         container.mux(stream.encode())
+
+
+def _packet_ticks(container: av.container.InputContainer, stream: av.VideoStream) -> tuple[Ints, Bools]:
+    """When each frame is shown, in order, and whether it is a keyframe."""
+    packets = (packet for packet in container.demux(stream) if packet.size and not packet.is_discard)
+    frames = sorted(
+        ((packet.dts or 0) if packet.pts is None else packet.pts, packet.is_keyframe) for packet in packets
+    )
+    if not frames:
+        raise ValueError("it has no frames")
+    ticks, is_key = np.array(frames, np.int64).T
+    return ticks, is_key > 0
 
 
 @contextmanager

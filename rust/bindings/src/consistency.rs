@@ -2,15 +2,13 @@
 
 use glam::{DMat3, DVec3};
 use numpy::{
-    PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArrayDyn,
+    PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray2, PyReadonlyArrayDyn,
     PyUntypedArrayMethods,
 };
 use pyo3::prelude::*;
-use pyspatial_core::consistency::{self, Evidence, Pair, Reading, Step};
-use pyspatial_core::depth::Kind;
+use pyspatial_core::consistency::{self, Motion, Pair, Seen, Step, StoredMap};
 use pyspatial_core::pose::Pose;
-use pyspatial_core::threads::pool;
-use rayon::prelude::*;
+use pyspatial_core::threads::fill_chunks;
 
 use crate::arrays::{require, rows};
 use crate::depth::{DepthMaps, parse_kind};
@@ -62,57 +60,71 @@ fn sweep<'py>(
     Ok((PyArray1::from_vec(py, figures).reshape([steps.len(), 8])?, unreadable))
 }
 
-/// For each pair: (N, 3) points, the map that they are looked for in, and the unmoved error.
+/// For each pair: (N, 3) points, the stored map or the (N, 2) tracks that show them, and the unmoved error.
 type Pairs<'py> = Vec<(PyReadonlyArray2<'py, f32>, PyReadonlyArray2<'py, f32>, f32)>;
+type Matrix3x4 = [[f64; 4]; 3];
 
-fn evidence<'a>(pairs: &'a Pairs<'_>) -> PyResult<Evidence<'a>> {
-    require(
-        !pairs.is_empty() && pairs.iter().all(|pair| pair.1.shape() == pairs[0].1.shape()),
-        "maps of one size",
-    )?;
-    let (height, width) = (pairs[0].1.shape()[0], pairs[0].1.shape()[1]);
-    require(width * height > 0, "maps with pixels")?;
-    let pair = |(points, target, unmoved_error): &'a (_, _, f32)| {
-        Ok(Pair { points: rows(points)?, target: rows(target)?, unmoved_error: *unmoved_error })
-    };
-    Ok(Evidence { pairs: pairs.iter().map(pair).collect::<PyResult<_>>()?, width, height })
+/// Without a `kind` of depth, the pairs hold tracks.
+fn borrow_pairs<'a>(pairs: &'a Pairs<'_>, kind: Option<&str>) -> PyResult<Vec<Pair<'a>>> {
+    let kind = kind.map(parse_kind).transpose()?;
+    require(!pairs.is_empty(), "a pair")?;
+    let mut borrowed = Vec::new();
+    for (points, seen, unmoved_error) in pairs {
+        let (points, height, width) = (rows(points)?, seen.shape()[0], seen.shape()[1]);
+        require(kind.is_some() || (height, width) == (points.len(), 2), "a track for each point")?;
+        let seen = match kind {
+            Some(kind) => Seen::Depth(StoredMap { values: rows(seen)?, width, height, kind }),
+            None => Seen::Tracks(rows(seen)?),
+        };
+        borrowed.push(Pair { points, seen, unmoved_error: *unmoved_error });
+    }
+    Ok(borrowed)
 }
 
-fn reading(b_from_a: &[[f64; 4]; 3], cameras: &[[f64; 4]; 2], kind: Kind, scale: f64) -> Reading {
-    let column = |c: usize| DVec3::from_array(b_from_a.map(|row| row[c]));
-    let rotation = DMat3::from_cols(column(0), column(1), column(2));
-    Reading { rotation, translation: column(3) * scale, cameras: cameras.map(Into::into), kind }
+fn judge_all(
+    pairs: &[Pair<'_>],
+    b_from_a: &[Matrix3x4],
+    cameras: &[[[f64; 4]; 2]],
+    scale: f64,
+    mut each: impl FnMut(&[f32], &[f32]),
+) {
+    for (pair, (b_from_a, cameras)) in pairs.iter().zip(b_from_a.iter().zip(cameras)) {
+        let column = |c: usize| DVec3::from_array(b_from_a.map(|row| row[c]));
+        let rotation = DMat3::from_cols(column(0), column(1), column(2));
+        pair.judge(
+            &Motion { rotation, translation: column(3) * scale, cameras: cameras.map(Into::into) },
+            &mut each,
+        );
+    }
 }
 
-/// The summed gain of each of R motions, (R, pairs, 3, 4), with its translations times each of `scales`.
+/// The summed gain of each of R motions, (R, pairs, 3, 4), with its translations times each of its (R, S) scales.
 #[pyfunction]
 fn total_gains<'py>(
     pairs: Pairs<'py>,
+    kind: Option<&str>,
     b_from_a: PyReadonlyArrayDyn<'py, f64>,
     cameras: PyReadonlyArrayDyn<'py, f64>,
-    kind: &str,
-    scales: PyReadonlyArray1<'py, f64>,
+    scales: PyReadonlyArray2<'py, f64>,
 ) -> PyResult<Bound<'py, PyArray2<f64>>> {
-    let (py, evidence, kind) = (scales.py(), evidence(&pairs)?, parse_kind(kind)?);
-    let (motions, cameras, scales): (_, _, &[f64]) = (rows(&b_from_a)?, rows(&cameras)?, rows(&scales)?);
+    let (py, pairs, shape) =
+        (scales.py(), borrow_pairs(&pairs, kind)?, [scales.shape()[0], scales.shape()[1]]);
+    let (motions, cameras, scales): (&[Matrix3x4], _, &[f64]) =
+        (rows(&b_from_a)?, rows(&cameras)?, rows(&scales)?);
     require(
-        cameras.len() == pairs.len() && motions.len() % pairs.len() == 0,
-        "cameras and motions for each pair",
+        cameras.len() == pairs.len() && motions.len() == shape[0] * pairs.len(),
+        "a motion for each pair",
     )?;
-    let count = motions.len() / pairs.len();
-    let total = |index: usize| {
-        let (motions, scale) =
-            (&motions[index / scales.len() * cameras.len()..], scales[index % scales.len()]);
-        let mut sum = 0.0;
-        for (pair, (motion, cameras)) in motions.iter().zip(cameras).enumerate() {
-            let reading = reading(motion, cameras, kind, scale);
-            evidence.judge(pair, &reading, |_, gains| sum += f64::from(gains.iter().sum::<f32>()));
-        }
-        sum
-    };
-    let totals =
-        py.detach(|| pool().install(|| (0..count * scales.len()).into_par_iter().map(total).collect()));
-    PyArray1::from_vec(py, totals).reshape([count, scales.len()])
+    let mut totals = vec![0.0; scales.len()];
+    py.detach(|| {
+        fill_chunks(&mut totals, 16, |offset, totals| {
+            for (index, total) in (offset..).zip(totals) {
+                let add = |_: &[f32], gains: &[f32]| *total += f64::from(gains.iter().sum::<f32>());
+                judge_all(&pairs, &motions[index / shape[1] * pairs.len()..], cameras, scales[index], add);
+            }
+        });
+    });
+    PyArray1::from_vec(py, totals).reshape(shape)
 }
 
 type PerPoint<'py> = Bound<'py, PyArray1<f32>>;
@@ -121,24 +133,19 @@ type PerPoint<'py> = Bound<'py, PyArray1<f32>>;
 #[pyfunction]
 fn point_gains<'py>(
     pairs: Pairs<'py>,
+    kind: Option<&str>,
     b_from_a: PyReadonlyArrayDyn<'py, f64>,
     cameras: PyReadonlyArrayDyn<'py, f64>,
-    kind: &str,
     scale: f64,
 ) -> PyResult<(PerPoint<'py>, PerPoint<'py>)> {
-    let (py, evidence, kind) = (cameras.py(), evidence(&pairs)?, parse_kind(kind)?);
+    let (py, pairs) = (cameras.py(), borrow_pairs(&pairs, kind)?);
     let (motions, cameras) = (rows(&b_from_a)?, rows(&cameras)?);
-    require(
-        cameras.len() == pairs.len() && motions.len() == pairs.len(),
-        "cameras and a motion for each pair",
-    )?;
+    require(cameras.len() == pairs.len() && motions.len() == pairs.len(), "a motion for each pair")?;
     let (mut all_errors, mut all_gains) = (Vec::new(), Vec::new());
-    for (pair, (motion, cameras)) in motions.iter().zip(cameras).enumerate() {
-        evidence.judge(pair, &reading(motion, cameras, kind, scale), |errors, gains| {
-            all_errors.extend(errors);
-            all_gains.extend(gains);
-        });
-    }
+    judge_all(&pairs, motions, cameras, scale, |errors, gains| {
+        all_errors.extend(errors);
+        all_gains.extend(gains);
+    });
     Ok((PyArray1::from_vec(py, all_errors), PyArray1::from_vec(py, all_gains)))
 }
 

@@ -64,8 +64,14 @@ impl Lift {
 
     #[inline(always)]
     pub fn apply(&self, u: f32, v: f32, z: f32) -> [f32; 3] {
-        let axis =
-            |i: usize| z * (self.per_u[i] * u + (self.per_v[i] * v + self.at_origin[i])) + self.offset[i];
+        let [a, b, c] = self.direction(u, v);
+        [z * a + self.offset[0], z * b + self.offset[1], z * c + self.offset[2]]
+    }
+
+    /// What one more unit of depth adds.
+    #[inline(always)]
+    pub fn direction(&self, u: f32, v: f32) -> [f32; 3] {
+        let axis = |i: usize| self.per_u[i] * u + (self.per_v[i] * v + self.at_origin[i]);
         [axis(0), axis(1), axis(2)]
     }
 }

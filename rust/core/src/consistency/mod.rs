@@ -5,7 +5,7 @@ mod readings;
 mod sweep;
 
 pub use pair::{Agreement, PairMeter};
-pub use readings::{Evidence, Pair, Reading};
+pub use readings::{Motion, Pair, Seen, StoredMap};
 pub use sweep::{Measured, Step, sweep};
 
 use crate::pinhole::Lift;

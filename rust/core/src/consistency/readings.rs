@@ -1,88 +1,125 @@
 //! How well rival readings of the same stored numbers explain a sample of points.
 
-use glam::{DMat3, DVec3};
+use glam::{DMat3, DVec3, Vec2, Vec3};
 
 use super::Landing;
 use crate::depth::Kind;
 use crate::pinhole::{Lift, Pinhole};
 
-/// Errors below this tell readings apart no further: it is about what rounding and interpolation leave.
+/// Relative errors below this tell readings apart no further: rounding and interpolation leave as much.
 const ERROR_FLOOR: f32 = 5e-4;
+/// The same for tracked points.
+const TRACKING_FLOOR_PX: f32 = 0.1;
 /// A point that is hidden or has moved is wrong under every reading, so one point can cost only this much.
 const WORST_GAIN: f32 = -1.0;
 const BLOCK: usize = 64;
 
-/// Points of one map, and the map in which they are looked for. Values are as stored, NaN where invalid.
+/// Points of one frame, and what another frame shows of them.
 pub struct Pair<'a> {
-    /// `u`, `v` and the value.
+    /// `u`, `v` and the stored depth value.
     pub points: &'a [[f32; 3]],
-    pub target: &'a [f32],
+    pub seen: Seen<'a>,
     /// The typical error if the camera is taken not to move, which a reading has to beat.
     pub unmoved_error: f32,
 }
 
-pub struct Evidence<'a> {
-    pub pairs: Vec<Pair<'a>>,
+#[derive(Clone, Copy)]
+pub enum Seen<'a> {
+    Depth(StoredMap<'a>),
+    /// The pixel that each point was tracked to. Its depth is not known.
+    Tracks(&'a [[f32; 2]]),
+}
+
+/// Values as they are stored, NaN where invalid.
+#[derive(Clone, Copy)]
+pub struct StoredMap<'a> {
+    pub values: &'a [f32],
     pub width: usize,
     pub height: usize,
+    pub kind: Kind,
 }
 
 /// What one reading makes of one pair.
 #[derive(Clone, Copy)]
-pub struct Reading {
+pub struct Motion {
     pub rotation: DMat3,
-    /// In the unit of the Z that `kind` gives.
+    /// In the unit of the Z that the map's kind gives.
     pub translation: DVec3,
     pub cameras: [Pinhole; 2],
-    pub kind: Kind,
 }
 
-impl Evidence<'_> {
-    /// Calls `each(errors, gains)` for the pair's points, a block at a time.
+impl Pair<'_> {
+    /// Calls `each(errors, gains)` for the points, a block at a time.
     ///
     /// A gain is the log of the ratio of the unmoved error to the point's own. A point out of view has a NaN
     /// error and gains nothing, so neither throwing points out nor shrinking the motion away can win.
-    pub fn judge(&self, pair: usize, reading: &Reading, mut each: impl FnMut(&[f32], &[f32])) {
-        let [a, b] = reading.cameras;
+    pub fn judge(&self, motion: &Motion, mut each: impl FnMut(&[f32], &[f32])) {
+        let [a, b] = motion.cameras;
         let lift =
-            Lift::new(b.matrix() * reading.rotation * a.matrix().inverse(), b.matrix() * reading.translation);
-        let (mut errors, mut gains) = ([0.0; BLOCK], [0.0; BLOCK]);
-        for points in self.pairs[pair].points.chunks(BLOCK) {
-            judge_block(self, &self.pairs[pair], points, reading, lift, &mut errors, &mut gains);
-            each(&errors[..points.len()], &gains[..points.len()]);
+            Lift::new(b.matrix() * motion.rotation * a.matrix().inverse(), b.matrix() * motion.translation);
+        for (block, points) in self.points.chunks(BLOCK).enumerate() {
+            let (errors, floor) = match self.seen {
+                Seen::Depth(map) => (depth_errors(points, map, motion.cameras, lift), ERROR_FLOOR),
+                Seen::Tracks(tracks) => {
+                    (epipolar_errors(points, &tracks[block * BLOCK..], &lift), TRACKING_FLOOR_PX)
+                }
+            };
+            each(&errors[..points.len()], &gains(&errors, self.unmoved_error, floor)[..points.len()]);
         }
     }
 }
 
 vectorised! {
-    fn judge_block(
-        evidence: &Evidence<'_>,
-        pair: &Pair<'_>,
-        points: &[[f32; 3]],
-        reading: &Reading,
-        lift: Lift,
-        errors: &mut [f32; BLOCK],
-        gains: &mut [f32; BLOCK],
-    ) {
-        let Reading { cameras: [a, b], kind, .. } = *reading;
-        let (mut us, mut vs, mut moved, mut seen) = ([0f32; BLOCK], [0f32; BLOCK], [0f32; BLOCK], [f32::NAN; BLOCK]);
+    fn depth_errors(points: &[[f32; 3]], map: StoredMap<'_>, cameras: [Pinhole; 2], lift: Lift) -> [f32; BLOCK] {
+        let (mut us, mut vs, mut moved) = ([0f32; BLOCK], [0f32; BLOCK], [0f32; BLOCK]);
         for (i, &[u, v, value]) in points.iter().take(BLOCK).enumerate() {
-            let (x, y) = a.normalise(u, v);
-            let landing = Landing::of(&lift, u, v, kind.to_z(value, x, y));
+            let (x, y) = cameras[0].normalise(u, v);
+            let landing = Landing::of(&lift, u, v, map.kind.to_z(value, x, y));
             (us[i], vs[i], moved[i]) = (landing.u, landing.v, landing.z);
         }
-        let (last_u, last_v) = ((evidence.width - 1) as f32, (evidence.height - 1) as f32);
+        let (last_u, last_v) = (map.width as f32 - 1.0, map.height as f32 - 1.0);
+        let mut errors = [f32::NAN; BLOCK];
         for i in 0..BLOCK {
             if (moved[i] > 0.0) & (us[i] >= 0.0) & (us[i] < last_u) & (vs[i] >= 0.0) & (vs[i] < last_v) {
-                seen[i] = bilinear(pair.target, evidence.width, us[i], vs[i]);
+                errors[i] = bilinear(map.values, map.width, us[i], vs[i]);
             }
         }
         for i in 0..BLOCK {
-            let (x, y) = b.normalise(us[i], vs[i]);
-            errors[i] = Landing::error(moved[i], kind.to_z(seen[i], x, y));
-            let gain = ln((pair.unmoved_error + ERROR_FLOOR) / (errors[i] + ERROR_FLOOR));
-            gains[i] = if errors[i] >= 0.0 { if gain > WORST_GAIN { gain } else { WORST_GAIN } } else { 0.0 };
+            let (x, y) = cameras[1].normalise(us[i], vs[i]);
+            errors[i] = Landing::error(moved[i], map.kind.to_z(errors[i], x, y));
         }
+        errors
+    }
+}
+
+/// The pixels from each track's end to the nearest place where its point could land at a positive depth.
+///
+/// Those places start where a point at infinity lands and run one way only, which is what tells a motion
+/// from its reverse.
+fn epipolar_errors(points: &[[f32; 3]], tracks: &[[f32; 2]], lift: &Lift) -> [f32; BLOCK] {
+    let epipole = Vec3::from(lift.apply(0.0, 0.0, 0.0));
+    let mut errors = [f32::NAN; BLOCK];
+    for ((error, &[u, v, _]), &track) in errors.iter_mut().zip(points).zip(tracks) {
+        let far = Vec3::from(lift.direction(u, v));
+        if far.z > 0.0 {
+            let start = far.truncate() / far.z;
+            let towards = epipole.truncate() - start * epipole.z;
+            let reach = if epipole.z > 0.0 { towards.length() / epipole.z } else { f32::INFINITY };
+            let (offset, along) = (Vec2::from(track) - start, towards.normalize_or_zero());
+            *error = offset.distance(along * offset.dot(along).min(reach).max(0.0));
+        }
+    }
+    errors
+}
+
+vectorised! {
+    fn gains(errors: &[f32; BLOCK], unmoved_error: f32, floor: f32) -> [f32; BLOCK] {
+        let mut gains = [0.0; BLOCK];
+        for i in 0..BLOCK {
+            let gain = ln((unmoved_error + floor) / (errors[i] + floor));
+            gains[i] = if errors[i] >= 0.0 { gain.max(WORST_GAIN) } else { 0.0 };
+        }
+        gains
     }
 }
 
@@ -116,18 +153,25 @@ mod tests {
         assert!([1e-4, 0.3, 1.0, 1.99, 777.0].iter().all(|&x: &f32| (ln(x) - x.ln()).abs() < 2e-5));
     }
 
+    fn gain(seen: Seen<'_>, unmoved_error: f32, translation: DVec3) -> f32 {
+        let motion =
+            Motion { rotation: DMat3::IDENTITY, translation, cameras: [[8.0, 8.0, 4.0, 4.0].into(); 2] };
+        let mut sum = 0.0;
+        Pair { points: &[[4.0, 4.0, 3.0]], seen, unmoved_error }.judge(&motion, |_, gains| sum += gains[0]);
+        sum
+    }
+
     #[test]
     fn walking_towards_a_wall_gains_only_under_the_true_step() {
-        let pair = Pair { points: &[[4.0, 4.0, 3.0]], target: &[2.0; 81], unmoved_error: 0.5 };
-        let evidence = Evidence { pairs: vec![pair], width: 9, height: 9 };
-        let gain = |translation| {
-            let cameras = [[8.0, 8.0, 4.0, 4.0].into(); 2];
-            let mut sum = 0.0;
-            let reading = Reading { rotation: DMat3::IDENTITY, translation, cameras, kind: Kind::Z };
-            evidence.judge(0, &reading, |_, gains| sum += gains[0]);
-            sum
-        };
+        let wall = Seen::Depth(StoredMap { values: &[2.0; 81], width: 9, height: 9, kind: Kind::Z });
+        let gain = |translation| gain(wall, 0.5, translation);
         assert!(gain(-DVec3::Z) > 6.0 && gain(DVec3::ZERO).abs() < 1e-4 && gain(DVec3::Z) < 0.0);
         assert_eq!(gain(DVec3::X * 100.0), 0.0);
+    }
+
+    #[test]
+    fn a_track_tells_a_step_from_its_reverse() {
+        let moved_right = Seen::Tracks(&[[7.0, 4.0]]);
+        assert!(gain(moved_right, 3.0, DVec3::X) > 3.0 && gain(moved_right, 3.0, -DVec3::X).abs() < 1e-4);
     }
 }

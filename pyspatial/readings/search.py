@@ -1,0 +1,212 @@
+"""Finding the readings that fit best: all of them on a few points, then the best few on all points."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+
+from pyspatial.readings.evidence import CLEAR_GAIN, MAX_LAG, Evidence, Fit
+from pyspatial.readings.reading import ALL_AXES, DIRECTIONS, KINDS, USUAL_SCALES, Reading, all_conventions
+from pyspatial.schema import Floats
+
+_COARSE_POINTS = 64
+_FINALISTS = 12
+_USUAL_FINALISTS = 6
+_HOPELESS = 0.7
+"""A finalist whose gain is this far behind the leader's is not worth a lag and a focal length of its own."""
+_BASELINES = np.geomspace(1e-3, 1.5, 24)
+"""The translations tried, as shares of the scene's distance."""
+_FINE_STEPS = np.linspace(-1, 1, 9)
+_LAG_STEP = {"frames": 1.0, "s": 0.025}
+_LEAST_LAG = {"frames": 0.25, "s": 0.002}
+_LEAST_FOCAL_CHANGE = 0.03
+_SNAP_RATIO = 1.1
+
+
+def search(evidence: Evidence, has_depth: bool, lag: float = 0.0) -> list[Fit]:
+    """The finalists among all readings, each with its best scale and corrections, best first."""
+    conventions = all_conventions(evidence.has_quaternions)
+    motions = np.stack([evidence.motion(Reading(convention, lag=lag)) for convention in conventions])
+    ranked: list[tuple[float, Reading]] = []
+    for raster_scale in raster_scales(evidence):
+        for kind in KINDS if has_depth else (None,):
+            like = Reading(conventions[0], kind, raster_scale=raster_scale, lag=lag)
+            factors = _factors_to_try(evidence, like, motions)
+            gains = evidence.mean_gains(like, motions, factors, _COARSE_POINTS if has_depth else None)
+            order = np.argsort(-gains.max(axis=1), kind="stable")
+            usual = [index for index in order if replace(like, convention=conventions[index]).is_usual]
+            for index in [*order[:_FINALISTS], *usual[:_USUAL_FINALISTS]]:
+                best = gains[index].argmax()
+                reading = _with_factor(replace(like, convention=conventions[index]), factors[index, best])
+                ranked.append((gains[index, best], reading))
+    ranked.sort(key=lambda entry: -entry[0])
+    finalists = [reading for _, reading in ranked[:_FINALISTS]]
+    # Where the data is weak hundreds tie, and the truth is most likely among those that people use.
+    finalists += [reading for _, reading in ranked if reading.is_usual][:_USUAL_FINALISTS]
+    leader = max((refine(evidence, reading) for reading in finalists[:3]), key=lambda fit: fit.gain)
+    # What corrects the leader may lift its neighbours too, and a tie with any of them must not be missed.
+    finalists += [fit.reading for fit in best_neighbours(evidence, leader.reading)]
+    fits = [leader]
+    for reading in dict.fromkeys(finalists):
+        fit = evidence.fit(_snapped(evidence, _best_scale(evidence, reading)) if has_depth else reading)
+        fits.append(refine(evidence, reading) if fit.gain > leader.gain - _HOPELESS else fit)
+    distinct = {
+        (fit.reading.convention, fit.reading.kind): fit for fit in sorted(fits, key=lambda fit: fit.gain)
+    }
+    return sorted(distinct.values(), key=lambda fit: -fit.gain)
+
+
+def short_list(evidence: Evidence, declared: Reading) -> list[Fit]:
+    """The best rivals that differ from a reading in one point, best first."""
+    rivals = [
+        *(declared.with_pose(negated_position=axis) for axis in (None, "x", "y", "z")),
+        *(replace(declared, raster_scale=scale) for scale in raster_scales(evidence)),
+        _best_focal(evidence, declared),
+        _best_lag(evidence, declared),
+    ]
+    fits = [*best_neighbours(evidence, declared), *map(evidence.fit, rivals)]
+    fits.append(evidence.fit(_snapped(evidence, _best_scale(evidence, declared, widely=True))))
+    return sorted((fit for fit in fits if fit.reading != declared), key=lambda fit: -fit.gain)
+
+
+def best_neighbours(evidence: Evidence, reading: Reading) -> list[Fit]:
+    """For each of direction, quaternion order, axes and kind of depth, the best other choices."""
+    groups = [
+        [
+            reading.with_pose(rotation=rotation, translation=translation)
+            for rotation, translation in DIRECTIONS
+        ],
+        [reading.with_pose(quaternion_order=order) for order in ("xyzw", "wxyz") if evidence.has_quaternions],
+        [reading.with_pose(camera_axes=axes) for axes in ALL_AXES],
+    ]
+    neighbours = [
+        rival for group in groups for rival in _ranked(evidence, [r for r in group if r != reading])[:3]
+    ]
+    for kind in KINDS if reading.kind else ():
+        if kind != reading.kind:
+            neighbours.append(
+                _snapped(evidence, _best_scale(evidence, replace(reading, kind=kind), widely=True))
+            )
+    return list(map(evidence.fit, neighbours))
+
+
+def refine(evidence: Evidence, reading: Reading) -> Fit:
+    """Fit the scale, lag and focal length in turn, then drop each correction that does not earn its place."""
+    if reading.kind is None:
+        return evidence.fit(reading)
+    reading = _best_scale(evidence, reading)
+    for _ in range(2):
+        before = reading
+        reading = _best_focal(evidence, _best_lag(evidence, reading))
+        if reading == before:
+            break
+        reading = _best_scale(evidence, reading)
+    fit = evidence.fit(reading)
+    for plainer in _plainer_forms(evidence, reading):
+        simple = evidence.fit(_best_scale(evidence, replace(fit.reading, **plainer)))  # type: ignore[arg-type]
+        fit = fit if evidence.beats(fit, simple, CLEAR_GAIN / 2) else simple
+    return evidence.fit(_snapped(evidence, fit.reading))
+
+
+def raster_scales(evidence: Evidence) -> list[tuple[float, float]]:
+    """No change, and the scale that would put the principal point in the middle, if it is far from there."""
+    with np.errstate(divide="ignore"):
+        x, y = np.divide(evidence.size, 2 * evidence.intrinsics[0, 0, 2:])
+    if not (0.01 < min(x, y) <= max(x, y) < 100) or max(abs(np.log([x, y]))) < 0.1:
+        return [(1.0, 1.0)]
+    return [(1.0, 1.0), (_simple_ratio(x), _simple_ratio(x if abs(np.log(x / y)) < 0.1 else y))]
+
+
+def _simple_ratio(scale: float) -> float:
+    simple = float(Fraction(scale).limit_denominator(8))
+    return simple if abs(simple / scale - 1) < 0.03 else round(float(scale), 4)
+
+
+def _plainer_forms(evidence: Evidence, reading: Reading) -> Iterator[dict[str, float]]:
+    if reading.focal_scale != 1:
+        yield {"focal_scale": 1.0}
+    if evidence.unit == "frames" and reading.lag != round(reading.lag):
+        yield {"lag": float(round(reading.lag))}
+    if reading.lag != 0:
+        yield {"lag": 0.0}
+
+
+def _factors_to_try(evidence: Evidence, like: Reading, motions: Floats) -> Floats:
+    """(R, S) translation factors, from a baseline that is lost in the scene to one larger than it."""
+    if like.kind is None:
+        return np.ones((len(motions), 1))
+    value = float(np.median(np.concatenate([pair.points[:, 2] for pair in evidence.pairs])))
+    lengths = np.nan_to_num(np.linalg.norm(motions[..., 3], axis=-1))
+    typical = np.sort(lengths, axis=1)[:, lengths.shape[1] * 3 // 4]
+    distance = 1 / value if like.kind == "inverse" else value
+    return _BASELINES * distance / np.where(typical > 1e-12, typical, 1.0)[:, None]
+
+
+def _with_factor(reading: Reading, factor: float) -> Reading:
+    return replace(reading, scale=float(1 / factor if reading.kind == "inverse" else factor))
+
+
+def _best_scale(evidence: Evidence, reading: Reading, widely: bool = False) -> Reading:
+    motion, factor = evidence.motion(reading)[None], reading.translation_factor
+    if widely:
+        factors = _factors_to_try(evidence, reading, motion)
+        factor = factors[0, evidence.mean_gains(reading, motion, factors).argmax()]
+    for reach in (0.4, 0.08, 0.016):
+        factors = factor * np.exp(reach * _FINE_STEPS)[None]
+        factor = factors[0, evidence.mean_gains(reading, motion, factors).argmax()]
+    return _with_factor(reading, factor)
+
+
+def _snapped(evidence: Evidence, reading: Reading) -> Reading:
+    """With a usual scale, if one is close and fits as well; else with four digits of its own."""
+    usual = replace(reading, scale=nearest_usual_scale(reading.scale))
+    is_close = abs(np.log(usual.scale / reading.scale)) < np.log(_SNAP_RATIO)
+    is_exact = abs(usual.scale / reading.scale - 1) < 0.01
+    if is_exact or (is_close and not evidence.beats(evidence.fit(reading), evidence.fit(usual))):
+        return usual
+    return replace(reading, scale=float(f"{reading.scale:.4g}"))
+
+
+def nearest_usual_scale(scale: float) -> float:
+    return min(USUAL_SCALES, key=lambda usual: abs(np.log(usual / scale)))
+
+
+def _best_lag(evidence: Evidence, reading: Reading) -> Reading:
+    step, limit = _LAG_STEP[evidence.unit], MAX_LAG[evidence.unit]
+    lag = _ranked(evidence, _lagged(reading, np.arange(-limit, limit + step / 2, step)))[0].lag
+    for reach in (0.8, 0.16) if evidence.unit == "s" else (0.8,):
+        lag = _ranked(evidence, _lagged(reading, (lag + step * reach * _FINE_STEPS).clip(-limit, limit)))[
+            0
+        ].lag
+    return replace(reading, lag=lag if abs(lag) >= _LEAST_LAG[evidence.unit] else 0.0)
+
+
+def _lagged(reading: Reading, lags: Iterable[float]) -> list[Reading]:
+    return [replace(reading, lag=round(float(lag), 4) + 0.0) for lag in sorted(lags, key=abs)]
+
+
+def _best_focal(evidence: Evidence, reading: Reading) -> Reading:
+    motion, factor = evidence.motion(reading)[None], np.array([[reading.translation_factor]])
+
+    def gain(focal_scale: float) -> float:
+        return float(
+            evidence.mean_gains(replace(reading, focal_scale=focal_scale), motion, factor, 256)[0, 0]
+        )
+
+    focal_scale = 1.0
+    for reach in (0.8, 0.16, 0.03):
+        focal_scale = max(
+            (round(focal_scale * float(step), 3) for step in np.exp(reach * _FINE_STEPS)), key=gain
+        )
+    return replace(reading, focal_scale=focal_scale if abs(focal_scale - 1) > _LEAST_FOCAL_CHANGE else 1.0)
+
+
+def _ranked(evidence: Evidence, readings: Sequence[Reading]) -> list[Reading]:
+    """Readings that share their kind and intrinsics, best first."""
+    if not readings:
+        return []
+    motions = np.stack([evidence.motion(reading) for reading in readings])
+    factors = np.array([[reading.translation_factor] for reading in readings])
+    gains = evidence.mean_gains(readings[0], motions, factors, 256 if readings[0].kind else None)[:, 0]
+    return [readings[index] for index in np.argsort(-gains, kind="stable")]

@@ -1,0 +1,117 @@
+"""What the evidence proves. It rests on margins between readings, as no error threshold parts right from wrong."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from pyspatial.datasets.conventions import StoredPoses
+from pyspatial.geometry import pose_to_matrix, relative
+from pyspatial.readings.evidence import Evidence, Fit
+from pyspatial.readings.reading import USUAL_SCALES, Reading
+from pyspatial.readings.search import search
+
+Verdict = Literal["resolved", "ambiguous", "inconsistent"]
+
+SCALE_RESOLUTION = 1.3
+"""A scale is shown by the data if this much more and this much less both clearly fit worse."""
+_EXPLAINED_GAIN = np.log(3)
+"""A pair is explained if the error of its points in view is this far below the unmoved error."""
+_EXPLAINED_SHARE = 0.6
+_SLIGHT_DEPTH_CHANGE = 0.015
+_SLIGHT_FLOW_PX = 1.5
+_LAGS_TO_RETRY = {"frames": (1, -1, 3, -3, 6, -6), "s": (0.1, -0.1, 0.25, -0.25)}
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Verdict
+    best: Fit
+    ties: list[Fit]
+    """Other readings that fit as well."""
+    rivals: list[Fit]
+    """The nearest that clearly fit worse."""
+    scale_shows: bool
+    is_explained: bool
+
+    def settles(self, earlier: "Judgement") -> bool:
+        """Whether this, from more evidence, narrows an earlier judgement without contradicting it."""
+        reading = self.best.reading
+        tied = [(fit.reading.convention, fit.reading.kind) for fit in (earlier.best, *earlier.ties)]
+        is_narrower = len(self.ties) <= len(earlier.ties) and (reading.convention, reading.kind) in tied
+        return self.is_explained and (is_narrower or not earlier.is_explained)
+
+
+def judge(evidence: Evidence, stored: StoredPoses, has_depth: bool) -> Judgement:
+    fits = search(evidence, has_depth)
+    barely_moves = is_nearly_still(evidence, fits[0])
+    # A lag on jerky motion can hide the true reading from a search that assumes none.
+    for lag in _LAGS_TO_RETRY[evidence.unit] if has_depth and not barely_moves else ():
+        if explains(evidence, fits[0]):
+            break
+        fits = max(fits, search(evidence, has_depth, lag), key=lambda found: found[0].gain)
+
+    tied = sorted(
+        (fit for fit in fits if not evidence.beats(fits[0], fit)), key=lambda fit: fit.reading.strangeness
+    )
+    # The most usual of them is put first, so that a profile written for a tie is the likeliest to be right.
+    best, ties = tied[0], list[Fit]()
+    for fit in tied[1:]:
+        if not any(is_same_reading(stored, fit.reading, other.reading) for other in (best, *ties)):
+            ties.append(fit)
+    rivals = [fit for fit in fits if not any(fit is other for other in tied)]
+    scale_shows = not has_depth or _scale_shows(evidence, best)
+    if not scale_shows:
+        best = _with_likeliest_scale(evidence, best)
+
+    is_explained = any(explains(evidence, fit) for fit in tied)
+    if not (is_explained or barely_moves):
+        verdict: Verdict = "inconsistent"
+    else:
+        verdict = "resolved" if explains(evidence, best) and scale_shows and not ties else "ambiguous"
+    return Judgement(verdict, best, ties, rivals[:3], scale_shows, is_explained)
+
+
+def explains(evidence: Evidence, fit: Fit) -> bool:
+    """Whether a reading accounts for most of the change in most of the pairs that it keeps in view."""
+    pair, in_view = evidence.pair_of_point, ~np.isnan(fit.errors)
+    counts = np.bincount(pair, in_view)
+    overlaps = counts > 0.05 * np.bincount(pair)
+    explained = np.bincount(pair, fit.gains) > _EXPLAINED_GAIN * counts
+    return bool(overlaps.mean() >= 1 / 3 and explained[overlaps].mean() >= _EXPLAINED_SHARE)
+
+
+def is_nearly_still(evidence: Evidence, fit: Fit) -> bool:
+    """Whether the frames hardly change, and the reading does not claim that they should."""
+    change = np.median([pair.unmoved_error for pair in evidence.pairs])
+    is_slight = change < (_SLIGHT_DEPTH_CHANGE if fit.reading.kind else _SLIGHT_FLOW_PX)
+    return bool(is_slight) and not evidence.beats(evidence.fit_still(fit.reading), fit, by=0.5)
+
+
+def is_same_reading(stored: StoredPoses, first: Reading, second: Reading) -> bool:
+    """Whether two readings give the same cameras, but for the choice of a world frame."""
+    if (first.kind, first.raster_scale) != (second.kind, second.raster_scale):
+        return False
+    tracked = np.flatnonzero(~np.isnan(stored.translation[:, 0]))
+    sample = stored.select(tracked[:: -(-len(tracked) // 256)])
+    poses = [reading.convention.to_world_from_cam(sample) for reading in (first, second)]
+    a, b = (pose_to_matrix(relative(path[0], path)) for path in poses)
+    extent = np.abs(a[:, :3, 3]).max() + np.abs(sample.translation).max() * 1e-6
+    return np.allclose(a[:, :3, :3], b[:, :3, :3], 0, 1e-5) and np.allclose(
+        a[:, :3, 3], b[:, :3, 3], 0, 1e-5 * extent
+    )
+
+
+def _scale_shows(evidence: Evidence, fit: Fit) -> bool:
+    others = (replace(fit.reading, scale=fit.reading.scale * SCALE_RESOLUTION**power) for power in (-1, 1))
+    return all(evidence.beats(fit, evidence.fit(other)) for other in others)
+
+
+def _with_likeliest_scale(evidence: Evidence, fit: Fit) -> Fit:
+    """Of the usual scales that fit as well, the one that puts the scene nearest to a few metres away."""
+    value = float(np.median(np.concatenate([pair.points[:, 2] for pair in evidence.pairs])))
+    wanted = value * 2.5 if fit.reading.kind == "inverse" else value / 2.5
+    usual = (
+        replace(fit.reading, scale=s) for s in sorted(USUAL_SCALES[:5], key=lambda s: abs(np.log(s / wanted)))
+    )
+    return next((other for other in map(evidence.fit, usual) if not evidence.beats(fit, other)), fit)

@@ -1,0 +1,91 @@
+"""`diagnose`: work out a dataset's conventions from its data."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from numpy.typing import ArrayLike
+
+from pyspatial.datasets.opening import find_profile, require_profile
+from pyspatial.datasets.profile import ColourSpec, IntrinsicsSpec, Profile
+from pyspatial.datasets.profile_poses import StoredCamera, read_stored_camera
+from pyspatial.datasets.sources import expand_sources
+from pyspatial.depth import as_intrinsics
+from pyspatial.errors import InputError
+from pyspatial.findings import Report
+from pyspatial.readings.diagnosis import profile_findings, refuse_to_overwrite, report_inquiry, write_profile
+from pyspatial.readings.inquiry import inquire
+from pyspatial.readings.layouts import guess_depth, guess_profile, relative_pattern
+from pyspatial.schema import StrPath
+
+
+def diagnose(
+    path: StrPath | None = None,
+    *,
+    poses: StrPath | None = None,
+    depth: StrPath | None = None,
+    video: StrPath | None = None,
+    imu: StrPath | None = None,
+    intrinsics: ArrayLike | None = None,
+    stride: int = 1,
+    calibration: StrPath | Iterable[StrPath] | None = None,
+    write: StrPath | None = None,
+) -> Report:
+    """Find what the stored numbers mean. `details["verdict"]` is resolved, ambiguous or inconsistent.
+
+    Give the `path` of a dataset, a profile or a stereo sequence; or `poses` with `depth` or `video` and the
+    `intrinsics` in pixels; or `poses` with `imu`. `write` saves what was found as a profile.
+    """
+    source = Path(path or poses or "")
+    if bool(path) == bool(poses) or bool(poses) != bool(depth or video or imu) or (imu and (depth or video)):
+        raise InputError("Give a dataset alone, or --poses with --depth, --video or --imu.")
+    if imu or (source.is_dir() and not find_profile(source)):
+        from pyspatial.stereo.check import is_sequence
+        from pyspatial.stereo.diagnose import diagnose_imu, diagnose_sequence
+
+        if (imu or is_sequence(source)) and (write or intrinsics is not None):
+            raise InputError(
+                "--write and --intrinsics are for posed depth or video, not for an IMU. Leave them out."
+            )
+        if imu:
+            return diagnose_imu(imu, source, calibration=calibration)
+        if is_sequence(source):
+            return diagnose_sequence(source, calibration=calibration)
+    if write:
+        refuse_to_overwrite(Path(write), source)
+    if path:
+        inquiry = inquire(require_profile(source, intrinsics))
+    else:
+        inquiry = inquire(*_open_bare_files(os.fspath(poses or ""), depth, video, intrinsics, stride))
+    report = report_inquiry(inquiry, source)
+    report.findings += profile_findings(inquiry) if path else []
+    if write and report.ok:
+        write_profile(inquiry, Path(write))
+    report.details["profile"] = os.fspath(write) if write and report.ok else None
+    return report
+
+
+def _open_bare_files(
+    poses: str, depth: StrPath | None, video: StrPath | None, intrinsics: ArrayLike | None, stride: int
+) -> tuple[Profile, StoredCamera]:
+    if intrinsics is None:
+        raise InputError(
+            "Intrinsics are never guessed. Give --intrinsics fx,fy,cx,cy, in pixels.", "no-intrinsics"
+        )
+    profile = replace(guess_profile(poses, stride), intrinsics=IntrinsicsSpec(as_intrinsics(intrinsics)))
+    camera = read_stored_camera(profile)
+    if depth:
+        profile = replace(profile, depth=guess_depth(profile, os.fspath(depth), camera.poses))
+    if video:
+        matches, pattern = expand_sources(video), relative_pattern(os.fspath(video), profile.root)
+        if Path(video).is_dir():
+            colour = ColourSpec(path=[f"{pattern}/*.{suffix}" for suffix in ("png", "jpg", "jpeg")])
+        else:
+            colour = (
+                ColourSpec(path=pattern)
+                if len(matches) > 1
+                else ColourSpec(video=relative_pattern(str(matches[0]), profile.root))
+            )
+        profile = replace(profile, colour=colour)
+    return profile, camera
