@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image, ImageDraw
 
-from pyspatial.capture.drawing import BACKGROUND, FAINT, INK, PANEL, draw_scale, font, gradient
+from pyspatial.capture.drawing import BACKGROUND, FAINT, INK, PANEL, draw_scale, gradient, letter
 from pyspatial.datasets.dataset import Dataset
 from pyspatial.depth import backproject
 from pyspatial.geometry import relative
@@ -45,7 +45,7 @@ def disagreement_picture(dataset: Dataset, a: int, b: int) -> Rgb:
         (right, disagreement, f"Its disagreement with frame {dataset.frame[b]}"),
     ]:
         image.paste(Image.fromarray(rgb).resize((_PANEL_PX, height), Image.Resampling.BOX), (x, _TITLE_PX))
-        draw.text((x, _TITLE_PX // 2), title, INK, font(14), "lm")
+        letter(image, (x, _TITLE_PX // 2), title, INK, 14)
 
     y = _TITLE_PX + height + 12
     labels = [(0.0, "0.1 % or less"), (0.5, "1 %"), (1.0, "10 % or more")]
@@ -55,7 +55,7 @@ def disagreement_picture(dataset: Dataset, a: int, b: int) -> Rgb:
         (120, _UNSEEN, f"not seen in frame {dataset.frame[b]}"),
     ]:
         draw.rectangle([x, y, x + 14, y + 14], colour, FAINT)
-        draw.text((x + 22, y + 7), label, FAINT, font(13), "lm")
+        letter(image, (x + 22, y + 7), label)
     return np.asarray(image)
 
 

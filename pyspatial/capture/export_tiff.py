@@ -1,0 +1,117 @@
+"""`convert --to tiff`: a dataset as float32 Z, with poses and intrinsics in the canonical conventions."""
+
+from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import tifffile
+from numpy.typing import ArrayLike
+
+from pyspatial import _native
+from pyspatial.capture.derived import open_posed_depth, provenance, unreadable_findings
+from pyspatial.datasets.dataset import Dataset
+from pyspatial.datasets.opening import PROFILE_NAME
+from pyspatial.datasets.profile import DepthSpec, IntrinsicsSpec, PoseSpec, Profile
+from pyspatial.datasets.profile_file import profile_text, read_profile
+from pyspatial.findings import Report
+from pyspatial.io.pose_arrays import read_numbers
+from pyspatial.output import refuse_overlap, whole_folder
+from pyspatial.progress import track
+from pyspatial.schema import StrPath
+
+_PROFILE_LABEL = "pyspatial-tiff"
+_POSES, _INTRINSICS = "poses.txt", "intrinsics.txt"
+
+
+def export_tiff(path: StrPath, destination: StrPath, *, intrinsics: ArrayLike | None = None) -> Report:
+    """Write `depth/<frame>.tiff`, `poses.txt`, `intrinsics.txt` and a `profile.toml` that reads them."""
+    dataset, destination = open_posed_depth(path, intrinsics), Path(destination)
+    # A profile may point to files outside its own folder.
+    for source in (dataset.profile.root, dataset.files.archive or Path(dataset.files.names[0])):
+        refuse_overlap(source, destination)
+    with whole_folder(destination, _exported_files) as draft:
+        unreadable = _write_maps(dataset, draft / "depth")
+        _write_cameras(dataset, draft)
+        heading = "\n".join(["Depth is view-space Z, and NaN where invalid.", *provenance(dataset)])
+        (draft / PROFILE_NAME).write_text(profile_text(_profile(dataset, draft), heading, {}), "utf-8")
+    return Report(
+        Path(path),
+        "conversion",
+        metrics={"depth_frames": len(dataset) - len(unreadable)},
+        findings=unreadable_findings(dataset, unreadable),
+        details={"destination": str(destination), "to": "tiff", "non_trainable": dataset.non_trainable},
+    )
+
+
+def _write_maps(dataset: Dataset, folder: Path) -> list[tuple[int, str]]:
+    maps, description = dataset.maps, "; ".join(["view-space Z, NaN where invalid", *provenance(dataset)])
+
+    def write(index: int) -> str | None:
+        try:
+            depth = maps.read(index)
+        except (OSError, ValueError) as error:
+            return str(error)
+        tifffile.imwrite(
+            folder / f"{dataset.frame[index]:06}.tiff", depth, description=description, metadata=None
+        )
+        return None
+
+    folder.mkdir()
+    unreadable = []
+    with ThreadPoolExecutor(_native.thread_count()) as pool, track("Writing TIFFs", len(dataset)) as advance:
+        try:
+            for index, cause in enumerate(pool.map(write, range(len(dataset)))):
+                unreadable += [] if cause is None else [(index, cause)]
+                advance(1)
+        finally:
+            pool.shutdown(cancel_futures=True)
+    return unreadable
+
+
+def _write_cameras(dataset: Dataset, folder: Path) -> None:
+    """A row for each map, with the pose and intrinsics that hold at its moment."""
+    header = "frame tx ty tz qx qy qz qw (camera-to-world, OpenCV axes)"
+    poses = [
+        [frame, *pose]
+        for frame, pose in zip(dataset.frame.tolist(), dataset.world_from_cam.tolist(), strict=True)
+    ]
+    if dataset.timestamp_ns is not None:
+        header = f"timestamp_ns {header}"
+        poses = [[stamp, *row] for stamp, row in zip(dataset.timestamp_ns.tolist(), poses, strict=True)]
+    is_constant = (np.ptp(dataset.intrinsics, axis=0) == 0).all()
+    cameras = dataset.intrinsics[: 1 if is_constant else None].tolist()
+    for name, title, rows in [
+        (_POSES, header, poses),
+        (_INTRINSICS, "fx fy cx cy (pixel centres at integers)", cameras),
+    ]:
+        lines = [
+            *(f"# {line}" for line in [*provenance(dataset), title]),
+            *(" ".join(map(str, row)) for row in rows),
+        ]
+        (folder / name).write_text("\n".join(lines) + "\n", "utf-8", newline="\n")
+
+
+def _profile(dataset: Dataset, root: Path) -> Profile:
+    if dataset.timestamp_ns is None:
+        poses = PoseSpec(_POSES, "frame position quaternion")
+    else:
+        poses = PoseSpec(_POSES, "time frame position quaternion", time_unit="ns")
+    return Profile(
+        root,
+        poses,
+        _PROFILE_LABEL,
+        up=dataset.profile.up,
+        pair_gap=dataset.profile.pair_gap,
+        one_clock=dataset.profile.one_clock,
+        non_trainable=dataset.non_trainable,
+        depth=DepthSpec("depth/*.tiff"),
+        intrinsics=IntrinsicsSpec(path=_INTRINSICS),
+    )
+
+
+def _exported_files(folder: Path) -> Collection[str]:
+    if read_profile(folder / PROFILE_NAME).name != _PROFILE_LABEL:
+        return []
+    frames = read_numbers(folder / _POSES).values[:, -8]
+    return [PROFILE_NAME, _POSES, _INTRINSICS, *(f"depth/{frame:06.0f}.tiff" for frame in frames)]

@@ -1,0 +1,37 @@
+"""`pyspatial fuse`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pyspatial.cli.app import app
+from pyspatial.cli.reporting import JsonOption, PageOption, parse_numbers, run
+from pyspatial.findings import Report
+
+
+@app.command()
+def fuse(
+    path: Annotated[Path, typer.Argument(help="A dataset's folder, or a profile.")],
+    out: Annotated[Path, typer.Option(metavar="FILE.ply", help="The cloud. The path goes to FILE.path.ply.")],
+    voxel: Annotated[float, typer.Option(help="The spacing of the points, in the poses' unit.")] = 0.1,
+    far: Annotated[float, typer.Option(help="Depth beyond this is left out.")] = 30.0,
+    keep_moving: Annotated[
+        bool, typer.Option("--keep-moving", help="Keep the points that other frames see through.")
+    ] = False,
+    color: Annotated[bool, typer.Option(help="Colour the points from the video or the pictures.")] = True,
+    intrinsics: Annotated[
+        str | None, typer.Option(metavar="fx,fy,cx,cy", help="In the depth maps' pixels.")
+    ] = None,
+    as_json: JsonOption = False,
+    page: PageOption = None,
+) -> None:
+    """Fuse posed depth into one upright cloud, without the trails of moving objects."""
+
+    def job() -> Report:
+        from pyspatial.capture.fuse import fuse
+
+        camera = None if intrinsics is None else parse_numbers(intrinsics, "--intrinsics", "fx,fy,cx,cy")
+        return fuse(path, out, voxel=voxel, far=far, keep_moving=keep_moving, color=color, intrinsics=camera)
+
+    run(job, path=path, kind="fusion", as_json=as_json, page=page)

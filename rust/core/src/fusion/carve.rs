@@ -1,0 +1,101 @@
+//! Drops the points that frames see through, which is how a moving object's trail shows.
+
+use std::sync::Mutex;
+
+use rayon::prelude::*;
+
+use super::cloud::{Cloud, Frustum, Point};
+use crate::Result;
+use crate::depth::{DepthMap, DepthMaps, Scratch};
+use crate::pose::Pose;
+use crate::threads::Progress;
+
+/// Beside a voxel's length, depth may be off by this share of itself.
+const DEPTH_TOLERANCE: f32 = 0.02;
+/// A frame sees through a point only if it does so for half a voxel around it, within these many pixels.
+const CLEARANCE_PX: (f32, f32) = (1.0, 8.0);
+/// A point stays if more than this many frames see it for each that sees through it.
+const SEEN_PER_THROUGH: u32 = 6;
+
+#[derive(Clone, Copy, Default)]
+struct Votes {
+    seen: u16,
+    through: u16,
+}
+
+impl Votes {
+    /// One frame with a bad pose sees through much that is there, so alone it drops only what was hardly seen.
+    fn is_ghost(self) -> bool {
+        match self.through {
+            0 => false,
+            1 => self.seen <= 2,
+            through => u32::from(self.seen) <= SEEN_PER_THROUGH * u32::from(through),
+        }
+    }
+}
+
+impl Cloud {
+    /// Asks the maps with the indices `witnesses`. One that cannot be read has no say.
+    pub fn drop_ghosts(
+        &mut self,
+        maps: &DepthMaps,
+        world_from_cam: &[Pose],
+        witnesses: &[usize],
+        far: f32,
+        progress: &Progress,
+    ) -> Result<()> {
+        let tallies: Vec<_> =
+            self.groups.iter().map(|group| Mutex::new(vec![Votes::default(); group.points.len()])).collect();
+        let buffers = <(Scratch, DepthMap)>::default;
+        witnesses.par_iter().try_for_each_init(buffers, |(scratch, map), &index| {
+            if maps.read(index, scratch, map).is_ok() {
+                let frustum = Frustum::new(maps.cameras[index], maps.size, world_from_cam[index], far);
+                for (group, tally) in
+                    self.groups.iter().zip(&tallies).filter(|(group, _)| frustum.may_see(group))
+                {
+                    vote(
+                        &group.points,
+                        map,
+                        &frustum,
+                        self.voxel,
+                        &mut tally.lock().expect("voting never panics"),
+                    );
+                }
+            }
+            progress.step()
+        })?;
+        self.groups.par_iter_mut().zip(tallies).for_each(|(group, tally)| {
+            let mut votes = tally.into_inner().expect("voting never panics").into_iter();
+            group.points.retain(|_| !votes.next().is_some_and(Votes::is_ghost));
+        });
+        Ok(())
+    }
+}
+
+fn vote(points: &[Point], map: &DepthMap, frustum: &Frustum, voxel: f32, tally: &mut [Votes]) {
+    let (width, height) = (map.width as f32, map.height as f32);
+    for (point, votes) in points.iter().zip(tally) {
+        let (u, v, z) = frustum.project(point.position);
+        if !((z > 0.0) & (u >= 0.0) & (u < width) & (v >= 0.0) & (v < height)) {
+            continue;
+        }
+        let (u, v, margin) = (u as u32 as usize, v as u32 as usize, voxel + DEPTH_TOLERANCE * z);
+        let behind = map.z[v * map.width + u] - z;
+        votes.seen = votes.seen.saturating_add(u16::from(behind.abs() <= margin));
+        if behind > margin {
+            let radius =
+                (0.5 * voxel * frustum.focal / z).clamp(CLEARANCE_PX.0, CLEARANCE_PX.1).ceil() as usize;
+            votes.through = votes.through.saturating_add(u16::from(is_clear(map, u, v, radius, z + margin)));
+        }
+    }
+}
+
+/// Whether all depth around a pixel lies beyond `z`. A pixel without depth may be sky, but also a dark surface.
+fn is_clear(map: &DepthMap, u: usize, v: usize, radius: usize, z: f32) -> bool {
+    let fits = |at: usize, side: usize| at >= radius && at + radius < side;
+    fits(u, map.width)
+        && fits(v, map.height)
+        && (v - radius..=v + radius)
+            .rev()
+            .all(|row| map.z[row * map.width + u - radius..][..=2 * radius].iter().all(|&seen| seen > z))
+}
