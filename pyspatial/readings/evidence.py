@@ -18,6 +18,7 @@ CLEAR_GAIN = 0.1
 """One reading clearly beats another if its errors are smaller by this, as a log ratio, ..."""
 CLEAR_T = 4.0
 """... and by this many standard errors, taken over quarters of frames, as neighbouring points err together."""
+_BROAD_PATCHES = 8
 
 _axes_matrix = cache(axes_matrix)
 
@@ -130,7 +131,12 @@ class Evidence:
             return False
         differences = (fit.gains - rival.gains).astype(np.float64)
         patch_sums = np.bincount(self._patch_of_point, differences - differences.mean())
-        return bool(lead > CLEAR_T * np.linalg.norm(patch_sums) / len(differences))
+        if lead > CLEAR_T * np.linalg.norm(patch_sums) / len(differences):
+            return True
+        # Where only some pairs overlap the lead is uneven, and clear if hardly any patch speaks for the rival.
+        leads = np.bincount(self._patch_of_point, differences)
+        is_broad = (leads > by * np.bincount(self._patch_of_point)).sum() >= _BROAD_PATCHES
+        return bool(is_broad and -leads[leads < 0].sum() < 0.1 * leads[leads > 0].sum())
 
     def _native_pairs(self, points_a_pair: int | None = None) -> list[tuple[Float32s, Float32s, float]]:
         return [(pair.points[:points_a_pair], pair.seen, pair.unmoved_error) for pair in self.pairs]

@@ -51,6 +51,11 @@ def search(evidence: Evidence, has_depth: bool, lag: float = 0.0) -> list[Fit]:
     for reading in dict.fromkeys(finalists):
         fit = evidence.fit(_snapped(evidence, _best_scale(evidence, reading)) if has_depth else reading)
         fits.append(refine(evidence, reading) if fit.gain > leader.gain - _HOPELESS else fit)
+    return best_first(fits)
+
+
+def best_first(fits: Iterable[Fit]) -> list[Fit]:
+    """Each convention and kind of depth once, with the corrections that suit it best."""
     distinct = {
         (fit.reading.convention, fit.reading.kind): fit for fit in sorted(fits, key=lambda fit: fit.gain)
     }
@@ -62,7 +67,7 @@ def short_list(evidence: Evidence, declared: Reading) -> list[Fit]:
     rivals = [
         *(declared.with_pose(negated_position=axis) for axis in (None, "x", "y", "z")),
         *(replace(declared, raster_scale=scale) for scale in raster_scales(evidence)),
-        _best_focal(evidence, declared),
+        _snapped(evidence, _best_focal(evidence, declared)),
         _best_lag(evidence, declared),
     ]
     fits = [*best_neighbours(evidence, declared), *map(evidence.fit, rivals)]
@@ -187,19 +192,18 @@ def _lagged(reading: Reading, lags: Iterable[float]) -> list[Reading]:
 
 
 def _best_focal(evidence: Evidence, reading: Reading) -> Reading:
-    motion, factor = evidence.motion(reading)[None], np.array([[reading.translation_factor]])
-
-    def gain(focal_scale: float) -> float:
-        return float(
-            evidence.mean_gains(replace(reading, focal_scale=focal_scale), motion, factor, 256)[0, 0]
-        )
-
-    focal_scale = 1.0
-    for reach in (0.8, 0.16, 0.03):
-        focal_scale = max(
-            (round(focal_scale * float(step), 3) for step in np.exp(reach * _FINE_STEPS)), key=gain
-        )
-    return replace(reading, focal_scale=focal_scale if abs(focal_scale - 1) > _LEAST_FOCAL_CHANGE else 1.0)
+    """A longer lens looks much like a longer step, so the scale is searched along with it."""
+    motion, best = evidence.motion(reading)[None], replace(reading, focal_scale=1.0)
+    for reach in (0.8, 0.2, 0.04):
+        factors = best.translation_factor * np.exp(reach * _FINE_STEPS[::2])[None]
+        lenses = [
+            replace(best, focal_scale=round(best.focal_scale * step, 3))
+            for step in np.exp(reach * _FINE_STEPS).tolist()
+        ]
+        gains = np.concatenate([evidence.mean_gains(lens, motion, factors, 192) for lens in lenses])
+        lens, factor = np.unravel_index(gains.argmax(), gains.shape)
+        best = _with_factor(lenses[lens], factors[0, factor])
+    return best if abs(best.focal_scale - 1) > _LEAST_FOCAL_CHANGE else replace(reading, focal_scale=1.0)
 
 
 def _ranked(evidence: Evidence, readings: Sequence[Reading]) -> list[Reading]:

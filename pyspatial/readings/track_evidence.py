@@ -14,7 +14,7 @@ from pyspatial.schema import Floats, Ints, Poses
 
 TRACKED_SIDE_PX = 640
 _GAPS = (1, 2, 4, 8, 16, 32)
-_ENOUGH_FLOW = (0.01, 0.03)
+_ENOUGH_FLOW = (0.015, 0.04, 0.08)
 """A near and a far partner: the first whose points have moved this share of the picture's longer side."""
 _LEAST_TRACKS = 24
 _LEAST_ANCHORS = 4
@@ -30,7 +30,9 @@ class Pictures:
     """The frames that are read without decoding others."""
 
 
-def track_evidence(pictures: Pictures, stored: StoredPoses, timeline: Timeline, intrinsics: Floats) -> Evidence | None:
+def track_evidence(
+    pictures: Pictures, stored: StoredPoses, timeline: Timeline, intrinsics: Floats
+) -> Evidence | None:
     """None if no points could be followed. `intrinsics` has a row for each stored pose."""
     rows = timeline.pose_rows[np.isin(stored.frame[timeline.pose_rows], pictures.frames)]
     rows = rows[~np.isnan(stored.translation[rows, 0])]
@@ -43,8 +45,16 @@ def track_evidence(pictures: Pictures, stored: StoredPoses, timeline: Timeline, 
     anchors = cheap_anchors if len(cheap_anchors) >= _LEAST_ANCHORS else anchors
     # An anchor stops at the next, so that a video is decoded forwards only.
     ends = [*anchors[1:].tolist(), len(rows) - 1]
-    pairs = [pair for a, end in zip(anchors.tolist(), ends, strict=True) for pair in _follow(pictures, frames, poses, a, end)]
-    return Evidence(pairs, stored, timeline, frames * TICKS_PER_FRAME, intrinsics[rows], pictures.size) if pairs else None
+    pairs = [
+        pair
+        for a, end in zip(anchors.tolist(), ends, strict=True)
+        for pair in _follow(pictures, frames, poses, a, end)
+    ]
+    return (
+        Evidence(pairs, stored, timeline, frames * TICKS_PER_FRAME, intrinsics[rows], pictures.size)
+        if pairs
+        else None
+    )
 
 
 def _follow(pictures: Pictures, frames: Ints, poses: Poses, a: int, end: int) -> Iterator[SampledPair]:

@@ -7,9 +7,9 @@ import numpy as np
 
 from pyspatial.datasets.conventions import StoredPoses
 from pyspatial.geometry import pose_to_matrix, relative
-from pyspatial.readings.evidence import Evidence, Fit
+from pyspatial.readings.evidence import CLEAR_GAIN, Evidence, Fit
 from pyspatial.readings.reading import USUAL_SCALES, Reading
-from pyspatial.readings.search import search
+from pyspatial.readings.search import best_first, search
 
 Verdict = Literal["resolved", "ambiguous", "inconsistent"]
 
@@ -18,9 +18,10 @@ SCALE_RESOLUTION = 1.3
 _EXPLAINED_GAIN = np.log(3)
 """A pair is explained if the error of its points in view is this far below the unmoved error."""
 _EXPLAINED_SHARE = 0.6
+_ODD_MARGIN = 0.3
 _SLIGHT_DEPTH_CHANGE = 0.015
 _SLIGHT_FLOW_PX = 1.5
-_LAGS_TO_RETRY = {"frames": (1, -1, 3, -3, 6, -6), "s": (0.1, -0.1, 0.25, -0.25)}
+_LAGS_TO_RETRY = {"frames": (2, -2, 5, -5), "s": (0.15, -0.15)}
 
 
 @dataclass(frozen=True)
@@ -45,16 +46,34 @@ class Judgement:
 def judge(evidence: Evidence, stored: StoredPoses, has_depth: bool) -> Judgement:
     fits = search(evidence, has_depth)
     barely_moves = is_nearly_still(evidence, fits[0])
+    # A lag can hide the true reading from a search that assumes none, and leave a false one that half fits.
+    is_suspect = not explains(evidence, fits[0]) or abs(fits[0].reading.lag) > _LAGS_TO_RETRY[evidence.unit][0] / 4
+    if has_depth and is_suspect and not barely_moves:
+        fits = best_first([*fits, *(fit for lag in _LAGS_TO_RETRY[evidence.unit] for fit in search(evidence, True, lag))])
+
+    tied = [(fit.reading.convention, fit.reading.kind) for fit in (earlier.best, *earlier.ties)]
+        is_narrower = len(self.ties) <= len(earlier.ties) and (reading.convention, reading.kind) in tied
+        return self.is_explained and (is_narrower or not earlier.is_explained)
+
+
+def judge(evidence: Evidence, stored: StoredPoses, has_depth: bool) -> Judgement:
+    fits = search(evidence, has_depth)
+    barely_moves = is_nearly_still(evidence, fits[0])
     # A lag on jerky motion can hide the true reading from a search that assumes none.
     for lag in _LAGS_TO_RETRY[evidence.unit] if has_depth and not barely_moves else ():
         if explains(evidence, fits[0]):
             break
         fits = max(fits, search(evidence, has_depth, lag), key=lambda found: found[0].gain)
 
-    tied = sorted(
-        (fit for fit in fits if not evidence.beats(fits[0], fit)), key=lambda fit: fit.reading.strangeness
+    tied = [fit for fit in fits if not evidence.beats(fits[0], fit, _margin(fits[0].reading, fit.reading))]
+    # The most usual of the closest is put first, so that a profile written for a tie is the likeliest to be right.
+    tied.sort(
+        key=lambda fit: (
+            not explains(evidence, fit),
+            fit.gain < fits[0].gain - _ODD_MARGIN,
+            fit.reading.strangeness,
+        )
     )
-    # The most usual of them is put first, so that a profile written for a tie is the likeliest to be right.
     best, ties = tied[0], list[Fit]()
     for fit in tied[1:]:
         if not any(is_same_reading(stored, fit.reading, other.reading) for other in (best, *ties)):
@@ -64,11 +83,11 @@ def judge(evidence: Evidence, stored: StoredPoses, has_depth: bool) -> Judgement
     if not scale_shows:
         best = _with_likeliest_scale(evidence, best)
 
-    is_explained = any(explains(evidence, fit) for fit in tied)
+    is_explained = explains(evidence, tied[0])
     if not (is_explained or barely_moves):
         verdict: Verdict = "inconsistent"
     else:
-        verdict = "resolved" if explains(evidence, best) and scale_shows and not ties else "ambiguous"
+        verdict = "resolved" if is_explained and scale_shows and not ties else "ambiguous"
     return Judgement(verdict, best, ties, rivals[:3], scale_shows, is_explained)
 
 
@@ -100,6 +119,15 @@ def is_same_reading(stored: StoredPoses, first: Reading, second: Reading) -> boo
     return np.allclose(a[:, :3, :3], b[:, :3, :3], 0, 1e-5) and np.allclose(
         a[:, :3, 3], b[:, :3, 3], 0, 1e-5 * extent
     )
+
+
+def _margin(leader: Reading, rival: Reading) -> float:
+    """Real poses have errors of their own, which one of hundreds of odd readings may happen to cancel."""
+
+    def oddities(reading: Reading) -> int:
+        return reading.strangeness[0] + (reading.scale not in USUAL_SCALES)
+
+    return _ODD_MARGIN if oddities(leader) > oddities(rival) else CLEAR_GAIN
 
 
 def _scale_shows(evidence: Evidence, fit: Fit) -> bool:
