@@ -47,33 +47,16 @@ def judge(evidence: Evidence, stored: StoredPoses, has_depth: bool) -> Judgement
     fits = search(evidence, has_depth)
     barely_moves = is_nearly_still(evidence, fits[0])
     # A lag can hide the true reading from a search that assumes none, and leave a false one that half fits.
-    is_suspect = not explains(evidence, fits[0]) or abs(fits[0].reading.lag) > _LAGS_TO_RETRY[evidence.unit][0] / 4
-    if has_depth and is_suspect and not barely_moves:
-        fits = best_first([*fits, *(fit for lag in _LAGS_TO_RETRY[evidence.unit] for fit in search(evidence, True, lag))])
+    lags = _LAGS_TO_RETRY[evidence.unit] if has_depth and not barely_moves else ()
+    if lags and (not explains(evidence, fits[0]) or abs(fits[0].reading.lag) > lags[0] / 4):
+        fits = best_first([*fits, *(fit for lag in lags for fit in search(evidence, has_depth, lag))])
 
-    tied = [(fit.reading.convention, fit.reading.kind) for fit in (earlier.best, *earlier.ties)]
-        is_narrower = len(self.ties) <= len(earlier.ties) and (reading.convention, reading.kind) in tied
-        return self.is_explained and (is_narrower or not earlier.is_explained)
-
-
-def judge(evidence: Evidence, stored: StoredPoses, has_depth: bool) -> Judgement:
-    fits = search(evidence, has_depth)
-    barely_moves = is_nearly_still(evidence, fits[0])
-    # A lag on jerky motion can hide the true reading from a search that assumes none.
-    for lag in _LAGS_TO_RETRY[evidence.unit] if has_depth and not barely_moves else ():
-        if explains(evidence, fits[0]):
-            break
-        fits = max(fits, search(evidence, has_depth, lag), key=lambda found: found[0].gain)
+    def likelihood_order(fit: Fit) -> tuple[object, ...]:
+        """The most usual of the closest comes first, so that a profile written for a tie is likely to be right."""
+        return not explains(evidence, fit), fit.gain < fits[0].gain - _ODD_MARGIN, fit.reading.strangeness
 
     tied = [fit for fit in fits if not evidence.beats(fits[0], fit, _margin(fits[0].reading, fit.reading))]
-    # The most usual of the closest is put first, so that a profile written for a tie is the likeliest to be right.
-    tied.sort(
-        key=lambda fit: (
-            not explains(evidence, fit),
-            fit.gain < fits[0].gain - _ODD_MARGIN,
-            fit.reading.strangeness,
-        )
-    )
+    tied.sort(key=likelihood_order)
     best, ties = tied[0], list[Fit]()
     for fit in tied[1:]:
         if not any(is_same_reading(stored, fit.reading, other.reading) for other in (best, *ties)):
