@@ -33,7 +33,7 @@ def plucker_rays(
     if out is None:
         out = np.empty(shape, np.float32)
     elif not (
-        isinstance(out, np.ndarray) and (out.shape, out.dtype) == (shape, np.float32) and out.flags.carray
+        isinstance(out, np.ndarray) and out.shape == shape and out.dtype == np.float32 and out.flags.carray
     ):
         raise InputError(f"Expected out as a writable, C-contiguous float32 numpy array of shape {shape}.")
     _native.plucker_rays(poses, np.broadcast_to(lenses, (len(poses), 4)).copy(), out, lambda frames: None)

@@ -1,8 +1,10 @@
 """Stored cases against what they should be."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyspatial.errors import PyspatialError
 from pyspatial.findings import Finding, name_some
@@ -10,8 +12,7 @@ from pyspatial.geometry import pose_to_matrix
 from pyspatial.io import controls
 from pyspatial.io.controls import Case
 from pyspatial.io.controls_folder import Layout
-from pyspatial.io.json_file import read_json
-from pyspatial.schema import Bools, Floats, Ints
+from pyspatial.schema import Bools, Floats
 
 TOLERANCE = 1e-12
 """Of a frame's largest number. Sines differ in their last bit from one system to another."""
@@ -43,7 +44,7 @@ def changed_case(name: str, cause: str, frames: list[int] | None = None) -> Find
     return Finding("changed-case", "error", f"{name}: {cause}{where}. Build it again.", frames or ())
 
 
-def differing_rows(stored: Floats | Ints, expected: Floats | Ints, tolerance: float = TOLERANCE) -> Bools:
+def differing_rows(stored: NDArray[Any], expected: NDArray[Any], tolerance: float = TOLERANCE) -> Bools:
     stored, expected = stored.reshape(len(stored), -1), expected.reshape(len(expected), -1)
     allowed = tolerance * np.maximum(abs(expected).max(axis=1, keepdims=True), 1)
     return np.asarray(~(abs(stored - expected) <= allowed).all(axis=1))
@@ -51,9 +52,7 @@ def differing_rows(stored: Floats | Ints, expected: Floats | Ints, tolerance: fl
 
 def _compare_file(path: Path, case: Case) -> list[Finding]:
     try:
-        stored = controls.read_case(path)
-        # As they stand in the file: reading them as poses would round a changed entry away.
-        matrices = np.array([frame["transform_matrix"] for frame in read_json(path)["frames"]], np.float64)
+        stored, matrices = controls.read_case_and_matrices(path)
     except PyspatialError as error:
         return [unreadable_case(case.case_id, error)]
     return _compare(stored, matrices, case)
@@ -95,6 +94,6 @@ def _compare(stored: Case, matrices: Floats, expected: Case) -> list[Finding]:
         ("focal length or centre", stored.intrinsics, expected.intrinsics),
     ]:
         if values is not None and derived is not None and (rows := differing_rows(values, derived)).any():
-            cause = f"its {what} is off the source's by up to {abs(values - derived).max():.3g}"
+            cause = f"its {what} is off the source's by up to {np.abs(values - derived).max():.3g}"
             return [changed_case(expected.case_id, cause, np.flatnonzero(rows).tolist())]
     return []

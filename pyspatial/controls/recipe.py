@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -53,7 +54,7 @@ class Recipe:
             stored: dict[str, Any] = folder.settings | {"size": size and tuple(size)}
             return cls(folder.layout.specs, Settings(**stored))
 
-    @property
+    @cached_property
     def layout(self) -> Layout:
         return Layout(self.specs, self.settings.format, self.settings.videos)
 

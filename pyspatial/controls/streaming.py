@@ -29,7 +29,7 @@ def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterato
         pending: deque[Future[Result]] = deque()
         for item in items:
             pending.append(pool.submit(work, item))
-            if len(pending) > 8 * threads:
+            if len(pending) > 8 * (threads + 1):
                 yield pending.popleft().result()
         yield from (future.result() for future in pending)
 

@@ -10,9 +10,9 @@ import numpy as np
 from pyspatial.controls.cases import Derived
 from pyspatial.controls.comparing import changed_case, compare_cases, differing_rows, unreadable_case
 from pyspatial.controls.recipe import Recipe
-from pyspatial.controls.sources import Source, list_sources
+from pyspatial.controls.sources import list_sources
 from pyspatial.controls.streaming import first_findings, in_threads
-from pyspatial.controls.writing import Record, with_cases
+from pyspatial.controls.writing import Prepared, Record, prepare, record_of
 from pyspatial.errors import PyspatialError
 from pyspatial.figures import Figure, Paths
 from pyspatial.findings import Finding, Report, name_some
@@ -66,12 +66,14 @@ def check_against_source(controls: ControlsFolder, source: Path, recipe: Recipe)
     stored = Recipe.of(controls).to_dict()
     changed = [name for name, value in recipe.to_dict().items() if value != stored[name]]
 
-    def check_one(source: Source) -> Record:
+    def check_one(prepared: Prepared) -> Record:
+        source = prepared.source
+
         def compare(derived: Derived) -> Iterator[Finding]:
             yield from compare_cases(controls.scene_folder(source.scene_id), derived.cases, recipe.layout)
             yield from _check_files(controls, source.scene_id, recipe.layout)
 
-        return with_cases(source, recipe, compare)
+        return record_of(prepared, compare)
 
     def findings() -> Iterator[Finding]:
         if changed:
@@ -82,7 +84,9 @@ def check_against_source(controls: ControlsFolder, source: Path, recipe: Recipe)
         scales = {entry["scene_id"]: entry["scale"] for entry in controls.entries("sources")}
         scene_ids, unlisted = set(), []
         with (
-            in_threads(check_one, list_sources(source, recipe.settings)) as records,
+            in_threads(
+                check_one, (prepare(item, recipe) for item in list_sources(source, recipe.settings))
+            ) as records,
             track("Checking controls", controls.counts["sources"]) as advance,
         ):
             for record in records:
@@ -134,7 +138,7 @@ def _check_alone(controls: ControlsFolder, source: Entry) -> Iterator[Finding]:
         alike = {spec: parts for spec, parts in rows.items() if len(spec.poses) == count}
         relative = [poses for spec, (poses, _) in alike.items() if spec.is_relative]
         cameras = [camera for _, camera in alike.values()]
-        votes[count] = np.median(relative or [0], axis=0), np.median(cameras, axis=0)
+        votes[count] = np.median(relative or [np.zeros((count, 16))], axis=0), np.median(cameras, axis=0)
     for spec, (poses, camera) in rows.items():
         source_poses, source_camera = votes[len(spec.poses)]
         expected = source_poses if spec.is_relative else pose_to_matrix(spec.poses)

@@ -107,7 +107,7 @@ def _warp_source(
     derived = derive_cases(source, recipe)
     if faults := compare_cases(controls.scene_folder(source.scene_id), derived.cases, recipe.layout):
         raise DataError(f"its controls are not those of {source.path}. {faults[0].message}", "changed-case")
-    dataset, entries = open_depth(source, recipe.settings, "warping"), {}
+    dataset, entries = open_depth(source, recipe.settings, "warping"), dict[str, Entry]()
     for count in sorted({len(derived.cases[move].source_frame) for move in request.moves}):
         moves = [move for move in request.moves if len(derived.cases[move].source_frame) == count]
         for first in range(0, len(moves), _CASES_AT_ONCE):

@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from pyspatial import _native
 from pyspatial.controls.cases import Derived, derive_cases, sample_frames
@@ -33,9 +34,18 @@ class Record:
         return self.entry is not None and "error" not in self.entry
 
 
+class Prepared(NamedTuple):
+    source: Source
+    outcome: Derived | Finding
+
+
 def write_source(source: Source, recipe: Recipe, out: Path) -> Record:
     """Write and verify one source's cases under `out`, whole or not at all. Bad input gives a record too."""
-    return with_cases(source, recipe, lambda derived: _write_cases(source, derived, recipe, out))
+    return write_prepared(prepare(source, recipe), recipe, out)
+
+
+def write_prepared(prepared: Prepared, recipe: Recipe, out: Path) -> Record:
+    return record_of(prepared, lambda derived: _write_cases(prepared.source, derived, recipe, out))
 
 
 def write_index(out: Path, recipe: Recipe, records: Iterable[Record]) -> dict[str, int]:
@@ -47,18 +57,30 @@ def write_index(out: Path, recipe: Recipe, records: Iterable[Record]) -> dict[st
     return write_manifest(out, recipe.layout, asdict(recipe.settings), entries)
 
 
-def with_cases(source: Source, recipe: Recipe, use: Callable[[Derived], Iterable[Finding]]) -> Record:
-    """Derive a source's cases and hand them to `use`, or record why that cannot be done."""
+def prepare(source: Source, recipe: Recipe) -> Prepared:
+    """The half of the work that holds the GIL. Threads would only get in each other's way over it."""
+    try:
+        return Prepared(source, source.problem or derive_cases(source, recipe))
+    except PyspatialError as error:
+        return Prepared(source, _naming(source, error))
+
+
+def record_of(prepared: Prepared, use: Callable[[Derived], Iterable[Finding]]) -> Record:
+    """Hand a source's cases to `use`, or record why there are none."""
+    source, outcome = prepared
     entry: Entry = {"scene_id": _as_text(source.scene_id), "source": _as_text(source.place)}
-    if (problem := source.problem) is None:
+    if isinstance(outcome, Derived):
         try:
-            derived = derive_cases(source, recipe)
-            return Record(entry | {"scale": derived.scale}, (*use(derived), *_caveats(source, derived)))
+            return Record(entry | {"scale": outcome.scale}, (*use(outcome), *_caveats(source, outcome)))
         except PyspatialError as error:
-            problem = Finding.from_error(error)
-            if source.scene_id not in problem.message:
-                problem = Finding(error.code, "error", f"{source.scene_id}: {error}")
-    return Record(entry | {"error": problem.code} if problem.severity == "error" else None, (problem,))
+            outcome = _naming(source, error)
+    return Record(entry | {"error": outcome.code} if outcome.severity == "error" else None, (outcome,))
+
+
+def _naming(source: Source, error: PyspatialError) -> Finding:
+    return Finding(
+        error.code, "error", str(error) if source.scene_id in str(error) else f"{source.scene_id}: {error}"
+    )
 
 
 def _write_cases(source: Source, derived: Derived, recipe: Recipe, out: Path) -> list[Finding]:

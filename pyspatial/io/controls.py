@@ -24,6 +24,9 @@ FORMAT_VERSION = 1
 CONVENTION = "opencv_c2w"
 TRANSFORMS, PARQUET = "transforms.json", "cases.parquet"
 _LENS_KEYS = ("fl_x", "fl_y", "cx", "cy")
+_CORNER = np.array([0.0, 0.0, 0.5, 0.5])
+_USUAL_BYTES = 1 << 17
+_Parts = tuple[dict[str, Any], Ints, Floats, Floats | None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,15 +98,24 @@ def only_size(trajectory: Trajectory, place: Path | str) -> tuple[int, int] | No
 
 
 def read_case(path: Path) -> Case:
-    document = read_json(path)
-    if not is_case_document(document):
-        raise InputError(f'{path}: lacks "camera_convention": "{CONVENTION}". Restore it.', "unreadable")
-    require_version(document.get("format_version", FORMAT_VERSION), path)
+    return read_case_and_matrices(path)[0]
+
+
+def read_case_and_matrices(path: Path) -> tuple[Case, Floats]:
+    """Also the matrices as they stand in the file, before any rounding is taken out."""
     with reading(path, "a control case", TypeError, AttributeError, OverflowError):
         try:
-            return _parse_case(document, path)
+            head, source_frame, matrices, lenses = _read_as_printed(path) or _read_as_json(path)
+            if lenses is None and "fl_x" in head:
+                lenses = np.full((len(matrices), 4), [head[key] for key in _LENS_KEYS], np.float64)
+            size = None if head.get("w") is None else (int(head["w"]), int(head["h"]))
         except KeyError as error:
             raise ValueError(f"the key {error} is missing") from None
+    poses = matrix_to_pose(matrices, place=lambda frame: f"{path}, frame {frame}")
+    intrinsics = None if lenses is None else lenses - _CORNER
+    return Case(
+        str(head.get("case_id", "")), source_frame, poses, intrinsics, size, head.get("non_trainable")
+    ), matrices
 
 
 def require_version(version: object, path: Path) -> None:
@@ -145,7 +157,7 @@ def case_table(cases: Sequence[Case]) -> pl.DataFrame:
     lengths = [len(case.source_frame) for case in cases]
     names = [case.case_id.rpartition("__") for case in cases]
     sizes = [case.size or (None, None) for case in cases]
-    each_case = {
+    each_case: dict[str, list[Any]] = {
         "case_id": [case.case_id for case in cases],
         "scene_id": [scene_id or None for scene_id, _, _ in names],
         "move": [move if scene_id else None for scene_id, _, move in names],
@@ -185,7 +197,7 @@ def read_parquet(path: Path) -> dict[str, Case]:
     """The cases in one `cases.parquet`, by ID."""
     import polars as pl
 
-    with reading(path, "a table of cases", pl.exceptions.PolarsError, pl.exceptions.PanicException):  # type: ignore[arg-type]
+    with reading(path, "a table of cases", pl.exceptions.PolarsError, pl.exceptions.PanicException):
         table = pl.read_parquet(path.read_bytes())
         if table.schema != table_schema():
             raise ValueError(f"its columns are not {', '.join(table_schema())}, with their types")
@@ -216,23 +228,31 @@ def _printable(case: Case) -> tuple[bytes, Ints, Poses, Floats | None]:
     return head.encode(), case.source_frame, case.world_from_cam, case.intrinsics
 
 
-def _parse_case(document: dict[str, Any], path: Path) -> Case:
-    frames = document["frames"]
+def _read_as_printed(path: Path) -> _Parts | None:
+    """Our own layout, read several times faster than by way of Python's lists."""
+    with path.open("rb") as file:
+        text = file.read(_USUAL_BYTES)
+    if not text.startswith(b"{") or not (printed := _native.read_printed_transforms(text)):
+        return None
+    head_bytes, source_frame, entries = printed
+    head = orjson.loads(text[:head_bytes] + b'"frames": []}')
+    return _checked_head(head, path), source_frame, entries.reshape(-1, 4, 4), None
+
+
+def _read_as_json(path: Path) -> _Parts:
+    document = _checked_head(read_json(path), path)
+    frames, lenses = document["frames"], None
     matrices = np.array([frame["transform_matrix"] for frame in frames], np.float64)
     if matrices.shape[1:] != (4, 4):
         raise ValueError("expected one or more frames, each with a 4×4 transform_matrix")
-    intrinsics = None
-    if "fl_x" in frames[0]:
-        intrinsics = np.array(
-            [[(document | frame)[key] for key in _LENS_KEYS] for frame in frames], np.float64
-        )
-    elif "fl_x" in document:
-        intrinsics = np.full((len(frames), 4), [document[key] for key in _LENS_KEYS], np.float64)
-    return Case(
-        str(document.get("case_id", "")),
-        np.array([frame.get("source_frame", row) for row, frame in enumerate(frames)], np.int64),
-        matrix_to_pose(matrices, place=lambda frame: f"{path}, frame {frame}"),
-        None if intrinsics is None else intrinsics - [0.0, 0.0, 0.5, 0.5],
-        None if document.get("w") is None else (int(document["w"]), int(document["h"])),
-        document.get("non_trainable"),
-    )
+    if any("fl_x" in frame for frame in frames):
+        lenses = np.array([[(document | frame)[key] for key in _LENS_KEYS] for frame in frames], np.float64)
+    source_frame = np.array([frame.get("source_frame", row) for row, frame in enumerate(frames)], np.int64)
+    return document, source_frame, matrices, lenses
+
+
+def _checked_head(document: Any, path: Path) -> dict[str, Any]:
+    if not is_case_document(document):
+        raise InputError(f'{path}: lacks "camera_convention": "{CONVENTION}". Restore it.', "unreadable")
+    require_version(document.get("format_version", FORMAT_VERSION), path)
+    return dict(document)

@@ -3,6 +3,7 @@
 The manifest is plain JSON, laid out with one entry a line so that it is written and read as a stream.
 """
 
+import math
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -12,7 +13,6 @@ from itertools import dropwhile, islice, takewhile
 from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
 import orjson
 
 from pyspatial.errors import DataError, InputError, PyspatialError, reading
@@ -145,7 +145,7 @@ class ControlsFolder:
                     case = table[name]
                 else:
                     raise InputError(f"{path}: lacks {name}. Build it again.", "missing-file")
-                tracked = np.isfinite(case.world_from_cam).all()
+                tracked = math.isfinite(case.world_from_cam.sum())
                 if (case.case_id, len(case.source_frame), tracked) != (name, len(spec.poses), True):
                     raise DataError(
                         f"{path}: does not hold {len(spec.poses)} finite poses of {name}. Build it again.",

@@ -3,18 +3,20 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from pyspatial.datasets.trajectories import read_trajectory
+from pyspatial.datasets.trajectory_formats import Located, locate_trajectory
 from pyspatial.errors import DataError, InputError, PyspatialError
 from pyspatial.geometry import IDENTITY
 from pyspatial.io.controls import Case, require_trainable
 from pyspatial.io.controls_folder import CASES, ControlsFolder, Entry, case_id
 from pyspatial.output import is_litter
-from pyspatial.schema import Poses
+from pyspatial.schema import Poses, Trajectory
 from pyspatial.scoring.pairing import Pairs, pair_poses
 
 _MEDIA = (".mp4", ".mov", ".webm", ".gif", ".png", ".jpg", ".ply", ".log")
@@ -42,6 +44,7 @@ class Estimates:
             )
         self.root, self._format = root / CASES if (root / CASES).is_dir() else root, format
         self._names = _index(self.root)
+        self._last: tuple[bytes, Located] | None = None
         self.unclaimed = set(self._names)
 
     def attempts(self, controls: ControlsFolder, source: Entry) -> Iterator[Attempt]:
@@ -74,7 +77,7 @@ class Estimates:
     def _pair(self, case: Case, names: list[str]) -> Pairs:
         if len(names) > 1:
             raise InputError(f"{self.root}: {' and '.join(sorted(names))} are one case. Keep one of them.")
-        estimate = read_trajectory(path := self.root / names[0], self._format)
+        estimate = self._read(path := self.root / names[0])
         require_trainable(estimate, path)
         pairs = pair_poses(case.as_trajectory(), estimate)
         if len(pairs.target) < 2:
@@ -82,6 +85,18 @@ class Estimates:
                 f"{path}: has fewer than two of the case's frames. Number them from 0.", "no-pairs"
             )
         return pairs
+
+    def _read(self, path: Path) -> Trajectory:
+        """Telling a format costs more than reading it, so a text with the last one's header is read as it was."""
+        words = None
+        with suppress(OSError), path.open("rb", buffering=0) as file:
+            words = file.read(4096).translate(None, b"0123456789+-.eE,; \t\r\n")
+        if self._last and words == self._last[0]:
+            with suppress(PyspatialError):  # Without a header, each of the two refuses the other's rows.
+                return read_trajectory(replace(self._last[1], path=path))
+        located = locate_trajectory(path, self._format)
+        self._last = (words, located) if words is not None and located.format in ("tum", "kitti") else None
+        return read_trajectory(located)
 
 
 def _index(folder: Path) -> dict[str, list[str]]:

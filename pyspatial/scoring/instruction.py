@@ -57,7 +57,7 @@ def add_instruction(scores: Scores, source: Poses, target: Poses, estimate: Pose
     shifted = shifted_that_way & ~lost & np.where(unscaled, _moves(path), _is_fair(trans_gain))
     followed = turned & (~shifts | entangled | shifted)
     undecided = {"nothing is commanded": ~turns & ~shifts, alike: shifts & entangled & ~turns}
-    scores.add("followed", followed, undecided)
+    scores.add("followed", followed.astype(np.float64), undecided)
 
 
 def _project(made: Floats, commanded: Floats) -> tuple[Floats, Bools]:

@@ -1,5 +1,6 @@
 """Which pose of an estimate answers which pose of its target."""
 
+import math
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -23,20 +24,17 @@ class Pairs:
 def pair_poses(target: Trajectory, estimate: Trajectory, *, by_frame: bool = False) -> Pairs:
     """Each pose of the shorter path takes the nearest of the longer, as in evo. Lost poses stay unpaired."""
     by, keys, tolerance = _keys(target, estimate, by_frame)
-    sides = (target, estimate)
-    if np.array_equal(*keys) and (np.diff(keys[0]) > 0).all():  # The usual case, at a tenth of the cost.
-        rows = [
-            np.flatnonzero(np.isfinite((target.world_from_cam + estimate.world_from_cam).sum(axis=1)))
-        ] * 2
-        used, repeated = [len(rows[0])] * 2, [0, 0]
-    else:
-        rows = _nearest_rows(
-            [_tracked_in_order(*side) for side in zip(sides, keys, strict=True)], keys, tolerance
-        )
-        used = [len(np.unique(side)) for side in rows]
-        repeated = [
-            len(key) - len(np.unique(key)) + len(rows[0]) - once for key, once in zip(keys, used, strict=True)
-        ]
+    is_tracked = math.isfinite(target.world_from_cam.sum() + estimate.world_from_cam.sum())
+    if is_tracked and np.array_equal(keys[0], keys[1]) and (keys[0][1:] > keys[0][:-1]).all():
+        counts = dict.fromkeys(COUNTS, 0) | {"pairs": len(target)}  # The usual case, at a tenth of the cost.
+        return Pairs(by, np.arange(len(target)), target.world_from_cam, estimate.world_from_cam, counts)
+    rows = _nearest_rows(
+        [_tracked_in_order(target, keys[0]), _tracked_in_order(estimate, keys[1])], keys, tolerance
+    )
+    used = [len(np.unique(side)) for side in rows]
+    repeated = [
+        len(key) - len(np.unique(key)) + len(rows[0]) - once for key, once in zip(keys, used, strict=True)
+    ]
     unpaired = len(target) - used[0], len(estimate) - used[1]
     counts = dict(zip(COUNTS, (len(rows[0]), *unpaired, *repeated), strict=True))
     return Pairs(by, rows[0], target.world_from_cam[rows[0]], estimate.world_from_cam[rows[1]], counts)

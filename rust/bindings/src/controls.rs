@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use numpy::{
-    PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArray3, PyReadwriteArray2, PyReadwriteArray3,
+    PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArray3, PyReadwriteArray2, PyReadwriteArray3,
     PyReadwriteArray4, PyUntypedArrayMethods,
 };
 use pyo3::prelude::*;
@@ -41,6 +41,14 @@ fn transforms_json(case: CaseArrays<'_>) -> PyResult<Vec<u8>> {
     let mut text = Vec::new();
     case.view()?.print(&mut text);
     Ok(text)
+}
+
+type Printed<'py> = (usize, Bound<'py, PyArray1<i64>>, Bound<'py, PyArray1<f64>>);
+
+#[pyfunction]
+fn read_printed_transforms<'py>(py: Python<'py>, text: &[u8]) -> Option<Printed<'py>> {
+    let (head, frames, matrices) = py.detach(|| transforms::read_printed(text))?;
+    Some((head, PyArray1::from_vec(py, frames), PyArray1::from_vec(py, matrices)))
 }
 
 #[pyfunction]
@@ -111,6 +119,7 @@ fn thread_count() -> usize {
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(plucker_rays, module)?)?;
+    module.add_function(wrap_pyfunction!(read_printed_transforms, module)?)?;
     module.add_function(wrap_pyfunction!(resample_depth, module)?)?;
     module.add_function(wrap_pyfunction!(store_transforms, module)?)?;
     module.add_function(wrap_pyfunction!(thread_count, module)?)?;

@@ -6,6 +6,12 @@ use std::path::Path;
 
 use crate::pose::{Pose, PoseRow};
 
+const FRAMES: &[u8] = b"\n  \"frames\": [";
+const FRAME: &[u8] = b"\n    {\"source_frame\": ";
+const MATRIX: &[u8] = b" \"transform_matrix\": [";
+const LAST_ROW: &[u8] = b"[0.0,0.0,0.0,1.0]]}";
+const END: &[u8] = b"\n  ]\n}\n";
+
 /// The rows of one case. Every number is finite.
 pub struct Transforms<'a> {
     /// The document's opening, up to and including the comma after its last fixed key.
@@ -19,33 +25,33 @@ pub struct Transforms<'a> {
 impl Transforms<'_> {
     /// Appends the document, one frame a line, with the shortest digits that read back exactly.
     pub fn print(&self, text: &mut Vec<u8>) {
-        text.extend(self.head);
+        text.extend_from_slice(self.head);
         let varies = self.intrinsics.windows(2).any(|pair| pair[0] != pair[1]);
         if let (Some(shared), false) = (self.intrinsics.first(), varies) {
             print_intrinsics(text, "\n  ", shared);
         }
-        text.extend(b"\n  \"frames\": [");
+        text.extend_from_slice(FRAMES);
         for (index, (&frame, pose)) in self.source_frame.iter().zip(self.world_from_cam).enumerate() {
             if index > 0 {
                 text.push(b',');
             }
-            text.extend(b"\n    {\"source_frame\": ");
-            text.extend(itoa::Buffer::new().format(frame).as_bytes());
+            text.extend_from_slice(FRAME);
+            text.extend_from_slice(itoa::Buffer::new().format(frame).as_bytes());
             text.push(b',');
             if varies {
                 print_intrinsics(text, " ", &self.intrinsics[index]);
             }
-            text.extend(b" \"transform_matrix\": [");
+            text.extend_from_slice(MATRIX);
             for row in &Pose::from_row(pose).to_matrix()[..3] {
                 for (&before, &entry) in b"[,,,".iter().zip(row) {
                     text.push(before);
                     print_number(text, entry);
                 }
-                text.extend(b"],");
+                text.extend_from_slice(b"],");
             }
-            text.extend(b"[0.0,0.0,0.0,1.0]]}");
+            text.extend_from_slice(LAST_ROW);
         }
-        text.extend(b"\n  ]\n}\n");
+        text.extend_from_slice(END);
     }
 }
 
@@ -53,7 +59,7 @@ fn print_intrinsics(text: &mut Vec<u8>, gap: &str, &[fx, fy, cx, cy]: &[f64; 4])
     // The file counts pixels from the image's corner.
     for (key, value) in [("fl_x", fx), ("fl_y", fy), ("cx", cx + 0.5), ("cy", cy + 0.5)] {
         for part in [gap, "\"", key, "\": "] {
-            text.extend(part.as_bytes());
+            text.extend_from_slice(part.as_bytes());
         }
         print_number(text, value);
         text.push(b',');
@@ -63,7 +69,38 @@ fn print_intrinsics(text: &mut Vec<u8>, gap: &str, &[fx, fy, cx, cy]: &[f64; 4])
 #[inline(always)]
 fn print_number(text: &mut Vec<u8>, value: f64) {
     // Adding zero turns -0.0 into 0.0.
-    text.extend(zmij::Buffer::new().format_finite(value + 0.0).as_bytes());
+    text.extend_from_slice(zmij::Buffer::new().format_finite(value + 0.0).as_bytes());
+}
+
+/// Reads back what `print` wrote for shared intrinsics: the length of the text before `"frames"`, and each
+/// frame's number and matrix. Any other spelling gives `None`, and is left to a JSON parser.
+pub fn read_printed(text: &[u8]) -> Option<(usize, Vec<i64>, Vec<f64>)> {
+    let head = memchr::memmem::find(text, FRAMES)?;
+    let (mut rest, mut frames, mut matrices) = (&text[head + FRAMES.len()..], Vec::new(), Vec::new());
+    loop {
+        frames.push(take_number(&mut rest, FRAME).filter(|frame| frame.fract() == 0.0)? as i64);
+        rest = rest.strip_prefix(b",")?.strip_prefix(MATRIX)?;
+        for _ in 0..3 {
+            for before in [b"[", b",", b",", b","] {
+                matrices.push(take_number(&mut rest, before)?);
+            }
+            rest = rest.strip_prefix(b"],")?;
+        }
+        matrices.extend([0.0, 0.0, 0.0, 1.0]);
+        rest = rest.strip_prefix(LAST_ROW)?;
+        if rest == END {
+            return Some((head, frames, matrices));
+        }
+        rest = rest.strip_prefix(b",")?;
+    }
+}
+
+#[inline(always)]
+fn take_number(text: &mut &[u8], before: &[u8]) -> Option<f64> {
+    let digits = text.strip_prefix(before)?;
+    let (number, length) = fast_float2::parse_partial::<f64, _>(digits).ok()?;
+    *text = &digits[length..];
+    number.is_finite().then_some(number)
 }
 
 /// Says of each file whether it holds exactly its case. With `write`, each is first made, in a new folder.
