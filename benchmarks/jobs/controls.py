@@ -4,7 +4,7 @@ import importlib.util
 import json
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -70,17 +70,21 @@ def build_cases(source: Path, clips: int, out: Path) -> Iterator[Case]:
         peers={"numpy + scipy + json": [sys.executable, controls_build.__file__, source, theirs]},
         **common,
     )
+    # A quick call is repeated in a loop, so each of these clears its own folder, which is mostly absent.
     yield Case(
         "build_controls",
-        ours=lambda: pyspatial.build_controls(source, ours),
-        peers={
-            "numpy + orjson": lambda: (
-                shutil.rmtree(theirs, True),
-                controls_build.build(source, theirs, True),
-            )
-        },
+        ours=afresh(ours, partial(pyspatial.build_controls, source, ours)),
+        peers={"numpy + orjson": afresh(theirs, partial(controls_build.build, source, theirs, fast=True))},
+        floor=(
+            "storing the files",
+            afresh(out / "floor", partial(controls_build.store_only, clips, out / "floor")),
+        ),
         **common,
     )
+
+
+def afresh(folder: Path, build: Callable[[], object]) -> Callable[[], object]:
+    return lambda: (shutil.rmtree(folder, ignore_errors=True), build())
 
 
 def rays_case(frames: int, width: int, height: int) -> Case:

@@ -7,7 +7,7 @@ import csv
 import json
 import os
 import sys
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -97,6 +97,22 @@ def build(source, out, fast=False):
     clips = [(clip, *rows[clip.name]) for clip in sorted(Path(source).glob("annotations/*/*"))]
     with ProcessPoolExecutor(CORES) as pool:
         list(pool.map(write_cases, [clips[i::CORES] for i in range(CORES)], [out] * CORES, [fast] * CORES))
+
+
+def store_only(clips, out):
+    """The floor: as many folders and files of the usual size, written and read back on all cores."""
+
+    def store(clip):
+        for move in range(12):
+            os.makedirs(folder := f"{out}/{clip}/{move}")  # noqa: PTH103
+            file = os.open(f"{folder}/transforms.json", os.O_CREAT | os.O_RDWR)
+            os.write(file, text)
+            os.pread(file, len(text), 0)
+            os.close(file)
+
+    text = bytes(25_000)
+    with ThreadPoolExecutor(CORES) as pool:
+        list(pool.map(store, range(clips)))
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from pyspatial.controls.recipe import Recipe, Settings, choose_specs, read_ids
 from pyspatial.controls.sources import list_sources
 from pyspatial.controls.streaming import MAX_FINDINGS, NothingMadeError, in_threads
 from pyspatial.controls.verify import check_against_source
-from pyspatial.controls.writing import Record, prepare, write_index, write_prepared
+from pyspatial.controls.writing import Record, prepare_all, write_index, write_prepared
 from pyspatial.errors import InputError
 from pyspatial.findings import Finding, Report
 from pyspatial.io.controls_folder import ControlsFolder
@@ -77,7 +77,6 @@ def _build(source: Path, out: Path, recipe: Recipe, inputs: Iterable[Path]) -> R
     for path in (source, *inputs):
         refuse_overlap(path, out)
     sources, findings, skipped = list_sources(source, recipe.settings), list[Finding](), 0
-    prepared = (prepare(item, recipe) for item in sources)
 
     def noted(records: Iterable[Record]) -> Iterator[Record]:
         nonlocal skipped
@@ -91,7 +90,9 @@ def _build(source: Path, out: Path, recipe: Recipe, inputs: Iterable[Path]) -> R
     with (
         suppress(NothingMadeError),
         whole_folder(out, lambda folder: set(ControlsFolder(folder).indexed_files())) as draft,
-        in_threads(partial(write_prepared, recipe=recipe, out=draft), prepared) as records,
+        in_threads(
+            partial(write_prepared, recipe=recipe, out=draft), prepare_all(sources, recipe)
+        ) as records,
     ):
         counts = write_index(draft, recipe, noted(records))
         if not counts["sources"]:

@@ -1,11 +1,13 @@
 """A source's cases: `world_from_target[t] = world_from_source[t] @ source_from_target[t]`."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from pyspatial.controls.recipe import Recipe, Settings
 from pyspatial.controls.sources import Source
+from pyspatial.datasets.clip_batches import read_clip_batch
 from pyspatial.errors import DataError, InputError
 from pyspatial.findings import name_some
 from pyspatial.geometry import compose, interpolate_poses
@@ -25,25 +27,40 @@ class Derived:
     """By move."""
 
 
-def derive_cases(source: Source, recipe: Recipe) -> Derived:
-    trajectory = read_source(source, recipe.settings)
+def derive_cases(source: Source, recipe: Recipe, trajectory: Trajectory | None = None) -> Derived:
+    """`trajectory` is the source's, if it has been read already."""
+    trajectory = trajectory or read_source(source, recipe.settings)
     size, scale = only_size(trajectory, source.path), 1.0
     if recipe.settings.scale == "scene":
         from pyspatial.controls.footage import median_depth
 
         scale = median_depth(source, recipe.settings)
     cases = {}
-    for count in {len(spec.poses) for spec in recipe.specs}:
-        specs = [spec for spec in recipe.specs if len(spec.poses) == count]
+    for count, (specs, moves) in recipe.by_length.items():
         frames = sample_frames(trajectory, count)
         world_from_source, intrinsics = cameras_at(trajectory, frames, source)
-        moved = compose(world_from_source, scale_moves(np.stack([spec.poses for spec in specs]), scale))
+        moved = compose(world_from_source, scale_moves(moves, scale))
         for spec, poses in zip(specs, moved, strict=True):
             targets = poses if spec.is_relative else spec.poses
             zoomed = intrinsics if intrinsics is None or spec.zoom_ratio == 1 else intrinsics * spec.zooms()
             name = case_id(source.scene_id, spec.name)
             cases[spec.name] = Case(name, frames, targets, zoomed, size)
     return Derived(trajectory, scale, {spec.name: cases[spec.name] for spec in recipe.specs})
+
+
+def read_usual_clips(sources: list[Source]) -> list[Trajectory] | None:
+    """Clips just as SpatialVID publishes them, read together at a fraction of the cost. Otherwise None."""
+    usual = all(source.is_clip and not source.problem for source in sources)
+    if not (batch := usual and read_clip_batch([source.path for source in sources])):
+        return None
+    joined, lengths = batch
+    return [_take_rows(joined, slice(start, end)) for start, end in pairwise([0, *lengths.cumsum().tolist()])]
+
+
+def _take_rows(trajectory: Trajectory, rows: slice) -> Trajectory:
+    return Trajectory(
+        **{name: None if array is None else array[rows] for name, array in vars(trajectory).items()}
+    )  # type: ignore[arg-type]
 
 
 def read_source(source: Source, settings: Settings) -> Trajectory:
@@ -94,9 +111,11 @@ def cameras_at(trajectory: Trajectory, frames: Ints, source: Source) -> tuple[Po
         )
     if trajectory.intrinsics is None:
         return poses, None
-    intrinsics = np.empty((len(frames), 4))
-    for column in range(4):
-        intrinsics[:, column] = np.interp(frames, trajectory.frame, trajectory.intrinsics[:, column])
+    intrinsics = trajectory.intrinsics[:1].repeat(len(frames), axis=0)
+    if (trajectory.intrinsics != intrinsics[0]).any():
+        intrinsics = np.stack(
+            [np.interp(frames, trajectory.frame, column) for column in trajectory.intrinsics.T], 1
+        )
     if not np.isfinite(intrinsics).all():
         raise DataError(f"{source.path}: its intrinsics are not finite. Restore them.", "bad-intrinsics")
     return poses, intrinsics

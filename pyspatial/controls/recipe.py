@@ -1,17 +1,20 @@
 """What a build is asked to make. The manifest records it, so that a check needs no options."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
+
 from pyspatial.depth import MAX_PIXELS, as_intrinsics
 from pyspatial.errors import InputError, reading
 from pyspatial.io.controls_folder import MANIFEST, ControlsFolder, Layout
 from pyspatial.io.trajectory_specs import PARAMETERS, Spec, parse_spec, read_spec, require_known
-from pyspatial.schema import StrPath
+from pyspatial.schema import Poses, StrPath
 
 TWELVE_MOVES = tuple(name for name in PARAMETERS if name != "static")
 
@@ -57,6 +60,14 @@ class Recipe:
     @cached_property
     def layout(self) -> Layout:
         return Layout(self.specs, self.settings.format, self.settings.videos)
+
+    @cached_property
+    def by_length(self) -> dict[int, tuple[list[Spec], Poses]]:
+        """The specs of each frame count, which share their source frames, and their poses stacked."""
+        groups = defaultdict(list)
+        for spec in self.specs:
+            groups[len(spec.poses)].append(spec)
+        return {count: (specs, np.stack([spec.poses for spec in specs])) for count, specs in groups.items()}
 
     def to_dict(self) -> dict[str, Any]:
         return {"specs": [spec.document for spec in self.specs], **asdict(self.settings)}

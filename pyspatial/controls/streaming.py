@@ -13,6 +13,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MAX_FINDINGS = 10_000
+_ITEMS_AHEAD = 128
 
 
 class NothingMadeError(Exception):
@@ -21,15 +22,14 @@ class NothingMadeError(Exception):
 
 @contextmanager
 def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Iterator[Result]]:
-    """Give `map(work, items)`, in order and a few items ahead. No work goes on after the block."""
-    threads = _native.thread_count()
-    pool = ThreadPoolExecutor(threads + 1)  # The spare one prepares a source while the others are in Rust.
+    """Give `map(work, items)`, in order and a bounded way ahead. No work goes on after the block."""
+    pool = ThreadPoolExecutor(_native.thread_count())
 
     def results() -> Iterator[Result]:
         pending: deque[Future[Result]] = deque()
         for item in items:
             pending.append(pool.submit(work, item))
-            if len(pending) > 8 * (threads + 1):
+            if len(pending) > _ITEMS_AHEAD:
                 yield pending.popleft().result()
         yield from (future.result() for future in pending)
 

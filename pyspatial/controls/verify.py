@@ -12,7 +12,7 @@ from pyspatial.controls.comparing import changed_case, compare_cases, differing_
 from pyspatial.controls.recipe import Recipe
 from pyspatial.controls.sources import list_sources
 from pyspatial.controls.streaming import first_findings, in_threads
-from pyspatial.controls.writing import Prepared, Record, prepare, record_of
+from pyspatial.controls.writing import Prepared, Record, prepare_all, record_of
 from pyspatial.errors import PyspatialError
 from pyspatial.figures import Figure, Paths
 from pyspatial.findings import Finding, Report, name_some
@@ -84,9 +84,7 @@ def check_against_source(controls: ControlsFolder, source: Path, recipe: Recipe)
         scales = {entry["scene_id"]: entry["scale"] for entry in controls.entries("sources")}
         scene_ids, unlisted = set(), []
         with (
-            in_threads(
-                check_one, (prepare(item, recipe) for item in list_sources(source, recipe.settings))
-            ) as records,
+            in_threads(check_one, prepare_all(list_sources(source, recipe.settings), recipe)) as records,
             track("Checking controls", controls.counts["sources"]) as advance,
         ):
             for record in records:

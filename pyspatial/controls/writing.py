@@ -2,14 +2,15 @@
 
 import os
 import shutil
-import uuid
-from collections.abc import Callable, Iterable
+import time
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
 from pyspatial import _native
-from pyspatial.controls.cases import Derived, derive_cases, sample_frames
+from pyspatial.controls.cases import Derived, derive_cases, read_usual_clips, sample_frames
 from pyspatial.controls.comparing import compare_cases
 from pyspatial.controls.recipe import Recipe
 from pyspatial.controls.sources import Source
@@ -19,6 +20,9 @@ from pyspatial.io import controls
 from pyspatial.io.controls_folder import CASES, SPECS, Entry, spec_file, write_manifest
 from pyspatial.io.json_file import json_bytes
 from pyspatial.output import refuse_strangers, whole_folder
+from pyspatial.schema import Trajectory
+
+_READ_TOGETHER = 48
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,7 @@ class Prepared(NamedTuple):
 
 def write_source(source: Source, recipe: Recipe, out: Path) -> Record:
     """Write and verify one source's cases under `out`, whole or not at all. Bad input gives a record too."""
-    return write_prepared(prepare(source, recipe), recipe, out)
+    return write_prepared(_prepare(source, recipe), recipe, out)
 
 
 def write_prepared(prepared: Prepared, recipe: Recipe, out: Path) -> Record:
@@ -57,10 +61,17 @@ def write_index(out: Path, recipe: Recipe, records: Iterable[Record]) -> dict[st
     return write_manifest(out, recipe.layout, asdict(recipe.settings), entries)
 
 
-def prepare(source: Source, recipe: Recipe) -> Prepared:
-    """The half of the work that holds the GIL. Threads would only get in each other's way over it."""
+def prepare_all(sources: Iterable[Source], recipe: Recipe) -> Iterator[Prepared]:
+    """The half of the work that holds the GIL, over which threads would only get in each other's way."""
+    remaining = iter(sources)
+    while batch := list(islice(remaining, _READ_TOGETHER)):
+        for source, trajectory in zip_longest(batch, read_usual_clips(batch) or ()):
+            yield _prepare(source, recipe, trajectory)
+
+
+def _prepare(source: Source, recipe: Recipe, trajectory: Trajectory | None = None) -> Prepared:
     try:
-        return Prepared(source, source.problem or derive_cases(source, recipe))
+        return Prepared(source, source.problem or derive_cases(source, recipe, trajectory))
     except PyspatialError as error:
         return Prepared(source, _naming(source, error))
 
@@ -85,7 +96,8 @@ def _naming(source: Source, error: PyspatialError) -> Finding:
 
 def _write_cases(source: Source, derived: Derived, recipe: Recipe, out: Path) -> list[Finding]:
     # `whole_folder` would double the cost of a source. A draft's own name keeps two attempts at it apart.
-    folder, draft = out / CASES / source.scene_id, out / CASES / f".{uuid.uuid4().hex}.partial"
+    folder = out / f"{CASES}/{source.scene_id}"
+    draft = folder.with_name(f".{source.scene_id}.{os.getpid()}.{time.time_ns()}.partial")
     if is_replacing := folder.exists():
         refuse_strangers(folder, lambda _: recipe.layout.source_files())
     draft.mkdir(parents=True)

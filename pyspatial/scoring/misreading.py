@@ -21,10 +21,13 @@ _AXES = np.array([np.eye(3), _OPENGL, _ROS, *(turn for turn in _TURNS if np.lina
 """Each row of a matrix is one of the estimate's camera axes, in OpenCV's. The common ones come first."""
 
 
-def misfits(target: Poses, estimate: Poses) -> Floats:
-    """(cases, readings): the mean squared error of each reading. Reading 0 is the estimate as it stands."""
-    wanted = from_start(target)
-    errors = [_misfit_by_axes(wanted, from_start(path)) for path in (estimate, invert(estimate))]
+def misfits(target: Poses, estimate: Poses, stored_estimate: Poses) -> Floats:
+    """(cases, readings): the mean squared error of each reading. Reading 0 is the estimate as it stands.
+
+    `target` and `estimate` start at the identity.
+    """
+    inverted = from_start(invert(stored_estimate))
+    errors = [_misfit_by_axes(target, path) for path in (estimate, inverted)]
     return np.stack(errors, axis=2).reshape(len(target), -1) / target.shape[1]
 
 

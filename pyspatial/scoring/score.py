@@ -70,12 +70,13 @@ def score(
 
 def _score_pairs(path: Path, pairs: Pairs, align: Align) -> Report:
     target, estimate, scores = pairs.target[None], pairs.estimate[None], Scores()
-    metrics.add_cami2v(scores, metrics.from_start(target), metrics.from_start(estimate))
+    started = metrics.from_start(target), metrics.from_start(estimate)
+    metrics.add_cami2v(scores, *started)
     aligned = metrics.add_ate_and_rpe(scores, target, estimate, align)[0]
     values = {name: None if np.isnan(value[0]) else float(value[0]) for name, value in scores.values.items()}
     definitions = {name: metrics.DEFINITIONS[name] for name in values}
     findings = []
-    if reading := misreading.better_readings(misreading.misfits(target, estimate))[0]:
+    if reading := misreading.better_readings(misreading.misfits(*started, estimate))[0]:
         message = f"{path}: fits far better {misreading.describe(reading)}. Convert it, and score it again."
         findings.append(Finding("estimate-misread", "warning", message))
     if pairs.by == "frame" and pairs.counts["unpaired_target"] + pairs.counts["unpaired_estimate"]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import islice
 from pathlib import Path
 
@@ -33,11 +34,14 @@ def score_controls(
     attempts = (
         attempt for source in controls.entries("sources") for attempt in estimates.attempts(controls, source)
     )
-    tables, misfits = [], list[Floats]()
-    with track("Scoring", controls.counts["cases"]) as advance:
+    scored, misfits = [], list[Floats]()
+    # One batch is scored, mostly without the GIL, while the next is read.
+    with track("Scoring", controls.counts["cases"]) as advance, ThreadPoolExecutor(1) as beside:
         while batch := list(islice(attempts, _CASES_A_BATCH)):
-            tables.append(_score_batch(batch, align, misfits))
+            scored.append(beside.submit(_score_batch, batch, align, misfits))
+            wait(scored[-2:-1])
             advance(len(batch))
+    tables = [table.result() for table in scored]
     if not tables:
         raise DataError(f"{target}: its manifest lists no source. Build it again.", "no-sources")
     cases = pl.concat(tables).with_columns(pl.col("followed").cast(pl.Boolean))
@@ -76,7 +80,7 @@ def _score_batch(batch: list[Attempt], align: Align, misfits: list[Floats]) -> p
         metrics.add_cami2v(scores, *started[1:])
         metrics.add_ate_and_rpe(scores, target, estimate, align)
         instruction.add_instruction(scores, started[0], started[1], started[2], free_scale=align == "sim3")
-        misfit = misreading.misfits(target, estimate)
+        misfit = misreading.misfits(started[1], started[2], estimate)
         misfits.append(misfit.sum(axis=0))
         for name, column in scores.values.items():
             values[name][rows] = column
