@@ -8,7 +8,7 @@ import polars as pl
 
 from pyspatial.geometry import invert, pose_to_matrix
 from pyspatial.io import imu
-from pyspatial.io.calibration import Rig, as_pose, read_sensor_files
+from pyspatial.io.calibration import Rig, as_pose, read_camchain, read_sensor_files
 from pyspatial.io.recording import Recording, locate_frames
 from pyspatial.io.sequence import frame_name
 from pyspatial.io.stamped_csv import TIME, Schema, Stamped, read_stamped, write_stamped
@@ -33,7 +33,9 @@ def read_asl(root: Path) -> Recording:
         for name in CAMERAS
     )
     samples = read_stamped(mav0 / "imu0" / "data.csv", imu.SCHEMA, exact_header=False)
-    return Recording(root, "asl", left, right, samples, calibration=read_sensor_files(mav0))
+    kalibr = root / "dso" / "camchain.yaml"  # Where TUM-VI keeps what EuRoC has in sensor.yaml.
+    calibration = read_sensor_files(mav0) or read_camchain([kalibr] if kalibr.is_file() else [])
+    return Recording(root, "asl", left, right, samples, calibration=calibration)
 
 
 def write_asl_tables(mav0: Path, timestamp_ns: pl.Series, samples: Stamped) -> None:

@@ -1,13 +1,16 @@
 """IMU samples: a timestamp, three angular velocities and three linear accelerations."""
 
+import re
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from pyspatial.errors import DataError, InputError
-from pyspatial.io.rows import Rows, peek_rows, read_rows
+from pyspatial.errors import DataError, InputError, PyspatialError
+from pyspatial.io.rows import Rows, TimeUnit, peek_rows, read_rows
 from pyspatial.io.stamped_csv import TIME, Schema, Stamped, read_stamped
+from pyspatial.io.stamped_poses import named_time_unit
 from pyspatial.schema import Floats, Ints
 
 GYRO = [f"angular_velocity_{axis}" for axis in "xyz"]
@@ -17,30 +20,45 @@ HEADER = ",".join(SCHEMA)
 
 
 def read_imu(path: Path) -> Stamped:
-    """A file outside any sequence: seven columns, gyro first, timed in nanoseconds or in seconds."""
+    """A file outside any sequence: time, gyro and accelerometer, unless its header gives another order or unit."""
     first = peek_rows(path)
     if first.values.shape[1] != len(SCHEMA):
         raise InputError(
             f"{path}: expected 7 columns (time, gyro x y z, accelerometer x y z), found {first.values.shape[1]}. "
             "Give the IMU's samples in that order."
         )
-    # No IMU takes more than a second, or less than a nanosecond, from one sample to the next.
-    in_seconds = (
-        len(first) > 1 and np.median(np.diff(first.values[:, 0])) < 1 and (first.values[:, 0] % 1).any()
-    )
-    if not in_seconds:
-        try:
-            return read_stamped(path, SCHEMA, exact_header=False).require_increasing()
-        except DataError as fault:
-            if fault.code != "bad-timestamp":  # Which is how other separators and decimal stamps show.
-                raise
-    rows = read_finite_rows(path, in_seconds=bool(in_seconds))
+    # No IMU takes a second from one sample to the next, and whole numbers never step by less.
+    in_seconds = len(first) > 1 and 0 < np.median(np.diff(first.values[:, 0])) < 1
+    names = [_canonical_name(name) for name in first.header or ()]
+    if TIME in names[1:]:
+        raise InputError(f"{path}: the time is in column {names.index(TIME) + 1}. Move it to the first.")
+    samples = _read_columns(path, named_time_unit(first) or ("s" if in_seconds else "ns"))
+    if names[1:] != GYRO + ACCEL and set(names[1:]) == {*GYRO, *ACCEL}:
+        renamed = samples.rows.rename(dict(zip(GYRO + ACCEL, names[1:], strict=True)))
+        samples = Stamped(path, renamed.select("line", *SCHEMA))
+    return samples.require_increasing()
+
+
+def _canonical_name(name: str) -> str:
+    """`a_RS_S_x [m s^-2]`, `acc_x` and `ax` are all `linear_acceleration_x`."""
+    bare = re.sub(r"\s*[\[(].*", "", name)
+    if "time" in bare:
+        return TIME
+    return ("linear_acceleration_" if re.search("acc|^a[_xyz]", bare) else "angular_velocity_") + bare[-1:]
+
+
+def _read_columns(path: Path, time_unit: TimeUnit) -> Stamped:
+    if time_unit == "ns":
+        # Plain CSV, the usual case, need never be in memory whole. Any other text shows as a fault here.
+        with suppress(PyspatialError):
+            return read_stamped(path, SCHEMA, exact_header=False)
+    rows = read_finite_rows(path, time_unit)
     assert rows.timestamp_ns is not None
-    return Stamped(path, imu_table(rows.lines, rows.timestamp_ns, rows.values[:, 1:])).require_increasing()
+    return Stamped(path, imu_table(rows.lines, rows.timestamp_ns, rows.values[:, 1:]))
 
 
-def read_finite_rows(path: Path, *, in_seconds: bool) -> Rows:
-    rows = read_rows(path, time_unit="s" if in_seconds else "ns")
+def read_finite_rows(path: Path, time_unit: TimeUnit) -> Rows:
+    rows = read_rows(path, time_unit=time_unit)
     if len(faulty := np.flatnonzero(~np.isfinite(rows.values).all(axis=1))):
         raise DataError(
             f"{rows.place(faulty[0])}: a value is not finite. Mend it, or remove the row.", "not-finite"

@@ -63,7 +63,7 @@ def _read_imu(root: Path) -> Stamped:
 
 
 def _read_axes(path: Path) -> tuple[Stamped, Floats]:
-    rows = read_finite_rows(path, in_seconds=True)
+    rows = read_finite_rows(path, "s")
     if rows.values.shape[1] != 4:
         raise DataError(
             f"{path}: expected rows of seconds, x, y and z. Restore it from its source.", "ragged-row"

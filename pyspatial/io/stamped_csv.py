@@ -22,6 +22,8 @@ TIME = "timestamp_ns"
 _BLOCK_BYTES = 1 << 23
 _MAX_LINE_BYTES = 1 << 16
 _SURPLUS = "surplus"
+_LIKE_A_ROW = re.compile(r"[-+]?\d|[^,]*,([-+.\d]+(,|$)|.*\.png$)")
+"""A row whose timestamp is damaged must not pass for a header."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,9 @@ def read_stamped(path: Path, schema: Schema, *, exact_header: bool) -> Stamped:
                 line += len(table)
             tables.append(table)
     if not any(map(len, tables)):
-        raise DataError(f"{path}: is empty: it has no rows below line {line - 1}. Add its rows.", "no-rows")
+        raise DataError(
+            f"{path}: is empty: line {line} is its end, and no row came before. Add its rows.", "no-rows"
+        )
     return Stamped(path, pl.concat(tables), text_start, tidy)
 
 
@@ -113,7 +117,7 @@ def _pass_header(path: Path, file: BinaryIO, names: list[str], exact: bool) -> i
             )
         text = line.decode(errors="replace").strip()
         fields = [field.strip(' \t"') for field in text.split(",")]
-        if not exact and re.match(r"[-+]?\d", fields[0]):
+        if not exact and not text.startswith("# ") and _LIKE_A_ROW.match(",".join(fields)):
             file.seek(-len(line), 1)
             break
         if exact and any(fields):
@@ -170,8 +174,11 @@ def _scan_fields(block: bytes, names: list[str], first_line: int) -> pl.LazyFram
         pl.scan_csv(text, infer_schema=False, truncate_ragged_lines=True)
         .with_row_index("line", first_line)
         .with_columns(pl.when(fields != "").then(fields))
+        # An exponent loses nothing if all nineteen digits of an epoch time stand before it.
+        .with_columns(pl.col(TIME).str.replace(r"^(\d)\.(\d{18})[eE]\+?18$", "${1}${2}"))
         .filter(pl.any_horizontal(pl.col(columns).is_not_null()))
-        .filter(~pl.col(TIME).str.starts_with("#").fill_null(False))
+        # A remark, but not a spreadsheet's #VALUE!, which stands where a timestamp was.
+        .filter(~pl.col(TIME).str.contains(r"^#(\s|$)").fill_null(False))
     )
 
 

@@ -110,15 +110,14 @@ def _figures(recording: Recording, epipolar: EpipolarFit) -> Iterator[Figure]:
 
     def plot(title: str, unit: str, stream: Stamped, curves: dict[str, pl.Expr]) -> Lines:
         """Each stretch gives its lowest and highest value, so that no spike is thinned away."""
-        stretch = pl.int_range(pl.len()) // -(-len(stream) // _PLOTTED_POINTS)
-        drawn = {}
+        drawn, width = {}, -(-len(stream) // _PLOTTED_POINTS)
         for name, value in curves.items():
-            points = stream.rows.lazy().select(
-                x=(pl.col(TIME) - start_ns) / NS_PER_S, y=value, stretch=stretch
+            y = stream.rows.select(value.fill_null(strategy="backward")).to_series().to_numpy()
+            stretches = y[: len(y) // width * width].reshape(-1, width)
+            rows = np.unique(
+                [stretches.argmin(axis=1), stretches.argmax(axis=1)] + width * np.arange(len(stretches))
             )
-            ends = points.drop_nulls().group_by("stretch").agg(pl.col("x", "y").gather(_extremes("y")))
-            table = ends.explode("x", "y").unique("x").sort("x").collect()
-            drawn[name] = (table["x"].to_numpy(), table["y"].to_numpy())
+            drawn[name] = ((stream.rows[TIME].gather(rows).to_numpy() - start_ns) / NS_PER_S, y[rows])
         return Lines(title, "time (s)", unit, dict(drawn))
 
     step_ms = pl.col(TIME).diff() / 1e6
@@ -129,7 +128,3 @@ def _figures(recording: Recording, epipolar: EpipolarFit) -> Iterator[Figure]:
     if epipolar.by_frame:
         curve = (list(epipolar.by_frame), list(epipolar.by_frame.values()))
         yield Lines("Epipolar error", "frame", "px", {"median": curve})
-
-
-def _extremes(column: str) -> pl.Expr:
-    return pl.col(column).arg_min().append(pl.col(column).arg_max())

@@ -44,13 +44,11 @@ def read_clock(timestamp_ns: Ints) -> Clock | None:
     is_long, is_short = steps > _LONG_STEP * period, steps < _SHORT_STEP * period
     long, bunched = np.flatnonzero(is_long), np.flatnonzero(is_short)
     # A wait that a burst beside it makes up for has lost nothing.
-    others = np.flatnonzero(np.r_[True, ~is_short, True]) - 1
-    rank = np.searchsorted(others, long)
-    made_up = np.maximum(others[rank + 1] - long, long - others[rank - 1]) - 1
-    lost = np.rint(steps[long] / period).astype(np.int64) - 1 - made_up
-    del others
-    regular = steps[~(is_long | is_short)]
-    jitter = float(regular.std()) if len(regular) else 0.0
+    run, rank = bunched - np.arange(len(bunched)), np.searchsorted(bunched, long)
+    burst_before, burst_after = rank - run.searchsorted(long - rank), run.searchsorted(long - rank + 2) - rank
+    lost = np.rint(steps[long] / period).astype(np.int64) - 1 - np.maximum(burst_before, burst_after)
+    regular = ~(is_long | is_short)
+    jitter = float(steps.std(where=regular)) if regular.any() else 0.0
     return Clock(period, jitter, long[lost > 0], int(lost[lost > 0].sum()), bunched)
 
 

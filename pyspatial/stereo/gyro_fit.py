@@ -16,8 +16,8 @@ NEAR_S = 1.0
 """An offset beyond this is believed only if it fits clearly better than every nearer one."""
 MIN_OVERLAP_S = 2.0
 MIN_TURNS = 10
-_GRID_S, _MAX_GRID = 0.02, 200_000
-_PEAKS = 3
+_GRID_S, _MAX_GRID = 0.02, 100_000
+_PEAKS, _MAX_TURNS = 3, 5_000
 _REFINING_STEPS_S = (0.04, 0.02, 0.01, 0.004, 0.002, 0.002)
 _PROBE_S = 0.05
 _UNKNOWNS = 8
@@ -68,6 +68,7 @@ def refine(gyro: Integral, turns: Turns, lag_s: float) -> GyroFit | None:
     turns = turns[gyro.covers(turns.start_s + lag_s - margin_s, turns.end_s + lag_s + margin_s)]
     if len(turns) < MIN_TURNS or turns.covered_s < MIN_OVERLAP_S / 2:
         return None
+    turns = turns[:: -(-len(turns) // _MAX_TURNS)]
     rate, length_s = turns.rate, turns.length_s[:, None]
     speed = np.linalg.norm(rate, axis=1)
     weights = np.where(speed <= 3 * np.percentile(speed, 90), 1.0, 0.0)
@@ -150,7 +151,7 @@ def _promising_lags(gyro: Integral, turns: Turns) -> list[float]:
     camera_rate = np.column_stack([np.interp(camera_s, turns.middle_s, axis) for axis in turns.rate.T])
     latest = np.searchsorted(turns.start_s, camera_s, "right") - 1
     lags, correlation, overlap = _correlate(
-        (camera_rate, (latest >= 0) & (camera_s <= turns.end_s[latest] + 1.0)),
+        (camera_rate, (latest >= 0) & (camera_s <= turns.end_s[latest])),
         (gyro.between(gyro_s - half_s, gyro_s + half_s), gyro.covers(gyro_s - half_s, gyro_s + half_s)),
     )
     lags_s = lags * step_s
@@ -164,7 +165,7 @@ def _promising_lags(gyro: Integral, turns: Turns) -> list[float]:
         peaks = np.flatnonzero(is_peak & allowed)
         peaks = peaks[np.argsort(-correlation[peaks], kind="stable")[:_PEAKS]]
         chosen += [
-            lags_s[peak]
+            float(lags_s[peak])
             for peak in peaks
             if correlation[peak] >= 0.7 * correlation[is_peak & is_near].max(initial=0)
         ]

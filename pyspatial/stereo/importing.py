@@ -60,11 +60,11 @@ def import_recording(
         if any(topics.values()):
             raise InputError(f"{source}: is not a bag, and has no topics. Leave out the topic options.")
         recording = read_recording(source)
-        protect_input(recording, destination)
         rig = read_rig(calibration, recording.calibration, source)
         for camera in (recording.left, recording.right):
             if fault := not_png(camera) or missing_frame(camera):
                 raise fault
+        protect_input(recording, destination)
         pairing = pair_frames(recording, trim=trim, within_ns=within_ns)
         with whole_folder(destination, sequence.imported_files) as draft:
             copy_frames(pairing.pairs, [draft / "source" / side for side in SIDES], link=False)

@@ -5,13 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pyspatial.geometry import relative, rotation_angle
-from pyspatial.io.stamped_csv import Stamped
+from pyspatial.io.stamped_csv import TIME, Stamped
 from pyspatial.schema import NS_PER_S, Bools, Floats, Ints, Poses
 
 TURN_S = 0.1
 """Long enough to rise above a tracker's noise, and short enough to follow a shaking hand."""
-_MAX_TURNS = 5_000
-_MAX_KNOT_HZ = 250
+_MAX_KNOT_HZ, _KNOTS_A_BLOCK = 200, 20_000
 _MIN_GAP_S, _MIN_GAP_PERIODS = 0.03, 3.5
 
 
@@ -76,28 +75,23 @@ class Turns:
 
 
 def integrate(samples: Stamped, columns: list[str], rate_hz: float) -> Integral:
-    origin_ns = samples.rows["timestamp_ns"][0]
-    time_s = (samples.timestamp_ns - origin_ns) / NS_PER_S
-    steps_s, knots = np.diff(time_s), slice(None, None, max(int(rate_hz // _MAX_KNOT_HZ), 1))
-    time_s = time_s[knots].copy()
-    total = np.empty((3, len(time_s)))
-    for axis, name in enumerate(columns):
-        values = samples.rows[name].to_numpy()
-        areas = np.zeros(len(values))
-        np.add(values[1:], values[:-1], out=areas[1:])
-        areas[1:] *= steps_s
-        total[axis] = np.cumsum(areas, out=areas)[knots] / 2
-        del values, areas
-    is_gap = np.r_[False, steps_s > max(_MIN_GAP_S, _MIN_GAP_PERIODS / rate_hz)]
-    return Integral(origin_ns, time_s, total, np.cumsum(is_gap)[knots].astype(np.float64))
+    """By the trapezoid rule over every sample, though a fast sensor's totals are kept at fewer times."""
+    origin_ns, stride = samples.rows[TIME][0], max(int(rate_hz // _MAX_KNOT_HZ), 1)
+    knots = np.zeros((5, (len(samples) - 1) // stride + 1))
+    for first in range(0, knots.shape[1] - 1, _KNOTS_A_BLOCK):
+        block = samples.rows.slice(first * stride, _KNOTS_A_BLOCK * stride + 1)
+        steps_s, values = np.diff(block[TIME].to_numpy()) / NS_PER_S, block.select(columns).to_numpy().T
+        is_gap = steps_s > max(_MIN_GAP_S, _MIN_GAP_PERIODS / rate_hz)
+        sums = np.cumsum([steps_s, *((values[:, 1:] + values[:, :-1]) / 2 * steps_s), is_gap], axis=1)
+        knots[:, first + 1 : first + 1 + _KNOTS_A_BLOCK] = knots[:, [first]] + sums[:, stride - 1 :: stride]
+    return Integral(origin_ns, knots[0], knots[1:4], knots[4])
 
 
 def turns_along(timestamp_ns: Ints, world_from_cam: Poses) -> Turns:
     """The turns of a trajectory, none of them across a gap in it."""
     time_s = (timestamp_ns - timestamp_ns[0]) / NS_PER_S
-    start = np.arange(0, len(time_s), -(-len(time_s) // _MAX_TURNS))
-    end = np.searchsorted(time_s, time_s[start] + 0.95 * TURN_S)
-    start, end = start[end < len(time_s)], end[end < len(time_s)]
+    end = np.searchsorted(time_s, time_s + 0.95 * TURN_S)
+    start, end = np.flatnonzero(end < len(time_s)), end[end < len(time_s)]
     steps = relative(world_from_cam[start], world_from_cam[end])
     turns = Turns(int(timestamp_ns[0]), time_s[start], time_s[end], rotation_vector(steps))
     return turns[turns.length_s <= 2 * np.median(turns.length_s)] if len(turns) else turns

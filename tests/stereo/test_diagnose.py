@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -7,7 +8,10 @@ from scipy.spatial.transform import Rotation
 
 from pyspatial import InputError
 from pyspatial.io.calibration import read_rig
+from pyspatial.io.imu import GYRO, imu_table
+from pyspatial.io.stamped_csv import Stamped
 from pyspatial.stereo.diagnose import diagnose_imu, diagnose_sequence
+from pyspatial.stereo.motion import integrate
 
 IMU_NS, POSE_NS = np.arange(0, 4000) * 5_000_000, np.arange(15, 570) * 33_333_333
 
@@ -134,6 +138,15 @@ def test_contradictions(diagnose, synthetic):
     for code, change in cases.items():
         report = diagnose(**change)
         assert (report.details["verdict"], codes(report, "error")) == ("inconsistent", [code])
+
+
+def test_a_fast_imu_integrates_across_blocks():
+    time_s = np.arange(250_003) / 1e3
+    rows = imu_table(
+        np.arange(len(time_s)), np.arange(len(time_s)) * 10**6, np.outer(np.cos(time_s), np.ones(6))
+    )
+    gyro = integrate(Stamped(Path(), rows), GYRO, 1000)
+    np.testing.assert_allclose(gyro.total[0], np.sin(np.arange(50_001) / 200), atol=1e-6)
 
 
 def test_a_sequence_from_its_frames(synthetic, tmp_path):

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -65,6 +66,7 @@ FAULTS = {
         "line 901",
     ),
     "negative stamp": ("imu_samples.csv", at(1, lambda row: "-" + row), "bad-timestamp", "line 2"),
+    "formula": ("imu_samples.csv", at(9, lambda row: "#VALUE!" + row[19:]), "bad-timestamp", "line 10"),
     "spreadsheet": (
         "left_frames.csv",
         at(1, lambda row: "1.7E+18" + row[19:]),
@@ -84,7 +86,7 @@ FAULTS = {
         "line 5",
     ),
     "header": ("left_frames.csv", at(0, str.upper), "wrong-header", "line 1"),
-    "empty": ("left_frames.csv", lambda lines: lines[:1], "no-rows", "line 1"),
+    "empty": ("left_frames.csv", lambda lines: lines[:1], "no-rows", "line 2"),
     "nan": ("imu_samples.csv", at(7, lambda row: row.rpartition(",")[0] + ",nan"), "not-finite", "line 8"),
     "short": ("imu_samples.csv", at(7, lambda row: row.rpartition(",")[0]), "ragged-row", "line 8"),
     "long": ("imu_samples.csv", at(7, lambda row: row + ",1"), "ragged-row", "line 8"),
@@ -125,6 +127,7 @@ SAVED = {
     "empty rows": lambda text: "\n" + text.replace("\n", "\n\n,\n", 3) + "\n",
     "spaces": lambda text: text.replace(",", " , "),
     "quotes": lambda text: "".join('"{}"\n'.format(row.replace(",", '","')) for row in text.splitlines()),
+    "exponents": lambda text: re.sub(r"(?m)^(\d)(\d{18})", r"\1.\2E+18", text),
     "backslashes": lambda text: text.replace("/", "\\"),
 }
 
@@ -206,6 +209,11 @@ def test_an_imu_file_in_free_form(raw, tmp_path, separator, in_seconds):
     rows = [f"{row[:10]}.{row[10:]}" if in_seconds else row for row in rows]
     (tmp_path / "imu.txt").write_text("A title\n" + "\n".join(rows).replace(",", separator))
     assert pyspatial.scan_imu(tmp_path / "imu.txt").collect().equals(pyspatial.scan_imu(raw).collect())
+
+
+def test_an_imu_header_is_believed(tmp_path):
+    (tmp_path / "imu.csv").write_text("time [us],ax,ay,az,gz,gy,gx\n5,1,2,3,4,5,6\n")
+    assert pyspatial.scan_imu(tmp_path / "imu.csv").collect().rows() == [(5000, 6, 5, 4, 1, 2, 3)]
 
 
 def test_a_normalized_index_cannot_lead_outside(raw, edit, tmp_path):

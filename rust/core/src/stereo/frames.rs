@@ -76,9 +76,9 @@ pub fn encode(samples: &[u8], [height, width, channels, sample_bytes]: [usize; 4
         _ => ColorType::Rgba,
     });
     encoder.set_depth(if sample_bytes == 2 { BitDepth::Sixteen } else { BitDepth::Eight });
-    // Sensor noise leaves a slower search for matches next to nothing to find.
+    // On a sensor's noisy frames, the usual settings take five times as long to save a tenth of the size.
     encoder.set_compression(Compression::Fast);
-    encoder.set_filter(Filter::Paeth);
+    encoder.set_filter(Filter::Up);
     let mut writer = encoder.write_header().map_err(Error::invalid)?;
     writer.write_image_data(samples).and_then(|()| writer.finish()).map_err(Error::invalid)?;
     Ok(file)
