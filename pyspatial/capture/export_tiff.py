@@ -1,5 +1,6 @@
 """`convert --to tiff`: a dataset as float32 Z, with poses and intrinsics in the canonical conventions."""
 
+import json
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -33,8 +34,7 @@ def export_tiff(path: StrPath, destination: StrPath, *, intrinsics: ArrayLike | 
     with whole_folder(destination, _exported_files) as draft:
         unreadable = _write_maps(dataset, draft / "depth")
         _write_cameras(dataset, draft)
-        heading = "\n".join(["Depth is view-space Z, and NaN where invalid.", *provenance(dataset)])
-        (draft / PROFILE_NAME).write_text(profile_text(_profile(dataset, draft), heading, {}), "utf-8")
+        (draft / PROFILE_NAME).write_text(_profile_toml(dataset, draft), "utf-8")
     return Report(
         Path(path),
         "conversion",
@@ -92,22 +92,18 @@ def _write_cameras(dataset: Dataset, folder: Path) -> None:
         (folder / name).write_text("\n".join(lines) + "\n", "utf-8", newline="\n")
 
 
-def _profile(dataset: Dataset, root: Path) -> Profile:
+def _profile_toml(dataset: Dataset, root: Path) -> str:
     if dataset.timestamp_ns is None:
         poses = PoseSpec(_POSES, "frame position quaternion")
     else:
         poses = PoseSpec(_POSES, "time frame position quaternion", time_unit="ns")
-    return Profile(
-        root,
-        poses,
-        _PROFILE_LABEL,
-        up=dataset.profile.up,
-        pair_gap=dataset.profile.pair_gap,
-        one_clock=dataset.profile.one_clock,
-        non_trainable=dataset.non_trainable,
-        depth=DepthSpec("depth/*.tiff"),
-        intrinsics=IntrinsicsSpec(path=_INTRINSICS),
-    )
+    files = Profile(root, poses, depth=DepthSpec("depth/*.tiff"), intrinsics=IntrinsicsSpec(path=_INTRINSICS))
+    heading = "\n".join(["Depth is view-space Z, and NaN where invalid.", *provenance(dataset)])
+    head, tables = profile_text(files, heading, {}).split("\n\n", 1)
+    kept = {key: getattr(dataset.profile, key) for key in ("up", "pair_gap", "one_clock")}
+    keys = {"name": _PROFILE_LABEL, **kept, "non_trainable": dataset.non_trainable}
+    lines = [f"{key} = {json.dumps(value)}" for key, value in keys.items() if value is not None]
+    return "\n".join([head, *lines, "", tables])
 
 
 def _exported_files(folder: Path) -> Collection[str]:

@@ -13,13 +13,14 @@ from pyspatial.capture.scene import Scene, fuse_scene
 from pyspatial.datasets.dataset import Dataset
 from pyspatial.errors import DataError, InputError
 from pyspatial.figures import Figure, Paths, Picture
-from pyspatial.findings import Report
+from pyspatial.findings import Finding, Report
 from pyspatial.geometry import compose, path_length
 from pyspatial.io.ply import write_ply
 from pyspatial.output import whole_file
 from pyspatial.schema import StrPath
 
 _PATH_COLOUR = np.array([255, 64, 32], np.uint8)
+_SUSPECT_DROPPED_SHARE = 0.25
 
 
 def fuse(
@@ -70,7 +71,7 @@ def fuse(
             "moving_points": scene.moving_points,
             "path_length": path_length(dataset.trajectory.world_from_cam),
         },
-        findings=unreadable_findings(dataset, scene.unreadable),
+        findings=[*unreadable_findings(dataset, scene.unreadable), *_much_dropped(scene)],
         details={
             "cloud": str(out),
             "camera_path": str(path_out),
@@ -82,6 +83,16 @@ def fuse(
         },
         figures=partial(_figures, dataset, scene),
     )
+
+
+def _much_dropped(scene: Scene) -> Iterator[Finding]:
+    dropped = scene.moving_points or 0
+    if (share := dropped / (dropped + len(scene.cloud))) > _SUSPECT_DROPPED_SHARE:
+        message = (
+            f"Other frames see through {100 * share:.0f} % of the points, which were dropped. Either much of the "
+            "scene moves, or depth and poses disagree: `pyspatial check` tells which."
+        )
+        yield Finding("much-dropped", "warning", message)
 
 
 def _figures(dataset: Dataset, scene: Scene) -> Iterator[Figure]:

@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from pyspatial.cli.app import app
-from pyspatial.cli.reporting import JsonOption, PageOption, parse_numbers, run
+from pyspatial.cli.options import IntrinsicsOption, parse_intrinsics
+from pyspatial.cli.reporting import JsonOption, PageOption, run
 from pyspatial.findings import Report
 
 
@@ -20,9 +21,7 @@ def fuse(
         bool, typer.Option("--keep-moving", help="Keep the points that other frames see through.")
     ] = False,
     color: Annotated[bool, typer.Option(help="Colour the points from the video or the pictures.")] = True,
-    intrinsics: Annotated[
-        str | None, typer.Option(metavar="fx,fy,cx,cy", help="In the depth maps' pixels.")
-    ] = None,
+    intrinsics: IntrinsicsOption = None,
     as_json: JsonOption = False,
     page: PageOption = None,
 ) -> None:
@@ -31,7 +30,14 @@ def fuse(
     def job() -> Report:
         from pyspatial.capture.fuse import fuse
 
-        camera = None if intrinsics is None else parse_numbers(intrinsics, "--intrinsics", "fx,fy,cx,cy")
-        return fuse(path, out, voxel=voxel, far=far, keep_moving=keep_moving, color=color, intrinsics=camera)
+        return fuse(
+            path,
+            out,
+            voxel=voxel,
+            far=far,
+            keep_moving=keep_moving,
+            color=color,
+            intrinsics=parse_intrinsics(intrinsics),
+        )
 
     run(job, path=path, kind="fusion", as_json=as_json, page=page)

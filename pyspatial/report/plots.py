@@ -63,7 +63,7 @@ def plot_paths(figure: Paths) -> Plot:
     poses = np.vstack([np.empty((0, 7)), *paths.values()])
     right, _, back = upright_from_world(poses, figure.up)
     plan_from_world = np.array([right, -back])
-    x, y = _equal_axes(poses[:, :3] @ plan_from_world.T)
+    x, y = _equal_axes(poses[np.isfinite(poses).all(axis=1), :3] @ plan_from_world.T)
     # An axis of the world may run leftward or downward here, and keeps its own numbers.
     x, y = (
         axis if direction.sum() > 0 else Axis(-axis.high, -axis.low, axis.end_px, axis.start_px)
@@ -81,8 +81,7 @@ def plot_paths(figure: Paths) -> Plot:
 
 
 def _equal_axes(plan: Floats) -> tuple[Axis, Axis]:
-    known = plan[np.isfinite(plan).all(axis=1)]
-    low, high = (known.min(axis=0), known.max(axis=0)) if len(known) else np.zeros((2, 2))
+    low, high = (plan.min(axis=0), plan.max(axis=0)) if len(plan) else np.zeros((2, 2))
     size_px = np.array([RIGHT_PX - LEFT_PX, 440])
     units_per_px = ((high - low) / (size_px - 4 * _FRUSTUM_PX)).max()
     if units_per_px < 1e-12 * max(1, np.abs(high).max()):  # The camera only turns.

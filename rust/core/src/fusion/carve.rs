@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use rayon::prelude::*;
 
-use super::cloud::{Cloud, Frustum, Point};
+use super::cloud::{Cloud, Frustum, Landings, Point};
 use crate::Result;
 use crate::depth::{DepthMap, DepthMaps, Scratch};
 use crate::pose::Pose;
@@ -72,30 +72,38 @@ impl Cloud {
     }
 }
 
-fn vote(points: &[Point], map: &DepthMap, frustum: &Frustum, voxel: f32, tally: &mut [Votes]) {
-    let (width, height) = (map.width as f32, map.height as f32);
-    for (point, votes) in points.iter().zip(tally) {
-        let (u, v, z) = frustum.project(point.position);
-        if !((z > 0.0) & (u >= 0.0) & (u < width) & (v >= 0.0) & (v < height)) {
-            continue;
-        }
-        let (u, v, margin) = (u as u32 as usize, v as u32 as usize, voxel + DEPTH_TOLERANCE * z);
-        let behind = map.z[v * map.width + u] - z;
-        votes.seen = votes.seen.saturating_add(u16::from(behind.abs() <= margin));
-        if behind > margin {
-            let radius =
-                (0.5 * voxel * frustum.focal / z).clamp(CLEARANCE_PX.0, CLEARANCE_PX.1).ceil() as usize;
-            votes.through = votes.through.saturating_add(u16::from(is_clear(map, u, v, radius, z + margin)));
+vectorised! {
+    /// Each stage has a loop of its own, so that arithmetic vectorises and cache misses overlap.
+    fn vote(points: &[Point], map: &DepthMap, frustum: &Frustum, voxel: f32, tally: &mut [Votes]) {
+        let (mut landings, mut behind) = (Landings::EMPTY, [0f32; Landings::LEN]);
+        for (points, tally) in points.chunks(Landings::LEN).zip(tally.chunks_mut(Landings::LEN)) {
+            frustum.project(points, &mut landings);
+            let Landings { u, v, z } = &landings;
+            for i in 0..points.len() {
+                behind[i] = map.z[v[i] as usize * map.width + u[i] as usize] - z[i];
+            }
+            let margin = |i: usize| voxel + DEPTH_TOLERANCE * z[i];
+            for (i, votes) in tally.iter_mut().enumerate() {
+                votes.seen = votes.seen.saturating_add(u16::from(behind[i].abs() <= margin(i)));
+            }
+            for (i, votes) in tally.iter_mut().enumerate().filter(|&(i, _)| behind[i] > margin(i)) {
+                let radius = (0.5 * voxel * frustum.focal / z[i]).clamp(CLEARANCE_PX.0, CLEARANCE_PX.1).ceil();
+                let clear = is_clear(map, u[i] as usize, v[i] as usize, radius as usize, z[i] + margin(i));
+                votes.through = votes.through.saturating_add(u16::from(clear));
+            }
         }
     }
 }
 
 /// Whether all depth around a pixel lies beyond `z`. A pixel without depth may be sky, but also a dark surface.
+#[inline(always)]
 fn is_clear(map: &DepthMap, u: usize, v: usize, radius: usize, z: f32) -> bool {
     let fits = |at: usize, side: usize| at >= radius && at + radius < side;
     fits(u, map.width)
         && fits(v, map.height)
-        && (v - radius..=v + radius)
-            .rev()
-            .all(|row| map.z[row * map.width + u - radius..][..=2 * radius].iter().all(|&seen| seen > z))
+        && (v - radius..=v + radius).rev().all(|row| {
+            map.z[row * map.width + u - radius..][..=2 * radius]
+                .iter()
+                .fold(true, |all, &seen| all & (seen > z))
+        })
 }

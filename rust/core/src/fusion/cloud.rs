@@ -3,6 +3,7 @@
 use glam::{Affine3A, DMat3, Mat3A, Vec3, Vec3A};
 use rayon::prelude::*;
 
+use super::lanes::nearest_integer;
 use crate::pinhole::Pinhole;
 use crate::pose::Pose;
 
@@ -21,6 +22,8 @@ pub struct Cloud {
 
 pub(super) struct Group {
     pub points: Vec<Point>,
+    /// The least of its points'.
+    pub first_map: u32,
     centre: Vec3A,
     radius: f32,
 }
@@ -32,7 +35,13 @@ impl Cloud {
             let (low, high) = points.iter().fold((Vec3::MAX, Vec3::MIN), |(low, high), point| {
                 (low.min(point.position), high.max(point.position))
             });
-            Group { points, centre: low.midpoint(high).into(), radius: low.distance(high) / 2.0 + voxel }
+            let first_map = points.iter().map(|point| point.first_map).min().unwrap_or(0);
+            Group {
+                points,
+                first_map,
+                centre: low.midpoint(high).into(),
+                radius: low.distance(high) / 2.0 + voxel,
+            }
         };
         Self { groups: groups.map(bounded).collect(), voxel }
     }
@@ -53,6 +62,7 @@ pub(super) struct Frustum {
     centre: Vec3A,
     /// The unit normals of the four sides, pointing inward.
     sides: [Vec3A; 4],
+    pub size: (usize, usize),
     far: f32,
     pub focal: f32,
 }
@@ -70,6 +80,7 @@ impl Frustum {
             centre: world_from_cam.translation.as_vec3a(),
             sides: [u, v, z * width as f64 - u, z * height as f64 - v]
                 .map(|side| side.normalize().as_vec3a()),
+            size: (width, height),
             far,
             focal: camera.fx as f32,
         }
@@ -80,11 +91,36 @@ impl Frustum {
             && self.sides.iter().all(|side| side.dot(group.centre - self.centre) >= -group.radius)
     }
 
-    /// `(u, v, z)`. Whole parts of `u` and `v` index a pixel.
+    /// Takes up to `Landings::LEN` points.
     #[inline(always)]
-    pub fn project(&self, position: Vec3) -> (f32, f32, f32) {
-        let scaled = self.image_from_world.transform_point3a(position.into());
-        let pixel = scaled / scaled.z;
-        (pixel.x, pixel.y, scaled.z)
+    pub fn project(&self, points: &[Point], landings: &mut Landings) {
+        let [x, y, z, offset] = self.image_from_world.to_cols_array_2d();
+        let mut positions = [[0f32; Landings::LEN]; 3];
+        for (i, point) in points.iter().enumerate() {
+            [positions[0][i], positions[1][i], positions[2][i]] = point.position.to_array();
+        }
+        for i in 0..points.len().next_multiple_of(16).min(Landings::LEN) {
+            let axis = |k: usize| {
+                x[k] * positions[0][i] + y[k] * positions[1][i] + z[k] * positions[2][i] + offset[k]
+            };
+            let depth = axis(2);
+            let pixel = |k: usize| nearest_integer(axis(k) / depth - 0.5) as u32;
+            let (u, v) = (pixel(0), pixel(1));
+            let in_view = (depth > 0.0) & (u < self.size.0 as u32) & (v < self.size.1 as u32);
+            (landings.u[i], landings.v[i], landings.z[i]) =
+                if in_view { (u, v, depth) } else { (0, 0, f32::NAN) };
+        }
     }
+}
+
+/// The pixels that some points fall on, and their depths: NaN for a point out of view.
+pub(super) struct Landings {
+    pub u: [u32; Self::LEN],
+    pub v: [u32; Self::LEN],
+    pub z: [f32; Self::LEN],
+}
+
+impl Landings {
+    pub const LEN: usize = 128;
+    pub const EMPTY: Self = Self { u: [0; Self::LEN], v: [0; Self::LEN], z: [0.0; Self::LEN] };
 }

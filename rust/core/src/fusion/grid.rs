@@ -3,6 +3,8 @@
 use glam::IVec3;
 use rustc_hash::FxHashMap;
 
+use super::lanes::{pack_flags, set_bits};
+
 const BLOCK_VOXELS: usize = 64;
 /// A flat surface fills this many of a block's 4×4×4 voxels.
 const SURFACE_VOXELS: usize = 16;
@@ -122,24 +124,6 @@ fn occupied(slots: &[u32]) -> impl Iterator<Item = (usize, usize)> {
     let slots = &slots[..BLOCK_VOXELS];
     let mask = pack_flags(&std::array::from_fn(|within| u8::from(slots[within] != VACANT)));
     set_bits(mask).map(|within| (within, slots[within] as usize))
-}
-
-/// 64 bytes of 0 or 1 as bits. The product gathers the low bit of eight bytes in its top byte.
-#[inline(always)]
-pub fn pack_flags(flags: &[u8; 64]) -> u64 {
-    let words = flags.as_chunks::<8>().0;
-    u64::from_le_bytes(std::array::from_fn(|i| {
-        (u64::from_le_bytes(words[i]).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8
-    }))
-}
-
-#[inline(always)]
-pub fn set_bits(mut mask: u64) -> impl Iterator<Item = usize> {
-    (0..mask.count_ones()).map(move |_| {
-        let bit = mask.trailing_zeros() as usize;
-        mask &= mask - 1;
-        bit
-    })
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@
 mod carve;
 mod cloud;
 mod grid;
+mod lanes;
 mod render;
 mod sample;
 mod volume;

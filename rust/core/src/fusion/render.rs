@@ -1,6 +1,7 @@
 //! Draws a cloud without a GPU: each point is a square, and edges are shaded so that shapes stand out.
 
-use super::cloud::{Cloud, Frustum};
+use super::cloud::{Cloud, Frustum, Landings, Point};
+use super::lanes::nearest_integer;
 use crate::pinhole::Pinhole;
 use crate::pose::Pose;
 
@@ -22,29 +23,35 @@ pub struct View {
 impl Cloud {
     /// Draws the points that the maps up to index `last_map` saw.
     pub fn render(&self, view: &View, last_map: u32, rgb: &mut [[u8; 3]]) {
-        let (width, height) = view.size;
         let frustum = Frustum::new(view.camera, view.size, view.world_from_cam, view.far);
         // Depth is in the high half and colour in the low, so that a minimum is a depth test.
-        let mut nearest = vec![EMPTY; width * height];
-        let points =
-            self.groups.iter().filter(|group| frustum.may_see(group)).flat_map(|group| &group.points);
-        points.filter(|point| point.first_map <= last_map).for_each(|point| {
-            let (u, v, z) = frustum.project(point.position);
-            if (z > 0.0) & (u >= 0.0) & (u < width as f32) & (v >= 0.0) & (v < height as f32) {
+        let mut nearest = vec![EMPTY; rgb.len()];
+        for group in self.groups.iter().filter(|group| group.first_map <= last_map && frustum.may_see(group))
+        {
+            splat(&group.points, last_map, &frustum, self.voxel, &mut nearest);
+        }
+        shade(&nearest, view, rgb);
+    }
+}
+
+vectorised! {
+    fn splat(points: &[Point], last_map: u32, frustum: &Frustum, voxel: f32, nearest: &mut [u64]) {
+        let ((width, height), mut landings) = (frustum.size, Landings::EMPTY);
+        for points in points.chunks(Landings::LEN) {
+            frustum.project(points, &mut landings);
+            let Landings { u, v, z } = &landings;
+            for (i, point) in points.iter().enumerate().filter(|&(i, point)| point.first_map <= last_map && z[i] > 0.0) {
                 let [r, g, b] = point.colour;
-                let splat = u64::from(z.to_bits()) << 32 | u64::from(u32::from_le_bytes([r, g, b, 0]));
-                let side = (1.2 * self.voxel * frustum.focal / z + 1.0).min(MAX_SPLAT_PX) as usize;
-                let span = |at: f32, end: usize| {
-                    (at as usize).saturating_sub(side / 2)..end.min(at as usize + side.div_ceil(2))
-                };
-                for row in span(v, height) {
-                    nearest[row * width..][span(u, width)]
-                        .iter_mut()
-                        .for_each(|pixel| *pixel = splat.min(*pixel));
+                let drawn = u64::from(z[i].to_bits()) << 32 | u64::from(u32::from_le_bytes([r, g, b, 0]));
+                let side = nearest_integer((1.2 * voxel * frustum.focal / z[i] + 0.51).min(MAX_SPLAT_PX)) as u32;
+                let span = |at: u32, end: usize| at.saturating_sub(side / 2) as usize..end.min((at + side.div_ceil(2)) as usize);
+                for row in span(v[i], height) {
+                    for pixel in &mut nearest[row * width..][span(u[i], width)] {
+                        *pixel = drawn.min(*pixel);
+                    }
                 }
             }
-        });
-        shade(&nearest, view, rgb);
+        }
     }
 }
 

@@ -5,13 +5,12 @@
 
 use glam::{DMat3, IVec3, Vec4};
 
-use super::grid::{Grid, key_of, pack_flags, set_bits};
+use super::grid::{Grid, key_of};
+use super::lanes::{nearest_integer, pack_flags, set_bits};
 use crate::depth::DepthMap;
 use crate::pinhole::{Lift, Pinhole};
 use crate::pose::Pose;
 
-/// Adding 1.5 · 2²³ leaves the nearest integer in the low bits; `as` would saturate, and not vectorise.
-const ROUNDER: f32 = 12_582_912.0;
 const NO_VOXEL: u32 = 0;
 /// Samples that go through each stage together.
 const BATCH: usize = 256;
@@ -67,7 +66,7 @@ vectorised! {
             std::mem::swap(&mut rows.tags, &mut rows.tags_before);
             for (u, (&z, tag)) in depth.iter().zip(&mut rows.tags[1..]).enumerate() {
                 let [x, y, w] = lift.apply(u as i32 as f32, v as f32, z);
-                let [x, y, w] = [(x + ROUNDER).to_bits(), (y + ROUNDER).to_bits(), (w + ROUNDER).to_bits()];
+                let [x, y, w] = [nearest_integer(x) as u32, nearest_integer(y) as u32, nearest_integer(w) as u32];
                 let hash = x.wrapping_add(y.wrapping_mul(0x9e37_79b1)).wrapping_add(w.wrapping_mul(0x85eb_ca6b));
                 *tag = if z <= far { hash << 1 | 1 } else { NO_VOXEL };
             }
@@ -103,14 +102,12 @@ fn add(pixels: &[[u32; 2]], map: &DepthMap, picture: Option<Picture>, sensor: &S
     let (lift, home) = (sensor.lift, sensor.home.to_array());
     for i in 0..len {
         let place = lift.apply(pixels[i][0] as i32 as f32, pixels[i][1] as i32 as f32, depth[i]);
-        let rounded = [place[0] + ROUNDER, place[1] + ROUNDER, place[2] + ROUNDER];
-        let whole = |axis: usize| {
-            (rounded[axis].to_bits().wrapping_sub(ROUNDER.to_bits()) as i32).wrapping_add(home[axis])
-        };
-        keys[i] = key_of([whole(0), whole(1), whole(2)]);
+        let whole = |axis: usize| nearest_integer(place[axis]);
+        let voxel = |axis: usize| whole(axis).wrapping_add(home[axis]);
+        keys[i] = key_of([voxel(0), voxel(1), voxel(2)]);
         // A near view is the more exact, and shows a colour in more pixels.
         let weight = sensor.far / depth[i];
-        let within = |axis: usize| weight * (place[axis] - (rounded[axis] - ROUNDER) + 0.5);
+        let within = |axis: usize| weight * (place[axis] - whole(axis) as f32 + 0.5);
         samples[i] = [within(0), within(1), within(2), weight];
     }
     grid.locate(&keys[..len], &mut places);
