@@ -11,6 +11,7 @@ from pyspatial.schema import Bools, Floats, Ints, Trajectory
 
 _STEADY = 0.35
 """The steps around a jump differ from their mean by less than this share of it."""
+_PAUSE = 0.1
 _TELEPORT_RATIO = 10.0
 _FROZEN_STEPS = 2
 _CATCH_UP_RATIO = 2.2
@@ -19,7 +20,9 @@ _CATCH_UP_RATIO = 2.2
 def motion_findings(trajectory: Trajectory) -> Iterator[Finding]:
     tracked = ~np.isnan(trajectory.world_from_cam[:, 6])
     if len(lost := trajectory.frame[~tracked].tolist()):
-        yield Finding("lost-pose", "warning", f"Frames {name_some(lost)} have no pose, and are left out.", lost)
+        yield Finding(
+            "lost-pose", "warning", f"Frames {name_some(lost)} have no pose, and are left out.", lost
+        )
     clock = trajectory.frame if trajectory.timestamp_ns is None else trajectory.timestamp_ns
     ticks, order = np.unique(clock[tracked], return_index=True)
     poses, frames = trajectory.world_from_cam[tracked][order], trajectory.frame[tracked][order]
@@ -61,30 +64,37 @@ def motion_findings(trajectory: Trajectory) -> Iterator[Finding]:
 
 def _micro_jumps(velocity: Floats, spin: Floats, intervals: Floats) -> Ints:
     """The poses that lie where a neighbour does, amid steady motion: a double step beside none."""
-    if len(velocity) < 6:
-        return np.empty(0, np.int64)
-    moved, turned = _doubled_steps(velocity), _doubled_steps(spin)
-    # A camera that only turns has no steps to go by; one that travels must show it in its steps.
-    travels = np.pad(sliding_window_view(velocity.any(axis=1), 2).any(axis=1), 1)
-    is_even = np.pad(sliding_window_view(abs(intervals - 1) < 0.2, 2).all(axis=1), 1, constant_values=True)
-    return np.flatnonzero(np.where(travels | moved, moved, turned) & is_even)
+    steps, turns = _Neighbourhood(velocity), _Neighbourhood(spin)
+    # Travel is steadier than turning, so turns decide only for a camera that stays in its place.
+    ahead, behind = np.where(steps.usual.any(axis=1), steps.doubles(), turns.doubles())
+    ahead &= steps.pauses(steps.out_of) & turns.pauses(turns.out_of)
+    behind &= steps.pauses(steps.into) & turns.pauses(turns.into)
+    is_even = np.pad(sliding_window_view(abs(intervals - 1) < 0.2, 2).all(axis=1), 1, "edge")
+    return np.flatnonzero((ahead | behind) & is_even)
 
 
-def _doubled_steps(steps: Floats) -> Bools:
-    """For each pose, whether the steps into and out of it are twice the usual and none, in either order."""
-    padded = np.pad(steps, [(3, 3), (0, 0)], constant_values=np.nan)
-    windows = sliding_window_view(padded, 6, axis=0).transpose(2, 0, 1)
-    around, (into, out_of) = windows[[0, 1, 4, 5]], windows[2:4]
-    usual = np.nansum(around, axis=0) / np.isfinite(around).sum(axis=0)
-    tolerance = _STEADY * np.linalg.norm(usual, axis=1)
+class _Neighbourhood:
+    """For each pose, the steps into and out of it and the four around those. Past either end they are NaN."""
 
-    def is_near(step: Floats, times: float, slack: float = 1.0) -> Bools:
-        """True also of a step past either end."""
-        return ~(np.linalg.norm(step - times * usual, axis=-1) >= slack * tolerance)
+    def __init__(self, steps: Floats) -> None:
+        padded = np.pad(steps, [(3, 3), (0, 0)], constant_values=np.nan)
+        windows = sliding_window_view(padded, 6, axis=0).transpose(2, 0, 1)
+        self.into, self.out_of, self.around = windows[2], windows[3], windows[[0, 1, 4, 5]]
+        self.usual = np.nansum(self.around, axis=0) / np.isfinite(self.around).sum(axis=0)
 
-    ahead, behind = is_near(into, 2, 2) & is_near(out_of, 0, 0.2), is_near(into, 0, 0.2) & is_near(out_of, 2, 2)
-    has_double = np.isfinite(np.where(ahead, into[:, 0], out_of[:, 0]))
-    return (ahead | behind) & has_double & is_near(around, 1).all(axis=0)
+    def pauses(self, step: Floats) -> Bools:
+        busiest = np.fmax.reduce(np.linalg.norm(self.around, axis=-1), axis=0)
+        return ~(np.linalg.norm(step, axis=1) > _PAUSE * busiest + 1e-7)
+
+    def doubles(self) -> Bools:
+        """Whether the step into each pose, and whether the step out of it, is twice a steady usual one."""
+        length = np.linalg.norm(self.usual, axis=1)
+        tolerance = np.full(len(length), _STEADY)
+        # An end pose has no pause to confirm it, so the last must match closely and the first is passed over.
+        tolerance[[0, -1]] = 0, _STEADY / 8
+        is_steady = ~(np.linalg.norm(self.around - self.usual, axis=-1) >= tolerance * length).any(axis=0)
+        excess = np.linalg.norm(np.stack([self.into, self.out_of]) - 2 * self.usual, axis=-1)
+        return is_steady & (excess < 2 * tolerance * length)
 
 
 def _frozen(repeats: Bools, speed: Floats) -> tuple[Ints, Ints]:
@@ -93,7 +103,9 @@ def _frozen(repeats: Bools, speed: Floats) -> tuple[Ints, Ints]:
     runs = [
         (start, end)
         for start, end in edges[edges[:, 1] - edges[:, 0] >= _FROZEN_STEPS].tolist()
-        if start > 0 and end + 1 < len(speed) and speed[end] > _CATCH_UP_RATIO * max(speed[start - 1], speed[end + 1]) > 0
+        if start > 0
+        and end + 1 < len(speed)
+        and speed[end] > _CATCH_UP_RATIO * max(speed[start - 1], speed[end + 1]) > 0
     ]
     frozen = [pose for start, end in runs for pose in range(start + 1, end + 1)]
     return np.array(frozen, np.int64), np.array([end + 1 for _, end in runs], np.int64)
