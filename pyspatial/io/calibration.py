@@ -155,7 +155,12 @@ def _read_file(path: Path) -> Camchain:
     if linked := [
         str(document[key]) for key in ("relative_config_imu", "relative_config_imucam") if key in document
     ]:
-        return {key: part for name in linked for key, part in read_yaml(inside(path.parent, name)).items()}
+        return {key: part for name in linked for key, part in _as_camchain(inside(path.parent, name)).items()}
+    return _as_camchain(path)
+
+
+def _as_camchain(path: Path) -> Camchain:
+    document = read_yaml(path)
     if NOISE[0] in document:
         return {"imu0": document}
     if not document.keys() & {"cam0", "imu0"}:

@@ -13,6 +13,7 @@ MAX_CAMERA_HZ = 2_000
 MAX_JITTER = 0.1
 """As a share of the period."""
 MAX_IMU_GAP_S = 0.1
+_SAMPLED_STEPS = 100_000
 _LONG_STEP, _SHORT_STEP = 1.7, 0.25
 
 
@@ -48,7 +49,8 @@ def read_clock(timestamp_ns: Ints) -> Clock | None:
     burst_before, burst_after = rank - run.searchsorted(long - rank), run.searchsorted(long - rank + 2) - rank
     lost = np.rint(steps[long] / period).astype(np.int64) - 1 - np.maximum(burst_before, burst_after)
     regular = ~(is_long | is_short)
-    jitter = float(steps.std(where=regular)) if regular.any() else 0.0
+    spread = steps[regular][:: len(steps) // _SAMPLED_STEPS + 1]
+    jitter = float(spread.std()) if len(spread) else 0.0
     return Clock(period, jitter, long[lost > 0], int(lost[lost > 0].sum()), bunched)
 
 

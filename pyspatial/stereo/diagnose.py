@@ -47,10 +47,10 @@ def diagnose_imu(
     imu, poses, diagnosis = Path(imu), Path(poses), Diagnosis()
     samples, own_calibration = _read_samples(imu)
     rig = read_rig(calibration, own_calibration, imu)
-    timestamp_ns, stored, declared = _read_stored(poses, format, time_unit)
     if not (sensors := _integrate(diagnosis, samples)):
         return _report(imu, diagnosis)
-    del samples
+    del samples  # An hour of them is most of the memory.
+    timestamp_ns, stored, declared = _read_stored(poses, format, time_unit)
     gyro, accel = sensors
     contenders = try_readings(gyro, accel, timestamp_ns, stored, declared)
     standing = still_standing(contenders) if contenders else []

@@ -16,7 +16,7 @@ NEAR_S = 1.0
 """An offset beyond this is believed only if it fits clearly better than every nearer one."""
 MIN_OVERLAP_S = 2.0
 MIN_TURNS = 10
-_GRID_S, _MAX_GRID = 0.02, 100_000
+_GRID_S, _MAX_GRID = 0.02, 60_000
 _PEAKS, _MAX_TURNS = 3, 5_000
 _REFINING_STEPS_S = (0.04, 0.02, 0.01, 0.004, 0.002, 0.002)
 _PROBE_S = 0.05

@@ -118,6 +118,22 @@ def test_euroc_reads_alike_from_both_formats(real_data):
     )
 
 
+def test_calibrations_that_lie_beside_a_file_or_a_tree(raw, tmp_path):
+    camchain, dso = metadata(raw)["rig"]["camchain"], tmp_path / "asl/dso"
+    export_asl(raw, tmp_path / "asl")
+    for path in tmp_path.glob("asl/mav0/*/sensor.yaml"):
+        path.unlink()
+    dso.mkdir()
+    (dso / "imu_config.yaml").write_text(json.dumps(noise := camchain.pop("imu0")))
+    (dso / "camchain.yaml").write_text(json.dumps(camchain))
+    import_recording(tmp_path / "asl", tmp_path / "out")
+    assert metadata(tmp_path / "out")["rig"]["camchain"]["imu0"] == noise
+    (dso / "run.yaml").write_text(
+        "relative_config_imu: imu_config.yaml\nrelative_config_imucam: camchain.yaml"
+    )
+    assert read_rig(dso / "run.yaml").imu_noise == noise
+
+
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
