@@ -26,6 +26,7 @@ NOISE = (
     "accelerometer_noise_density",
     "accelerometer_random_walk",
 )
+_OPENVINS_LINKS = ("relative_config_imu", "relative_config_imucam")
 _MODELS = {
     **dict.fromkeys(("radtan", "radial-tangential", "plumb-bob", "none"), "radtan"),
     **dict.fromkeys(("equidistant", "equi", "kannala-brandt"), "kannala_brandt"),
@@ -152,21 +153,14 @@ def _read_file(path: Path) -> Camchain:
     document = read_yaml(path)
     if "T_BS" in document and "sensor_type" in document:
         return read_sensor_files(path.resolve().parents[1])
-    if linked := [
-        str(document[key]) for key in ("relative_config_imu", "relative_config_imucam") if key in document
-    ]:
-        return {key: part for name in linked for key, part in _as_camchain(inside(path.parent, name)).items()}
-    return _as_camchain(path)
-
-
-def _as_camchain(path: Path) -> Camchain:
-    document = read_yaml(path)
-    if NOISE[0] in document:
-        return {"imu0": document}
-    if not document.keys() & {"cam0", "imu0"}:
+    linked = [inside(path.parent, str(document[key])) for key in _OPENVINS_LINKS if key in document]
+    camchain: Camchain = {}
+    for part in map(read_yaml, linked) if linked else [document]:
+        camchain |= {"imu0": part} if NOISE[0] in part else part
+    if not camchain.keys() & {"cam0", "imu0"}:
         with understanding(path):
             raise KeyError("cam0")
-    return document
+    return camchain
 
 
 def _parse(camchain: Camchain) -> Rig:

@@ -10,7 +10,7 @@ import polars as pl
 from pyspatial.errors import DataError, InputError, PyspatialError
 from pyspatial.io.rows import Rows, TimeUnit, peek_rows, read_rows
 from pyspatial.io.stamped_csv import TIME, Schema, Stamped, read_stamped
-from pyspatial.io.stamped_poses import named_time_unit
+from pyspatial.io.stamped_poses import named_layout
 from pyspatial.schema import Floats, Ints
 
 GYRO = [f"angular_velocity_{axis}" for axis in "xyz"]
@@ -32,7 +32,7 @@ def read_imu(path: Path) -> Stamped:
     names = [_canonical_name(name) for name in first.header or ()]
     if TIME in names[1:]:
         raise InputError(f"{path}: the time is in column {names.index(TIME) + 1}. Move it to the first.")
-    samples = _read_columns(path, named_time_unit(first) or ("s" if in_seconds else "ns"))
+    samples = _read_columns(path, named_layout(first).time_unit or ("s" if in_seconds else "ns"))
     if names[1:] != GYRO + ACCEL and set(names[1:]) == {*GYRO, *ACCEL}:
         renamed = samples.rows.rename(dict(zip(GYRO + ACCEL, names[1:], strict=True)))
         samples = Stamped(path, renamed.select("line", *SCHEMA))

@@ -16,7 +16,6 @@ from pyspatial.io.calibration import CalibrationFiles, Camchain, Rig, read_rig
 from pyspatial.io.imu import ACCEL, GYRO, read_imu
 from pyspatial.io.rows import TimeUnit, peek_rows
 from pyspatial.io.stamped_csv import Stamped
-from pyspatial.io.stamped_poses import named_columns
 from pyspatial.schema import NS_PER_S, Ints, StrPath
 from pyspatial.stereo import clocks, imu_values
 from pyspatial.stereo.gyro_fit import GyroFit, fit_gyro
@@ -119,7 +118,7 @@ def _read_stored(
     kept = slice(None, None, max(int(_MIN_POSE_STEP_NS // np.median(np.diff(timestamp_ns))), 1))
     rows = np.flatnonzero(found)[first[kept]]
     poses = trajectory.world_from_cam[rows]
-    named = named_columns(peek_rows(source.path)) if source.format in ("tum", "euroc") else None
+    named = source.layout.pose_columns
     w_first = named[6] < named[3] if named else source.format == "euroc"
     stored = StoredPoses(np.roll(poses[:, 3:], int(w_first), axis=1), poses[:, :3], rows)
     return timestamp_ns[kept], stored, PoseConvention(quaternion_order="wxyz" if w_first else "xyzw")
