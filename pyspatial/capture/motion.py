@@ -91,7 +91,7 @@ class _Neighbourhood:
         length = np.linalg.norm(self.usual, axis=1)
         tolerance = np.full(len(length), _STEADY)
         # An end pose has no pause to confirm it, so the last must match closely and the first is passed over.
-        tolerance[[0, -1]] = 0, _STEADY / 8
+        tolerance[[0, -1]] = 0, _STEADY / 4
         is_steady = ~(np.linalg.norm(self.around - self.usual, axis=-1) >= tolerance * length).any(axis=0)
         excess = np.linalg.norm(np.stack([self.into, self.out_of]) - 2 * self.usual, axis=-1)
         return is_steady & (excess < 2 * tolerance * length)

@@ -19,6 +19,7 @@ _EXPLAINED_GAIN = np.log(3)
 """A pair is explained if the error of its points in view is this far below the unmoved error."""
 _EXPLAINED_SHARE = 0.6
 _ODD_MARGIN = 0.3
+_LOOSE_ERROR = 0.007
 _SLIGHT_DEPTH_CHANGE = 0.015
 _SLIGHT_FLOW_PX = 1.5
 _LAGS_TO_RETRY = {"frames": (2, -2, 5, -5), "s": (0.15, -0.15)}
@@ -48,7 +49,8 @@ def judge(evidence: Evidence, stored: StoredPoses, has_depth: bool) -> Judgement
     barely_moves = is_nearly_still(evidence, fits[0])
     # A lag can hide the true reading from a search that assumes none, and leave a false one that half fits.
     lags = _LAGS_TO_RETRY[evidence.unit] if has_depth and not barely_moves else ()
-    if lags and (not explains(evidence, fits[0]) or abs(fits[0].reading.lag) > lags[0] / 4):
+    is_loose = not explains(evidence, fits[0]) or (fits[0].error or 1) > _LOOSE_ERROR
+    if lags and (is_loose or abs(fits[0].reading.lag) > lags[0] / 4):
         fits = best_first([*fits, *(fit for lag in lags for fit in search(evidence, has_depth, lag))])
 
     def likelihood_order(fit: Fit) -> tuple[object, ...]:
