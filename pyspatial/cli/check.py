@@ -1,20 +1,32 @@
 """`pyspatial check`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from pyspatial.cli.app import app
-from pyspatial.cli.options import CalibrationOption, IntrinsicsOption, parse_intrinsics
+from pyspatial.cli.options import (
+    CalibrationOption,
+    CoresOption,
+    IntrinsicsOption,
+    ResultsOption,
+    SchedulerOption,
+    parse_intrinsics,
+)
 from pyspatial.cli.reporting import JsonOption, PageOption, parse_numbers, run
+from pyspatial.cli.summary import print_summary
 from pyspatial.findings import Report
 
 
 @app.command()
 def check(
-    path: Annotated[
-        Path, typer.Argument(help="A capture, a dataset or its profile, a sequence, or controls.")
+    paths: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="PATH...",
+            help="A capture, a dataset or its profile, a sequence, controls, or a folder of them.",
+        ),
     ],
     quick: Annotated[
         bool, typer.Option("--quick", help="Skip the digests, and take only twelve pairs.")
@@ -25,20 +37,30 @@ def check(
         typer.Option(metavar="X,Y,CELL,BITS", help="Read the frame number stamped on every video frame."),
     ] = None,
     calibration: CalibrationOption = None,
+    results: ResultsOption = None,
+    scheduler: SchedulerOption = None,
+    cores: CoresOption = None,
     as_json: JsonOption = False,
     page: PageOption = None,
 ) -> None:
     """Prove from the data that poses, depth, video and IMU agree."""
 
     def job() -> Report:
+        from pyspatial import batch
+        from pyspatial.batch.alone import is_alone, run_alone
+        from pyspatial.batch.discovery import CHECKABLE
         from pyspatial.verbs.check import check
 
-        return check(
-            path,
-            quick=quick,
-            intrinsics=parse_intrinsics(intrinsics),
-            watermark=None if watermark is None else parse_numbers(watermark, "--watermark", "x,y,cell,bits"),
-            calibration=calibration or None,
-        )
+        options: dict[str, Any] = {
+            "quick": quick,
+            "intrinsics": parse_intrinsics(intrinsics),
+            "watermark": None
+            if watermark is None
+            else parse_numbers(watermark, "--watermark", "x,y,cell,bits"),
+            "calibration": calibration or None,
+        }
+        if is_alone(paths, CHECKABLE.find):
+            return run_alone(lambda: check(paths[0], **options), paths[0], results)
+        return batch.check_many(paths, results=results, scheduler=scheduler, cores=cores, **options)
 
-    run(job, path=path, kind="check", as_json=as_json, page=page)
+    run(job, path=paths[0], kind="check", as_json=as_json, page=page, show=print_summary)

@@ -1,68 +1,102 @@
 """`pyspatial convert`."""
 
-import re
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 from pyspatial.cli.app import app
-from pyspatial.cli.reporting import JsonOption, PageOption, parse_numbers, run
-from pyspatial.errors import InputError
+from pyspatial.cli.options import (
+    CalibrationOption,
+    CoresOption,
+    FpsOption,
+    ResultsOption,
+    SchedulerOption,
+    SizeOption,
+    SourceFormatOption,
+    SpareIntrinsicsOption,
+    parse_intrinsics,
+    parse_size,
+)
+from pyspatial.cli.reporting import JsonOption, PageOption, run
+from pyspatial.cli.summary import print_summary
 from pyspatial.findings import Report
 
-_TRAJECTORIES = (
-    "tum, kitti, euroc, colmap, nerfstudio, realestate10k, spatialvid, parquet, controls, neoverse"
+_parse_size = parse_size
+_TARGETS = (
+    "A trajectory: tum, kitti, euroc, colmap, nerfstudio, realestate10k, spatialvid, parquet, controls, neoverse. "
+    "Stereo + IMU: stereo-raw, asl, orbslam3. Posed depth: tiff."
 )
+TopicOption = Annotated[
+    str | None, typer.Option(metavar="TOPIC", help="stereo-raw: in a bag that has several.")
+]
 
 
 @app.command()
 def convert(
-    source: Annotated[Path, typer.Argument(help="A trajectory, a dataset's folder or a profile.")],
-    destination: Annotated[Path, typer.Argument(help="A file, or a folder for colmap and spatialvid.")],
-    to: Annotated[str, typer.Option("--to", metavar="FORMAT", help=f"{_TRAJECTORIES}.")],
-    source_format: Annotated[
-        str | None,
-        typer.Option("--from", metavar="FORMAT", help="The source's format, if it cannot be told."),
-    ] = None,
+    sources: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="SOURCE...", help="A trajectory, dataset, sequence or bag, or a folder of them."
+        ),
+    ],
+    destination: Annotated[
+        Path,
+        typer.Argument(help="A file or a folder, as the format has it. For many items, a folder above them."),
+    ],
+    to: Annotated[str, typer.Option("--to", metavar="FORMAT", help=_TARGETS)],
+    source_format: SourceFormatOption = None,
     time_unit: Annotated[
         Literal["s", "ms", "us", "ns"] | None,
         typer.Option(help="The unit of a TUM or EuRoC file that departs from its format's, or of --times."),
     ] = None,
     times: Annotated[Path | None, typer.Option(help="A file with each pose's time, such as KITTI's.")] = None,
-    fps: Annotated[float | None, typer.Option(help="The frame rate of a source without a clock.")] = None,
-    size: Annotated[
-        str | None, typer.Option(metavar="WxH", help="The image size, if the source has none.")
+    fps: FpsOption = None,
+    size: SizeOption = None,
+    intrinsics: SpareIntrinsicsOption = None,
+    trim: Annotated[
+        bool, typer.Option("--trim", help="stereo-raw: drop frames that have no partner or no IMU samples.")
+    ] = False,
+    pair_within: Annotated[
+        float | None, typer.Option(metavar="MS", help="stereo-raw: pair left and right stamps this near.")
     ] = None,
-    intrinsics: Annotated[
-        str | None, typer.Option(metavar="fx,fy,cx,cy", help="In pixels, if the source has none.")
-    ] = None,
+    calibration: CalibrationOption = None,
+    left_topic: TopicOption = None,
+    right_topic: TopicOption = None,
+    imu_topic: TopicOption = None,
+    results: ResultsOption = None,
+    scheduler: SchedulerOption = None,
+    cores: CoresOption = None,
     as_json: JsonOption = False,
     page: PageOption = None,
 ) -> None:
-    """Write a trajectory in another format, and say what that format cannot hold."""
+    """Write a trajectory, a sequence or depth in another format, and say what that format cannot hold."""
 
     def job() -> Report:
+        from pyspatial import batch
+        from pyspatial.batch.alone import converts_alone, run_alone
         from pyspatial.verbs.convert import convert
 
-        return convert(
-            source,
-            destination,
-            to,
-            format=source_format,
-            time_unit=time_unit,
-            times=times,
-            fps=fps,
-            size=None if size is None else _parse_size(size),
-            intrinsics=None
-            if intrinsics is None
-            else parse_numbers(intrinsics, "--intrinsics", "fx,fy,cx,cy"),
+        options: dict[str, Any] = {
+            "format": source_format,
+            "time_unit": time_unit,
+            "times": times,
+            "fps": fps,
+            "size": parse_size(size),
+            "intrinsics": parse_intrinsics(intrinsics),
+            "trim": trim,
+            "pair_within_ms": pair_within,
+            "calibration": calibration or None,
+            "left_topic": left_topic,
+            "right_topic": right_topic,
+            "imu_topic": imu_topic,
+        }
+        if converts_alone(sources, to, source_format):
+            return run_alone(
+                lambda: convert(sources[0], destination, to, **options), sources[0], results, destination
+            )
+        return batch.convert_many(
+            sources, destination, to, results=results, scheduler=scheduler, cores=cores, **options
         )
 
-    run(job, path=source, kind="conversion", as_json=as_json, page=page)
-
-
-def _parse_size(text: str) -> tuple[int, int]:
-    if not (sides := re.fullmatch(r"\s*([0-9]{1,9})\s*[xX×,]\s*([0-9]{1,9})\s*", text)):
-        raise InputError(f"--size takes a width and a height, such as 1280x720, got {text!r}.")
-    return int(sides[1]), int(sides[2])
+    run(job, path=sources[0], kind="conversion", as_json=as_json, page=page, show=print_summary)

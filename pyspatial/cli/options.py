@@ -1,11 +1,13 @@
 """Options that several commands share."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from pyspatial.cli.reporting import parse_numbers
+from pyspatial.errors import InputError
 
 IntrinsicsOption = Annotated[
     str | None, typer.Option(metavar="FX,FY,CX,CY", help="In pixels. They replace the dataset's own.")
@@ -15,6 +17,38 @@ CalibrationOption = Annotated[
     typer.Option(metavar="FILE", help="The rig, as Kalibr, OpenVINS or EuRoC YAML. Repeatable."),
 ]
 
+# What a trajectory may not say of itself.
+SourceFormatOption = Annotated[
+    str | None, typer.Option("--from", metavar="FORMAT", help="The source's format, if it cannot be told.")
+]
+FpsOption = Annotated[float | None, typer.Option(help="The frame rate, where a source has none.")]
+SizeOption = Annotated[
+    str | None, typer.Option(metavar="WxH", help="The image size, where a source has none.")
+]
+SpareIntrinsicsOption = Annotated[
+    str | None, typer.Option(metavar="FX,FY,CX,CY", help="In pixels, where a source has none.")
+]
+
+# For many items.
+ResultsOption = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="Keep items.parquet and findings.parquet there, and skip what is done."),
+]
+SchedulerOption = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run many items on this Dask scheduler's workers.")
+]
+CoresOption = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="Run many items on N cores. [default: all]")
+]
+
 
 def parse_intrinsics(text: str | None) -> list[float] | None:
     return None if text is None else parse_numbers(text, "--intrinsics", "fx,fy,cx,cy")
+
+
+def parse_size(text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    if not (sides := re.fullmatch(r"\s*([0-9]{1,9})\s*[xX×,]\s*([0-9]{1,9})\s*", text)):
+        raise InputError(f"--size takes a width and a height, such as 1280x720, got {text!r}.")
+    return int(sides[1]), int(sides[2])

@@ -1,0 +1,135 @@
+"""`convert` and `normalize` on every item of a dataset. The output mirrors the input's folders."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from pyspatial.batch.discovery import KIND_BY_TARGET, RAW_SEQUENCES, Finder, Item, find_items, list_roots
+from pyspatial.batch.job import Job
+from pyspatial.batch.running import Run, job_key, option_files
+from pyspatial.batch.stamps import stamp_files, stamp_item
+from pyspatial.datasets.sources import Sources
+from pyspatial.errors import InputError, PyspatialError
+from pyspatial.findings import Finding, Report
+from pyspatial.io.rows import TimeUnit
+from pyspatial.schema import StrPath
+
+_SUFFIXES = {
+    **dict.fromkeys(("tum", "kitti", "realestate10k"), ".txt"),
+    "euroc": ".csv",
+    "parquet": ".parquet",
+    "neoverse": ".npz",
+}
+"""Of the targets that are files. The others are folders, or have a name of their own in one."""
+
+Write = Callable[[Path, Path], Report]
+
+
+def convert_many(
+    sources: Sources,
+    destination: StrPath,
+    to: str,
+    *,
+    results: StrPath | None = None,
+    scheduler: str | None = None,
+    cores: int | None = None,
+    **options: Any,
+) -> Report:
+    """`convert` every item at or below `sources` to its own place under `destination`, and sum up.
+
+    `options` are those of `convert`, and the others those of `check_many`. What is unchanged since an earlier
+    call is skipped.
+    """
+    from pyspatial.verbs.convert import convert, options_for
+
+    options = options_for(to := to.lower(), options)
+    if options.get("times") is not None:
+        raise InputError("--times holds the clock of one trajectory. Convert that one alone.", "bad-option")
+    if rig_files := option_files(options.get("calibration")):
+        options["calibration"] = rig_files
+    if to in KIND_BY_TARGET:
+        find: Finder = KIND_BY_TARGET[to].find
+    else:
+        find = partial(find_trajectories, source_format=options["format"], time_unit=options["time_unit"])
+    run = Run.of(list_roots(sources), destination, results, scheduler, cores)
+    key = job_key("convert", to, options, stamp_files(rig_files))
+    return _write_all(run, "convert", key, find, partial(convert, to=to, **options), _SUFFIXES.get(to, ""))
+
+
+def normalize_many(
+    raw: Sources,
+    out: StrPath,
+    *,
+    link: bool = False,
+    results: StrPath | None = None,
+    scheduler: str | None = None,
+    cores: int | None = None,
+) -> Report:
+    """`normalize` every raw sequence at or below `raw` to its own place under `out`, as `convert_many` does."""
+    from pyspatial.stereo.normalize import normalize
+
+    run = Run.of(list_roots(raw), out, results, scheduler, cores)
+    write = partial(normalize, link=link)
+    return _write_all(run, "normalize", job_key("normalize", link), RAW_SEQUENCES.find, write, "", links=link)
+
+
+def _write_all(
+    run: Run, command: str, key: str, find: Finder, write: Write, suffix: str, links: bool = False
+) -> Report:
+    assert run.out
+    job = Job(
+        key, partial(_write, write, run.out), partial(_stamp_input, links), partial(_stamp_output, run.out)
+    )
+    with run.opened() as journal:
+        reused = run.work_through(job, _with_outputs(find_items(run.roots, find), suffix), journal, "Writing")
+        return run.report(journal, command, reused)
+
+
+def _with_outputs(items: Iterable[Item], suffix: str) -> Iterator[Item]:
+    """Give each item its place in the output. None may take another's, or lie in it."""
+    taken, above_taken = set[int](), set[int]()  # Of hashes, as there may be millions.
+    for item in items:
+        name = PurePosixPath(item.name)
+        output = f"{name.with_suffix('') if name.suffix and Path(item.path).is_file() else name}{suffix}"
+        parts = output.casefold().split("/")
+        *parents, own = (hash(tuple(parts[: depth + 1])) for depth in range(len(parts)))
+        if item.problem:
+            yield item
+        elif own in taken or own in above_taken or not taken.isdisjoint(parents):
+            message = (
+                f"{item.path}: its output {output} would collide with an earlier item's. Rename one of them."
+            )
+            yield item._replace(problem=Finding("output-collision", "error", message))
+        else:
+            taken.add(own)
+            above_taken.update(parents)
+            yield item._replace(output=output)
+
+
+def find_trajectories(root: Path, source_format: str | None, time_unit: TimeUnit | None) -> Iterator[Item]:
+    from pyspatial.controls.recipe import Settings
+    from pyspatial.controls.sources import list_sources
+    from pyspatial.datasets.trajectory_formats import locate_trajectory
+
+    source_format = source_format and source_format.lower()
+    for source in list_sources(root, Settings(source_format=source_format)) if root.is_dir() else ():
+        problem = source.problem if source.problem and source.problem.code == "not-a-source" else None
+        if problem and time_unit:
+            with suppress(PyspatialError):  # The unit may be all that was in doubt.
+                locate_trajectory(source.path, source_format, time_unit)
+                problem = None
+        yield Item(str(source.path), problem=problem)
+
+
+def _write(write: Write, out: Path, item: Item) -> Report:
+    return write(Path(item.path), out / item.output)
+
+
+def _stamp_input(links: bool, item: Item) -> str:
+    return stamp_item(item.path, status_time=not links)
+
+
+def _stamp_output(out: Path, item: Item) -> str:
+    return stamp_files([out / item.output], status_time=False)

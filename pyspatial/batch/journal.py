@@ -1,0 +1,97 @@
+"""What a run has finished, in SQLite: a kill at any moment leaves it whole, and it costs no memory."""
+
+import json
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import astuple
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from pyspatial.batch.discovery import Item
+from pyspatial.batch.job import Outcome, failure
+from pyspatial.errors import InputError
+from pyspatial.findings import Finding
+
+Summary = dict[str, Any]
+
+# Exclusive locking lets the write-ahead log do without shared memory, which a network file system lacks.
+_OPENING = """
+PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
+CREATE TABLE IF NOT EXISTS outcomes_v1 (item TEXT PRIMARY KEY, stamp TEXT, summary BLOB);
+CREATE TEMP TABLE listed (item TEXT, is_due INTEGER);
+"""
+
+
+class Journal:
+    """The outcomes of all runs so far, and the list of this run's items."""
+
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+
+    def list_items(
+        self, items: Iterable[Item], is_done: Callable[[Item, str | None], bool]
+    ) -> tuple[int, int]:
+        """Note this run's items, and count those that are due and those that were done before."""
+        due = done = 0
+        for item in items:
+            key, is_due = _encode(item), False
+            if item.problem:
+                self._store(key, failure(item.problem))
+            else:
+                known = self._database.execute(
+                    "SELECT stamp FROM outcomes_v1 WHERE item = ?", [key]
+                ).fetchone()
+                is_due = not (known and is_done(item, known[0]))
+                due, done = due + is_due, done + (not is_due)
+            self._database.execute("INSERT INTO listed VALUES (?, ?)", [key, is_due])
+        self._database.commit()
+        return due, done
+
+    def due_items(self) -> Iterator[Item]:
+        rows = self._database.execute("SELECT item FROM listed WHERE is_due ORDER BY rowid")
+        return (_decode(key) for (key,) in rows)
+
+    def record(self, finished: Iterable[tuple[Item, Outcome]]) -> None:
+        for item, outcome in finished:
+            self._store(_encode(item), outcome)
+        self._database.commit()
+
+    def summaries(self) -> Iterator[tuple[Item, Summary]]:
+        """Of this run's items in their order, whichever run did them and whenever."""
+        query = "SELECT item, summary FROM listed CROSS JOIN outcomes_v1 USING (item) ORDER BY listed.rowid"
+        return ((_decode(key), orjson.loads(summary)) for key, summary in self._database.execute(query))
+
+    def all_items(self) -> Iterator[Item]:
+        """Those of earlier runs too."""
+        return (_decode(key) for (key,) in self._database.execute("SELECT item FROM outcomes_v1"))
+
+    def _store(self, key: str, outcome: Outcome) -> None:
+        self._database.execute("INSERT OR REPLACE INTO outcomes_v1 VALUES (?, ?, ?)", [key, *outcome])
+
+
+@contextmanager
+def open_journal(path: Path | None) -> Iterator[Journal]:
+    """Without a path it lasts for this run only."""
+    try:
+        with closing(sqlite3.connect(path or "")) as database:
+            database.executescript(_OPENING)
+            yield Journal(database)
+    except sqlite3.DatabaseError as error:
+        raise InputError(
+            f"{path or 'The temporary folder'}: cannot keep the run's journal: {error}. Check the free space, or "
+            "delete the file to start afresh.",
+            "system-error",
+        ) from error
+
+
+def _encode(item: Item) -> str:
+    # orjson refuses a name that is not UTF-8.
+    return json.dumps([item.path, item.name, item.problem and astuple(item.problem), *item[3:]])
+
+
+def _decode(key: str) -> Item:
+    path, name, problem, *rest = json.loads(key)
+    return Item(path, name, problem and Finding(*problem), *rest)

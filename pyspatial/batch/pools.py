@@ -1,0 +1,115 @@
+"""Where chunks of items run: on this machine's cores, or on a Dask cluster."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import Any, NamedTuple
+
+from pyspatial import __version__, _native
+from pyspatial.batch.discovery import Item
+from pyspatial.batch.job import Job, Outcome
+from pyspatial.batch.workers import Worker
+from pyspatial.errors import InputError
+from pyspatial.extras import needs_extra
+from pyspatial.progress import track
+
+_ITEMS_A_PROCESS = 4
+"""With fewer, cores would stand idle while the last items finish, so the processes share them as threads."""
+_CONNECT_S, _FIRST_WORKER_S, _RECOUNT_S = 10, 600, 5
+
+_idle_on_cluster = SimpleQueue[Worker]()
+
+
+class Pool(NamedTuple):
+    submit: Callable[[Job, list[Item]], "Future[list[Outcome]]"]
+    width: Callable[[], int]
+    """How many chunks can run at once."""
+
+
+def share_cores(cores: int, items: int) -> list[int]:
+    """The threads of each process. They add up to `cores`."""
+    processes = max(1, min(cores, items // _ITEMS_A_PROCESS))
+    return [(cores + index) // processes for index in range(processes)]
+
+
+@contextmanager
+def local_pool(items: int, cores: int | None) -> Iterator[Pool]:
+    workers = [Worker(threads) for threads in share_cores(cores or _native.thread_count(), items)]
+    unclaimed, mine = list(workers), threading.local()
+
+    def claim() -> None:
+        mine.worker = unclaimed.pop()
+
+    def do_chunk(job: Job, chunk: list[Item]) -> list[Outcome]:
+        return mine.worker.do_chunk(job, chunk)
+
+    with ExitStack() as stack:
+        waiters = stack.enter_context(ThreadPoolExecutor(len(workers), initializer=claim))
+        for worker in workers:
+            stack.callback(worker.close)
+        yield Pool(lambda job, chunk: waiters.submit(do_chunk, job, chunk), lambda: len(workers))
+
+
+@contextmanager
+def dask_pool(address: str, shared: Sequence[Path]) -> Iterator[Pool]:
+    """`shared` are paths that every worker must see."""
+    with needs_extra("dask", "--scheduler"):
+        from distributed import Client
+
+    try:
+        client = Client(address, timeout=_CONNECT_S, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"{address}: no Dask scheduler answers ({error}). Start one with `dask scheduler`, and give the "
+            "address that it prints.",
+            "no-scheduler",
+        ) from error
+    with client:
+        try:
+            with track("Waiting for a Dask worker", None):
+                client.wait_for_workers(1, timeout=_FIRST_WORKER_S)
+        except OSError as error:
+            message = f"{address}: has no workers. Start some with `dask worker {address}`."
+            raise InputError(message, "no-scheduler") from error
+        executor, counted = client.get_executor(pure=False), dict[str, Any](at=-_RECOUNT_S)
+
+        def width() -> int:
+            if time.monotonic() - counted["at"] >= _RECOUNT_S:  # Workers come and go.
+                counted.update(at=time.monotonic(), threads=sum(client.nthreads().values()))
+            return max(1, counted["threads"])
+
+        yield Pool(lambda job, chunk: executor.submit(do_on_cluster, job, chunk, __version__, shared), width)
+        with suppress(OSError):
+            client.run(_close_idle, on_error="ignore")
+
+
+def do_on_cluster(job: Job, chunk: list[Item], version: str, shared: Sequence[Path]) -> list[Outcome]:
+    """Each thread of a Dask worker feeds one single-threaded process, as a local run does."""
+    if version != __version__:
+        raise InputError(
+            f"A Dask worker has pyspatial {__version__}, and this machine has {version}. Install one version on all.",
+            "worker-differs",
+        )
+    if unseen := [path for path in shared if not path.exists()]:
+        raise InputError(
+            f"{unseen[0]}: a Dask worker does not see it. Mount it at the same path on every machine.",
+            "worker-differs",
+        )
+    try:
+        worker = _idle_on_cluster.get_nowait()
+    except Empty:
+        worker = Worker(threads=1)
+    try:
+        return worker.do_chunk(job, chunk)
+    finally:
+        _idle_on_cluster.put(worker)
+
+
+def _close_idle() -> None:
+    with suppress(Empty):
+        while True:
+            _idle_on_cluster.get_nowait().close()

@@ -1,0 +1,154 @@
+"""A run: list the items, do those that are due, and note each outcome as it comes."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
+from contextlib import ExitStack, contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from pyspatial import __version__
+from pyspatial.batch.discovery import Item
+from pyspatial.batch.job import Job, Outcome
+from pyspatial.batch.journal import Journal, open_journal
+from pyspatial.batch.pools import Pool, dask_pool, local_pool
+from pyspatial.batch.stamps import digest
+from pyspatial.batch.workers import crash
+from pyspatial.errors import InputError, PyspatialError, reading
+from pyspatial.findings import Report
+from pyspatial.output import _workspace, exclusive, refuse_overlap
+from pyspatial.progress import track
+from pyspatial.schema import StrPath
+
+JOURNAL = ".journal.sqlite"
+_MAX_CHUNK = 64
+
+
+class Run(NamedTuple):
+    """Where a run's items are, and where and how it goes."""
+
+    roots: Sequence[Path]
+    out: Path | None
+    results: Path | None
+    scheduler: str | None
+    cores: int | None
+
+    @classmethod
+    def of(
+        cls,
+        roots: Sequence[Path],
+        out: StrPath | None,
+        results: StrPath | None,
+        scheduler: str | None,
+        cores: int | None,
+    ) -> "Run":
+        if cores is not None and (cores < 1 or scheduler):
+            raise InputError("--cores takes 1 or more, and no --scheduler, whose workers bring their own.")
+        written = [None if path is None else Path(path).resolve() for path in (out, results)]
+        for folder in filter(None, written):
+            if folder.exists() and not folder.is_dir():
+                raise InputError(f"{folder}: is a file. Give a folder's name.", "output-in-the-way")
+            for root in roots:
+                refuse_overlap(root, folder)
+        return cls(roots, written[0], written[1], scheduler, cores)
+
+    @property
+    def state(self) -> Path | None:
+        """The folder of the journal. An output's lies beside it, so the output is the same however it came about."""
+        return self.out.with_name(f".{self.out.name}.run") if self.out else self.results
+
+    @contextmanager
+    def opened(self) -> Iterator[Journal]:
+        """Hold the output and the results against other runs, and give the journal."""
+        with ExitStack() as stack:
+            if self.out:
+                stack.enter_context(_workspace(self.out))
+            if self.results:
+                from pyspatial.batch.tables import refuse_foreign_tables
+
+                self.results.mkdir(parents=True, exist_ok=True)
+                stack.enter_context(exclusive(self.results / ".lock", self.results))
+                refuse_foreign_tables(self.results)
+            if self.state:
+                self.state.mkdir(exist_ok=True)
+            yield stack.enter_context(open_journal(self.state and self.state / JOURNAL))
+
+    def work_through(self, job: Job, items: Iterable[Item], journal: Journal, doing: str) -> int:
+        """Bring the journal up to date with `items`, and count those that needed no work."""
+        with ExitStack() as stack:
+            shared = [path for path in (*self.roots[:1], self.out and self.state) if path and path.exists()]
+            # A wrong address shows now, and not after a long search.
+            pool = stack.enter_context(dask_pool(self.scheduler, shared)) if self.scheduler else None
+            with track("Finding items", None):
+                due, reused = journal.list_items(items, job.is_done)
+            if due:
+                pool = pool or stack.enter_context(local_pool(due, self.cores))
+                with track(f"{doing} {due + reused:,} items", due + reused) as advance:
+                    advance(reused)
+                    _feed(pool, job, journal, due, advance)
+        return reused
+
+    def report(self, journal: Journal, command: str, reused: int) -> Report:
+        # Workers import this module too, and most have no use for polars.
+        from pyspatial.batch.summary import sum_up
+        from pyspatial.batch.tables import written_tables
+
+        with written_tables(journal.summaries(), self.results) as tables:
+            report = sum_up(tables, Path(os.path.commonpath(self.roots)))
+        places = {name: str(path) for name, path in (("out", self.out), ("results", self.results)) if path}
+        report.details = {"command": command, **places, **report.details}
+        report.metrics["reused"] = reused
+        return report
+
+
+def job_key(command: str, *options: object) -> str:
+    return digest(__version__, command, options)
+
+
+def option_files(files: StrPath | Iterable[StrPath] | None) -> list[Path]:
+    """The files that an option names, as every worker finds them. A missing one fails the call, not each item."""
+    paths = [
+        Path(file).absolute() for file in ([files] if isinstance(files, str | os.PathLike) else files or ())
+    ]
+    for path in paths:
+        with reading(path, "a file"):
+            path.stat()
+    return paths
+
+
+def _feed(pool: Pool, job: Job, journal: Journal, due: int, advance: Callable[[int], None]) -> None:
+    """Keep every worker one chunk ahead. Chunks shrink toward the end, so that all finish together."""
+    fresh, handed_back = journal.due_items(), deque[Item]()
+    running: dict[Future[list[Outcome]], list[Item]] = {}
+    while due or running:
+        while due and len(running) < 2 * (width := pool.width()):
+            size = max(1, min(_MAX_CHUNK, due // (4 * width)))
+            chunk = [handed_back.popleft() for _ in range(min(size, len(handed_back)))]
+            chunk += islice(fresh, size - len(chunk))
+            running[pool.submit(job, chunk)] = chunk
+            due -= len(chunk)
+        for future in wait(running, timeout=5, return_when=FIRST_COMPLETED).done:
+            chunk = running.pop(future)
+            outcomes = _outcomes(future, chunk)
+            journal.record(zip(chunk, outcomes, strict=False))
+            handed_back += chunk[len(outcomes) :]
+            due += len(chunk) - len(outcomes)
+            advance(len(outcomes))
+
+
+def _outcomes(future: "Future[list[Outcome]]", chunk: list[Item]) -> list[Outcome]:
+    try:
+        return future.result()
+    except (PyspatialError, OSError):
+        raise
+    except CancelledError as error:
+        message = (
+            "The Dask scheduler has gone. What is finished is kept: start it, and run the command again."
+        )
+        raise InputError(message, "no-scheduler") from error
+    except Exception as error:
+        if type(error).__name__ != "KilledWorker":  # Dask's, which is not imported for a local run.
+            raise
+        return [crash(chunk[0], "each Dask worker that took it died")]

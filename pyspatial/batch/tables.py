@@ -1,0 +1,118 @@
+"""`items.parquet` and `findings.parquet`, written as streams."""
+
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import orjson
+import polars as pl
+
+from pyspatial.batch.discovery import Item
+from pyspatial.batch.job import as_text
+from pyspatial.batch.journal import Summary
+from pyspatial.errors import InputError, reading
+from pyspatial.output import whole_file
+
+ITEMS, FINDINGS = "items.parquet", "findings.parquet"
+_VERSION = {"pyspatial_results_version": "1"}
+_TYPES = {bool: pl.Boolean, int: pl.Int64, float: pl.Float64, str: pl.String}
+"""A column takes the last of these that it holds."""
+_ITEM_SCHEMA = {
+    **dict.fromkeys(("item", "path", "kind"), pl.String),
+    "ok": pl.Boolean,
+    "errors": pl.Int64,
+    "warnings": pl.Int64,
+    "non_trainable": pl.Boolean,
+}
+_FINDING_SCHEMA = {
+    **dict.fromkeys(("item", "code", "severity", "message"), pl.String),
+    "frames": pl.List(pl.Int64),
+}
+
+
+class Tables(NamedTuple):
+    items: pl.LazyFrame
+    findings: pl.LazyFrame
+    metrics: list[str]
+    """The columns of `items` that are measured numbers."""
+
+
+def refuse_foreign_tables(folder: Path) -> None:
+    for path in (folder / ITEMS, folder / FINDINGS):
+        with reading(path, "a table of results", pl.exceptions.PolarsError):
+            if path.exists() and not _is_ours(path):
+                raise InputError(
+                    f"{path}: was not written by pyspatial. Choose another folder, or move it away.",
+                    "output-in-the-way",
+                )
+
+
+@contextmanager
+def written_tables(summaries: Iterable[tuple[Item, Summary]], results: Path | None) -> Iterator[Tables]:
+    """Write both tables into `results`, or else into a folder that lasts as long as the block."""
+    with ExitStack() as stack:
+        folder = results or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="pyspatial-")))
+        items, findings = (stack.enter_context(tempfile.TemporaryFile(dir=folder)) for _ in range(2))
+        columns, metrics = _spool(summaries, items, findings)
+        with whole_file(folder / ITEMS) as items_draft, whole_file(folder / FINDINGS) as findings_draft:
+            _write_parquet(items, _ITEM_SCHEMA | columns, items_draft)
+            _write_parquet(findings, _FINDING_SCHEMA, findings_draft)
+        yield Tables(
+            pl.scan_parquet(folder / ITEMS, glob=False),
+            pl.scan_parquet(folder / FINDINGS, glob=False),
+            metrics,
+        )
+
+
+def _write_parquet(lines: IO[bytes], schema: dict[str, Any], path: Path) -> None:
+    is_empty = not lines.tell()
+    lines.seek(0)
+    rows = pl.LazyFrame(schema=schema) if is_empty else pl.scan_ndjson(lines, schema=schema)
+    rows.sink_parquet(path, metadata=_VERSION, row_group_size=1 << 14)
+
+
+def _spool(
+    summaries: Iterable[tuple[Item, Summary]], items: IO[bytes], findings: IO[bytes]
+) -> tuple[dict[str, Any], list[str]]:
+    """The rows wait on disk as JSON, as the columns are known only after the last of them."""
+    details, metrics = dict[tuple[str, type], None](), dict[tuple[str, type], None]()
+    for item, summary in summaries:
+        name, counts = as_text(item.name), {"error": 0, "warning": 0, "info": 0}
+        flagged = summary["details"].get("non_trainable")
+        for finding in summary["findings"]:
+            findings.write(orjson.dumps({"item": name, **finding}, option=orjson.OPT_APPEND_NEWLINE))
+            counts[finding["severity"]] += 1
+            flagged = True if finding["code"] == "non-trainable" else flagged
+        if item.problem and item.problem.severity != "error":
+            continue
+        row = {
+            **summary["details"],
+            **summary["metrics"],
+            "item": name,
+            "path": as_text(item.path),
+            "kind": summary["kind"],
+            "ok": not counts["error"],
+            "errors": counts["error"],
+            "warnings": counts["warning"],
+            "non_trainable": flagged,
+        }
+        items.write(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE))
+        for seen, values in ((details, summary["details"]), (metrics, summary["metrics"])):
+            seen.update(dict.fromkeys(zip(values, map(type, values.values()), strict=True)))
+    columns = _column_types(details, pl.String) | (measured := _column_types(metrics, pl.Float64))
+    return columns, [name for name, dtype in measured.items() if dtype.is_numeric()]
+
+
+def _column_types(seen: dict[tuple[str, type], None], if_all_null: Any) -> dict[str, Any]:
+    return {
+        name: next((dtype for kind, dtype in reversed(_TYPES.items()) if (name, kind) in seen), if_all_null)
+        for name, _ in seen
+        if name not in _ITEM_SCHEMA
+    }
+
+
+def _is_ours(path: Path) -> bool:
+    with path.open("rb") as file:
+        return _VERSION.keys() <= pl.read_parquet_metadata(file).keys()
