@@ -11,7 +11,7 @@ from typing import Any
 from pyspatial.controls.recipe import Recipe, Settings, choose_specs, read_ids
 from pyspatial.controls.sources import list_sources
 from pyspatial.controls.streaming import MAX_FINDINGS, NothingMadeError, in_threads
-from pyspatial.controls.verify import check_against_source
+from pyspatial.controls.verify import check_against_source, draw_sources
 from pyspatial.controls.writing import Record, prepare_all, write_index, write_prepared
 from pyspatial.errors import InputError
 from pyspatial.findings import Finding, Report
@@ -108,7 +108,8 @@ def _build(source: Path, out: Path, recipe: Recipe, inputs: Iterable[Path]) -> R
     if len(findings) == MAX_FINDINGS:
         message = f"Further findings are not shown. The manifest lists all {skipped:,} skipped sources."
         findings.append(Finding("more-findings", "error" if skipped else "warning", message))
-    return Report(out, "controls", {**counts, "skipped": skipped}, findings)
+    figures = partial(draw_sources, out) if counts["sources"] else tuple
+    return Report(out, "controls", {**counts, "skipped": skipped}, findings, figures=figures)
 
 
 def _given(**options: Any) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 
@@ -101,16 +102,19 @@ def check_against_source(controls: ControlsFolder, source: Path, recipe: Recipe)
     return _report(controls, findings(), str(source))
 
 
-def _report(controls: ControlsFolder, findings: Iterable[Finding], against: str) -> Report:
-    def figures() -> Iterator[Figure]:
-        for source in islice(controls.entries("sources"), _SOURCES_DRAWN):
-            cases = controls.read_cases(source["scene_id"])[0]
-            implied = controls.implied_sources(cases, source["scale"])
-            paths = {"source": next(iter(implied.values()))} if implied else {}
-            yield Paths(
-                source["scene_id"], paths | {move: case.world_from_cam for move, case in cases.items()}
-            )
+def draw_sources(folder: Path) -> Iterator[Figure]:
+    """The first few sources, each with its targets."""
+    controls = ControlsFolder(folder)
+    for source in islice(controls.entries("sources"), _SOURCES_DRAWN):
+        cases = controls.read_cases(source["scene_id"])[0]
+        implied = controls.implied_sources(cases, source["scale"])
+        paths = {"source": next(iter(implied.values()))} if implied else {}
+        if paths := paths | {move: case.world_from_cam for move, case in cases.items()}:
+            yield Paths(source["scene_id"], paths)
 
+
+def _report(controls: ControlsFolder, findings: Iterable[Finding], against: str) -> Report:
+    figures = partial(draw_sources, controls.root)
     metrics = {**controls.counts, "skipped": sum(1 for _ in controls.entries("skipped"))}
     return Report(
         controls.root, "controls", metrics, first_findings(findings), {"checked_against": against}, figures

@@ -99,16 +99,18 @@ def write_clip(trajectory: Trajectory, folder: Path) -> None:
 
 
 def _find_clips(folder: Path, above: frozenset[str]) -> Iterator[Path]:
-    if is_clip(folder):
+    if os.path.isfile(f"{folder}/{POSES}"):  # noqa: PTH113 (pathlib would raise at a folder that is locked)
         yield folder
         return
     if (real := os.path.realpath(folder)) in above:  # Datasets are often made of links, which may loop.
         return
+    if folder.parent.parent.name == "annotations" and folder.parent.name.startswith("group_"):
+        yield folder
+        return
     with reading(folder, "a folder"), os.scandir(folder) as entries:
         names = sorted(entry.name for entry in entries if entry.is_dir())
-    names = [name for name in names if not (name.startswith(".") or is_litter(name))]
-    in_group = folder.parent.parent.name == "annotations" and folder.parent.name.startswith("group_")
-    if not names and (in_group or (folder / INTRINSICS).exists()):
+    names = [name for name in names if not (name.startswith(".") or is_litter(name) or name == "lost+found")]
+    if not names and (folder / INTRINSICS).exists():
         yield folder
     for name in names:
         yield from _find_clips(folder / name, above | {real})

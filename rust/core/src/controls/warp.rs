@@ -43,12 +43,13 @@ pub fn warp(
         outputs.zip(views).with_max_len(1).for_each(|((out_rgb, out_depth), &view)| {
             Z_BUFFER.with_borrow_mut(|z_buffer| {
                 z_buffer.resize(depth.len() + 2 * LANES, NOTHING);
+                let mut pending = Vec::new();
                 let mut tiles = Tiles::new(width.next_multiple_of(LANES));
                 for (v, (depth, colours)) in depth.chunks(width).zip(colours.chunks(width)).enumerate() {
                     let Tiles { left, right, top, bottom, entry } = &mut tiles;
                     place_tiles(&surface, v, depth, view, left, right, top, bottom);
                     fill_entries(v, depth, colours, view, entry);
-                    draw_tiles(&tiles, z_buffer, width);
+                    draw_tiles(&tiles, &mut pending, z_buffer, width);
                 }
                 unpack(&mut z_buffer[LANES..][..depth.len()], out_rgb, out_depth);
             });
@@ -64,6 +65,14 @@ struct Tiles {
     top: Vec<i32>,
     bottom: Vec<i32>,
     entry: Vec<u64>,
+}
+
+/// `LANES` tiles, with the shifts and rows that are still to be drawn.
+#[derive(Clone, Copy)]
+struct Block {
+    index: usize,
+    shifts: (i32, i32),
+    rows: (i32, i32),
 }
 
 impl Tiles {
@@ -159,31 +168,42 @@ vectorised! {
 
 vectorised! {
     /// Neighbours on one surface move by nearly the same shift, so each shift is one masked vector minimum.
-    fn draw_tiles(tiles: &Tiles, z_buffer: &mut [u64], width: usize) {
-        // Every other block first: a load that overlaps the last store would wait for it to reach the cache.
-        let (blocks, half) = (tiles.entry.len() / LANES, (tiles.entry.len() / LANES).div_ceil(2));
-        for turn in 0..blocks {
-            let block = if turn < half { 2 * turn } else { 2 * (turn - half) + 1 };
-            let entry = &tiles.entry.as_chunks::<LANES>().0[block];
-            let (left, right) = (&tiles.left.as_chunks().0[block], &tiles.right.as_chunks().0[block]);
-            let (top, bottom) = (&tiles.top.as_chunks().0[block], &tiles.bottom.as_chunks().0[block]);
-            let (shifts, rows) = (span(left, right), span(top, bottom));
+    fn draw_tiles(tiles: &Tiles, pending: &mut Vec<Block>, z_buffer: &mut [u64], width: usize) {
+        let entries = tiles.entry.as_chunks::<LANES>().0;
+        let (lefts, rights) = (tiles.left.as_chunks().0, tiles.right.as_chunks().0);
+        let (tops, bottoms) = (tiles.top.as_chunks().0, tiles.bottom.as_chunks().0);
+        pending.clear();
+        for block in 0..entries.len() {
+            let (shifts, rows) = (span(&lefts[block], &rights[block]), span(&tops[block], &bottoms[block]));
             if rows.0 >= rows.1 {
                 continue;
             }
             if i64::from(shifts.1 - shifts.0) * i64::from(rows.1 - rows.0) > MOST_SHIFTS {
                 tiles.draw_singly(block * LANES, z_buffer, width);
-                continue;
+            } else {
+                pending.push(Block { index: block, shifts, rows });
             }
-            for shift in shifts.0..shifts.1 {
+        }
+        // One shift of each block in turn: a load that overlaps the last store would wait for it to finish.
+        while !pending.is_empty() {
+            let mut kept = 0;
+            for at in 0..pending.len() {
+                let Block { index, shifts: (shift, end), rows } = pending[at];
+                let (left, right, top, bottom) = (&lefts[index], &rights[index], &tops[index], &bottoms[index]);
+                let entry = &entries[index];
                 for row in rows.0..rows.1 {
-                    let nearest = &mut z_buffer[slot(block * LANES, row, shift, width)..][..LANES];
+                    let nearest = &mut z_buffer[slot(index * LANES, row, shift, width)..][..LANES];
+                    let row = black_box(row); // As in `span`.
                     for lane in 0..LANES {
-                        let covers = (left[lane] <= shift) & (shift < right[lane]) & (top[lane] <= row) & (row < bottom[lane]);
+                        let across = (left[lane] <= shift) & (shift < right[lane]);
+                        let covers = across & (top[lane] <= row) & (row < bottom[lane]);
                         nearest[lane] = nearest[lane].min(entry[lane] | u64::from(covers).wrapping_sub(1));
                     }
                 }
+                pending[kept] = Block { index, shifts: (shift + 1, end), rows };
+                kept += usize::from(shift + 1 < end);
             }
+            pending.truncate(kept);
         }
     }
 }
