@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -58,9 +59,10 @@ def read_usual_clips(sources: list[Source]) -> list[Trajectory] | None:
 
 
 def _take_rows(trajectory: Trajectory, rows: slice) -> Trajectory:
-    return Trajectory(
-        **{name: None if array is None else array[rows] for name, array in vars(trajectory).items()}
-    )  # type: ignore[arg-type]
+    taken: dict[str, Any] = {
+        name: array[rows] for name, array in vars(trajectory).items() if array is not None
+    }
+    return Trajectory(**taken)
 
 
 def read_source(source: Source, settings: Settings) -> Trajectory:

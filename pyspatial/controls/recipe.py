@@ -41,6 +41,8 @@ class Settings:
             require_size(self.size)
         if self.intrinsics is not None:
             as_intrinsics(self.intrinsics)
+        if self.ids == []:
+            raise InputError("--ids names no source. Give one ID a line.")
         if self.sample is not None and self.sample < 1:
             raise InputError(f"--sample is {self.sample}. Give the number of sources to draw.")
 
