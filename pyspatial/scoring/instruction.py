@@ -12,8 +12,10 @@ from pyspatial.scoring.metrics import STILL, Scores, dots, squared_lengths
 
 _GAINS = (0.5, 1.5)
 _MIN_COSINE = 0.5
-_ALIKE = 0.02
-"""Two motions cannot be told apart if the sine of the angle between them, over all frames, is below this."""
+_SAME, _ALIKE = 0.02, 0.3
+"""Sines of the angle between two motions, over all frames: never told apart, and only in a precise estimate."""
+_ASTRAY = 0.2
+"""An estimate that neither motion explains to this share is wrong, and not just imprecise."""
 
 DEFINITIONS = {
     "rot_gain": "the share of the commanded turn that the estimate makes beyond the source's (least squares)",
@@ -34,10 +36,9 @@ def add_instruction(scores: Scores, source: Poses, target: Poses, estimate: Pose
     unscaled = entangled = lost = np.zeros(len(source), np.bool_)
     if free_scale:
         # The part of the source's travel that no amount of the instruction explains is the yardstick.
-        yardstick = travel - shift * _ratio(dots(travel, shift), dots(shift, shift))[:, None, None]
-        length = dots(yardstick, yardstick)
-        unscaled, entangled = ~travels, travels & (length <= _ALIKE**2 * dots(travel, travel))
-        scale = _ratio(length, dots(path, yardstick))
+        yardstick = _apart_from(travel, shift)
+        unscaled, entangled = ~travels, travels & _are_entangled(travel, shift, yardstick, path)
+        scale = _ratio(dots(yardstick, yardstick), dots(path, yardstick))
         lost = ~unscaled & ~entangled & (scale <= 0)
         path = path * np.where(unscaled, 1, scale)[:, None, None]
     trans_gain, shifted_that_way = _project(path - travel, shift)
@@ -58,6 +59,24 @@ def add_instruction(scores: Scores, source: Poses, target: Poses, estimate: Pose
     followed = turned & (~shifts | entangled | shifted)
     undecided = {"nothing is commanded": ~turns & ~shifts, alike: shifts & entangled & ~turns}
     scores.add("followed", followed.astype(np.float64), undecided)
+
+
+def _are_entangled(travel: Floats, shift: Floats, yardstick: Floats, path: Floats) -> Bools:
+    """Whether the source moves so like the instruction that the estimate's noise could shift the gain by half."""
+    sine = _size_ratio(yardstick, travel)
+    noise = _size_ratio(_apart_from(_apart_from(path, shift), yardstick), path)
+    # The fit has absorbed a part of the noise, so what is left of it counts double.
+    is_swamped = 2 * noise > 0.5 * sine * _size_ratio(shift, travel)
+    is_on_track = (noise < _ASTRAY) & (dots(path, travel) > 0)
+    return (sine <= _SAME) | ((sine < _ALIKE) & is_swamped & is_on_track)
+
+
+def _apart_from(vectors: Floats, other: Floats) -> Floats:
+    return vectors - other * _ratio(dots(vectors, other), dots(other, other))[:, None, None]
+
+
+def _size_ratio(first: Floats, second: Floats) -> Floats:
+    return np.sqrt(_ratio(dots(first, first), dots(second, second)))
 
 
 def _project(made: Floats, commanded: Floats) -> tuple[Floats, Bools]:

@@ -111,3 +111,15 @@ def test_estimates_may_be_laid_out_as_controls_and_parquet_scores_alike(reposito
 def test_inverted_estimates_get_one_finding(controls, model):
     (finding,) = score(controls, model(change=invert)).findings
     assert finding.code == "estimate-misread" and "better inverted (world-to-camera)." in finding.message
+
+
+def test_noise_is_not_taken_for_disobedience_on_a_nearly_steady_walk(model, tmp_path):
+    rng = np.random.default_rng(0)
+    (paths := tmp_path / "paths").mkdir()
+    for walk in range(8):
+        positions = rng.normal([0, 0, 0.04], 0.02, (81, 3)).cumsum(axis=0)
+        np.savetxt(paths / f"{walk}.txt", np.column_stack([np.arange(81), positions, [[0, 0, 0, 1]] * 81]))
+    build_controls(paths, tmp_path / "controls")
+    estimates = model(source=paths, change=lambda poses: poses + rng.normal(0, 0.002, poses.shape))
+    rows = {row["move"]: row for row in score(tmp_path / "controls", estimates).details["by_move"]}
+    assert (rows["push_in"]["followed_share"], rows["move_left"]["followed_share"]) == (None, 1)
