@@ -28,7 +28,7 @@ from pyspatial.stereo.visual_turns import track_turns
 TRACKED_S = 12.0
 """How much of a sequence is tracked: its liveliest stretch."""
 _TRACKED_HZ = 30
-_MIN_POSE_STEP_NS = 16_000_000
+_MIN_POSE_STEP_NS = 25_000_000
 
 
 def diagnose_imu(
