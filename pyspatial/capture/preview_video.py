@@ -51,7 +51,7 @@ def write_preview(path: Path, playback: Playback, scene: Scene, depth_range: tup
     runs = [(index, list(run)) for index, run in groupby(playback.moments, lambda moment: moment.map_index)]
     pictures = playback.pictures(painter.fitted_size)
     with (
-        video_writer(path, SIZE, playback.fps, crf=23, comment=comment) as write,
+        video_writer(path, SIZE, playback.fps, crf=24, preset="superfast", comment=comment) as write,
         track("Rendering", len(playback.moments)) as advance,
     ):
         for (_, moments), image in zip(runs, _ahead(painter.geometry, (run[0] for run in runs)), strict=True):

@@ -1,7 +1,7 @@
 """A dataset's depth as one upright cloud."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
@@ -22,6 +22,7 @@ MAX_VOXELS = 1 << 26
 MAX_REACH_VOXELS = 1 << 20
 """From the middle of the camera's path. Further out, a float32 no longer tells places in a voxel apart."""
 _PICTURES_A_BATCH = 32
+_LEAST_PICTURE_WIDTH = 640
 _WITNESS_EVERY = 4
 _WITNESS_TURN_RAD = math.radians(15)
 _LEAST_WITNESSES = 64
@@ -50,13 +51,16 @@ class Scene:
 def fuse_scene(dataset: Dataset, voxel: float, far: float, *, keep_moving: bool, color: bool) -> Scene:
     turn = upright_from_world(dataset.world_from_cam, dataset.up)
     positions = dataset.world_from_cam[:, :3] @ turn.T
-    origin = np.round((positions.min(axis=0) + positions.max(axis=0)) / (2 * voxel)) * voxel
-    if (reach := np.abs(positions - origin).max() + far) > MAX_REACH_VOXELS * voxel:
+    focal, centre = dataset.intrinsics[:, :2], dataset.intrinsics[:, 2:]
+    widest_slopes = (np.maximum(centre, dataset.size - centre) / focal).max(axis=0)
+    longest_ray = far * math.hypot(1, *widest_slopes)
+    if (reach := np.ptp(positions, axis=0).max() / 2 + longest_ray + voxel) > MAX_REACH_VOXELS * voxel:
         raise InputError(
             f"{dataset.profile.root}: the scene reaches {reach:.6g} from the middle of its path, and the limit is "
             f"{MAX_REACH_VOXELS:,} voxels of {voxel:g}. Give a larger --voxel or a smaller --far.",
             "too-large",
         )
+    origin = np.round((positions.min(axis=0) + positions.max(axis=0)) / (2 * voxel)) * voxel
     scene_from_world = matrix_to_pose(np.column_stack([turn, -origin]))
     scene_from_cam = compose(scene_from_world, dataset.world_from_cam)
     has_colour = color and bool(video_of(dataset) or any(picture_paths(dataset)))
@@ -64,7 +68,8 @@ def fuse_scene(dataset: Dataset, voxel: float, far: float, *, keep_moving: bool,
 
     with track("Fusing", len(dataset) + len(witnesses)) as advance:
         volume = _native.Volume(voxel, far, MAX_VOXELS)
-        unreadable = _fill(volume, dataset, scene_from_cam, has_colour, advance)
+        batches = _picture_batches(dataset, far / voxel) if has_colour else [[None] * len(dataset)]
+        unreadable = _fill(volume, dataset, scene_from_cam, batches, advance)
         cloud = volume.take_cloud()
         all_points = len(cloud)
         cloud.drop_ghosts(dataset.maps, scene_from_cam, witnesses, far, advance)
@@ -76,11 +81,11 @@ def _fill(
     volume: _native.Volume,
     dataset: Dataset,
     scene_from_cam: Poses,
-    color: bool,
+    batches: Iterable[Sequence[Rgb | None]],
     advance: Callable[[int], None],
 ) -> list[tuple[int, str]]:
     unreadable, first = [], 0
-    for pictures in _picture_batches(dataset) if color else [[None] * len(dataset)]:
+    for pictures in batches:
         try:
             unreadable += volume.add(dataset.maps, scene_from_cam, first, pictures, advance)
         except ValueError as error:
@@ -93,9 +98,13 @@ def _fill(
     return unreadable
 
 
-def _picture_batches(dataset: Dataset) -> Iterator[list[Rgb | None]]:
-    """Each batch is decoded while the one before it is fused."""
-    pictures = read_colours(dataset, range(len(dataset)), dataset.size)
+def _picture_batches(dataset: Dataset, far_voxels: float) -> Iterator[Sequence[Rgb | None]]:
+    """Pictures just large enough to give the furthest voxel a pixel. A batch is decoded while the last is fused."""
+    width, height = dataset.size
+    scale = min(1, max(far_voxels / dataset.intrinsics[:, 0].min(), _LEAST_PICTURE_WIDTH / width))
+    pictures = read_colours(
+        dataset, range(len(dataset)), (math.ceil(scale * width), math.ceil(scale * height))
+    )
 
     def next_batch() -> list[Rgb | None]:
         return [

@@ -16,6 +16,13 @@ from pyspatial.capture import scene
 from pyspatial.capture.fuse import fuse
 
 WALL = 5.05
+STILL = [0.0, 0, 0, 0, 0, 0, 1]
+
+
+def wall_maps(count):
+    store = _native.DepthStore.of_loader(lambda index: np.full((600, 800), WALL, np.float32))
+    cameras = np.tile([800.0, 800, 399.5, 299.5], (count, 1))
+    return _native.DepthMaps(store, cameras, (800, 600), "z", 1, [], (0, 99))
 
 
 def wall_with(z):
@@ -106,6 +113,16 @@ def test_frames_without_a_picture_do_not_darken_the_rest(make_dataset, tmp_path)
     assert (read_points(tmp_path / "cloud.ply", ("red", "green", "blue")) == [200, 100, 50]).all()
 
 
+def test_a_picture_of_another_size_colours_the_same_view():
+    maps = wall_maps(1)
+    picture = np.array([[[1, 0, 0], [2, 0, 0]], [[3, 0, 0], [4, 0, 0]]], np.uint8)
+    (volume := _native.Volume(0.1, 30, 1 << 20)).add(maps, np.array([STILL]), 0, [picture], int)
+    count = len(cloud := volume.take_cloud())
+    positions, colours = np.empty((count, 3), np.float32), np.empty((count, 3), np.uint8)
+    cloud.copy_to(positions, colours, np.empty(count, np.uint32))
+    np.testing.assert_array_equal(colours[:, 0], 1 + (positions[:, :2] > 0) @ [1, 2])
+
+
 def test_any_number_of_threads_writes_the_same_bytes(capture, tmp_path):
     for threads in "15":
         command = [sys.executable, "-m", "pyspatial", "fuse", capture, "--out", tmp_path / f"{threads}.ply"]
@@ -116,12 +133,8 @@ def test_any_number_of_threads_writes_the_same_bytes(capture, tmp_path):
 
 
 def test_an_interrupt_ends_a_long_pass():
-    count, wall = 200_000, np.full((600, 800), WALL, np.float32)
-    store = _native.DepthStore.of_loader(lambda index: wall)
-    maps = _native.DepthMaps(
-        store, np.tile([800.0, 800, 400, 300], (count, 1)), (800, 600), "z", 1, [], (0, 99)
-    )
-    poses, steps = np.tile([0.0, 0, 0, 0, 0, 0, 1], (count, 1)), []
+    count, steps = 200_000, []
+    maps, poses = wall_maps(count), np.tile(STILL, (count, 1))
 
     def interrupt(done):
         if not steps:

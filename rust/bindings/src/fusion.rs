@@ -18,6 +18,11 @@ fn poses_of(maps: &DepthMaps, world_from_cam: &PyReadonlyArray2<'_, f64>) -> PyR
     require(poses.len() == maps.0.cameras.len(), "a pose for each map").map(|()| poses)
 }
 
+fn picture<'a>(rgb: &'a PyReadonlyArray3<'_, u8>) -> PyResult<Picture<'a>> {
+    require(rgb.shape()[2] == 3 && !rgb.is_empty(), "an RGB picture with pixels")?;
+    Ok(Picture { rgb: rows(rgb)?, size: (rgb.shape()[1], rgb.shape()[0]) })
+}
+
 #[pyclass(module = "pyspatial._native")]
 struct Volume(fusion::Volume);
 
@@ -37,10 +42,8 @@ impl Volume {
         advance: Py<PyAny>,
     ) -> PyResult<Vec<Unreadable>> {
         let poses = poses_of(maps, &world_from_cam)?;
-        let pictures: Vec<Option<Picture>> =
-            pictures.iter().map(|picture| picture.as_ref().map(rows).transpose()).collect::<PyResult<_>>()?;
-        let pixels = maps.0.size.0 * maps.0.size.1;
-        require(pictures.iter().flatten().all(|picture| picture.len() == pixels), "a colour for each depth")?;
+        let pictures: Vec<_> =
+            pictures.iter().map(|rgb| rgb.as_ref().map(picture).transpose()).collect::<PyResult<_>>()?;
         require(first + pictures.len() <= poses.len(), "a map for each picture")?;
         run_watched(world_from_cam.py(), &advance, |progress| {
             self.0.add(&maps.0, &poses, first, &pictures, progress)

@@ -15,8 +15,20 @@ const NO_VOXEL: u32 = 0;
 /// Samples that go through each stage together.
 const BATCH: usize = 256;
 
-/// The colours of a depth map's pixels.
-pub type Picture<'a> = &'a [[u8; 3]];
+/// The colours of a depth map's view, at a size of their own.
+#[derive(Clone, Copy)]
+pub struct Picture<'a> {
+    pub rgb: &'a [[u8; 3]],
+    pub size: (usize, usize),
+}
+
+impl Picture<'_> {
+    #[inline(always)]
+    fn colour_of(self, [u, v]: [u32; 2], map: &DepthMap) -> [u8; 3] {
+        let nearest = |at: u32, from: usize, to: usize| (2 * at as usize + 1) * to / (2 * from);
+        self.rgb[nearest(v, map.height, self.size.1) * self.size.0 + nearest(u, map.width, self.size.0)]
+    }
+}
 
 /// A depth map's camera, in a world whose unit is the voxel.
 pub struct Sensor {
@@ -93,11 +105,10 @@ vectorised! {
 #[inline(always)]
 fn add(pixels: &[[u32; 2]], map: &DepthMap, picture: Option<Picture>, sensor: &Sensor, grid: &mut Grid<f32>) {
     let len = pixels.len().min(BATCH);
-    let index = |[u, v]: [u32; 2]| v as usize * map.width + u as usize;
     let (mut depth, mut keys, mut places) = ([0f32; BATCH], [0; BATCH], [0; BATCH]);
     let mut samples = [[0f32; 4]; BATCH];
     for i in 0..len {
-        depth[i] = map.z[index(pixels[i])];
+        depth[i] = map.z[pixels[i][1] as usize * map.width + pixels[i][0] as usize];
     }
     let (lift, home) = (sensor.lift, sensor.home.to_array());
     for i in 0..len {
@@ -117,7 +128,7 @@ fn add(pixels: &[[u32; 2]], map: &DepthMap, picture: Option<Picture>, sensor: &S
         accumulate(&mut cell.sums[..4], samples[i].into());
         cell.first_map = cell.first_map.min(sensor.map_index);
         if let Some(picture) = picture {
-            let [r, g, b] = picture[index(pixels[i])];
+            let [r, g, b] = picture.colour_of(pixels[i], map);
             accumulate(&mut cell.sums[4..], Vec4::new(r.into(), g.into(), b.into(), 1.0) * samples[i][3]);
         }
     }
