@@ -1,8 +1,9 @@
 """A dataset's depth as one upright cloud."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
 
@@ -68,8 +69,11 @@ def fuse_scene(dataset: Dataset, voxel: float, far: float, *, keep_moving: bool,
 
     with track("Fusing", len(dataset) + len(witnesses)) as advance:
         volume = _native.Volume(voxel, far, MAX_VOXELS)
-        batches = _picture_batches(dataset, far / voxel) if has_colour else [[None] * len(dataset)]
-        unreadable = _fill(volume, dataset, scene_from_cam, batches, advance)
+        if has_colour:
+            with closing(_picture_batches(dataset, far / voxel)) as batches:
+                unreadable = _fill(volume, dataset, scene_from_cam, batches, advance)
+        else:
+            unreadable = _fill(volume, dataset, scene_from_cam, [[None] * len(dataset)], advance)
         cloud = volume.take_cloud()
         all_points = len(cloud)
         cloud.drop_ghosts(dataset.maps, scene_from_cam, witnesses, far, advance)
@@ -98,7 +102,7 @@ def _fill(
     return unreadable
 
 
-def _picture_batches(dataset: Dataset, far_voxels: float) -> Iterator[Sequence[Rgb | None]]:
+def _picture_batches(dataset: Dataset, far_voxels: float) -> Generator[Sequence[Rgb | None], None, None]:
     """Pictures just large enough to give the furthest voxel a pixel. A batch is decoded while the last is fused."""
     width, height = dataset.size
     scale = min(1, max(far_voxels / dataset.intrinsics[:, 0].min(), _LEAST_PICTURE_WIDTH / width))
@@ -106,16 +110,18 @@ def _picture_batches(dataset: Dataset, far_voxels: float) -> Iterator[Sequence[R
         dataset, range(len(dataset)), (math.ceil(scale * width), math.ceil(scale * height))
     )
 
-    def next_batch() -> list[Rgb | None]:
-        return [
-            None if rgb is None else np.ascontiguousarray(rgb) for rgb in islice(pictures, _PICTURES_A_BATCH)
-        ]
+    def next_picture() -> Rgb | None:
+        return None if (rgb := next(pictures)) is None else np.ascontiguousarray(rgb)
 
-    with ThreadPoolExecutor(1) as decoder:
-        pending = decoder.submit(next_batch)
-        while batch := pending.result():
-            pending = decoder.submit(next_batch)
+    decoder = ThreadPoolExecutor(1)
+    decoding = (decoder.submit(next_picture) for _ in range(len(dataset)))
+    try:
+        pending = list(islice(decoding, _PICTURES_A_BATCH))
+        while batch := [future.result() for future in pending]:
+            pending = list(islice(decoding, _PICTURES_A_BATCH))
             yield batch
+    finally:
+        decoder.shutdown(cancel_futures=True)
 
 
 def _witnesses(world_from_cam: Poses, far: float) -> list[int]:

@@ -95,14 +95,12 @@ impl Frustum {
     #[inline(always)]
     pub fn project(&self, points: &[Point], landings: &mut Landings) {
         let [x, y, z, offset] = self.image_from_world.to_cols_array_2d();
-        let mut positions = [[0f32; Landings::LEN]; 3];
+        let [mut xs, mut ys, mut zs] = [[0f32; Landings::LEN]; 3];
         for (i, point) in points.iter().enumerate() {
-            [positions[0][i], positions[1][i], positions[2][i]] = point.position.to_array();
+            [xs[i], ys[i], zs[i]] = point.position.to_array();
         }
         for i in 0..points.len().next_multiple_of(16).min(Landings::LEN) {
-            let axis = |k: usize| {
-                x[k] * positions[0][i] + y[k] * positions[1][i] + z[k] * positions[2][i] + offset[k]
-            };
+            let axis = |k: usize| x[k] * xs[i] + y[k] * ys[i] + z[k] * zs[i] + offset[k];
             let depth = axis(2);
             let pixel = |k: usize| nearest_integer(axis(k) / depth - 0.5) as u32;
             let (u, v) = (pixel(0), pixel(1));

@@ -16,6 +16,8 @@ use crate::{Error, Result};
 
 /// Neighbouring maps see the same voxels, so a thread bins this many into a small grid of its own.
 const SPAN: usize = 16;
+/// That grid is emptied early past this load, so that many threads do not multiply a large scene's memory.
+const SPAN_VOXELS: usize = 1 << 21;
 /// A cloud's points are grouped in cubes with 2 to this power voxels along each side.
 const GROUP_SHIFT: i32 = 4;
 /// The colour of a point that no picture showed.
@@ -64,20 +66,24 @@ impl Volume {
             let mut worker = self.idle.lock().expect(UNPOISONED).pop().unwrap_or_default();
             let Worker { scratch, map, rows, grid } = &mut worker;
             let mut unreadable = Vec::new();
-            grid.clear();
-            for index in span {
+            for index in span.clone() {
                 let sensor =
                     Sensor::new(index, maps.cameras[index], world_from_cam[index], self.voxel, self.far);
                 match maps.read(index, scratch, map) {
                     Ok(_) => bin(map, pictures[index - first], &sensor, rows, grid, limit),
                     Err(error) => unreadable.push((index, error.to_string())),
                 }
-                within_limit(grid.load()).and(progress.step())?;
+                if index + 1 == span.end || grid.load() > SPAN_VOXELS.min(limit) {
+                    let mut shared = shared.lock().expect(UNPOISONED);
+                    within_limit(shared.load().max(grid.load()))?;
+                    shared.absorb(grid, add_quantised);
+                    within_limit(shared.load())?;
+                    grid.clear();
+                }
+                progress.step()?;
             }
-            let mut shared = shared.lock().expect(UNPOISONED);
-            shared.absorb(grid, add_quantised);
             self.idle.lock().expect(UNPOISONED).push(worker);
-            within_limit(shared.load()).map(|()| unreadable)
+            Ok(unreadable)
         };
         let end = first + pictures.len();
         let spans = (first..end).into_par_iter().step_by(SPAN).with_max_len(1);
