@@ -1,13 +1,16 @@
 """One item that was named alone runs in this process, and gives its own report."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from pyspatial.batch.discovery import KIND_BY_TARGET, Finder, Item, list_roots
 from pyspatial.errors import InputError, PyspatialError
 from pyspatial.findings import Finding, Report
+
+_BUILT_AT_ONCE = 256
 
 
 def is_alone(paths: Sequence[Path], find: Finder) -> bool:
@@ -39,6 +42,26 @@ def converts_alone(paths: Sequence[Path], to: str, source_format: str | None) ->
         return find_trajectories(root, source_format, None)
 
     return is_alone(paths, find)
+
+
+def builds_at_once(roots: Sequence[Path], out: Path, options: Mapping[str, Any], as_run: bool) -> bool:
+    """Whether controls have one source, or so few that they are built before a worker would have started."""
+    from pyspatial.controls.recipe import Settings
+    from pyspatial.controls.sources import list_sources
+
+    if state_folder(out.resolve()).exists():
+        return False
+    most = 1 if as_run or options["videos"] or options["scale"] == "scene" else _BUILT_AT_ONCE
+    if options["sample"] is not None and options["sample"] <= most and not as_run:
+        return True
+    source_format = options["source_format"] and options["source_format"].lower()
+    found = list(islice(list_sources(roots, Settings(source_format=source_format)), most + 1))
+    return len(found) <= most and (not as_run or [source.path for source in found] == list(roots))
+
+
+def state_folder(out: Path) -> Path:
+    """Where a run keeps its journal: beside its output, so that the output is the same however it came about."""
+    return out.with_name(f".{out.name}.run")
 
 
 def run_alone(

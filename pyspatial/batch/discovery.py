@@ -19,7 +19,9 @@ class Item(NamedTuple):
     """Why it is not worked on. With a mere warning it is no item, but something passed over."""
     output: str = ""
     """Its place under the output folder."""
+    place: str = ""
     is_clip: bool = False
+    """These two are of a source of controls."""
 
 
 class Kind(NamedTuple):

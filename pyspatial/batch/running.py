@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pyspatial import __version__
+from pyspatial.batch.alone import state_folder
 from pyspatial.batch.discovery import Item
 from pyspatial.batch.job import Job, Outcome
 from pyspatial.batch.journal import Journal, open_journal
@@ -56,8 +57,8 @@ class Run(NamedTuple):
 
     @property
     def state(self) -> Path | None:
-        """The folder of the journal. An output's lies beside it, so the output is the same however it came about."""
-        return self.out.with_name(f".{self.out.name}.run") if self.out else self.results
+        """The folder of the journal."""
+        return state_folder(self.out) if self.out else self.results
 
     @contextmanager
     def opened(self) -> Iterator[Journal]:

@@ -22,7 +22,7 @@ def digest(*facts: object) -> str:
     return hashlib.blake2b(ascii(facts).encode(), digest_size=12).hexdigest()
 
 
-def stamp_files(paths: Iterable[StrPath], *, status_time: bool = True) -> str:
+def stamp_files(paths: Iterable[StrPath], *more: object, status_time: bool = True) -> str:
     """Of files, and of all that lies in folders. Links are followed.
 
     The time of the last change of status shows a file that was replaced by one of its size and date. A move or
@@ -33,7 +33,7 @@ def stamp_files(paths: Iterable[StrPath], *, status_time: bool = True) -> str:
         for place, path in enumerate(paths)
         for name, status in _statuses(os.fspath(path), str(place), ())
     ]
-    return digest(facts)
+    return digest(facts, more)
 
 
 def stamp_item(path: str, *, status_time: bool = True) -> str:
@@ -42,19 +42,19 @@ def stamp_item(path: str, *, status_time: bool = True) -> str:
     try:
         if (place / POSES).exists():
             beside += [video_path(place), depth_path(place)]
-            row = stamp_clip_row(place)
+            row = stamp_clip_row(path)
         if profile := find_profile(place):
             beside += _outside_profile(profile, place)
         beside += _outside_raw_sequence(place)
     except (PyspatialError, OSError) as error:
         row = str(error)
-    return digest(stamp_files([path, *beside], status_time=status_time), row)
+    return stamp_files([path, *beside], row, status_time=status_time)
 
 
-def stamp_clip_row(clip: Path) -> str:
+def stamp_clip_row(clip: str) -> str:
     """A clip's own row of the metadata, so that adding rows for new clips does not outdate the others."""
     try:
-        return str(look_up_clip(clip))
+        return str(look_up_clip(Path(clip)) or "")
     except PyspatialError as error:
         return str(error)
 

@@ -40,12 +40,11 @@ class Worker:
         """The outcomes of the first items of `chunk`, one at least."""
         if isinstance(reply := self._ask(job, chunk), list):
             return reply
-        # Each goes again on its own, which shows the one to blame, if any is.
-        replies = [self._ask(job, [item]) for item in chunk]
-        return [
-            reply[0] if isinstance(reply, list) else crash(item, _cause_of_death(reply))
-            for item, reply in zip(chunk, replies, strict=True)
-        ]
+        if len(chunk) > 1:  # Each goes on its own, which shows the one to blame.
+            return [self.do_chunk(job, [item])[0] for item in chunk]
+        # The death may have had nothing to do with the item, so it gets a second try.
+        reply = self._ask(job, chunk)
+        return reply if isinstance(reply, list) else [crash(chunk[0], _cause_of_death(reply))]
 
     def close(self) -> None:
         self._is_closed = True

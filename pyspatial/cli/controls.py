@@ -2,13 +2,25 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 from pyspatial.cli.app import app
-from pyspatial.cli.convert import _parse_size as parse_size
-from pyspatial.cli.reporting import JsonOption, PageOption, parse_numbers, print_report, run
+from pyspatial.cli.options import (
+    CoresOption,
+    FpsOption,
+    ResultsOption,
+    SchedulerOption,
+    SizeOption,
+    SourceFormatOption,
+    SpareIntrinsicsOption,
+    parse_intrinsics,
+    parse_size,
+)
+from pyspatial.cli.reporting import JsonOption, PageOption, print_report, run
+from pyspatial.cli.summary import print_summary
+from pyspatial.errors import InputError
 from pyspatial.findings import Report
 
 controls = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
@@ -21,6 +33,7 @@ def build(
         Path, typer.Argument(help="A folder above SpatialVID annotations, or any trajectories.")
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The controls folder.")],
+    more: Annotated[list[Path] | None, typer.Argument(help="Further sources.")] = None,
     check: Annotated[
         bool, typer.Option("--check", help="Write nothing: derive every pose again and compare.")
     ] = False,
@@ -53,48 +66,55 @@ def build(
         Literal["json", "parquet"] | None,
         typer.Option(help="A transforms.json for each case, or a table for each source. [default: json]"),
     ] = None,
-    source_format: Annotated[
-        str | None,
-        typer.Option("--from", metavar="FORMAT", help="The sources' format, if it cannot be told."),
-    ] = None,
-    fps: Annotated[float | None, typer.Option(help="The frame rate, where a source has none.")] = None,
-    size: Annotated[
-        str | None, typer.Option(metavar="WxH", help="The image size, where a source has none.")
-    ] = None,
-    intrinsics: Annotated[
-        str | None, typer.Option(metavar="FX,FY,CX,CY", help="In pixels, where a source has none.")
-    ] = None,
+    source_format: SourceFormatOption = None,
+    fps: FpsOption = None,
+    size: SizeOption = None,
+    intrinsics: SpareIntrinsicsOption = None,
+    results: ResultsOption = None,
+    scheduler: SchedulerOption = None,
+    cores: CoresOption = None,
     as_json: JsonOption = False,
     page: PageOption = None,
 ) -> None:
     """Write every move over every source, with the specs and a manifest, and verify them."""
 
     def job() -> Report:
+        from pyspatial import batch
+        from pyspatial.batch.alone import builds_at_once, run_alone
         from pyspatial.controls.build import build_controls
 
-        return build_controls(
-            source,
-            out,
-            check=check,
-            specs=spec or (),
-            moves=_names(moves),
-            frames=frames,
-            angle=angle,
-            distance=distance,
-            orbit_radius=orbit_radius,
-            scale=scale,
-            ids=ids,
-            sample=sample,
-            seed=seed,
-            videos=videos or None,
-            format=format,
-            source_format=source_format,
-            fps=fps,
-            size=None if size is None else parse_size(size),
-            intrinsics=parse_numbers(intrinsics, "--intrinsics", "fx,fy,cx,cy") if intrinsics else None,
+        sources = [source, *(more or ())]
+        options: dict[str, Any] = {
+            "specs": spec or (),
+            "moves": _names(moves),
+            "frames": frames,
+            "angle": angle,
+            "distance": distance,
+            "orbit_radius": orbit_radius,
+            "scale": scale,
+            "ids": ids,
+            "sample": sample,
+            "seed": seed,
+            "videos": videos or None,
+            "format": format,
+            "source_format": source_format,
+            "fps": fps,
+            "size": parse_size(size),
+            "intrinsics": parse_intrinsics(intrinsics),
+        }
+        if check and (scheduler or cores):
+            raise InputError(
+                "--check runs on this machine's cores. Leave out --scheduler and --cores.", "bad-option"
+            )
+        if check or builds_at_once(sources, out, options, as_run=bool(results or scheduler or cores)):
+            return run_alone(
+                lambda: build_controls(sources, out, check=check, **options), source, results, out
+            )
+        return batch.build_controls_many(
+            sources, out, results=results, scheduler=scheduler, cores=cores, **options
         )
 
-    run(job, path=out, kind="controls", as_json=as_json, page=page)
+    run(job, path=out, kind="controls", as_json=as_json, page=page, show=print_summary)
 
 
 @controls.command()
@@ -119,9 +139,8 @@ def warp(
     def job() -> Report:
         from pyspatial.controls.warp import warp_controls
 
-        sides = None if size is None else parse_size(size)
         return warp_controls(
-            folder, source, out, moves=_names(moves), scenes=scene, size=sides, pictures=pictures
+            folder, source, out, moves=_names(moves), scenes=scene, size=parse_size(size), pictures=pictures
         )
 
     def show(report: Report) -> None:

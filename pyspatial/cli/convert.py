@@ -22,7 +22,6 @@ from pyspatial.cli.reporting import JsonOption, PageOption, run
 from pyspatial.cli.summary import print_summary
 from pyspatial.findings import Report
 
-_parse_size = parse_size
 _TARGETS = (
     "A trajectory: tum, kitti, euroc, colmap, nerfstudio, realestate10k, spatialvid, parquet, controls, neoverse. "
     "Stereo + IMU: stereo-raw, asl, orbslam3. Posed depth: tiff."

@@ -1,7 +1,7 @@
 """`pyspatial controls build`."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -20,9 +20,17 @@ from pyspatial.output import refuse_overlap, whole_folder
 from pyspatial.progress import track
 from pyspatial.schema import StrPath
 
+_VARIATIONS = ("frames", "angle", "distance", "orbit_radius")
+_AS_STORED: dict[str, Callable[[Any], object]] = {
+    "source_format": str.lower,
+    "size": lambda size: tuple(map(int, size)),
+    "intrinsics": lambda values: list(map(float, values)),
+    "ids": lambda ids: sorted(set(read_ids(Path(ids)) if isinstance(ids, str | os.PathLike) else ids)),
+}
+
 
 def build_controls(
-    source: StrPath,
+    source: StrPath | Sequence[StrPath],
     out: StrPath,
     *,
     check: bool = False,
@@ -48,35 +56,68 @@ def build_controls(
     The arguments are the options of `pyspatial controls build`; `ids` is a file or the IDs themselves. With
     `check` nothing is written, and an option that is left out is taken from the manifest.
     """
-    source, out = Path(source), Path(out)
-    if isinstance(ids, str | os.PathLike):
-        ids = read_ids(Path(ids))
-    variations = _given(frames=frames, angle=angle, distance=distance, orbit_radius=orbit_radius)
-    chosen = choose_specs(specs, moves, **variations)
-    settings = _given(
-        format=format,
-        scale=scale,
-        videos=videos,
-        source_format=source_format and source_format.lower(),
-        fps=fps,
-        size=size and tuple(map(int, size)),
-        intrinsics=None if intrinsics is None else list(map(float, intrinsics)),
-        sample=sample,
-        seed=seed,
-        ids=None if ids is None else sorted(set(ids)),
+    roots, out = (
+        [Path(path) for path in ([source] if isinstance(source, str | os.PathLike) else source)],
+        Path(out),
     )
+    variations = {"frames": frames, "angle": angle, "distance": distance, "orbit_radius": orbit_radius}
+    options: dict[str, Any] = {
+        "specs": specs,
+        "moves": moves,
+        **variations,
+        "scale": scale,
+        "videos": videos,
+        "format": format,
+        "ids": ids,
+        "sample": sample,
+        "seed": seed,
+        "source_format": source_format,
+        "fps": fps,
+        "size": size,
+        "intrinsics": intrinsics,
+    }
     if not check:
-        return _build(source, out, Recipe(chosen, Settings(**settings)), inputs=map(Path, specs))
+        return _build(roots, out, choose_recipe(**options), inputs=map(Path, specs))
     folder = ControlsFolder(out)
-    stored = Recipe.of(folder)
+    return check_against_source(folder, roots, choose_recipe(Recipe.of(folder), **options))
+
+
+def choose_recipe(
+    stored: Recipe | None = None,
+    *,
+    specs: Sequence[StrPath] = (),
+    moves: Sequence[str] | None = None,
+    **options: Any,
+) -> Recipe:
+    """From the options of `build_controls`. One that is left out has its default, or is as in `stored`."""
+    settings = {name: value for name, value in options.items() if value is not None}
+    variations = {name: settings.pop(name) for name in _VARIATIONS if name in settings}
+    settings = {
+        name: _AS_STORED[name](value) if name in _AS_STORED else value for name, value in settings.items()
+    }
+    chosen = choose_specs(specs, moves, **variations)
+    if stored is None:
+        return Recipe(chosen, Settings(**settings))
     asked = chosen if specs or moves is not None or variations else stored.specs
-    return check_against_source(folder, source, Recipe(asked, replace(stored.settings, **settings)))
+    return Recipe(asked, replace(stored.settings, **settings))
 
 
-def _build(source: Path, out: Path, recipe: Recipe, inputs: Iterable[Path]) -> Report:
-    for path in (source, *inputs):
+def require_sources(root: Path, built: int, skipped: int, findings: Sequence[Finding]) -> None:
+    """Refuse a call that found no source, or only ones that may not be trained on."""
+    if not (built or skipped):
+        passed_over = f" {findings[0].message}" if findings else ""
+        raise InputError(
+            f"{root}: holds no SpatialVID clip and no trajectory. Name a folder above them.{passed_over}",
+            "no-sources",
+        )
+    if not built and findings[0].code == "non-trainable":
+        raise InputError(findings[0].message, findings[0].code)
+
+
+def _build(roots: list[Path], out: Path, recipe: Recipe, inputs: Iterable[Path]) -> Report:
+    for path in (*roots, *inputs):
         refuse_overlap(path, out)
-    sources, findings, skipped = list_sources(source, recipe.settings), list[Finding](), 0
+    sources, findings, skipped = list_sources(roots, recipe.settings), list[Finding](), 0
 
     def noted(records: Iterable[Record]) -> Iterator[Record]:
         nonlocal skipped
@@ -97,20 +138,9 @@ def _build(source: Path, out: Path, recipe: Recipe, inputs: Iterable[Path]) -> R
         counts = write_index(draft, recipe, noted(records))
         if not counts["sources"]:
             raise NothingMadeError
-    if not (counts["sources"] or skipped):
-        passed_over = f" {findings[0].message}" if findings else ""
-        raise InputError(
-            f"{source}: holds no SpatialVID clip and no trajectory. Name a folder above them.{passed_over}",
-            "no-sources",
-        )
-    if not counts["sources"] and findings[0].code == "non-trainable":
-        raise InputError(findings[0].message, findings[0].code)
+    require_sources(roots[0], counts["sources"], skipped, findings)
     if len(findings) == MAX_FINDINGS:
         message = f"Further findings are not shown. The manifest lists all {skipped:,} skipped sources."
         findings.append(Finding("more-findings", "error" if skipped else "warning", message))
     figures = partial(draw_sources, out) if counts["sources"] else tuple
     return Report(out, "controls", {**counts, "skipped": skipped}, findings, figures=figures)
-
-
-def _given(**options: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}

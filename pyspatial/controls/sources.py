@@ -3,7 +3,7 @@
 import hashlib
 import heapq
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
@@ -30,11 +30,19 @@ class Source:
     """Why it cannot be used, where listing already shows that."""
 
 
-def list_sources(root: Path, settings: Settings) -> Iterator[Source]:
-    """Lazily and in sorted order: the SpatialVID annotations under `root`, or else all its trajectories."""
-    with reading(root, "a source"):
-        root.stat()
-    sources = _with_unique_names(_find(root, settings.source_format))
+def list_sources(roots: Path | Sequence[Path], settings: Settings) -> Iterator[Source]:
+    """Lazily and in sorted order: the SpatialVID annotations under each root, or else all its trajectories."""
+    if not (roots := [roots] if isinstance(roots, Path) else roots):
+        raise InputError("The list of sources is empty. Give a folder, or several paths.")
+    if len(roots) == 1:
+        with reading(root := roots[0], "a source"):
+            root.stat()
+        found = _find(root, settings.source_format)
+    else:
+        roots = sorted({Path(os.path.abspath(path)) for path in roots})  # noqa: PTH100 (links stay as they are)
+        root = Path(os.path.commonpath([path.parent for path in roots]))
+        found = (source for path in roots for source in _find_among(path, root, settings.source_format))
+    sources = _with_unique_names(found)
     if settings.ids is not None:
         sources = _with_ids(sources, settings.ids, root)
     return sources if settings.sample is None else _sample(sources, settings.sample, settings.seed, root)
@@ -49,6 +57,21 @@ def _find(root: Path, source_format: str | None) -> Iterator[Source]:
     skip = len(root.parts)
     for clip in chain([first], clips):
         yield Source(_own_name(clip), clip, "/".join(clip.parts[skip:]) or ".", is_clip=True)
+
+
+def _find_among(path: Path, common: Path, source_format: str | None) -> Iterator[Source]:
+    """One of several paths. If it holds nothing, that is its own fault and not the call's."""
+    place, found = path.relative_to(common), 0
+    try:
+        for source in _find(path, source_format):
+            found += 1
+            yield replace(source, place=(place / source.place).as_posix())
+        if not found:
+            raise InputError(
+                f"{path}: holds no SpatialVID clip and no trajectory. Leave it out.", "no-sources"
+            )
+    except PyspatialError as error:
+        yield Source(path.name, path, place.as_posix(), problem=Finding.from_error(error))
 
 
 def _find_trajectories(

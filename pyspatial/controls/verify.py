@@ -62,9 +62,9 @@ def check_controls(folder: StrPath) -> Report:
     return _report(controls, findings(), "itself")
 
 
-def check_against_source(controls: ControlsFolder, source: Path, recipe: Recipe) -> Report:
+def check_against_source(controls: ControlsFolder, roots: list[Path], recipe: Recipe) -> Report:
     """Derive every pose again, and name each case that is changed, missing or extra."""
-    stored = Recipe.of(controls).to_dict()
+    source, stored = name_some(roots), Recipe.of(controls).to_dict()
     changed = [name for name, value in recipe.to_dict().items() if value != stored[name]]
 
     def check_one(prepared: Prepared) -> Record:
@@ -85,7 +85,7 @@ def check_against_source(controls: ControlsFolder, source: Path, recipe: Recipe)
         scales = {entry["scene_id"]: entry["scale"] for entry in controls.entries("sources")}
         scene_ids, unlisted = set(), []
         with (
-            in_threads(check_one, prepare_all(list_sources(source, recipe.settings), recipe)) as records,
+            in_threads(check_one, prepare_all(list_sources(roots, recipe.settings), recipe)) as records,
             track("Checking controls", controls.counts["sources"]) as advance,
         ):
             for record in records:
@@ -99,7 +99,7 @@ def check_against_source(controls: ControlsFolder, source: Path, recipe: Recipe)
             yield _changed_manifest(controls, f"disagrees with {source} on {name_some(wrong)}")
         yield from _check_index(controls, scene_ids)
 
-    return _report(controls, findings(), str(source))
+    return _report(controls, findings(), source)
 
 
 def draw_sources(folder: Path) -> Iterator[Figure]:

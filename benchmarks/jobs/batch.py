@@ -1,0 +1,129 @@
+"""Whole datasets: the cost of a clip as their number grows, two cores against one, and resuming.
+
+`python -m benchmarks.jobs.batch [--clips 1000 100000]` prints those figures, and removes what it wrote.
+"""
+
+import argparse
+import json
+import os
+import resource
+import shutil
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import psutil
+
+from benchmarks.harness import PYSPATIAL, Case, Size
+
+FIXTURE = Path(__file__).parents[2] / "fixtures/spatialvid"
+JOBS = {
+    "check": lambda source, out: ["check", source, "--results", out / "results"],
+    "controls": lambda source, out: [
+        *("controls", "build", source, "--out", out / "controls"),
+        *("--format", "parquet", "--results", out / "results"),
+    ],
+    "controls-json": lambda source, out: [
+        *("controls", "build", source, "--out", out / "controls", "--results", out / "results")
+    ],
+}
+
+
+class Cost(NamedTuple):
+    wall_s: float
+    cpu_s: float
+    peak_mb: float
+    """Of the command and its workers together."""
+
+
+def cases(size: Size, scratch: Path) -> Iterator[Case]:
+    """What users do without this is a loop over the items in the shell, so that is the peer."""
+    if size == "tenfold":
+        return
+    count = {"small": 8, "large": 64}[size]
+    source = make_clips(scratch / f"copied-clips-{count}", count)
+    loop = f'printf "%s\\0" "$1"/annotations/*/* | xargs -0 -n1 -P{os.cpu_count()} "$0" check'
+    yield Case(
+        "check, many items",
+        f"{count} clips",
+        [PYSPATIAL, "check", source, "--json"],
+        {"xargs on all cores": ["sh", "-c", loop, PYSPATIAL, source]},
+        lambda ours, theirs: json.loads(ours)["metrics"]["passed"] == theirs.splitlines().count("ok"),
+    )
+
+
+def make_clips(root: Path, count: int) -> Path:
+    """Copies of a clip of 9 poses and depth maps, in SpatialVID's groups of 5,000."""
+    if not (table := root / "SpatialVID_metadata.csv").exists():
+        for index in range(count):
+            group, name = f"group_{index // 5000:04d}", f"clip{index:07d}"
+            shutil.copytree(
+                FIXTURE / "annotations/group_0001/hall-walk",
+                root / "annotations" / group / name,
+                dirs_exist_ok=True,
+            )
+            (depths := root / "depths" / group).mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(FIXTURE / "depths/group_0001/hall-walk.zip", depths / f"{name}.zip")
+        rows = "".join(f"clip{index:07d},49,30.0,96x54\n" for index in range(count))
+        table.write_text(f"id,num frames,fps,resolution\n{rows}")
+    return root
+
+
+def measure(arguments: list[Any], cores: int) -> Cost:
+    def cpu_s() -> float:
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+    pin = partial(os.sched_setaffinity, 0, sorted(os.sched_getaffinity(0))[:cores])
+    before_s, start, peak = cpu_s(), time.perf_counter(), 0
+    process = psutil.Popen([PYSPATIAL, *arguments], stdout=subprocess.DEVNULL, preexec_fn=pin)
+    family, looks = [process], 0
+    while process.poll() is None:
+        looks += 1
+        try:
+            family = [process, *process.children()] if looks % 20 == 0 else family
+            peak = max(peak, sum(member.memory_info().rss for member in family))
+        except psutil.NoSuchProcess:
+            family = [process]
+        time.sleep(0.02)
+    if process.returncode:
+        raise SystemExit(f"pyspatial {arguments} ended with status {process.returncode}")
+    return Cost(time.perf_counter() - start, cpu_s() - before_s, peak / 2**20)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--clips", nargs="+", type=int, default=[1_000, 100_000])
+    parser.add_argument("--jobs", nargs="+", choices=JOBS, default=["check", "controls"])
+    parser.add_argument("--one-core-up-to", type=int, default=10_000, metavar="CLIPS")
+    parser.add_argument("--scratch", type=Path, help="where the clips and the outputs go")
+    options = parser.parse_args()
+    print(
+        "| job | clips | ms a clip | CPU ms a clip | peak MB | two cores against one | resuming |\n"
+        + "|---" * 7
+        + "|"
+    )
+    for count in options.clips:
+        with tempfile.TemporaryDirectory(dir=options.scratch) as name:
+            source, out = make_clips(Path(name, "clips"), count), Path(name, "out")
+            for job in options.jobs:
+                arguments = JOBS[job](source, out)
+                one = measure(arguments, 1) if count <= options.one_core_up_to else None
+                shutil.rmtree(out, ignore_errors=True)
+                two, again = measure(arguments, 2), measure(arguments, 2)
+                shutil.rmtree(out)
+                cells = [
+                    f"{two.wall_s / count * 1e3:.2f}",
+                    f"{two.cpu_s / count * 1e3:.2f}",
+                    f"{max(two.peak_mb, again.peak_mb):.0f}",
+                    f"{one.wall_s / two.wall_s:.2f}x" if one else "",
+                    f"{again.wall_s / two.wall_s:.1%} of the time, {again.cpu_s / two.cpu_s:.1%} of the CPU",
+                ]
+                print(f"| {job} | {count:,} |", " | ".join(cells), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()
