@@ -41,9 +41,7 @@ def rotation_angle(poses: ArrayLike) -> Floats:
 
 def path_length(world_from_cam: ArrayLike) -> float:
     """The distance travelled along (N, 7) poses. Lost (NaN) poses are stepped over."""
-    positions = as_poses(world_from_cam).reshape(-1, 7)[:, :3]
-    steps = np.diff(positions[~np.isnan(positions).any(axis=1)], axis=0)
-    return float(np.sqrt(np.einsum("ij,ij->i", steps, steps)).sum())
+    return _native.path_length(as_poses(world_from_cam))
 
 
 def pose_to_matrix(poses: ArrayLike) -> Floats:

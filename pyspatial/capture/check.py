@@ -20,7 +20,6 @@ from pyspatial.capture.depth_quality import expected_maps, pairing_findings, qua
 from pyspatial.capture.digests import digest_findings
 from pyspatial.capture.motion import motion_findings
 from pyspatial.capture.sweep import Sweep, median, sweep_depth
-from pyspatial.capture.watermark import mismatched_frames, read_watermarks, watermark_findings
 from pyspatial.datasets.dataset import Dataset
 from pyspatial.datasets.flags import find_flags
 from pyspatial.datasets.profile import DepthSpec, PackageSpec, Profile, as_patterns
@@ -55,19 +54,22 @@ def check_capture(path: Path, profile: Profile, *, quick: bool = False, watermar
         return report
     _report_flags(report, profile)
 
-    # Hashing and the rows' queries release the GIL, so they run beside the pass over the depth.
+    video = _read_watermark(report, profile, watermark) if watermark else None
+    # The pass over the depth and the hashing hold no lock on the interpreter, so the rest runs beside them.
     cancelled = Event()
     with ThreadPoolExecutor(2) as beside:
         try:
-            tasks = [beside.submit(_gather, _file_findings(profile, quick, cancelled))]
-            video = _check_video(report, profile, watermark)
-            with _as_finding(report.findings):
-                records = read_pose_records(profile)
-                tasks.append(beside.submit(_gather, _row_findings(profile, records, video)))
-                _check_poses_and_depth(report, _open(report, profile, records), video, quick)
-            report.findings[:0] = [finding for task in tasks for finding in task.result()]
+            files = beside.submit(_gather, _file_findings(profile, quick, cancelled))
+            records, dataset = _open(report, profile)
+            misread = list(judge_reading(dataset)) if dataset is not None else []
+            probed = beside.submit(_check_video_and_rows, report, profile, records, video)
+            sweep = sweep_depth(dataset, quick) if dataset is not None else None
+            video = probed.result()
+            report.findings[:0] = [*files.result(), *misread]
         finally:
             cancelled.set()
+    if dataset is not None and sweep is not None:
+        _report_on_sweep(report, dataset, sweep, video, quick)
     distinct = {(finding.code, finding.message): finding for finding in report.findings}
     report.findings = sorted(distinct.values(), key=lambda finding: finding.severity != "error")
     return report
@@ -94,50 +96,65 @@ def _file_findings(profile: Profile, quick: bool, cancelled: Event) -> Iterator[
             read_json(profile.locate(name))
 
 
-def _row_findings(profile: Profile, records: list[Record] | None, video: VideoInfo | None) -> Iterator[Finding]:
-    if profile.package and records:
-        from pyspatial.capture.pose_rows import row_findings
-
-        yield from row_findings(profile, profile.package, records, video.fps if video else None)
+def _video_path(profile: Profile) -> Path | None:
+    return path if profile.colour.video and (path := profile.locate(profile.colour.video)).is_file() else None
 
 
-def _check_video(report: Report, profile: Profile, watermark: Sequence[float] | None) -> VideoInfo | None:
-    if not (profile.colour.video and (path := profile.locate(profile.colour.video)).is_file()):
-        if watermark and not profile.package:
-            raise InputError(f"{profile.root}: has no video to read a watermark from. Leave --watermark out.")
-        return None
-    from pyspatial.io.video import probe_video
+def _probe_video(report: Report, profile: Profile) -> VideoInfo | None:
+    if path := _video_path(profile):
+        from pyspatial.io.video import probe_video
 
-    video = None
-    with _as_finding(report.findings):
-        video = probe_video(path)
-        frames = len(video.frame_times_s)
-        report.metrics |= {"video_frames": frames, "duration_s": frames / video.fps}
-        report.findings += video_rate_findings(path, video, "error" if profile.package else "warning")
-        if watermark:
-            marks, bits = read_watermarks(path, watermark, (video.width, video.height), frames), int(watermark[3])
+        with _as_finding(report.findings):
+            video = probe_video(path)
+            frames = len(video.frame_times_s)
+            report.metrics |= {"video_frames": frames, "duration_s": frames / video.fps}
+            report.findings += video_rate_findings(path, video, "error" if profile.package else "warning")
+            return video
+    return None
+
+
+def _read_watermark(report: Report, profile: Profile, watermark: Sequence[float]) -> VideoInfo | None:
+    from pyspatial.capture.watermark import mismatched_frames, read_watermarks, watermark_findings
+
+    if not ((path := _video_path(profile)) or profile.package):
+        raise InputError(f"{profile.root}: has no video to read a watermark from. Leave --watermark out.")
+    if (video := _probe_video(report, profile)) and path:
+        with _as_finding(report.findings):
+            marks, bits = read_watermarks(path, watermark, video), int(watermark[3])
             report.metrics["watermark_mismatches"] = len(mismatched_frames(marks, bits))
             report.findings += watermark_findings(path, marks, bits)
     return video
 
 
-def _open(report: Report, profile: Profile, records: list[Record] | None) -> Dataset:
-    """If the depth cannot even be listed, that is a finding and the poses are opened alone."""
-    camera = read_stored_camera(profile, records)
+def _check_video_and_rows(
+    report: Report, profile: Profile, records: list[Record] | None, video: VideoInfo | None
+) -> VideoInfo | None:
+    video = video or _probe_video(report, profile)
+    if profile.package and records:
+        from pyspatial.capture.pose_rows import row_findings
+
+        report.findings += _gather(row_findings(profile, profile.package, records, video.fps if video else None))
+    return video
+
+
+def _open(report: Report, profile: Profile) -> tuple[list[Record] | None, Dataset | None]:
+    """As much as can be read. If the depth cannot even be listed, the poses are opened alone."""
+    records = None
     with _as_finding(report.findings):
-        return Dataset(profile, camera)
-    return Dataset(replace(profile, depth=DepthSpec()), camera)
+        camera = read_stored_camera(profile, records := read_pose_records(profile))
+        with _as_finding(report.findings):
+            return records, Dataset(profile, camera)
+        return records, Dataset(replace(profile, depth=DepthSpec()), camera)
+    return records, None
 
 
-def _check_poses_and_depth(report: Report, dataset: Dataset, video: VideoInfo | None, quick: bool) -> None:
+def _report_on_sweep(report: Report, dataset: Dataset, sweep: Sweep, video: VideoInfo | None, quick: bool) -> None:
     trajectory, promised = dataset.trajectory, _promised_frames(dataset.profile.package, dataset.trajectory, video)
     report.findings += clock_findings(dataset.profile, trajectory, video)
     report.findings += pairing_findings(dataset, promised)
-    report.findings += (misread := list(judge_reading(dataset)))
-    sweep = sweep_depth(dataset, quick)
     report.findings += quality_findings(dataset, sweep)
     report.findings += unmeasured_pairs(dataset, sweep)
-    if not any(finding.code in ("wrong-convention", "depth-lag") and finding.severity == "error" for finding in misread):
+    if not any(finding.code in ("wrong-convention", "depth-lag") and finding.severity == "error" for finding in report.findings):
         report.findings += bad_stretches(dataset, sweep)
     report.findings += motion_findings(trajectory)
 

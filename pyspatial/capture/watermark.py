@@ -7,17 +7,16 @@ import numpy as np
 
 from pyspatial.errors import InputError
 from pyspatial.findings import Finding, name_some
+from pyspatial.io.video import VideoInfo, decode_video
 from pyspatial.progress import track
 from pyspatial.schema import Ints
 
 MAX_BITS = 48
 
 
-def read_watermarks(video: Path, watermark: Sequence[float], size: tuple[int, int], frames: int) -> Ints:
+def read_watermarks(video: Path, watermark: Sequence[float], info: VideoInfo) -> Ints:
     """Each frame's number, from `bits` square cells in a row at `x, y`: high bit first, and white for 1."""
-    from pyspatial.io.video import decode_video
-
-    x, y, cell, bits = watermark
+    (x, y, cell, bits), size = watermark, (info.width, info.height)
     if not (min(x, y) >= 0 and cell >= 1 and bits in range(1, MAX_BITS + 1) and x + cell * bits <= size[0] and y + cell <= size[1]):
         raise InputError(
             f"--watermark {x:g},{y:g},{cell:g},{bits:g} is not a row of 1 to {MAX_BITS} cells inside the "
@@ -29,7 +28,7 @@ def read_watermarks(video: Path, watermark: Sequence[float], size: tuple[int, in
     rows = (y + middle).astype(int)[:, None, None]
     columns = (x + cell * np.arange(int(bits))[:, None] + middle).astype(int)
     weights, marks = 1 << np.arange(int(bits), dtype=np.int64)[::-1], []
-    with track("Reading watermarks", frames) as advance:
+    with track("Reading watermarks", len(info.frame_times_s)) as advance:
         for frame in decode_video(video):
             # Most video is 8-bit YUV, whose first plane is the brightness already.
             plane = (frame if frame.format.name in ("yuv420p", "yuvj420p") else frame.reformat(format="gray")).planes[0]

@@ -3,7 +3,9 @@
 Commands import the library inside their bodies, so that `--help` loads none of it.
 """
 
+import gc
 import importlib
+import os
 import pkgutil
 
 from pyspatial.cli.app import app
@@ -13,4 +15,8 @@ for module in pkgutil.iter_modules(__path__):
 
 
 def main() -> None:
+    # No command multiplies large matrices, and idle BLAS threads spin on the cores that ours need.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports and parsed rows make many objects and no cycles, so most collections would find nothing.
+    gc.set_threshold(200_000)
     app(prog_name="pyspatial")

@@ -103,7 +103,8 @@ def _default(field: dataclasses.Field[Any]) -> object:
 
 
 def _lines(spec: Any, table: str, remarks: Mapping[str, str]) -> Iterator[str]:
-    for field in dataclasses.fields(spec):
+    # A key that follows a table's header would belong to that table.
+    for field in sorted(dataclasses.fields(spec), key=lambda f: dataclasses.is_dataclass(getattr(spec, f.name))):
         value, remark = getattr(spec, field.name), remarks.get(f"{table}.{field.name}", "")
         if field.name in ("root", "recognise") or value is None or (value == _default(field) and not remark):
             continue

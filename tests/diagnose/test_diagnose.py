@@ -131,8 +131,12 @@ def test_a_dataset_that_departs_from_its_profile_is_told(repository, tmp_path):
     for row in rows:
         row["camera_rotation_quaternion"][3] *= -1
     (package / "action_camera_30fps.json").write_text(json.dumps(rows))
-    (finding,) = ps.diagnose(package).findings
+    (package / "systeminfo.json").write_text('{"non_trainable": true}')
+    (finding,) = ps.diagnose(package, write=tmp_path / "mended.toml").findings
     assert "camera-to-world" in finding.message
+    mended = ps.open_dataset(tmp_path / "mended.toml", inspect_only=True)
+    assert (mended.non_trainable, mended.up, mended.profile.pair_gap) == (True, (0, 1, 0), 10)
+    assert np.allclose(mended.world_from_cam, ps.open_dataset(repository / "fixtures" / "capture").world_from_cam)
 
 
 def test_a_profile_of_ones_own_is_not_overwritten(tmp_path):

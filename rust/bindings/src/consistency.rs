@@ -2,8 +2,7 @@
 
 use glam::{DMat3, DVec3};
 use numpy::{
-    PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray2, PyReadonlyArrayDyn,
-    PyUntypedArrayMethods,
+    PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray2, PyReadonlyArrayDyn, PyUntypedArrayMethods,
 };
 use pyo3::prelude::*;
 use pyspatial_core::consistency::{self, Motion, Pair, Seen, Step, StoredMap};

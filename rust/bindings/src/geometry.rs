@@ -76,6 +76,12 @@ fn rigidity_error(matrices: Input<'_>, out: Output<'_>) -> PyResult<()> {
 }
 
 #[pyfunction]
+fn path_length(poses: Input<'_>) -> PyResult<f64> {
+    let path = rows(&poses)?;
+    Ok(poses.py().detach(|| pyspatial_core::pose::path_length(path)))
+}
+
+#[pyfunction]
 fn interpolate_poses(
     timestamp_ns: PyReadonlyArray1<'_, i64>,
     poses: Input<'_>,
@@ -110,6 +116,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(interpolate_poses, module)?)?;
     module.add_function(wrap_pyfunction!(invert, module)?)?;
     module.add_function(wrap_pyfunction!(matrix_to_pose, module)?)?;
+    module.add_function(wrap_pyfunction!(path_length, module)?)?;
     module.add_function(wrap_pyfunction!(pose_to_matrix, module)?)?;
     module.add_function(wrap_pyfunction!(relative, module)?)?;
     module.add_function(wrap_pyfunction!(rigidity_error, module)?)?;

@@ -80,6 +80,14 @@ pub fn rigidity_error(matrix: &Matrix) -> f64 {
     skew.into_iter().chain([r.determinant() - 1.0, a, b, c, d - 1.0]).fold(0.0, |worst, e| e.abs().max(worst))
 }
 
+/// The distance travelled, stepping over lost (NaN) poses.
+pub fn path_length(poses: &[PoseRow]) -> f64 {
+    let mut positions =
+        poses.iter().map(|pose| DVec3::from_slice(pose)).filter(|position| !position.is_nan());
+    let Some(first) = positions.next() else { return 0.0 };
+    positions.fold((0.0, first), |(length, last), position| (length + position.distance(last), position)).0
+}
+
 /// What brings a quaternion to unit length: exactly 1 if it is there already, so that it keeps its bits.
 #[inline(always)]
 pub(crate) fn unit_scale(length_squared: f64) -> f64 {

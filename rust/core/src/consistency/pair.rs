@@ -43,7 +43,7 @@ impl PairMeter {
 
     fn pilot(&mut self, a: &DepthMap, b: &DepthMap, lift: &Lift) -> (f32, f32) {
         self.candidates.clear();
-        let stride = (a.z.len() / PILOT_PIXELS).isqrt().max(1);
+        let stride = (a.z.len() / PILOT_PIXELS).isqrt().max(4);
         for (line, v) in (stride / 2..a.height).step_by(stride).enumerate() {
             for u in (line % stride..a.width).step_by(stride) {
                 let (index, z) = land(lift, u as f32, v as f32, a.z[v * a.width + u], b);
@@ -143,8 +143,8 @@ mod tests {
         let (width, height) = (301, 400);
         let b = DepthMap { width, height, z: vec![1.0; width * height] };
         let scattered = |i: usize| 1.0 + (i * 7919 % 1000) as f32 / 1024.0;
-        // The pilot reads every third line, from line 1.
-        let striped = |i: usize| if i / width % 3 == 1 { 9.0 } else { scattered(i) };
+        // The pilot reads every fourth line, from line 2.
+        let striped = |i: usize| if i / width % 4 == 2 { 9.0 } else { scattered(i) };
         for z in [(0..b.z.len()).map(scattered).collect::<Vec<_>>(), (0..b.z.len()).map(striped).collect()] {
             let mut sorted = z.clone();
             sorted.sort_by(f32::total_cmp);

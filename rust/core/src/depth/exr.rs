@@ -2,6 +2,8 @@
 //! inflated here with libdeflate.
 
 use std::io::Cursor;
+use std::iter::zip;
+use std::ops::Range;
 
 use exr::block::UncompressedBlock;
 use exr::block::chunk::{Chunk, CompressedBlock};
@@ -10,14 +12,15 @@ use exr::compression::Compression;
 use exr::meta::MetaData;
 use exr::meta::attribute::SampleType;
 use exr::meta::header::Header;
-use half::f16;
-use half::slice::HalfFloatSliceExt;
+use rayon::prelude::*;
 
 use super::{Decoder, DepthMap};
+use crate::threads::pool;
 use crate::{Error, Result};
 
 /// The bytes that one step of the running sum covers.
 const LANES: usize = 64;
+const PARALLEL_PIXELS: usize = 1 << 16;
 
 impl From<exr::error::Error> for Error {
     fn from(error: exr::error::Error) -> Self {
@@ -37,6 +40,18 @@ struct Channel {
     bytes_before: usize,
 }
 
+/// A full-resolution block, and the columns that it covers.
+struct Block {
+    chunk: Chunk,
+    columns: Range<usize>,
+}
+
+/// The blocks that share some rows, and those rows of the map.
+struct Band<'a> {
+    blocks: Vec<Block>,
+    values: &'a mut [f32],
+}
+
 pub(super) fn decode(
     bytes: &[u8],
     name: Option<&str>,
@@ -49,18 +64,56 @@ pub(super) fn decode(
     map.reshape(size.width(), size.height())?;
 
     let mut chunks = reader.all_chunks(false)?;
-    let mut placed = Vec::new();
-    while let Some(chunk) = chunks.next().transpose()? {
-        if chunk.layer_index == channel.layer {
-            placed.extend(place_chunk(chunk, chunks.meta_data(), &channel, decoder, map)?);
+    let meta = chunks.meta_data().clone();
+    let bands = into_bands(&mut chunks, &meta.headers[channel.layer], channel.layer, map)?;
+    let fill = |decoder: &mut Decoder, band: Band<'_>| {
+        let place = |block| place_block(block, &meta, &channel, decoder, band.values);
+        band.blocks.into_iter().try_for_each(place)
+    };
+    // A pass over many maps has a thread for each already. A map read alone shares its bands out.
+    if rayon::current_thread_index().is_some() || size.area() < PARALLEL_PIXELS {
+        bands.into_iter().try_for_each(|band| fill(decoder, band))
+    } else {
+        pool().install(|| bands.into_par_iter().try_for_each_init(Decoder::default, fill))
+    }
+}
+
+/// Sorts the chunks into bands, which must cover the map exactly.
+fn into_bands<'a>(
+    chunks: impl Iterator<Item = exr::error::Result<Chunk>>,
+    header: &Header,
+    layer: usize,
+    map: &'a mut DepthMap,
+) -> Result<Vec<Band<'a>>> {
+    let band_len = map.width.saturating_mul(header.max_block_pixel_size().height()).max(1);
+    let mut bands: Vec<_> =
+        map.z.chunks_mut(band_len).map(|values| Band { blocks: Vec::new(), values }).collect();
+    for chunk in chunks {
+        let chunk = chunk?;
+        if chunk.layer_index != layer {
+            continue;
+        }
+        let tile = header.get_block_data_indices(&chunk.compressed_block)?;
+        if tile.is_largest_resolution_level() {
+            let bounds = header.get_absolute_block_pixel_coordinates(tile)?;
+            let left = bounds.position.to_usize("block position")?.x();
+            let band = bands
+                .get_mut(tile.tile_index.y())
+                .ok_or_else(|| Error::invalid("a block is out of place"))?;
+            band.blocks.push(Block { chunk, columns: left..left + bounds.size.width() });
         }
     }
-    placed.sort_unstable();
-    placed.dedup();
-    if placed.iter().map(|&(_, pixels)| pixels).sum::<usize>() != map.z.len() {
-        return Err(Error::invalid("some of its blocks are missing"));
+    for band in &mut bands {
+        band.blocks.sort_unstable_by_key(|block| block.columns.start);
+        let end = band
+            .blocks
+            .iter()
+            .try_fold(0, |end, block| (block.columns.start == end).then_some(block.columns.end));
+        if end != Some(map.width) {
+            return Err(Error::invalid("some of its blocks are missing"));
+        }
     }
-    Ok(())
+    Ok(bands)
 }
 
 /// The channel asked for; else one named Z or depth; else the only one.
@@ -93,28 +146,20 @@ fn find_channel(headers: &[Header], wanted: Option<&str>) -> Result<Channel> {
     })
 }
 
-/// Writes a block's depth into the map. Gives its corner and its area, or nothing for a reduced level.
-fn place_chunk(
-    chunk: Chunk,
+fn place_block(
+    Block { chunk, columns }: Block,
     meta: &MetaData,
     channel: &Channel,
     decoder: &mut Decoder,
-    map: &mut DepthMap,
-) -> Result<Option<((usize, usize), usize)>> {
+    band: &mut [f32],
+) -> Result<()> {
     let header = &meta.headers[channel.layer];
-    let tile = header.get_block_data_indices(&chunk.compressed_block)?;
-    if !tile.is_largest_resolution_level() {
-        return Ok(None);
+    let rows = band.chunks_exact_mut(header.layer_size.width());
+    let line_len = columns.len() * header.channels.bytes_per_pixel;
+    let block_len = line_len * rows.len();
+    if !(1..=super::MAX_FILE_BYTES as usize).contains(&block_len) {
+        return Err(Error::Unsupported(format!("a block of {block_len} bytes is past the 1 GiB limit")));
     }
-    let bounds = header.get_absolute_block_pixel_coordinates(tile)?;
-    let (corner, width) = (bounds.position.to_usize("block position")?, bounds.size.width());
-    let line_len = width * header.channels.bytes_per_pixel;
-    let block_len = line_len * bounds.size.height();
-    let fits = corner.x() + width <= map.width && corner.y() + bounds.size.height() <= map.height;
-    if !fits || !(1..=super::MAX_FILE_BYTES as usize).contains(&block_len) {
-        return Err(Error::invalid("a block lies outside the image"));
-    }
-
     let packed = match &chunk.compressed_block {
         CompressedBlock::ScanLine(block) => &block.compressed_pixels_le,
         CompressedBlock::Tile(block) => &block.compressed_pixels_le,
@@ -127,25 +172,30 @@ fn place_chunk(
         decoder.front = UncompressedBlock::decompress_chunk(chunk, meta, false)?.data;
     }
     let block = decoder.front.get(..block_len).ok_or_else(|| Error::invalid("a block is too short"))?;
-    for (y, line) in (corner.y()..).zip(block.chunks_exact(line_len)) {
-        let values = &mut map.z[y * map.width + corner.x()..][..width];
-        widen(&line[width * channel.bytes_before..], channel.sample_type, values)?;
-    }
-    Ok(Some(((corner.x(), corner.y()), bounds.size.area())))
-}
-
-fn widen(bytes: &[u8], sample_type: SampleType, values: &mut [f32]) -> Result<()> {
-    let words = bytes.as_chunks::<4>().0;
-    match sample_type {
-        SampleType::F16 => bytemuck::try_cast_slice::<u8, f16>(&bytes[..2 * values.len()])
-            .map_err(Error::invalid)?
-            .convert_to_f32_slice(values),
-        SampleType::F32 => values.iter_mut().zip(words).for_each(|(v, &word)| *v = f32::from_le_bytes(word)),
-        SampleType::U32 => {
-            values.iter_mut().zip(words).for_each(|(v, &word)| *v = u32::from_le_bytes(word) as f32)
-        }
+    for (row, line) in rows.zip(block.chunks_exact(line_len)) {
+        widen(&line[columns.len() * channel.bytes_before..], channel.sample_type, &mut row[columns.clone()]);
     }
     Ok(())
+}
+
+vectorised! {
+    fn widen(bytes: &[u8], sample_type: SampleType, values: &mut [f32]) {
+        let (halves, words) = (bytes.as_chunks::<2>().0, bytes.as_chunks::<4>().0);
+        match sample_type {
+            SampleType::F16 => zip(values, halves).for_each(|(v, &half)| *v = half_to_f32(u16::from_le_bytes(half))),
+            SampleType::F32 => zip(values, words).for_each(|(v, &word)| *v = f32::from_le_bytes(word)),
+            SampleType::U32 => zip(values, words).for_each(|(v, &word)| *v = u32::from_le_bytes(word) as f32),
+        }
+    }
+}
+
+/// Exact, and without branches, so that it fills whole registers where `half` converts eight at a call.
+#[inline(always)]
+fn half_to_f32(half: u16) -> f32 {
+    let (sign, magnitude) = (u32::from(half & 0x8000) << 16, u32::from(half & 0x7fff) << 13);
+    // The product moves the exponent from a bias of 15 to one of 127, and normalises a subnormal.
+    let finite = (f32::from_bits(magnitude) * f32::from_bits((127 + 112) << 23)).to_bits();
+    f32::from_bits(sign | if magnitude >= 0x7c00 << 13 { magnitude | 0x7f80_0000 } else { finite })
 }
 
 /// Leaves a ZIP block's `len` bytes at the start of `decoder.front`.
@@ -173,7 +223,9 @@ vectorised! {
         add_four::<16>(front, back);
         let mut sums: [u8; LANES] = std::array::from_fn(|i| (i % 2 * 128) as u8);
         for windows in back[LANES..].as_chunks_mut::<LANES>().0 {
-            sums = std::array::from_fn(|i| sums[i].wrapping_add(windows[i]));
+            for i in 0..LANES {
+                sums[i] = sums[i].wrapping_add(windows[i]);
+            }
             *windows = sums;
         }
         let (even, odd) = back[LANES..][..len].split_at(len / 2);
@@ -191,5 +243,18 @@ fn add_four<const STRIDE: usize>(from: &[u8], to: &mut [u8]) {
     let (a, b, c, d) = (earlier(0), earlier(1), earlier(2), earlier(3));
     for i in 0..to.len() {
         to[i] = a[i].wrapping_add(b[i]).wrapping_add(c[i].wrapping_add(d[i]));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_half_widens_as_the_half_crate_widens_it() {
+        for bits in 0..=u16::MAX {
+            let (found, expected) = (half_to_f32(bits), half::f16::from_bits(bits).to_f32());
+            assert!(found.to_bits() == expected.to_bits() || (found.is_nan() && expected.is_nan()));
+        }
     }
 }

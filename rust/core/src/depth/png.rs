@@ -7,12 +7,14 @@ use png::{BitDepth, ColorType, Decoder};
 use super::{DepthMap, widen_big_endian};
 use crate::{Error, Result};
 
+type Widen = fn(&[u8], &mut [f32]);
+
 pub(super) fn decode(bytes: &[u8], pixels: &mut Vec<u8>, map: &mut DepthMap) -> Result<()> {
     let mut decoder = Decoder::new(Cursor::new(bytes));
     decoder.set_ignore_text_chunk(true);
     decoder.set_ignore_iccp_chunk(true);
     let mut reader = decoder.read_info().map_err(Error::invalid)?;
-    let (bytes_per_pixel, widen): (usize, fn(&[u8], &mut [f32])) = match reader.output_color_type() {
+    let (bytes_per_pixel, widen): (usize, Widen) = match reader.output_color_type() {
         (ColorType::Grayscale, BitDepth::Sixteen) => (2, widen_big_endian),
         (ColorType::Rgba, BitDepth::Eight) => (4, unpack_floats),
         (colour, bits) => {
