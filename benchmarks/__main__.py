@@ -25,24 +25,13 @@ def row(case: Case, timings: dict[str, Timing]) -> list[str]:
     if case.floor:
         floor_s = timings[case.floor[0]].median_s
         against_floor = [f"{case.floor[0]}, {duration(floor_s)}", f"{ours.median_s / floor_s:.2f}x"]
-    return [
-        case.job,
-        case.input,
-        duration(ours.median_s),
-        f"{ours.peak_mb:.0f}",
-        *against_peer,
-        *against_floor,
-    ]
+    return [case.job, case.input, duration(ours.median_s), f"{ours.peak_mb:.0f}", *against_peer, *against_floor]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "modules", nargs="*", default=[job.name for job in pkgutil.iter_modules(jobs.__path__)]
-    )
-    parser.add_argument(
-        "--size", nargs="+", choices=["small", "large", "tenfold"], default=["small", "large"]
-    )
+    parser.add_argument("modules", nargs="*", default=[job.name for job in pkgutil.iter_modules(jobs.__path__)])
+    parser.add_argument("--size", nargs="+", choices=["small", "large", "tenfold"], default=["small", "large"])
     parser.add_argument("--match", default="", help="only the jobs whose name holds this")
     parser.add_argument("--scratch", type=Path, default=Path("benchmarks/out"), help="keeps generated inputs")
     options = parser.parse_args()
@@ -50,9 +39,7 @@ def main() -> None:
     print("|", " | ".join(HEADER), "|\n" + "|---" * len(HEADER) + "|")
     for name in options.modules:
         for size in options.size:
-            for case in importlib.import_module(f"benchmarks.jobs.{name}").cases(
-                size, options.scratch.resolve()
-            ):
+            for case in importlib.import_module(f"benchmarks.jobs.{name}").cases(size, options.scratch.resolve()):
                 if options.match in case.job:
                     print("|", " | ".join(row(case, measure(case))), "|", flush=True)
 

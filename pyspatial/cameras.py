@@ -27,19 +27,11 @@ class Camera:
 
     def __post_init__(self) -> None:
         if self.model not in COEFFICIENTS:
-            raise InputError(
-                f"The camera model {self.model!r} is not supported. Use radtan or kannala_brandt."
-            )
+            raise InputError(f"The camera model {self.model!r} is not supported. Use radtan or kannala_brandt.")
         names = COEFFICIENTS[self.model]
         if len(self.distortion) != len(names) or not np.isfinite(self.distortion).all():
-            raise InputError(
-                f"Expected the {self.model} coefficients {' '.join(names)}, got {self.distortion}."
-            )
-        if (
-            len(self.intrinsics) != 4
-            or not np.isfinite(self.intrinsics).all()
-            or min(self.intrinsics[:2]) <= 0
-        ):
+            raise InputError(f"Expected the {self.model} coefficients {' '.join(names)}, got {self.distortion}.")
+        if len(self.intrinsics) != 4 or not np.isfinite(self.intrinsics).all() or min(self.intrinsics[:2]) <= 0:
             raise InputError(f"Expected fx fy cx cy with positive focal lengths, got {self.intrinsics}.")
 
     def project(self, points_in_cam: ArrayLike) -> Floats:

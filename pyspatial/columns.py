@@ -19,9 +19,7 @@ def as_array(column: pl.Series) -> Floats:
         sample = column.drop_nulls().head(1).to_list()
         column = column.cast(pl.Array(pl.Float64, np.shape(sample[0]) if sample else 7))
     if not isinstance(column.dtype, pl.Array):
-        raise InputError(
-            f"Expected a column of poses or matrices, as Array(Float64, ...), got {column.dtype}."
-        )
+        raise InputError(f"Expected a column of poses or matrices, as Array(Float64, ...), got {column.dtype}.")
     return column.to_numpy()
 
 
@@ -97,9 +95,7 @@ def map_groups(function: Callable[..., pl.Series], inputs: list[pl.Expr], dtype:
     """
 
     def on_batch(batch: Sequence[pl.Series]) -> pl.Series:
-        return function(
-            *(Groups(lists.explode(), lists.list.len().cast(pl.Int64).to_numpy()) for lists in batch)
-        )
+        return function(*(Groups(lists.explode(), lists.list.len().cast(pl.Int64).to_numpy()) for lists in batch))
 
     return pl.map_batches([column.implode() for column in inputs], on_batch, dtype, is_elementwise=True)
 
@@ -120,10 +116,7 @@ class Tracks:
         """From the keys of one track after the other, `lengths` of them in each, in order of time."""
         ends, filled = np.cumsum(lengths), lengths > 0
         first_ns, last_ns = np.ones(len(lengths), np.int64), np.zeros(len(lengths), np.int64)
-        first_ns[filled], last_ns[filled] = (
-            timestamp_ns[(ends - lengths)[filled]],
-            timestamp_ns[ends[filled] - 1],
-        )
+        first_ns[filled], last_ns[filled] = (timestamp_ns[(ends - lengths)[filled]], timestamp_ns[ends[filled] - 1])
         if len(lengths) == 1:
             return cls(timestamp_ns, poses, first_ns, last_ns, np.zeros(1, np.int64))
         if (last_ns.astype(float) - first_ns).sum() > 2.0**62:

@@ -44,9 +44,7 @@ def as_intrinsics(intrinsics: ArrayLike) -> list[float]:
 def resize_intrinsics(intrinsics: ArrayLike, scale_xy: ArrayLike) -> Floats:
     """(..., 4) intrinsics for an image whose width and height were multiplied by `scale_xy`."""
     corner = np.array([0.0, 0.0, 0.5, 0.5])
-    return (np.asarray(intrinsics, np.float64) + corner) * np.tile(
-        np.asarray(scale_xy, np.float64), 2
-    ) - corner
+    return (np.asarray(intrinsics, np.float64) + corner) * np.tile(np.asarray(scale_xy, np.float64), 2) - corner
 
 
 def intrinsics_from_fractions(fractions: ArrayLike, size: ArrayLike) -> Floats:

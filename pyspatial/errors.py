@@ -38,6 +38,5 @@ def reading(path: Path | str, what: str, *failures: type[Exception]) -> Iterator
     except expected as error:
         cause = str(getattr(error, "strerror", None) or error).rstrip(".")
         raise InputError(
-            f"{path}: cannot be read as {what}: {cause}. Mend it, or restore it from its source.",
-            "unreadable",
+            f"{path}: cannot be read as {what}: {cause}. Mend it, or restore it from its source.", "unreadable"
         ) from error

@@ -52,9 +52,7 @@ def rotation_angle(pose: Column = _POSE) -> pl.Expr:
 
 def pose_to_matrix(pose: Column = _POSE) -> pl.Expr:
     """4×4 matrices."""
-    return map_rows(geometry.pose_to_matrix, [_column(pose)], pl.Array(pl.Float64, (4, 4))).alias(
-        "pose_to_matrix"
-    )
+    return map_rows(geometry.pose_to_matrix, [_column(pose)], pl.Array(pl.Float64, (4, 4))).alias("pose_to_matrix")
 
 
 def matrix_to_pose(matrix: Column) -> pl.Expr:
@@ -95,9 +93,7 @@ def path_length(world_from_cam: Column = _POSE) -> pl.Expr:
     return map_groups(lengths, [_column(world_from_cam)], pl.Float64()).alias("path_length")
 
 
-def interpolate(
-    timestamp_ns: Column, poses: Column, at_ns: Column, *, max_gap_ns: int | None = None
-) -> pl.Expr:
+def interpolate(timestamp_ns: Column, poses: Column, at_ns: Column, *, max_gap_ns: int | None = None) -> pl.Expr:
     """The poses at `at_ns`, between keys whose `timestamp_ns` increases strictly where it is not null.
 
     A result is null outside the keys' span, next to a lost pose, and across a gap above `max_gap_ns`.
@@ -105,9 +101,7 @@ def interpolate(
 
     def look_up(times: Groups, keys: Groups, queries: Groups) -> pl.Series:
         if not np.array_equal(times.lengths, keys.lengths):
-            raise InputError(
-                f"Expected a pose for each of {len(times.values)} times, got {len(keys.values)}."
-            )
+            raise InputError(f"Expected a pose for each of {len(times.values)} times, got {len(keys.values)}.")
         lengths, key_ns, key_poses = times.lengths, as_ns(times.values), as_array(keys.values)
         if times.values.has_nulls():
             timed = times.values.is_not_null().to_numpy()

@@ -13,7 +13,6 @@ def needs_extra(extra: str, purpose: str) -> Iterator[None]:
         yield
     except ImportError as error:
         raise InputError(
-            f"{purpose} needs the '{extra}' extra ({error}). In pyspatial's checkout, run: "
-            f"pip install '.[{extra}]'",
+            f"{purpose} needs the '{extra}' extra ({error}). In pyspatial's checkout, run: pip install '.[{extra}]'",
             "missing-extra",
         ) from error

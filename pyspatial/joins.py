@@ -46,9 +46,7 @@ def join_poses(
         rows = batch.struct.unnest()
         if counted is None:
             return tracks.poses_at(np.zeros(1, np.int64), rows[on], max_gap_ns)
-        track = rows.join(counted.with_row_index(_TRACK), on=groups, how="left", maintain_order="left")[
-            _TRACK
-        ]
+        track = rows.join(counted.with_row_index(_TRACK), on=groups, how="left", maintain_order="left")[_TRACK]
         return tracks.poses_at(as_ns(track), without(rows[on], track.is_null()), max_gap_ns)
 
     found = pl.struct(on, *groups).map_batches(look_up, pose_dtype(), is_elementwise=True)
@@ -106,9 +104,7 @@ def _groups(by: str | Sequence[str], **tables: pl.LazyFrame) -> list[str]:
 def _require_clock(name: str, table: pl.LazyFrame, column: str) -> None:
     dtype = table.collect_schema().get(column)
     if dtype is None or not dtype.is_integer():
-        raise InputError(
-            f"Expected `{name}` to have a column {column!r} of integer nanoseconds, got {dtype}."
-        )
+        raise InputError(f"Expected `{name}` to have a column {column!r} of integer nanoseconds, got {dtype}.")
 
 
 def _in_order(keys: pl.DataFrame, groups: list[str]) -> pl.DataFrame:

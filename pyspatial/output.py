@@ -37,7 +37,10 @@ def inside(root: Path, name: str) -> Path:
     """The path of a name that came from a file, refused if it or a link leads out of `root`."""
     path = root / name.replace("\\", "/")
     if "\0" in name or not Path(os.path.realpath(path)).is_relative_to(root.resolve()):
-        raise InputError(f"{name!r} leads outside {root}. Use a name inside that folder, and a copy in place of a link.", "unsafe-path")
+        raise InputError(
+            f"{name!r} leads outside {root}. Use a name inside that folder, and a copy in place of a link.",
+            "unsafe-path",
+        )
     return path
 
 

@@ -32,9 +32,7 @@ def plucker_rays(
     shape = (len(poses), 6, height, width)
     if out is None:
         out = np.empty(shape, np.float32)
-    elif not (
-        isinstance(out, np.ndarray) and out.shape == shape and out.dtype == np.float32 and out.flags.carray
-    ):
+    elif not (isinstance(out, np.ndarray) and out.shape == shape and out.dtype == np.float32 and out.flags.carray):
         raise InputError(f"Expected out as a writable, C-contiguous float32 numpy array of shape {shape}.")
     _native.plucker_rays(poses, np.broadcast_to(lenses, (len(poses), 4)).copy(), out, lambda frames: None)
     return out

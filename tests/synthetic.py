@@ -11,9 +11,7 @@ from scipy.spatial.transform import Rotation
 SIZE = (128, 96)
 INTRINSICS = np.array([100.0, 104.0, 63.5, 47.5])
 ALL_AXES = [
-    np.eye(3)[list(p)] * s
-    for p in itertools.permutations(range(3))
-    for s in itertools.product((1, -1), repeat=3)
+    np.eye(3)[list(p)] * s for p in itertools.permutations(range(3)) for s in itertools.product((1, -1), repeat=3)
 ]
 
 
@@ -36,15 +34,11 @@ def room(seed=0, frames=30, travel=1.0, turn=1.0):
     time = np.arange(frames)[:, None, None]
 
     def wander(amplitude):
-        return amplitude * np.sin(time * rng.uniform(0.05, 0.35, (2, 3)) + rng.uniform(0, 7, (2, 3))).sum(
-            axis=1
-        )
+        return amplitude * np.sin(time * rng.uniform(0.05, 0.35, (2, 3)) + rng.uniform(0, 7, (2, 3))).sum(axis=1)
 
     poses = np.tile(np.eye(4), (frames, 1, 1))
     poses[:, :3, 3] = wander(0.25 * travel)
-    poses[:, :3, :3] = (
-        Rotation.random(random_state=seed) * Rotation.from_rotvec(wander(0.15 * turn))
-    ).as_matrix()
+    poses[:, :3, :3] = (Rotation.random(random_state=seed) * Rotation.from_rotvec(wander(0.15 * turn))).as_matrix()
     half_sides = rng.uniform(2.5, 4.0, 3)
     centres = Rotation.random(14, random_state=seed + 1).apply([2.4, 0, 0])
     radii = rng.uniform(0.3, 0.7, len(centres))
@@ -103,11 +97,7 @@ def store_at_random(scene, folder, rng):
             name = folder / "depth" / f"d_{index - lag}"
             np.save(name, values) if scale == 1 else save_png(name.with_suffix(".png"), values)
     fault = rng.choice([0, 1, 2], p=[0.7, 0.2, 0.1])
-    intrinsics = [
-        INTRINSICS,
-        (INTRINSICS + np.array([0, 0, 0.5, 0.5])) * 1.5,
-        INTRINSICS * [1.25, 1.25, 1, 1],
-    ][fault]
+    intrinsics = [INTRINSICS, (INTRINSICS + np.array([0, 0, 0.5, 0.5])) * 1.5, INTRINSICS * [1.25, 1.25, 1, 1]][fault]
     return {"poses": poses, "depth": folder / "depth" / "d_*", "intrinsics": intrinsics}
 
 

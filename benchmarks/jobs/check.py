@@ -52,20 +52,12 @@ def cases(size: Size, scratch: Path) -> Iterator[Case]:
     label = f"{len(ps.open_dataset(package)):,} EXR maps"
     floor = importing("av, numpy, polars, typer") if size == "small" else None
     peers = {"OpenEXR + numba": [*PEER, "capture", package]}
-    yield Case(
-        "check", f"capture, {label}", [PYSPATIAL, "check", package, "--json"], peers, same_consistency, floor
-    )
+    yield Case("check", f"capture, {label}", [PYSPATIAL, "check", package, "--json"], peers, same_consistency, floor)
     peers = {"OpenCV + numba": [*PEER, "png", pngs]}
     yield Case(
-        "check",
-        f"{PNG_FRAMES[size]:,} noisy PNG maps",
-        [PYSPATIAL, "check", pngs, "--json"],
-        peers,
-        same_consistency,
+        "check", f"{PNG_FRAMES[size]:,} noisy PNG maps", [PYSPATIAL, "check", pngs, "--json"], peers, same_consistency
     )
-    yield Case(
-        "check --quick", f"capture, {label}", [PYSPATIAL, "check", package, "--quick"], {}, same_consistency
-    )
+    yield Case("check --quick", f"capture, {label}", [PYSPATIAL, "check", package, "--quick"], {}, same_consistency)
     yield Case("diagnose", f"capture, {label}", [PYSPATIAL, "diagnose", package], {}, same_consistency)
     if size == "small":
         yield Case("--help", "", [PYSPATIAL, "--help"], {}, same_consistency, importing("typer"))

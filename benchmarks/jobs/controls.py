@@ -37,10 +37,7 @@ def make_clips(root: Path, count: int) -> Path:
     if not (table := root / "data/train/SpatialVID_HQ_metadata.csv").exists():
         rng, lines = np.random.default_rng(0), [",id,num frames,fps,resolution\n"]
         for index in range(count):
-            clip, rows = (
-                root / f"annotations/group_{index // 5000:04d}/{rng.bytes(18).hex()}",
-                rng.integers(20, 91),
-            )
+            clip, rows = (root / f"annotations/group_{index // 5000:04d}/{rng.bytes(18).hex()}", rng.integers(20, 91))
             clip.mkdir(parents=True, exist_ok=True)
             np.save(clip / "poses.npy", np.float32(walk(rng, rows)))
             np.save(clip / "intrinsics.npy", np.float32([[0.62, 1.1, 0.5, 0.5]] * rows))
@@ -75,10 +72,7 @@ def build_cases(source: Path, clips: int, out: Path) -> Iterator[Case]:
         "build_controls",
         ours=afresh(ours, partial(pyspatial.build_controls, source, ours)),
         peers={"numpy + orjson": afresh(theirs, partial(controls_build.build, source, theirs, fast=True))},
-        floor=(
-            "storing the files",
-            afresh(out / "floor", partial(controls_build.store_only, clips, out / "floor")),
-        ),
+        floor=("storing the files", afresh(out / "floor", partial(controls_build.store_only, clips, out / "floor"))),
         **common,
     )
 
@@ -132,13 +126,9 @@ def score_case(source: Path, clips: int, root: Path) -> Case:
         pyspatial.build_controls(source, controls)
         (draft := root / "draft").mkdir(exist_ok=True)
         rng = np.random.default_rng(2)
-        for (name,), case in (
-            pyspatial.scan_controls(controls).collect().group_by("case_id", maintain_order=True)
-        ):
+        for (name,), case in pyspatial.scan_controls(controls).collect().group_by("case_id", maintain_order=True):
             poses = case["world_from_cam"].to_numpy() + rng.normal(0, 0.002, (81, 7))
-            np.savetxt(
-                draft / f"{name}.txt", np.column_stack([np.arange(81), poses * [2, 2, 2, 1, 1, 1, 1]]), "%.9f"
-            )
+            np.savetxt(draft / f"{name}.txt", np.column_stack([np.arange(81), poses * [2, 2, 2, 1, 1, 1, 1]]), "%.9f")
         draft.rename(estimates)
     return Case(
         "score",

@@ -57,9 +57,7 @@ def interpolation(queries: int) -> Iterator[Case]:
                 arguments = key_ns, poses, at_ns
                 ours, peers = partial(ps.interpolate_poses, *arguments), {name: partial(peer, *arguments)}
                 label = f"{queries:,} {order} of {len(key_ns):,}"
-                yield Case(
-                    "interpolate_poses", label, ours, peers, same_poses, fill((queries, 7), np.float64)
-                )
+                yield Case("interpolate_poses", label, ours, peers, same_poses, fill((queries, 7), np.float64))
 
 
 def algebra(count: int) -> Iterator[Case]:
@@ -84,10 +82,7 @@ def algebra(count: int) -> Iterator[Case]:
 
 
 def backprojection(width: int, height: int) -> Iterator[Case]:
-    depth, intrinsics = (
-        rough_depth(width, height),
-        np.float32([0.7 * width, 0.7 * width, width / 2, height / 2]),
-    )
+    depth, intrinsics = (rough_depth(width, height), np.float32([0.7 * width, 0.7 * width, width / 2, height / 2]))
     fx, fy, cx, cy = intrinsics
     k = np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]], np.float64)
     image = open3d.t.geometry.Image(open3d.core.Tensor.from_numpy(depth))
@@ -98,30 +93,20 @@ def backprojection(width: int, height: int) -> Iterator[Case]:
     by_hand = {"numba": partial(kernels.backproject_numba, depth, fx, fy, cx, cy)}
     ours, close = partial(ps.backproject, depth, intrinsics), partial(np.allclose, atol=1e-4)
     for peers in [{name: peer} for name, peer in (libraries | by_hand).items()]:
-        yield Case(
-            "backproject", f"{width}×{height}", ours, peers, close, fill((height, width, 3), np.float32)
-        )
+        yield Case("backproject", f"{width}×{height}", ours, peers, close, fill((height, width, 3), np.float32))
 
 
 def decoding(width: int, height: int, scratch: Path) -> Iterator[Case]:
     depth = rough_depth(width, height)
     for name, dtype in (("ZIP", np.float16), ("ZIP", np.float32), ("PIZ", np.float16)):
         path = str(scratch / "depth.exr")
-        OpenEXR.File(
-            {"compression": getattr(OpenEXR, f"{name}_COMPRESSION")}, {"Z": depth.astype(dtype)}
-        ).write(path)
-        peers = {
-            "OpenEXR": lambda path=path: np.asarray(OpenEXR.File(path).channels()["Z"].pixels, np.float32)
-        }
+        OpenEXR.File({"compression": getattr(OpenEXR, f"{name}_COMPRESSION")}, {"Z": depth.astype(dtype)}).write(path)
+        peers = {"OpenEXR": lambda path=path: np.asarray(OpenEXR.File(path).channels()["Z"].pixels, np.float32)}
         label = f"{width}×{height} {name} EXR, {np.dtype(dtype)}"
         yield Case("read_depth", label, partial(ps.read_depth, path), peers, np.array_equal)
     cv2.imwrite(path := str(scratch / "depth.png"), (1000 * depth).astype(np.uint16))
     peers = {
         "OpenCV": lambda: cv2.imread(path, cv2.IMREAD_ANYDEPTH).astype(np.float32),
-        "kornia-rs": lambda: np.asarray(kornia_rs.io.read_image_png_u16(path, "mono"))[..., 0].astype(
-            np.float32
-        ),
+        "kornia-rs": lambda: np.asarray(kornia_rs.io.read_image_png_u16(path, "mono"))[..., 0].astype(np.float32),
     }
-    yield Case(
-        "read_depth", f"{width}×{height} noisy PNG", partial(ps.read_depth, path), peers, np.array_equal
-    )
+    yield Case("read_depth", f"{width}×{height} noisy PNG", partial(ps.read_depth, path), peers, np.array_equal)

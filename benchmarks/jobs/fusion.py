@@ -38,14 +38,11 @@ def cases(size: Size, scratch: Path) -> Iterator[Case]:
         [PYSPATIAL, "convert", package, out / "ours", "--to", "tiff"],
         {"OpenEXR + tifffile": [*PEER, "tiff", package, out / "theirs"]},
         lambda *_: np.array_equal(
-            *(tifffile.imread(out / name / "depth/000010.tiff") for name in ("ours", "theirs")),
-            equal_nan=True,
+            *(tifffile.imread(out / name / "depth/000010.tiff") for name in ("ours", "theirs")), equal_nan=True
         ),
         reset=reset,
     )
-    yield Case(
-        "preview", label, [PYSPATIAL, "preview", package, "--out", out / "a.mp4"], {}, np.equal, reset=reset
-    )
+    yield Case("preview", label, [PYSPATIAL, "preview", package, "--out", out / "a.mp4"], {}, np.equal, reset=reset)
 
 
 def same_surfaces(ours: Path, theirs: Path) -> bool:

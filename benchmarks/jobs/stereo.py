@@ -40,16 +40,12 @@ def make_sequence(root: Path, pairs: int, imu_rows: int, *, compressed: bool) ->
         (root / "source" / side).mkdir(parents=True, exist_ok=True)
         names = [f"source/{side}/{frame}.png" for frame in range(pairs)]
         for name in names:
-            cv2.imwrite(
-                str(root / name), next(frames), [] if compressed else [cv2.IMWRITE_PNG_COMPRESSION, 0]
-            )
+            cv2.imwrite(str(root / name), next(frames), [] if compressed else [cv2.IMWRITE_PNG_COMPRESSION, 0])
         index = {"timestamp_ns": make_stereo.START_NS + np.arange(pairs) * 50_000_000, "source_path": names}
         pl.DataFrame(index).write_csv(root / f"{side}_frames.csv")
     write_imu(root / "imu_samples.csv", np.arange(imu_rows) * max(span_ns // imu_rows, 1_000_000))
     rig = {"left_camera": "cam0", "right_camera": "cam1", "imu": "imu0"}
-    (root / "sequence.json").write_text(
-        json.dumps({"sequence_id": "bench", "timestamp_unit": "ns", "rig": rig})
-    )
+    (root / "sequence.json").write_text(json.dumps({"sequence_id": "bench", "timestamp_unit": "ns", "rig": rig}))
     return root
 
 
@@ -96,9 +92,7 @@ def cases(size: Size, scratch: Path) -> Iterator[Case]:
             f"{frame_pairs:,} pairs of 360 kB, {imu_rows:,} IMU rows",
             [PYSPATIAL, "normalize", raw, "--out", ours],
             {"csv + shutil": [*PEER, "normalize", raw, theirs]},
-            lambda *_, compared=compared: (
-                filecmp.cmpfiles(ours, theirs, compared, shallow=False)[0] == compared
-            ),
+            lambda *_, compared=compared: filecmp.cmpfiles(ours, theirs, compared, shallow=False)[0] == compared,
             ("cp -r", ["cp", "-r", raw, theirs]),
             reset,
         )
@@ -133,11 +127,7 @@ def cases(size: Size, scratch: Path) -> Iterator[Case]:
         write_imu(imu, np.arange(200 * seconds) * 5_000_000)
         make_stereo.write_groundtruth(poses, np.arange(100 * seconds) * 10_000_000)
     yield Case(
-        "diagnose --imu",
-        f"{seconds:,} s",
-        [PYSPATIAL, "diagnose", "--imu", imu, "--poses", poses],
-        {},
-        np.equal,
+        "diagnose --imu", f"{seconds:,} s", [PYSPATIAL, "diagnose", "--imu", imu, "--poses", poses], {}, np.equal
     )
 
     camera = Camera("kannala_brandt", (191, 191, 255, 257), (3e-3, 7e-4, -2e-3, 2e-4), (512, 512))

@@ -93,7 +93,7 @@ def check_span(root, start, stop):
 def check_capture(root):
     """Digests, then the consistency of every pair ten frames apart: OpenEXR + numba."""
     for name, digest in json.loads((Path(root) / "sha256.json").read_text()).items():
-        with open(Path(root) / name, "rb") as file:
+        with (Path(root) / name).open("rb") as file:
             assert hashlib.file_digest(file, "sha256").hexdigest() == digest
     cuts = np.linspace(0, len(Capture(root).frames), CORES + 1).astype(int)
     with ProcessPoolExecutor(CORES) as pool:
@@ -105,10 +105,7 @@ def check_png_span(root, start, stop):
     import cv2
     import numba
 
-    kernel, k = (
-        numba.njit(fastmath=True, cache=True)(pair_errors),
-        np.loadtxt(Path(root) / "camera-intrinsics.txt"),
-    )
+    kernel, k = (numba.njit(fastmath=True, cache=True)(pair_errors), np.loadtxt(Path(root) / "camera-intrinsics.txt"))
     earlier, medians = None, []
     for path in sorted(Path(root).glob("*.depth.png"))[start : stop + 1]:
         b = cv2.imread(str(path), cv2.IMREAD_ANYDEPTH) * np.float32(0.001)

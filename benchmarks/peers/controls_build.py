@@ -73,16 +73,8 @@ def write_cases(clips, out, fast):
             file, target = Path(out, clip.name, name, "transforms.json"), source @ path
             pairs = zip(frames.tolist(), target if fast else target.tolist(), strict=True)
             document = {"case_id": f"{clip.name}__{name}", "w": width, "h": height, "fl_x": fx, "fl_y": fy}
-            document |= {
-                "cx": cx,
-                "cy": cy,
-                "frames": [{"source_frame": f, "transform_matrix": m} for f, m in pairs],
-            }
-            text = (
-                orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY)
-                if fast
-                else json.dumps(document).encode()
-            )
+            document |= {"cx": cx, "cy": cy, "frames": [{"source_frame": f, "transform_matrix": m} for f, m in pairs]}
+            text = orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY) if fast else json.dumps(document).encode()
             file.parent.mkdir(parents=True)
             file.write_bytes(text)
             assert file.read_bytes() == text
@@ -91,8 +83,7 @@ def write_cases(clips, out, fast):
 def build(source, out, fast=False):
     with Path(source, "data/train/SpatialVID_HQ_metadata.csv").open() as file:
         rows = {
-            row["id"]: (float(row["fps"]), [*map(int, row["resolution"].split("x"))])
-            for row in csv.DictReader(file)
+            row["id"]: (float(row["fps"]), [*map(int, row["resolution"].split("x"))]) for row in csv.DictReader(file)
         }
     clips = [(clip, *rows[clip.name]) for clip in sorted(Path(source).glob("annotations/*/*"))]
     with ProcessPoolExecutor(CORES) as pool:

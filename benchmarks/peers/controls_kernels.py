@@ -75,11 +75,7 @@ def _splat(rgb, depth, fx, fy, cx, cy, matrices, out_rgb, out_depth):
                         row, column = np.uint32(top + down), np.uint32(left + across)
                         if ahead < nearest[row, column]:
                             nearest[row, column] = ahead
-                            colours[row, column, 0], colours[row, column, 1], colours[row, column, 2] = (
-                                r,
-                                g,
-                                b,
-                            )
+                            colours[row, column, 0], colours[row, column, 1], colours[row, column, 2] = (r, g, b)
 
 
 def score_evo(controls, estimates):
@@ -97,19 +93,13 @@ def _score_case(files):
     from evo.core.trajectory import PosePath3D
     from evo.tools import file_interface
 
-    matrices = np.array(
-        [frame["transform_matrix"] for frame in orjson.loads(files[0].read_bytes())["frames"]]
-    )
+    matrices = np.array([frame["transform_matrix"] for frame in orjson.loads(files[0].read_bytes())["frames"]])
     target, estimate = PosePath3D(poses_se3=list(matrices)), file_interface.read_tum_trajectory_file(files[1])
     a, b = (np.linalg.inv(path[0]) @ path for path in (matrices, np.array(estimate.poses_se3)))
     for path in (a, b):
         path[:, :3, 3] /= np.linalg.norm(path[:, :3, 3], axis=1).max() + 1e-9
     angles = np.arccos(np.clip((np.einsum("nij,nij->n", a[:, :3, :3], b[:, :3, :3]) - 1) / 2, -1, 1))
-    cami2v = (
-        angles.sum(),
-        np.linalg.norm((a - b)[:, :3, 3], axis=1).sum(),
-        np.linalg.norm(a - b, axis=(1, 2)).sum(),
-    )
+    cami2v = (angles.sum(), np.linalg.norm((a - b)[:, :3, 3], axis=1).sum(), np.linalg.norm(a - b, axis=(1, 2)).sum())
     estimate.align(target, correct_scale=True)
     relation = metrics.PoseRelation
     errors = metrics.APE(), metrics.RPE(relation.translation_part), metrics.RPE(relation.rotation_angle_deg)

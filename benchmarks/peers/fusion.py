@@ -33,13 +33,9 @@ def fuse(capture, out):
     rows, archive = read_rows(capture), zipfile.ZipFile(capture / "depth.zip")
     fx, fy, cx, cy = (rows[0]["camera_intrinsics"][key] * 2 / 3 for key in ("fx", "fy", "cx", "cy"))
     camera = o3d.core.Tensor([[fx, 0, cx], [0, fy, cy], [0, 0, 1.0]])
-    grid = o3d.t.geometry.VoxelBlockGrid(
-        ("tsdf", "weight"), (o3d.core.float32,) * 2, (1, 1), VOXEL, 8, 100_000
-    )
+    grid = o3d.t.geometry.VoxelBlockGrid(("tsdf", "weight"), (o3d.core.float32,) * 2, (1, 1), VOXEL, 8, 100_000)
     for row in rows:
-        stored = o3d.geometry.get_rotation_matrix_from_quaternion(
-            np.roll(row["camera_rotation_quaternion"], 1)
-        )
+        stored = o3d.geometry.get_rotation_matrix_from_quaternion(np.roll(row["camera_rotation_quaternion"], 1))
         cam_from_world = np.eye(4)
         cam_from_world[:3, :3] = MIRROR_Y @ stored @ MIRROR_Z
         cam_from_world[:3, 3] = -MIRROR_Y @ stored @ row["camera_position"]

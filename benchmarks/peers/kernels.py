@@ -36,11 +36,7 @@ def backproject_numba(depth, fx, fy, cx, cy):
     for v in numba.prange(depth.shape[0]):
         for u in range(depth.shape[1]):
             z = depth[v, u]
-            out[v, u, 0], out[v, u, 1], out[v, u, 2] = (
-                (np.float32(u) - cx) / fx * z,
-                (np.float32(v) - cy) / fy * z,
-                z,
-            )
+            out[v, u, 0], out[v, u, 1], out[v, u, 2] = ((np.float32(u) - cx) / fx * z, (np.float32(v) - cy) / fy * z, z)
     return out
 
 

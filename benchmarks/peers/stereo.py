@@ -19,9 +19,7 @@ def normalize(raw, out):
     )
     stamps, imu_stamps = [int(row[0]) for row in left[1:]], [int(row[0]) for row in imu[1:]]
     assert stamps == [int(row[0]) for row in right[1:]] == sorted(set(stamps))
-    assert (
-        imu_stamps == sorted(set(imu_stamps)) and imu_stamps[0] <= stamps[0] <= stamps[-1] <= imu_stamps[-1]
-    )
+    assert imu_stamps == sorted(set(imu_stamps)) and imu_stamps[0] <= stamps[0] <= stamps[-1] <= imu_stamps[-1]
     assert all(math.isfinite(float(value)) for row in imu[1:] for value in row[1:])
 
     def copy(side, rows):
@@ -49,10 +47,7 @@ def check(raw):
     assert left.timestamp_ns.equals(right.timestamp_ns) and np.isfinite(imu.to_numpy()).all()
     for steps in (left.timestamp_ns.diff(), imu.timestamp_ns.diff()):
         assert steps.min() > 0 and steps.max() < 1.7 * steps.median() and steps.std() < 0.1 * steps.median()
-    assert (
-        7 < np.median(np.linalg.norm(imu.iloc[:, 4:], axis=1)) < 13
-        and imu.iloc[:, 1:4].abs().max().max() < 35
-    )
+    assert 7 < np.median(np.linalg.norm(imu.iloc[:, 4:], axis=1)) < 13 and imu.iloc[:, 1:4].abs().max().max() < 35
     assert not imu.iloc[:, 1:].diff().eq(0).all(axis=1).any()
 
     def summarise(path):

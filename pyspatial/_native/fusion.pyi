@@ -21,12 +21,7 @@ class Volume:
 class Cloud:
     def __len__(self) -> int: ...
     def drop_ghosts(
-        self,
-        maps: DepthMaps,
-        world_from_cam: Poses,
-        witnesses: list[int],
-        far: float,
-        advance: Callable[[int], None],
+        self, maps: DepthMaps, world_from_cam: Poses, witnesses: list[int], far: float, advance: Callable[[int], None]
     ) -> None: ...
     def copy_to(self, positions: Float32s, colours: Rgb, first_map: NDArray[np.uint32]) -> None: ...
     def render(

@@ -33,7 +33,11 @@ def judge_reading(dataset: Dataset) -> Iterator[Finding]:
     declared = evidence.fit(Reading(dataset.camera.convention, spec.kind, spec.scale))
     rivals = short_list(evidence, declared.reading)
     lagged = [fit for fit in rivals if replace(fit.reading, lag=0.0) == declared.reading]
-    if lagged and evidence.beats(lagged[0], declared, LAG_MARGIN) and not evidence.beats(rivals[0], lagged[0], RIVAL_MARGIN):
+    if (
+        lagged
+        and evidence.beats(lagged[0], declared, LAG_MARGIN)
+        and not evidence.beats(rivals[0], lagged[0], RIVAL_MARGIN)
+    ):
         if explains(evidence, lagged[0]):
             yield _lag_finding(dataset, declared, lagged[0])
             return
@@ -86,7 +90,9 @@ def bad_stretches(dataset: Dataset, sweep: Sweep) -> Iterator[Finding]:
 
 def unmeasured_pairs(dataset: Dataset, sweep: Sweep) -> Iterator[Finding]:
     if np.isnan(sweep.errors).all():
-        cause = "fewer than two depth maps have a pose" if len(dataset) < 2 else "no two maps at the checked gap overlap"
+        cause = (
+            "fewer than two depth maps have a pose" if len(dataset) < 2 else "no two maps at the checked gap overlap"
+        )
         yield Finding(
             "not-measured",
             "error",

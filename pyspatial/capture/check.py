@@ -44,7 +44,9 @@ METRICS = (
 _FAULTS_OF_THE_CALL = ("no-intrinsics", "bad-option", "unknown-frame-rate")
 
 
-def check_capture(path: Path, profile: Profile, *, quick: bool = False, watermark: Sequence[float] | None = None) -> Report:
+def check_capture(
+    path: Path, profile: Profile, *, quick: bool = False, watermark: Sequence[float] | None = None
+) -> Report:
     """A fault in one part is a finding, and the other parts are still checked."""
     report = Report(path, "capture", dict.fromkeys(METRICS), details={"profile": profile.name, "non_trainable": None})
     with _as_finding(report.findings):
@@ -154,12 +156,16 @@ def _report_on_sweep(report: Report, dataset: Dataset, sweep: Sweep, video: Vide
     report.findings += pairing_findings(dataset, promised)
     report.findings += quality_findings(dataset, sweep)
     report.findings += unmeasured_pairs(dataset, sweep)
-    if not any(finding.code in ("wrong-convention", "depth-lag") and finding.severity == "error" for finding in report.findings):
+    if not any(
+        finding.code in ("wrong-convention", "depth-lag") and finding.severity == "error" for finding in report.findings
+    ):
         report.findings += bad_stretches(dataset, sweep)
     report.findings += motion_findings(trajectory)
 
     usable = np.delete(dataset.frame, list(sweep.unreadable))
-    covered, due = (len(usable), expected_maps(dataset)) if promised is None else (np.isin(promised, usable).sum(), len(promised))
+    covered, due = (
+        (len(usable), expected_maps(dataset)) if promised is None else (np.isin(promised, usable).sum(), len(promised))
+    )
     report.metrics |= {
         "duration_s": report.metrics["duration_s"] or _duration_s(trajectory),
         "depth_frames": len(dataset.placed.files),

@@ -24,21 +24,33 @@ def clock_findings(profile: Profile, trajectory: Trajectory, video: VideoInfo | 
     frames, stamps = trajectory.frame, trajectory.timestamp_ns
     ordered = np.sort(frames)
     if repeated := np.unique(ordered[1:][np.diff(ordered) == 0]).tolist():
-        message = f"Frames {name_some(repeated)} have more than one pose, of which the first is used. Remove the others."
+        message = (
+            f"Frames {name_some(repeated)} have more than one pose, of which the first is used. Remove the others."
+        )
         yield Finding("duplicate-frame", severity, message, repeated)
-    stalls = np.diff(frames) < 0 if stamps is None else (np.diff(frames) < 0) | ((np.diff(stamps) <= 0) & (np.diff(frames) > 0))
+    stalls = (
+        np.diff(frames) < 0
+        if stamps is None
+        else (np.diff(frames) < 0) | ((np.diff(stamps) <= 0) & (np.diff(frames) > 0))
+    )
     if disordered := frames[1:][stalls].tolist():
-        message = f"Frames {name_some(disordered)} do not come after the row before them. Sort the poses, and drop repeats."
+        message = (
+            f"Frames {name_some(disordered)} do not come after the row before them. Sort the poses, and drop repeats."
+        )
         yield Finding("out-of-order", severity, message, disordered)
     if profile.package:
         yield from _missing_rows(ordered)
         if stamps is None:
-            yield Finding("clock", "warning", "The rows' times are neither ISO dates nor seconds, so they are not checked.")
+            yield Finding(
+                "clock", "warning", "The rows' times are neither ISO dates nor seconds, so they are not checked."
+            )
     if video is None:
         return
     count = len(video.frame_times_s)
     if ordered[-1] >= count or (profile.package and ordered[-1] + 1 != count):
-        message = f"The video has {count:,} frames, and the poses end at frame {ordered[-1]:,}. Check that both are whole."
+        message = (
+            f"The video has {count:,} frames, and the poses end at frame {ordered[-1]:,}. Check that both are whole."
+        )
         yield Finding("frame-count", "error", message)
     if stamps is not None and profile.one_clock:
         yield from _drift(frames, stamps, video.fps)

@@ -62,9 +62,7 @@ class CloudView:
         is_visible = (in_viewer[:, 2] > far / 50) & (in_viewer[:, 2] < far)
         focal, _, *centre = self._intrinsics
         runs = np.split(np.arange(len(in_viewer)), np.flatnonzero(np.diff(is_visible)) + 1)
-        return [
-            focal * in_viewer[run, :2] / in_viewer[run, 2:] + centre for run in runs if is_visible[run[0]]
-        ]
+        return [focal * in_viewer[run, :2] / in_viewer[run, 2:] + centre for run in runs if is_visible[run[0]]]
 
 
 def overview(scene: Scene, world_from_cam: Poses) -> Rgb:

@@ -24,10 +24,7 @@ def quality_metrics(dataset: Dataset, sweep: Sweep) -> dict[str, Any]:
     return {
         "valid_share": float(np.nansum(sweep.scene_pixels) / pixels) if pixels else None,
         "viewmodel_share": float(np.nansum(sweep.viewmodel_pixels) / pixels) if expects_viewmodel else None,
-        "viewmodel_range": [
-            float(np.nanmin(sweep.viewmodel_nearest)),
-            float(np.nanmax(sweep.viewmodel_farthest)),
-        ]
+        "viewmodel_range": [float(np.nanmin(sweep.viewmodel_nearest)), float(np.nanmax(sweep.viewmodel_farthest))]
         if has_viewmodel
         else None,
         "viewmodel_gap_clean": not _crowds_the_cut(dataset, sweep).any() if expects_viewmodel else None,
@@ -48,11 +45,11 @@ def quality_findings(dataset: Dataset, sweep: Sweep) -> Iterator[Finding]:
     if blank := frames(sweep.scene_pixels == 0):
         # A view of the sky alone still shows the viewmodel.
         severity = promised if (sweep.scene_pixels + sweep.viewmodel_pixels == 0).any() else "warning"
-        yield Finding(
-            "blank-depth", severity, f"Frames {name_some(blank)} have no valid depth. Leave them out.", blank
-        )
+        yield Finding("blank-depth", severity, f"Frames {name_some(blank)} have no valid depth. Leave them out.", blank)
     if repeated := frames(_repeats(dataset, sweep)):
-        message = f"Frames {name_some(repeated)} repeat the depth map before them, though the camera moved. Leave them out."
+        message = (
+            f"Frames {name_some(repeated)} repeat the depth map before them, though the camera moved. Leave them out."
+        )
         yield Finding("repeated-depth", promised, message, repeated)
     if crowded := frames(_crowds_the_cut(dataset, sweep)):
         yield Finding(
@@ -68,30 +65,24 @@ def pairing_findings(dataset: Dataset, promised_frames: Ints | None) -> Iterator
     """Maps without a pose, poses without a map, and frames with two."""
     placed, is_package = dataset.placed, promised_frames is not None
     if twice := placed.frame[1:][np.diff(placed.ticks) == 0].tolist():
-        message = f"Frames {name_some(twice)} have more than one depth map, of which the first is used. Remove the others."
+        message = (
+            f"Frames {name_some(twice)} have more than one depth map, of which the first is used. Remove the others."
+        )
         yield Finding("duplicate-depth", "error", message, twice)
     if len(unposed := np.flatnonzero(~dataset.is_posed)):
-        names = name_some([placed.files.place(index) for index in unposed[:4].tolist()], 3).partition(
-            " and "
-        )[0]
+        names = name_some([placed.files.place(index) for index in unposed[:4].tolist()], 3).partition(" and ")[0]
         message = f"{len(unposed):,} depth maps have no pose, and are left out: {names}."
-        yield Finding(
-            "unposed-depth", "error" if is_package else "warning", message, placed.frame[unposed].tolist()
-        )
+        yield Finding("unposed-depth", "error" if is_package else "warning", message, placed.frame[unposed].tolist())
     if promised_frames is not None:
         if missing := np.setdiff1d(promised_frames, placed.frame).tolist():
             place = dataset.profile.locate(dataset.profile.depth.archive or "")
             message = f"{place}: has no depth map for frames {name_some(missing)}. Have the package delivered again."
             yield Finding("missing-depth", "error", message, missing)
         if extra := np.setdiff1d(dataset.frame, promised_frames).tolist():
-            message = (
-                f"Frames {name_some(extra)} have depth that the package does not promise. Remove those maps."
-            )
+            message = f"Frames {name_some(extra)} have depth that the package does not promise. Remove those maps."
             yield Finding("extra-depth", "error", message, extra)
     elif (absent := expected_maps(dataset) - len(placed.files)) > 0:
-        message = (
-            f"{absent:,} of {expected_maps(dataset):,} frames have no depth map, so only the rest is checked."
-        )
+        message = f"{absent:,} of {expected_maps(dataset):,} frames have no depth map, so only the rest is checked."
         yield Finding("missing-depth", "warning", message)
 
 
@@ -104,20 +95,14 @@ def expected_maps(dataset: Dataset) -> int:
 
 def _crowds_the_cut(dataset: Dataset, sweep: Sweep) -> Bools:
     near = dataset.profile.depth.near
-    return (sweep.viewmodel_farthest > near * (1 - _CLEAR_GAP)) | (
-        sweep.scene_nearest < near * (1 + _CLEAR_GAP)
-    )
+    return (sweep.viewmodel_farthest > near * (1 - _CLEAR_GAP)) | (sweep.scene_nearest < near * (1 + _CLEAR_GAP))
 
 
 def _repeats(dataset: Dataset, sweep: Sweep) -> Bools:
     poses = dataset.world_from_cam[sweep.maps]
     steps = relative(poses[:-1], poses[1:])
-    moved = (np.linalg.norm(steps[:, :3], axis=1) > 0.005 * sweep.scene_nearest[1:]) | (
-        rotation_angle(steps) > 0.002
-    )
-    is_same = (
-        (np.diff(sweep.fingerprint) == 0) & (np.diff(sweep.scene_pixels) == 0) & (sweep.scene_pixels[1:] > 0)
-    )
+    moved = (np.linalg.norm(steps[:, :3], axis=1) > 0.005 * sweep.scene_nearest[1:]) | (rotation_angle(steps) > 0.002)
+    is_same = (np.diff(sweep.fingerprint) == 0) & (np.diff(sweep.scene_pixels) == 0) & (sweep.scene_pixels[1:] > 0)
     return np.append(False, is_same & moved)[: len(poses)]
 
 

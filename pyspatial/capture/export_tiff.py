@@ -1,6 +1,5 @@
 """`convert --to tiff`: a dataset as float32 Z, with poses and intrinsics in the canonical conventions."""
 
-import json
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -52,9 +51,7 @@ def _write_maps(dataset: Dataset, folder: Path) -> list[tuple[int, str]]:
             depth = maps.read(index)
         except (OSError, ValueError) as error:
             return str(error)
-        tifffile.imwrite(
-            folder / f"{dataset.frame[index]:06}.tiff", depth, description=description, metadata=None
-        )
+        tifffile.imwrite(folder / f"{dataset.frame[index]:06}.tiff", depth, description=description, metadata=None)
         return None
 
     folder.mkdir()
@@ -73,8 +70,7 @@ def _write_cameras(dataset: Dataset, folder: Path) -> None:
     """A row for each map, with the pose and intrinsics that hold at its moment."""
     header = "frame tx ty tz qx qy qz qw (camera-to-world, OpenCV axes)"
     poses = [
-        [frame, *pose]
-        for frame, pose in zip(dataset.frame.tolist(), dataset.world_from_cam.tolist(), strict=True)
+        [frame, *pose] for frame, pose in zip(dataset.frame.tolist(), dataset.world_from_cam.tolist(), strict=True)
     ]
     if dataset.timestamp_ns is not None:
         header = f"timestamp_ns {header}"
@@ -85,10 +81,7 @@ def _write_cameras(dataset: Dataset, folder: Path) -> None:
         (_POSES, header, poses),
         (_INTRINSICS, "fx fy cx cy (pixel centres at integers)", cameras),
     ]:
-        lines = [
-            *(f"# {line}" for line in [*provenance(dataset), title]),
-            *(" ".join(map(str, row)) for row in rows),
-        ]
+        lines = [*(f"# {line}" for line in [*provenance(dataset), title]), *(" ".join(map(str, row)) for row in rows)]
         (folder / name).write_text("\n".join(lines) + "\n", "utf-8", newline="\n")
 
 
@@ -97,13 +90,19 @@ def _profile_toml(dataset: Dataset, root: Path) -> str:
         poses = PoseSpec(_POSES, "frame position quaternion")
     else:
         poses = PoseSpec(_POSES, "time frame position quaternion", time_unit="ns")
-    files = Profile(root, poses, depth=DepthSpec("depth/*.tiff"), intrinsics=IntrinsicsSpec(path=_INTRINSICS))
-    heading = "\n".join(["Depth is view-space Z, and NaN where invalid.", *provenance(dataset)])
-    head, tables = profile_text(files, heading, {}).split("\n\n", 1)
-    kept = {key: getattr(dataset.profile, key) for key in ("up", "pair_gap", "one_clock")}
-    keys = {"name": _PROFILE_LABEL, **kept, "non_trainable": dataset.non_trainable}
-    lines = [f"{key} = {json.dumps(value)}" for key, value in keys.items() if value is not None]
-    return "\n".join([head, *lines, "", tables])
+    source = dataset.profile
+    profile = Profile(
+        root,
+        poses,
+        _PROFILE_LABEL,
+        up=source.up,
+        pair_gap=source.pair_gap,
+        one_clock=source.one_clock,
+        non_trainable=dataset.non_trainable,
+        depth=DepthSpec("depth/*.tiff"),
+        intrinsics=IntrinsicsSpec(path=_INTRINSICS),
+    )
+    return profile_text(profile, "\n".join(["Depth is view-space Z, and NaN where invalid.", *provenance(dataset)]), {})
 
 
 def _exported_files(folder: Path) -> Collection[str]:

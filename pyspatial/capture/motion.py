@@ -20,9 +20,7 @@ _CATCH_UP_RATIO = 2.2
 def motion_findings(trajectory: Trajectory) -> Iterator[Finding]:
     tracked = ~np.isnan(trajectory.world_from_cam[:, 6])
     if len(lost := trajectory.frame[~tracked].tolist()):
-        yield Finding(
-            "lost-pose", "warning", f"Frames {name_some(lost)} have no pose, and are left out.", lost
-        )
+        yield Finding("lost-pose", "warning", f"Frames {name_some(lost)} have no pose, and are left out.", lost)
     clock = trajectory.frame if trajectory.timestamp_ns is None else trajectory.timestamp_ns
     ticks, order = np.unique(clock[tracked], return_index=True)
     poses, frames = trajectory.world_from_cam[tracked][order], trajectory.frame[tracked][order]

@@ -50,10 +50,7 @@ def disagreement_picture(dataset: Dataset, a: int, b: int) -> Rgb:
     y = _TITLE_PX + height + 12
     labels = [(0.0, "0.1 % or less"), (0.5, "1 %"), (1.0, "10 % or more")]
     draw_scale(image, (right + 44, y, _PANEL_PX - 88, 10), _ERROR_COLOURS, labels)
-    for x, colour, label in [
-        (_GAP_PX, PANEL, "no depth"),
-        (120, _UNSEEN, f"not seen in frame {dataset.frame[b]}"),
-    ]:
+    for x, colour, label in [(_GAP_PX, PANEL, "no depth"), (120, _UNSEEN, f"not seen in frame {dataset.frame[b]}")]:
         draw.rectangle([x, y, x + 14, y + 14], colour, FAINT)
         letter(image, (x + 22, y + 7), label)
     return np.asarray(image)

@@ -81,8 +81,6 @@ def _player_inputs(dataset: Dataset) -> dict[int, PlayerInput]:
 
     rows = scan_capture(dataset.profile.root).select("frame", "keyCode", "mouse_dx", "mouse_dy").collect()
     return {
-        frame: PlayerInput(
-            tuple(_KEY_NAMES.get(code, f"#{code}") for code in codes or ()), (dx or 0, dy or 0)
-        )
+        frame: PlayerInput(tuple(_KEY_NAMES.get(code, f"#{code}") for code in codes or ()), (dx or 0, dy or 0))
         for frame, codes, dx, dy in rows.iter_rows()
     }

@@ -19,9 +19,7 @@ _SPEED_ROWS = 5
 """A speed must be off in this many rows on end: a single one is a jump in the positions."""
 
 
-def row_findings(
-    profile: Profile, package: PackageSpec, records: list[Record], fps: float | None
-) -> Iterator[Finding]:
+def row_findings(profile: Profile, package: PackageSpec, records: list[Record], fps: float | None) -> Iterator[Finding]:
     """`fps` is the video's, where it could be read."""
     path = pose_files(profile)[0]
     rows = row_table(path, records).lazy()
@@ -35,11 +33,15 @@ def row_findings(
         ]
     )
     if len(odd_rate):
-        message = f"{path}: says {odd_rate['fps'][0]:g} fps, where the video has {rate:g}. Check that they belong together."
+        message = (
+            f"{path}: says {odd_rate['fps'][0]:g} fps, where the video has {rate:g}. Check that they belong together."
+        )
         yield Finding("frame-rate", "error", message, odd_rate["frame"].to_list())
     if len(scales):
         values = name_some(scales["metric_scale"].unique(maintain_order=True).to_list(), 3)
-        message = f"{path}: metric_scale is {values}, not 1. Its meaning is not known, so it is not applied: ask the vendor."
+        message = (
+            f"{path}: metric_scale is {values}, not 1. Its meaning is not known, so it is not applied: ask the vendor."
+        )
         yield Finding("metric-scale", "warning", message, scales["frame"].to_list())
     for body, frames in (("camera", camera["frame"].to_list()), ("player", player["frame"].to_list())):
         if frames:
@@ -51,9 +53,7 @@ def row_findings(
 def speed_mismatches(rows: pl.LazyFrame, body: str, fps: float) -> pl.LazyFrame:
     """Frames whose stored speed is neither the step before them nor the step after, nor between the two."""
     stored = [pl.col(f"{body}_speed").arr.get(axis) for axis in range(3)]
-    before = [
-        pl.col(f"{body}_position").arr.get(axis).diff() * fps / pl.col("frame").diff() for axis in range(3)
-    ]
+    before = [pl.col(f"{body}_position").arr.get(axis).diff() * fps / pl.col("frame").diff() for axis in range(3)]
     after = [step.shift(-1) for step in before]
 
     def distance(a: list[pl.Expr], b: list[pl.Expr]) -> pl.Expr:
@@ -84,13 +84,10 @@ def differing_rows(rows: pl.LazyFrame, subset: pl.LazyFrame) -> pl.LazyFrame:
     )
 
 
-def _subset_findings(
-    profile: Profile, package: PackageSpec, path: Path, rows: pl.LazyFrame
-) -> Iterator[Finding]:
+def _subset_findings(profile: Profile, package: PackageSpec, path: Path, rows: pl.LazyFrame) -> Iterator[Finding]:
     if not (found := profile.find(package.depth_rows)):
         raise InputError(
-            f"{profile.locate(as_patterns(package.depth_rows)[0])}: is missing. Fetch it again.",
-            "missing-file",
+            f"{profile.locate(as_patterns(package.depth_rows)[0])}: is missing. Fetch it again.", "missing-file"
         )
     subset = row_table(found[0], read_json_list(found[0])).lazy()
     due = rows.filter(pl.col("frame") % package.depth_every == 0)
@@ -100,9 +97,7 @@ def _subset_findings(
         "has rows that are no depth frames of {}:": subset.join(due, on="frame", how="anti"),
         "repeats, unlike {},": subset.filter(~pl.col("frame").is_first_distinct()),
     }
-    for fault, result in zip(
-        queries, pl.collect_all(query.select("frame") for query in queries.values()), strict=True
-    ):
+    for fault, result in zip(queries, pl.collect_all(query.select("frame") for query in queries.values()), strict=True):
         if frames := np.unique(result["frame"].drop_nulls().to_numpy()).tolist():
             message = f"{found[0]}: {fault.format(path.name)} frames {name_some(frames)}. Have both delivered again."
             yield Finding("pose-files-differ", "error", message, frames)

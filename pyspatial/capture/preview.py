@@ -29,9 +29,7 @@ def preview(path: StrPath, out: StrPath, *, intrinsics: ArrayLike | None = None)
         case ".rrd":
             from pyspatial.capture.preview_rerun import write_preview
         case _:
-            raise InputError(
-                f"{out}: a preview is a video or a Rerun recording. End the name in .mp4 or .rrd."
-            )
+            raise InputError(f"{out}: a preview is a video or a Rerun recording. End the name in .mp4 or .rrd.")
     dataset = open_posed_depth(path, intrinsics)
     refuse_own_files(dataset, out)
     playback, (near, reach) = make_playback(dataset), _depth_range(dataset, Path(path))

@@ -47,22 +47,16 @@ def write_preview(path: Path, playback: Playback, scene: Scene, depth_range: tup
                 recording.set_time("time", duration=moment.time_s)
             if picture is not None:
                 Image.fromarray(picture).save(jpeg := io.BytesIO(), "JPEG", quality=85)
-                recording.log(
-                    "world/camera/colour", rr.EncodedImage(contents=jpeg.getvalue(), media_type="image/jpeg")
-                )
+                recording.log("world/camera/colour", rr.EncodedImage(contents=jpeg.getvalue(), media_type="image/jpeg"))
             if moment.player:
                 recording.log("input/mouse", rr.Scalars(moment.player.mouse))
                 if moment.player.keys != keys:
                     recording.log("input/keys", rr.TextLog(" ".join(keys := moment.player.keys)))
             if (index := moment.map_index) is not None and index != shown_map:
-                _log_camera(
-                    recording, dataset, scene_from_cam, shown_map := index, (width, height), depth_range
-                )
+                _log_camera(recording, dataset, scene_from_cam, shown_map := index, (width, height), depth_range)
                 if grown_to is None or index - grown_to >= maps_an_instalment or index == last_map:
                     rows = order[points_logged : points_seen[index]]
-                    recording.log(
-                        f"world/cloud/{index:06}", rr.Points3D(positions[rows], colors=colours[rows])
-                    )
+                    recording.log(f"world/cloud/{index:06}", rr.Points3D(positions[rows], colors=colours[rows]))
                     stretch = scene_from_cam[grown_to or 0 : index + 1, :3]
                     recording.log(f"world/path/{index:06}", rr.LineStrips3D([stretch], colors=[ACCENT]))
                     grown_to, points_logged = index, points_seen[index]

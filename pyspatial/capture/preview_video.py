@@ -60,9 +60,7 @@ def write_preview(path: Path, playback: Playback, scene: Scene, depth_range: tup
             advance(len(moments))
 
 
-def _ahead(
-    paint: Callable[[int | None], Image.Image], indices: Iterable[int | None]
-) -> Iterator[Image.Image]:
+def _ahead(paint: Callable[[int | None], Image.Image], indices: Iterable[int | None]) -> Iterator[Image.Image]:
     """`map` on all cores, which unlike `Executor.map` keeps only a few results waiting."""
     pending: deque[Future[Image.Image]] = deque()
     with ThreadPoolExecutor(threads := _native.thread_count()) as pool:
@@ -124,11 +122,7 @@ class _Painter:
 
     def _paint_backdrop(self) -> Image.Image:
         image = Image.new("RGB", SIZE, BACKGROUND)
-        for (x, y), (width, height) in [
-            (COLOUR_AT, PANEL_SIZE),
-            (DEPTH_AT, PANEL_SIZE),
-            (CLOUD_AT, CLOUD_SIZE),
-        ]:
+        for (x, y), (width, height) in [(COLOUR_AT, PANEL_SIZE), (DEPTH_AT, PANEL_SIZE), (CLOUD_AT, CLOUD_SIZE)]:
             image.paste(PANEL, (x, y, x + width, y + height))
         name = "".join(filter(str.isprintable, self._dataset.profile.root.absolute().name))[:50]
         x = 12 + letter(image, (12, 22), "pyspatial", ACCENT, 16) + 12
@@ -141,9 +135,7 @@ class _Painter:
         steps = (1, 2, 5) if self._far > 8 * self._near else (1, 1.5, 2, 3, 4, 5, 7)
         powers = range(math.floor(math.log10(self._near)), math.ceil(math.log10(self._far)))
         values = np.array([step * 10.0**power for power in powers for step in steps], np.float32)
-        labels = zip(
-            self._along_scale(values).tolist(), (f"{value:g}{unit}" for value in values), strict=True
-        )
+        labels = zip(self._along_scale(values).tolist(), (f"{value:g}{unit}" for value in values), strict=True)
         box = (DEPTH_AT[0], DEPTH_AT[1] + PANEL_SIZE[1] + 6, PANEL_SIZE[0], 8)
         draw_scale(image, box, _DEPTH_COLOURS, [label for label in labels if 0.02 < label[0] < 0.98])
         return image
@@ -151,9 +143,7 @@ class _Painter:
     def _paint_player(self, image: Image.Image, player: PlayerInput) -> None:
         draw, (left, top) = ImageDraw.Draw(image, "RGBA"), KEYS_AT
         others = sorted(set(player.keys) - set(KEYS))[:4]
-        for key, (x, y, width) in (
-            KEYS | {key: (160 + 54 * i, 60, 50) for i, key in enumerate(others)}
-        ).items():
+        for key, (x, y, width) in (KEYS | {key: (160 + 54 * i, 60, 50) for i, key in enumerate(others)}).items():
             x, y, is_down = left + x, top + y, key in player.keys
             draw.rounded_rectangle([x, y, x + width, y + 26], 5, ACCENT if is_down else (*BACKGROUND, 170))
             letter(image, (x + width / 2 + 1, y + 13), key, BACKGROUND if is_down else INK, align="centre")
@@ -170,13 +160,9 @@ class _Painter:
 
 def _tag(image: Image.Image, panel_at: tuple[int, int], text: str) -> None:
     x, y = panel_at[0] + 10, panel_at[1] + 10
-    ImageDraw.Draw(image, "RGBA").rounded_rectangle(
-        [x, y, x + text_width(text) + 16, y + 22], 5, (*BACKGROUND, 190)
-    )
+    ImageDraw.Draw(image, "RGBA").rounded_rectangle([x, y, x + text_width(text) + 16, y + 22], 5, (*BACKGROUND, 190))
     letter(image, (x + 8, y + 11), text, INK)
 
 
 def _paste_centred(image: Image.Image, panel: Image.Image, at: tuple[int, int]) -> None:
-    image.paste(
-        panel, (at[0] + (PANEL_SIZE[0] - panel.width) // 2, at[1] + (PANEL_SIZE[1] - panel.height) // 2)
-    )
+    image.paste(panel, (at[0] + (PANEL_SIZE[0] - panel.width) // 2, at[1] + (PANEL_SIZE[1] - panel.height) // 2))

@@ -106,9 +106,7 @@ def _picture_batches(dataset: Dataset, far_voxels: float) -> Generator[Sequence[
     """Pictures just large enough to give the furthest voxel a pixel. A batch is decoded while the last is fused."""
     width, height = dataset.size
     scale = min(1, max(far_voxels / dataset.intrinsics[:, 0].min(), _LEAST_PICTURE_WIDTH / width))
-    pictures = read_colours(
-        dataset, range(len(dataset)), (math.ceil(scale * width), math.ceil(scale * height))
-    )
+    pictures = read_colours(dataset, range(len(dataset)), (math.ceil(scale * width), math.ceil(scale * height)))
 
     def next_picture() -> Rgb | None:
         return None if (rgb := next(pictures)) is None else np.ascontiguousarray(rgb)
@@ -131,9 +129,7 @@ def _witnesses(world_from_cam: Poses, far: float) -> list[int]:
     for index, pose in enumerate(poses[1:], 1):
         last = poses[chosen[-1]]
         half_turn_cos = abs(sum(a * b for a, b in zip(pose[3:], last[3:], strict=True)))
-        has_moved = math.dist(pose[:3], last[:3]) > far / 20 or half_turn_cos < math.cos(
-            _WITNESS_TURN_RAD / 2
-        )
+        has_moved = math.dist(pose[:3], last[:3]) > far / 20 or half_turn_cos < math.cos(_WITNESS_TURN_RAD / 2)
         if has_moved or index - chosen[-1] >= every:
             chosen.append(index)
     return chosen

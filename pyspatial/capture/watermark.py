@@ -17,7 +17,13 @@ MAX_BITS = 48
 def read_watermarks(video: Path, watermark: Sequence[float], info: VideoInfo) -> Ints:
     """Each frame's number, from `bits` square cells in a row at `x, y`: high bit first, and white for 1."""
     (x, y, cell, bits), size = watermark, (info.width, info.height)
-    if not (min(x, y) >= 0 and cell >= 1 and bits in range(1, MAX_BITS + 1) and x + cell * bits <= size[0] and y + cell <= size[1]):
+    if not (
+        min(x, y) >= 0
+        and cell >= 1
+        and bits in range(1, MAX_BITS + 1)
+        and x + cell * bits <= size[0]
+        and y + cell <= size[1]
+    ):
         raise InputError(
             f"--watermark {x:g},{y:g},{cell:g},{bits:g} is not a row of 1 to {MAX_BITS} cells inside the "
             f"{size[0]}×{size[1]} video. Give x,y,cell,bits in its pixels.",
@@ -56,7 +62,12 @@ def watermark_findings(video: Path, marks: Ints, bits: int) -> Iterator[Finding]
         message = f"{video}: frames {name_some(repeated)} repeat the picture before them. Leave them out."
         yield Finding("repeated-video-frame", "error", message, repeated)
     # A skip of more than a few seconds is a misread cell, not a drop.
-    skipped = [mark + i for mark, step in zip(marks.tolist(), steps.tolist(), strict=False) if step <= 128 for i in range(1, step)]
+    skipped = [
+        mark + i
+        for mark, step in zip(marks.tolist(), steps.tolist(), strict=False)
+        if step <= 128
+        for i in range(1, step)
+    ]
     if dropped := np.setdiff1d([*range(min(marks[0], 128)), *skipped], marks).astype(int).tolist():
         message = f"{video}: frames {name_some(dropped)} were dropped. Leave their poses out."
         yield Finding("dropped-video-frame", "error", message, dropped)

@@ -7,7 +7,7 @@ import typer
 
 from pyspatial.cli.app import app
 from pyspatial.cli.options import CalibrationOption, IntrinsicsOption, parse_intrinsics
-from pyspatial.cli.reporting import JsonOption, print_findings, print_report, run
+from pyspatial.cli.reporting import JsonOption, PageOption, print_findings, print_report, run
 from pyspatial.findings import Report
 
 _SHOWN_TIES = 5
@@ -22,21 +22,14 @@ def diagnose(
     depth: Annotated[
         str | None, typer.Option(metavar="GLOB", help="Depth maps; or their folder, zip or npy stack.")
     ] = None,
-    video: Annotated[
-        str | None, typer.Option(metavar="VIDEO|GLOB", help="Pictures, where there is no depth.")
-    ] = None,
-    imu: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="IMU samples, to hold against the poses.")
-    ] = None,
+    video: Annotated[str | None, typer.Option(metavar="VIDEO|GLOB", help="Pictures, where there is no depth.")] = None,
+    imu: Annotated[Path | None, typer.Option(metavar="FILE", help="IMU samples, to hold against the poses.")] = None,
     intrinsics: IntrinsicsOption = None,
-    stride: Annotated[
-        int, typer.Option(min=1, max=100_000, help="Pose i belongs to video frame i times this.")
-    ] = 1,
+    stride: Annotated[int, typer.Option(min=1, max=100_000, help="Pose i belongs to video frame i times this.")] = 1,
     calibration: CalibrationOption = None,
-    write: Annotated[
-        Path | None, typer.Option(metavar="FILE.toml", help="Save what was found as a profile.")
-    ] = None,
+    write: Annotated[Path | None, typer.Option(metavar="FILE.toml", help="Save what was found as a profile.")] = None,
     as_json: JsonOption = False,
+    page: PageOption = None,
 ) -> None:
     """Work out a dataset's conventions from its data."""
 
@@ -55,16 +48,14 @@ def diagnose(
             write=write,
         )
 
-    run(job, path=path or Path(poses or ""), kind="diagnosis", as_json=as_json, show=_print_diagnosis)
+    run(job, path=path or Path(poses or ""), kind="diagnosis", as_json=as_json, page=page, show=_print_diagnosis)
 
 
 def _print_diagnosis(report: Report) -> None:
     details = report.details
     if "numpy" not in details or not (reading := details["reading"]):
         return print_report(report)
-    typer.secho(
-        f"{details['verdict']}: error {reading['error_text']} over {report.metrics['pairs']} pairs", bold=True
-    )
+    typer.secho(f"{details['verdict']}: error {reading['error_text']} over {report.metrics['pairs']} pairs", bold=True)
     if details["verdict"] != "inconsistent":
         for point, phrase in (reading["words"] | _further_words(reading)).items():
             typer.echo(f"  {point:<10}  {phrase}{'  (open)' * (point in details['open'])}")
@@ -82,8 +73,7 @@ def _print_diagnosis(report: Report) -> None:
 def _further_words(reading: dict[str, Any]) -> dict[str, str]:
     phrases = {
         "layout": reading["transposed"] and "matrices stored transposed",
-        "invalid": reading["invalid"]
-        and f"{', '.join(f'{value:g}' for value in reading['invalid'])} marks no depth",
+        "invalid": reading["invalid"] and f"{', '.join(f'{value:g}' for value in reading['invalid'])} marks no depth",
         "viewmodel": reading["near"] and f"moves with the camera, nearer than {reading['near']:g}",
         "sky": reading["far"] and f"beyond {reading['far']:g}",
     }
@@ -95,7 +85,5 @@ def _print_others(title: str, readings: list[dict[str, Any]]) -> None:
         typer.secho(f"\n{title}", bold=True)
     for reading in readings:
         # A rival's scale is whatever suits its error best, and says little.
-        words = [phrase for point, phrase in reading["words"].items() if point != "scale"] or reading[
-            "words"
-        ].values()
+        words = [phrase for point, phrase in reading["words"].items() if point != "scale"] or reading["words"].values()
         typer.echo(f"  {reading['error_text']:>10}  {'; '.join(words)}")

@@ -28,19 +28,12 @@ def score(
     target: Annotated[Path, typer.Argument(help="A trajectory, or a controls folder.")],
     estimate: Annotated[Path, typer.Argument(help="A trajectory, or a folder of them by case ID.")],
     align: Annotated[
-        Literal["none", "se3", "sim3"],
-        typer.Option(help="What is fitted before ATE and RPE. sim3 fits a scale."),
+        Literal["none", "se3", "sim3"], typer.Option(help="What is fitted before ATE and RPE. sim3 fits a scale.")
     ] = "sim3",
-    out: Annotated[
-        Path | None, typer.Option(metavar="FILE.parquet", help="Also write a row for each case.")
-    ] = None,
-    by_frame: Annotated[
-        bool, typer.Option("--by-frame", help="Pair by frame even if both have clocks.")
-    ] = False,
+    out: Annotated[Path | None, typer.Option(metavar="FILE.parquet", help="Also write a row for each case.")] = None,
+    by_frame: Annotated[bool, typer.Option("--by-frame", help="Pair by frame even if both have clocks.")] = False,
     target_format: Annotated[str | None, typer.Option(metavar="FORMAT", help="If it cannot be told.")] = None,
-    estimate_format: Annotated[
-        str | None, typer.Option(metavar="FORMAT", help="If it cannot be told.")
-    ] = None,
+    estimate_format: Annotated[str | None, typer.Option(metavar="FORMAT", help="If it cannot be told.")] = None,
     as_json: JsonOption = False,
     page: PageOption = None,
 ) -> None:
@@ -82,7 +75,4 @@ def _print_table(by_move: list[dict[str, Any]]) -> None:
             name: "-" if row[name] is None else format(row[name], "d" if type(row[name]) is int else ".3g")
             for name in _BY_MOVE
         }
-        typer.echo(
-            f"  {row['move']}".ljust(width)
-            + "".join(f"  {cells[name]:>{max(9, len(name))}}" for name in cells)
-        )
+        typer.echo(f"  {row['move']}".ljust(width) + "".join(f"  {cells[name]:>{max(9, len(name))}}" for name in cells))

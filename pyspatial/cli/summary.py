@@ -24,9 +24,7 @@ def print_summary(report: Report) -> None:
             _print_rows([list(table[0]), *(list(row.values()) for row in table)])
     typer.echo()
     first_of_code = {(finding.severity, finding.code): finding for finding in reversed(report.findings)}
-    shown = [
-        finding for finding in report.findings if finding is first_of_code[finding.severity, finding.code]
-    ]
+    shown = [finding for finding in report.findings if finding is first_of_code[finding.severity, finding.code]]
     return print_findings(replace(report, findings=shown))
 
 

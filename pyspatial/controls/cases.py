@@ -59,9 +59,7 @@ def read_usual_clips(sources: list[Source]) -> list[Trajectory] | None:
 
 
 def _take_rows(trajectory: Trajectory, rows: slice) -> Trajectory:
-    taken: dict[str, Any] = {
-        name: array[rows] for name, array in vars(trajectory).items() if array is not None
-    }
+    taken: dict[str, Any] = {name: array[rows] for name, array in vars(trajectory).items() if array is not None}
     return Trajectory(**taken)
 
 
@@ -72,21 +70,14 @@ def read_source(source: Source, settings: Settings) -> Trajectory:
         from pyspatial.datasets.trajectories import read_trajectory
 
         trajectory = read_trajectory(
-            source.path,
-            settings.source_format,
-            fps=settings.fps,
-            size=settings.size,
-            intrinsics=settings.intrinsics,
+            source.path, settings.source_format, fps=settings.fps, size=settings.size, intrinsics=settings.intrinsics
         )
     require_trainable(trajectory, source.path)
     if trajectory.intrinsics is None and source.is_clip:
-        raise InputError(
-            f"{source.path}: has no intrinsics.npy. Restore it, or give --intrinsics.", "missing-file"
-        )
+        raise InputError(f"{source.path}: has no intrinsics.npy. Restore it, or give --intrinsics.", "missing-file")
     if trajectory.intrinsics is not None and trajectory.size is None:
         raise InputError(
-            f"{source.path}: its intrinsics are fractions of an image of unknown size. Give --size WxH.",
-            "missing-size",
+            f"{source.path}: its intrinsics are fractions of an image of unknown size. Give --size WxH.", "missing-size"
         )
     return trajectory
 
@@ -108,16 +99,13 @@ def cameras_at(trajectory: Trajectory, frames: Ints, source: Source) -> tuple[Po
     if not (abs(poses) < 1e30).all():
         lost = np.unique(frames[~(abs(poses) < 1e30).all(axis=1)]).tolist()
         raise DataError(
-            f"{source.path}: has no finite pose at frames {name_some(lost)}. Cut it to a tracked stretch.",
-            "lost-pose",
+            f"{source.path}: has no finite pose at frames {name_some(lost)}. Cut it to a tracked stretch.", "lost-pose"
         )
     if trajectory.intrinsics is None:
         return poses, None
     intrinsics = trajectory.intrinsics[:1].repeat(len(frames), axis=0)
     if (trajectory.intrinsics != intrinsics[0]).any():
-        intrinsics = np.stack(
-            [np.interp(frames, trajectory.frame, column) for column in trajectory.intrinsics.T], 1
-        )
+        intrinsics = np.stack([np.interp(frames, trajectory.frame, column) for column in trajectory.intrinsics.T], 1)
     if not np.isfinite(intrinsics).all():
         raise DataError(f"{source.path}: its intrinsics are not finite. Restore them.", "bad-intrinsics")
     return poses, intrinsics

@@ -18,25 +18,19 @@ TOLERANCE = 1e-12
 """Of a frame's largest number. Sines differ in their last bit from one system to another."""
 
 
-def compare_cases(
-    folder: Path, cases: dict[str, Case], layout: Layout, *, write_json: bool = False
-) -> list[Finding]:
+def compare_cases(folder: Path, cases: dict[str, Case], layout: Layout, *, write_json: bool = False) -> list[Finding]:
     """A finding for each case that a source's `folder` lacks, or holds otherwise."""
     if layout.format == "parquet":
         return _compare_table(folder / controls.PARQUET, cases)
     findings = []
-    for (move, case), same in zip(
-        cases.items(), controls.store_json(folder, cases, write=write_json), strict=True
-    ):
+    for (move, case), same in zip(cases.items(), controls.store_json(folder, cases, write=write_json), strict=True):
         if not same:  # Other bytes may still spell the same numbers.
             findings += _compare_file(folder / layout.case_file(move), case)
     return findings
 
 
 def unreadable_case(name: str, error: PyspatialError) -> Finding:
-    return Finding(
-        "missing-case" if error.code == "missing-file" else "changed-case", "error", f"{name}: {error}"
-    )
+    return Finding("missing-case" if error.code == "missing-file" else "changed-case", "error", f"{name}: {error}")
 
 
 def changed_case(name: str, cause: str, frames: list[int] | None = None) -> Finding:
@@ -68,9 +62,7 @@ def _compare_table(path: Path, cases: dict[str, Case]) -> list[Finding]:
         if found := stored.pop(case.case_id, None):
             findings += _compare(found, pose_to_matrix(found.world_from_cam), case)
         else:
-            findings.append(
-                Finding("missing-case", "error", f"{case.case_id}: is not in {path}. Build it again.")
-            )
+            findings.append(Finding("missing-case", "error", f"{case.case_id}: is not in {path}. Build it again."))
     extras = (f"{name}: is in {path}, but no part of this build. Build it again." for name in stored)
     return findings + [Finding("extra-case", "error", message) for message in extras]
 

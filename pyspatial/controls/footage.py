@@ -27,9 +27,7 @@ def open_depth(source: Source, settings: Settings, purpose: str) -> Dataset:
         raise InputError(f"{archive}: no such file, and {purpose} needs depth. Add it.", "no-depth")
     dataset = find_profile(source.path) and open_dataset(source.path, intrinsics=settings.intrinsics)
     if not dataset:
-        raise InputError(
-            f"{source.path}: has no depth, which {purpose} needs. Give a dataset that has.", "no-depth"
-        )
+        raise InputError(f"{source.path}: has no depth, which {purpose} needs. Give a dataset that has.", "no-depth")
     return dataset
 
 
@@ -38,9 +36,7 @@ def median_depth(source: Source, settings: Settings) -> float:
     dataset = open_depth(source, settings, "--scale scene")
     step = max(1, int(np.sqrt(np.prod(dataset.size) / _PIXELS_MEASURED)))
     maps = np.linspace(0, len(dataset) - 1, min(len(dataset), _MAPS_MEASURED)).astype(int).tolist()
-    depths = np.concatenate(
-        [dataset.depth(index)[step // 2 :: step, step // 2 :: step].flatten() for index in maps]
-    )
+    depths = np.concatenate([dataset.depth(index)[step // 2 :: step, step // 2 :: step].flatten() for index in maps])
     if not len(valid := depths[np.isfinite(depths)]):
         raise DataError(f"{source.path}: its depth maps have no valid pixel. Restore them.", "no-depth")
     return float(np.median(valid))
@@ -66,9 +62,7 @@ def sampled_fps(trajectory: Trajectory, frames: int) -> float:
 def cut_video(source: Source, settings: Settings, trajectory: Trajectory, frames: Ints, path: Path) -> None:
     """Write exactly these frames of the source, at the size that its intrinsics are for."""
     if trajectory.size is None:
-        raise InputError(
-            f"{source.path}: has no pictures of a known size, which --videos needs.", "no-pictures"
-        )
+        raise InputError(f"{source.path}: has no pictures of a known size, which --videos needs.", "no-pictures")
     width, height = trajectory.size[0].tolist()
     pictures = _read_pictures(source, settings, trajectory, frames.tolist(), (width, height))
     with video_writer(path, (width, height), sampled_fps(trajectory, len(frames)), crf=14) as write:

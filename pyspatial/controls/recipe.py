@@ -77,9 +77,7 @@ class Recipe:
 
 def require_size(size: Sequence[int]) -> None:
     if len(size) != 2 or min(size) < 1 or math.prod(size) > MAX_PIXELS:
-        raise InputError(
-            f"--size is {size}. Give a positive width and height, {MAX_PIXELS:,} pixels at most."
-        )
+        raise InputError(f"--size is {size}. Give a positive width and height, {MAX_PIXELS:,} pixels at most.")
 
 
 def choose_specs(
@@ -97,9 +95,7 @@ def choose_specs(
     seen = set()
     for spec in specs:
         if spec.name.casefold() in seen:
-            raise InputError(
-                f'Two moves are called {spec.name!r}. Change the "name" in one spec.', "bad-spec"
-            )
+            raise InputError(f'Two moves are called {spec.name!r}. Change the "name" in one spec.', "bad-spec")
         seen.add(spec.name.casefold())
     return specs
 

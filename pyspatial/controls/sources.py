@@ -67,16 +67,12 @@ def _find_among(path: Path, common: Path, source_format: str | None) -> Iterator
             found += 1
             yield replace(source, place=(place / source.place).as_posix())
         if not found:
-            raise InputError(
-                f"{path}: holds no SpatialVID clip and no trajectory. Leave it out.", "no-sources"
-            )
+            raise InputError(f"{path}: holds no SpatialVID clip and no trajectory. Leave it out.", "no-sources")
     except PyspatialError as error:
         yield Source(path.name, path, place.as_posix(), problem=Finding.from_error(error))
 
 
-def _find_trajectories(
-    path: Path, root: Path, source_format: str | None, above: frozenset[Path]
-) -> Iterator[Source]:
+def _find_trajectories(path: Path, root: Path, source_format: str | None, above: frozenset[Path]) -> Iterator[Source]:
     if source := _as_source(path, root, source_format):
         yield source
     elif (real := path.resolve()) not in above and not is_controls(path):
@@ -94,9 +90,7 @@ def _as_source(path: Path, root: Path, source_format: str | None) -> Source | No
     place, is_folder = path.relative_to(root), path.is_dir()
     name = "_".join(place.parts) or _own_name(path)
     source = Source(name if is_folder else Path(name).stem, path, place.as_posix())
-    has_poses, has_intrinsics, has_profile = (
-        (path / file).exists() for file in (POSES, INTRINSICS, PROFILE_NAME)
-    )
+    has_poses, has_intrinsics, has_profile = ((path / file).exists() for file in (POSES, INTRINSICS, PROFILE_NAME))
     if source_format in (None, "spatialvid") and (has_poses or has_intrinsics) and not has_profile:
         return replace(source, scene_id=_own_name(path), is_clip=True)
     try:
@@ -126,9 +120,7 @@ def _with_unique_names(sources: Iterable[Source]) -> Iterator[Source]:
         elif key in taken:
             cause = f"an earlier source is also called {source.scene_id!r}"
         if source.problem is None and cause:
-            source = replace(
-                source, problem=Finding("bad-scene-id", "error", f"{source.path}: {cause}. Rename it.")
-            )
+            source = replace(source, problem=Finding("bad-scene-id", "error", f"{source.path}: {cause}. Rename it."))
         elif source.problem is None:
             taken.add(key)
         yield source
@@ -150,9 +142,7 @@ def _sample(sources: Iterable[Source], count: int, seed: int, root: Path) -> Ite
     candidates = (source for source in sources if not source.problem or source.problem.severity == "error")
     drawn = heapq.nsmallest(count, candidates, key=lambda source: _digest(f"{seed}:{source.scene_id}"))
     if len(drawn) < count:
-        raise InputError(
-            f"{root}: --sample is {count:,}, but there are {len(drawn):,} sources. Ask for fewer."
-        )
+        raise InputError(f"{root}: --sample is {count:,}, but there are {len(drawn):,} sources. Ask for fewer.")
     yield from sorted(drawn, key=lambda source: source.place.split("/"))
 
 

@@ -18,16 +18,7 @@ from pyspatial.errors import PyspatialError
 from pyspatial.figures import Figure, Paths
 from pyspatial.findings import Finding, Report, name_some
 from pyspatial.geometry import pose_to_matrix
-from pyspatial.io.controls_folder import (
-    CASES,
-    MANIFEST,
-    SPECS,
-    ControlsFolder,
-    Entry,
-    Layout,
-    case_id,
-    spec_file,
-)
+from pyspatial.io.controls_folder import CASES, MANIFEST, SPECS, ControlsFolder, Entry, Layout, case_id, spec_file
 from pyspatial.io.controls_folder import is_controls as is_controls
 from pyspatial.io.json_file import read_json
 from pyspatial.output import is_litter, list_files
@@ -78,9 +69,7 @@ def check_against_source(controls: ControlsFolder, roots: list[Path], recipe: Re
 
     def findings() -> Iterator[Finding]:
         if changed:
-            message = (
-                f"{controls.root / MANIFEST}: was built with other {', '.join(changed)}. Build it again."
-            )
+            message = f"{controls.root / MANIFEST}: was built with other {', '.join(changed)}. Build it again."
             yield Finding("changed-options", "error", message)
         scales = {entry["scene_id"]: entry["scale"] for entry in controls.entries("sources")}
         scene_ids, unlisted = set(), []
@@ -116,9 +105,7 @@ def draw_sources(folder: Path) -> Iterator[Figure]:
 def _report(controls: ControlsFolder, findings: Iterable[Finding], against: str) -> Report:
     figures = partial(draw_sources, controls.root)
     metrics = {**controls.counts, "skipped": sum(1 for _ in controls.entries("skipped"))}
-    return Report(
-        controls.root, "controls", metrics, first_findings(findings), {"checked_against": against}, figures
-    )
+    return Report(controls.root, "controls", metrics, first_findings(findings), {"checked_against": against}, figures)
 
 
 def _check_alone(controls: ControlsFolder, source: Entry) -> Iterator[Finding]:
@@ -128,9 +115,7 @@ def _check_alone(controls: ControlsFolder, source: Entry) -> Iterator[Finding]:
     rows = {}
     for spec in controls.layout.specs:
         if case := cases.get(spec.name):
-            lenses = (
-                np.zeros((len(spec.poses), 4)) if case.intrinsics is None else case.intrinsics / spec.zooms()
-            )
+            lenses = np.zeros((len(spec.poses), 4)) if case.intrinsics is None else case.intrinsics / spec.zooms()
             # A global move's cameras are the spec's own, so the spec stands in for the other moves.
             poses = pose_to_matrix(implied.get(spec.name, case.world_from_cam)).reshape(-1, 16)
             size = np.full((len(poses), 2), case.size or (0, 0))
@@ -170,9 +155,7 @@ def _extras(folder: Path, names: Iterable[str]) -> Iterator[Finding]:
     for name in sorted(names):
         move, nested, _ = name.partition("/")
         label = case_id(folder.name, move) if nested else folder.name
-        yield Finding(
-            "extra-case", "error", f"{label}: {folder / name} is no part of this build. Move it away."
-        )
+        yield Finding("extra-case", "error", f"{label}: {folder / name} is no part of this build. Move it away.")
 
 
 def _check_index(controls: ControlsFolder, scene_ids: set[str]) -> Iterator[Finding]:
@@ -181,9 +164,7 @@ def _check_index(controls: ControlsFolder, scene_ids: set[str]) -> Iterator[Find
     for spec in layout.specs:
         try:
             if read_json(path := root / spec_file(spec)) != spec.document:
-                yield Finding(
-                    "changed-spec", "error", f"{path}: is not the spec in the manifest. Build it again."
-                )
+                yield Finding("changed-spec", "error", f"{path}: is not the spec in the manifest. Build it again.")
         except PyspatialError as error:
             yield Finding("changed-spec", "error", str(error))
     present = {f"{SPECS}/{name}" for name in list_files(root / SPECS)} if (root / SPECS).is_dir() else set()
@@ -196,9 +177,7 @@ def _check_index(controls: ControlsFolder, scene_ids: set[str]) -> Iterator[Find
             yield from _extras(path.parent, [name])
     if controls.counts != layout.counts(sum(1 for _ in controls.entries("sources"))):
         yield _changed_manifest(controls, "has counts that are not those of its sources")
-    due = chain.from_iterable(
-        layout.case_entries(source["scene_id"]) for source in controls.entries("sources")
-    )
+    due = chain.from_iterable(layout.case_entries(source["scene_id"]) for source in controls.entries("sources"))
     for listed, expected in zip_longest(controls.entries("cases"), due, fillvalue={"case_id": "nothing"}):
         if listed != expected:
             yield _changed_manifest(controls, f"lists {listed} where {expected['case_id']} is due")

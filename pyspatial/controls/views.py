@@ -39,9 +39,6 @@ def warp_frame(
     if lenses.shape not in ((4,), (*views, 4)):
         raise InputError(f"Expected target intrinsics of shape (4,) or {(*views, 4)}, got {lenses.shape}.")
     poses, lenses = poses.reshape(-1, 7), np.broadcast_to(lenses, (*views, 4)).reshape(-1, 4).copy()
-    out_rgb, out_depth = (
-        np.empty((len(poses), *raster, 3), np.uint8),
-        np.empty((len(poses), *raster), np.float32),
-    )
+    out_rgb, out_depth = (np.empty((len(poses), *raster, 3), np.uint8), np.empty((len(poses), *raster), np.float32))
     _native.warp_views(colours, z, lens, poses, lenses, out_rgb, out_depth)
     return out_rgb.reshape(*views, *raster, 3), out_depth.reshape(*views, *raster)

@@ -111,24 +111,14 @@ def _warp_source(
     for count in sorted({len(derived.cases[move].source_frame) for move in request.moves}):
         moves = [move for move in request.moves if len(derived.cases[move].source_frame) == count]
         for first in range(0, len(moves), _CASES_AT_ONCE):
-            cases = {
-                f"{source.scene_id}/{move}": derived.cases[move]
-                for move in moves[first : first + _CASES_AT_ONCE]
-            }
+            cases = {f"{source.scene_id}/{move}": derived.cases[move] for move in moves[first : first + _CASES_AT_ONCE]}
             fps = sampled_fps(derived.trajectory, count)
-            entries |= {
-                entry["path"]: entry for entry in _warp_cases(dataset, cases, request, fps, out, advance)
-            }
+            entries |= {entry["path"]: entry for entry in _warp_cases(dataset, cases, request, fps, out, advance)}
     return [entries[f"{source.scene_id}/{move}"] for move in request.moves]
 
 
 def _warp_cases(
-    dataset: Dataset,
-    cases: dict[str, Case],
-    request: _Request,
-    fps: float,
-    out: Path,
-    advance: Callable[[int], None],
+    dataset: Dataset, cases: dict[str, Case], request: _Request, fps: float, out: Path, advance: Callable[[int], None]
 ) -> list[Entry]:
     """Cases of one source and one length, by their folder."""
     first = next(iter(cases.values()))
@@ -141,8 +131,7 @@ def _warp_cases(
     holes, without_depth = np.zeros(len(cases)), 0.0
     with ExitStack() as stack:
         writers = [
-            stack.enter_context(warps.warp_writer(out / path, count, size, fps, request.pictures))
-            for path in cases
+            stack.enter_context(warps.warp_writer(out / path, count, size, fps, request.pictures)) for path in cases
         ]
         pool = stack.enter_context(ThreadPoolExecutor(_native.thread_count()))
         for frame, (index, rgb, depth) in enumerate(_read_frames(dataset, nearest.tolist(), size)):
@@ -156,11 +145,7 @@ def _warp_cases(
             holes += list(pool.map(lambda write, *view: write(*view), writers, colours, depths))
             without_depth += float(np.isnan(depth).mean())
             advance(len(cases))
-    shared = {
-        "frames": count,
-        "source_without_depth": without_depth / count,
-        "max_frame_gap": float(gaps.max()),
-    }
+    shared = {"frames": count, "source_without_depth": without_depth / count, "max_frame_gap": float(gaps.max())}
     return [
         {"case_id": case.case_id, "path": path, "hole_share": share, **shared}
         for (path, case), share in zip(cases.items(), (holes / count).tolist(), strict=True)
@@ -169,9 +154,7 @@ def _warp_cases(
 
 def _nearest_with_depth(dataset: Dataset, frames: Ints) -> tuple[Ints, Floats]:
     """For each frame, the nearest of the dataset that has both depth and colour, and how far off that is."""
-    usable = np.flatnonzero(
-        [True] * len(dataset) if video_of(dataset) else [*map(bool, picture_paths(dataset))]
-    )
+    usable = np.flatnonzero([True] * len(dataset) if video_of(dataset) else [*map(bool, picture_paths(dataset))])
     if not len(usable):
         raise InputError(
             f"{dataset.profile.root}: no depth map has a picture. Add its video or pictures.", "no-pictures"
@@ -181,9 +164,7 @@ def _nearest_with_depth(dataset: Dataset, frames: Ints) -> tuple[Ints, Floats]:
     return usable[nearest], abs(moments[nearest] - frames)
 
 
-def _read_frames(
-    dataset: Dataset, indices: list[int], size: tuple[int, int]
-) -> Iterator[tuple[int, Rgb, Float32s]]:
+def _read_frames(dataset: Dataset, indices: list[int], size: tuple[int, int]) -> Iterator[tuple[int, Rgb, Float32s]]:
     for index, rgb in zip(indices, read_colours(dataset, indices, size), strict=True):
         assert rgb is not None
         yield index, rgb, dataset.depth(index)

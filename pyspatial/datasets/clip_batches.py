@@ -34,9 +34,7 @@ def read_clip_batch(clips: list[Path]) -> tuple[Trajectory, Ints] | None:
 
 def _read(clips: list[Path]) -> tuple[Trajectory, Ints]:
     with ThreadPoolExecutor(1) as background:
-        loading = background.submit(
-            _native.read_files, [f"{clip}/{name}" for clip in clips for name in CLIP_FILES]
-        )
+        loading = background.submit(_native.read_files, [f"{clip}/{name}" for clip in clips for name in CLIP_FILES])
         listed = [look_up_clip(clip) for clip in clips]
         facts = np.array([(row.fps, row.frames, *row.size) for row in listed if row and row.size])
         files = loading.result()
@@ -46,11 +44,7 @@ def _read(clips: list[Path]) -> tuple[Trajectory, Ints]:
     _require(fractions.min() > 0 and fractions.max() < np.inf and fractions[:, 2:].max() < 2)
     _require(abs(np.einsum("ij,ij->i", cam_from_world[:, 3:], cam_from_world[:, 3:]) - 1).max() < 1e-3)
 
-    fps, video_frames, size = (
-        facts[:, 0],
-        facts[:, 1],
-        np.repeat(facts[:, 2:].astype(np.int64), lengths, axis=0),
-    )
+    fps, video_frames, size = (facts[:, 0], facts[:, 1], np.repeat(facts[:, 2:].astype(np.int64), lengths, axis=0))
     row = np.arange(len(size)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
     stride = (0.2 * fps).astype(np.int64)
     frame = row * np.repeat(stride, lengths)
@@ -70,8 +64,7 @@ def _stack_npy(files: list[bytes | None], width: int) -> tuple[Floats, Ints]:
     lengths = [_promised_rows(content[:_NPY_HEADER_BYTES], width) for content in contents]
     bodies = [content[_NPY_HEADER_BYTES:] for content in contents]
     _require(
-        min(lengths) > 0
-        and all(len(body) == rows * width * 4 for body, rows in zip(bodies, lengths, strict=True))
+        min(lengths) > 0 and all(len(body) == rows * width * 4 for body, rows in zip(bodies, lengths, strict=True))
     )
     return np.frombuffer(b"".join(bodies), "<f4").reshape(-1, width).astype(np.float64), np.array(lengths)
 

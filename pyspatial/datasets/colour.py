@@ -41,14 +41,10 @@ def picture_paths(dataset: Dataset) -> list[Path | None]:
     halfway = keys[order][:-1] + np.diff(keys[order]) // 2
     nearest = order[np.searchsorted(halfway, wanted)]
     is_close = np.abs(keys[nearest] - wanted) <= (MAX_SKEW_NS if by_time else 0)
-    return [
-        paths[i] if close and paths[i].is_file() else None for i, close in zip(nearest, is_close, strict=True)
-    ]
+    return [paths[i] if close and paths[i].is_file() else None for i, close in zip(nearest, is_close, strict=True)]
 
 
-def read_colours(
-    dataset: Dataset, indices: Sequence[int], size: tuple[int, int] | None = None
-) -> Iterator[Rgb | None]:
+def read_colours(dataset: Dataset, indices: Sequence[int], size: tuple[int, int] | None = None) -> Iterator[Rgb | None]:
     """The pictures of these ascending frames of the dataset, scaled to (width, height) if given."""
     if video := video_of(dataset):
         from pyspatial.io.video import read_frames

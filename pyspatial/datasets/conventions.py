@@ -41,11 +41,7 @@ class StoredPoses:
     def select(self, rows: Ints) -> "StoredPoses":
         stamps = None if self.timestamp_ns is None else self.timestamp_ns[rows]
         return StoredPoses(
-            self.rotation[rows],
-            self.translation[rows],
-            self.frame[rows],
-            stamps,
-            lambda i: self.place(rows[i]),
+            self.rotation[rows], self.translation[rows], self.frame[rows], stamps, lambda i: self.place(rows[i])
         )
 
     @property

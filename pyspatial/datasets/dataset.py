@@ -61,9 +61,7 @@ class Dataset:
                 "no-intrinsics",
             )
         rows = self.timeline.rows_at(self.ticks)
-        self.intrinsics = (
-            camera.intrinsics.for_depth(self.size)[rows] if camera.intrinsics else np.empty((0, 4))
-        )
+        self.intrinsics = camera.intrinsics.for_depth(self.size)[rows] if camera.intrinsics else np.empty((0, 4))
 
     @property
     def non_trainable(self) -> bool | None:
@@ -83,11 +81,7 @@ class Dataset:
         if self.timeline.unit == "s":
             return self.ticks - round(self.profile.depth.time_offset_s * NS_PER_S)
         stamps = self.trajectory.timestamp_ns
-        return (
-            None
-            if stamps is None
-            else stamps[self.timeline.rows_at(self.frame * self.timeline.ticks_per_unit)]
-        )
+        return None if stamps is None else stamps[self.timeline.rows_at(self.frame * self.timeline.ticks_per_unit)]
 
     @cached_property
     def camera(self) -> StoredCamera:

@@ -19,9 +19,7 @@ PROFILE_NAME = "profile.toml"
 """A folder that holds a file of this name is read by it."""
 
 
-def open_dataset(
-    path: StrPath, *, intrinsics: ArrayLike | None = None, inspect_only: bool = False
-) -> Dataset:
+def open_dataset(path: StrPath, *, intrinsics: ArrayLike | None = None, inspect_only: bool = False) -> Dataset:
     """The frames of a folder in a known layout, or of a profile, read on demand.
 
     `intrinsics`, `(fx, fy, cx, cy)` in the depth maps' pixels, replace the dataset's own. Data flagged

@@ -53,9 +53,7 @@ def pose_table(trajectories: Sequence[Trajectory], sources: Sequence[str] | None
             *stacked(["image"], images),
             *stacked(INTRINSICS, lambda trajectory: trajectory.intrinsics),
             *stacked(["width", "height"], lambda trajectory: trajectory.size),
-            *each(
-                "distortion_model", [trajectory.distortion_model for trajectory in trajectories], pl.String
-            ),
+            *each("distortion_model", [trajectory.distortion_model for trajectory in trajectories], pl.String),
             *stacked(["distortion"], coefficients),
             *each("non_trainable", [trajectory.non_trainable for trajectory in trajectories], pl.Boolean),
         ]

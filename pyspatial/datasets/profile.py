@@ -61,15 +61,11 @@ class PoseSpec:
         parts = self.layout.split()
         pose_parts = sorted(part for part in parts if LAYOUT_WIDTHS.get(part, 2) > 1)
         _require(
-            pose_parts in (["position", "quaternion"], ["matrix3x4"], ["matrix4x4"])
-            and "time" not in parts[1:],
+            pose_parts in (["position", "quaternion"], ["matrix3x4"], ["matrix4x4"]) and "time" not in parts[1:],
             f"layout is {self.layout!r}. List a row's parts in order, from {', '.join(LAYOUT_WIDTHS)}: "
             "a matrix or a position and a quaternion, and any time first.",
         )
-        _require(
-            self.fields is None or len(self.fields) == len(parts),
-            "fields needs a name for each part of layout.",
-        )
+        _require(self.fields is None or len(self.fields) == len(parts), "fields needs a name for each part of layout.")
         _require(self.stride >= 1, "stride must be 1 or more.")
 
     @property
@@ -119,11 +115,10 @@ class IntrinsicsSpec:
     def __post_init__(self) -> None:
         if self.values is not None:
             as_intrinsics(self.values)
+        _require(self.raster is None or (len(self.raster) == 2 and min(self.raster) > 0), "raster is [width, height].")
         _require(
-            self.raster is None or (len(self.raster) == 2 and min(self.raster) > 0),
-            "raster is [width, height].",
+            0 < min(self.scale, self.aspect_scale, self.focal_scale) < math.inf, "scales must be positive numbers."
         )
-        _require(0 < min(self.scale, self.aspect_scale, self.focal_scale) < math.inf, "scales must be positive numbers.")
 
 
 @dataclass(frozen=True)
@@ -166,9 +161,7 @@ class Profile:
     def locate(self, name: str) -> Path:
         """`{name}` and `{parent}` stand for the names of the root and of the folder above it."""
         root = Path(os.path.abspath(self.root))  # noqa: PTH100 (it drops "..", and follows no link)
-        return self.root / name.replace("\\", "/").replace("{name}", root.name).replace(
-            "{parent}", root.parent.name
-        )
+        return self.root / name.replace("\\", "/").replace("{name}", root.name).replace("{parent}", root.parent.name)
 
     def find(self, patterns: Patterns | None) -> list[Path]:
         """What the first pattern that matches anything matches, in natural order."""

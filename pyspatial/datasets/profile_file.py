@@ -57,9 +57,7 @@ def _build(kind: Any, table: dict[str, Any], place: str, **given: object) -> Any
         if inner and isinstance(value, dict):
             value = _build(inner, value, f"{place} [{key}]")
         elif not _fits(value, expected[key]):
-            raise InputError(
-                f"{place} {key} is {value!r}. Make it {_describe(expected[key])}.", "bad-profile"
-            )
+            raise InputError(f"{place} {key} is {value!r}. Make it {_describe(expected[key])}.", "bad-profile")
         values[key] = value
     for field in dataclasses.fields(kind):
         if field.name not in values and _default(field) is dataclasses.MISSING:
@@ -91,9 +89,7 @@ def _describe(hint: Any) -> str:
             return " or ".join(map(json.dumps, typing.get_args(option)))
         if typing.get_origin(option) is list:
             return f"a list, each item {one(typing.get_args(option)[0])}"
-        return {str: "text", float: "a number", int: "an integer", bool: "true or false"}.get(
-            option, "a table"
-        )
+        return {str: "text", float: "a number", int: "an integer", bool: "true or false"}.get(option, "a table")
 
     return " or ".join(map(one, _options(hint)))
 

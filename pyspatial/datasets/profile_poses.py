@@ -25,9 +25,7 @@ class StoredCamera:
     def trajectory(self, profile: Profile) -> Trajectory:
         world_from_cam = self.convention.to_world_from_cam(self.poses, profile.up)
         non_trainable = find_flags(profile).non_trainable
-        return Trajectory(
-            world_from_cam, self.poses.frame, self.poses.timestamp_ns, non_trainable=non_trainable
-        )
+        return Trajectory(world_from_cam, self.poses.frame, self.poses.timestamp_ns, non_trainable=non_trainable)
 
 
 def read_stored_camera(profile: Profile, records: list[Record] | None = None) -> StoredCamera:
@@ -50,7 +48,10 @@ def read_profile_poses(profile: Profile) -> Trajectory:
         return replace(trajectory, intrinsics=stored.values)
     size = stored.raster
     if size is None and (depth_size := common_size(list_depth(profile))):
-        size = round(depth_size[0] / stored.spec.scale), round(depth_size[1] / stored.spec.scale / stored.spec.aspect_scale)
+        size = (
+            round(depth_size[0] / stored.spec.scale),
+            round(depth_size[1] / stored.spec.scale / stored.spec.aspect_scale),
+        )
     if size is None:
         return trajectory
     sizes = np.full((len(trajectory), 2), size, np.int64)

@@ -41,9 +41,7 @@ def scan_poses(
     if not many and format in (None, "spatialvid") and (clips := find_clips_below(paths[0])):
         paths, many = clips, True
     locate = partial(locate_trajectory, format=format, time_unit=time_unit)
-    read = partial(
-        read_trajectory, time_unit=time_unit, times=times, fps=fps, size=size, intrinsics=intrinsics
-    )
+    read = partial(read_trajectory, time_unit=time_unit, times=times, fps=fps, size=size, intrinsics=intrinsics)
     as_stored = all(option is None for option in (times, fps, size, intrinsics))
     if not many:
         source = locate(paths[0])
@@ -70,10 +68,7 @@ def _clips_table(paths: list[Path]) -> pl.DataFrame | None:
 
 
 def _tables(
-    paths: list[Path],
-    locate: Callable[[Path], Located],
-    read: Callable[[Located], Trajectory],
-    as_stored: bool,
+    paths: list[Path], locate: Callable[[Path], Located], read: Callable[[Located], Trajectory], as_stored: bool
 ) -> Iterator[pl.LazyFrame]:
     """Neighbours share a table, since polars spends more on making one than a small file takes to read."""
     items = (item for path in paths for item in _items(path, locate))

@@ -34,9 +34,7 @@ class StoredIntrinsics:
         return resize_intrinsics(self.values, np.divide(size, self.raster)) if self.raster else self.values
 
 
-def read_stored_intrinsics(
-    profile: Profile, poses: int, records: list[Record] | None
-) -> StoredIntrinsics | None:
+def read_stored_intrinsics(profile: Profile, poses: int, records: list[Record] | None) -> StoredIntrinsics | None:
     spec, source, raster = profile.intrinsics, profile.root, None
     if spec.field and records:
         values = field_numbers(source := pose_files(profile)[0], records, spec.field, 4)
@@ -71,19 +69,13 @@ def _read_file(path: Path) -> tuple[Floats, tuple[int, int] | None]:
         return values[..., [0, 1, 0, 1], [0, 1, 2, 2]].reshape(-1, 4), None
     if values.shape[-1:] == (4,) and values.size:
         return values.reshape(-1, 4), None
-    raise InputError(
-        f"{path}: holds neither a camera matrix nor fx, fy, cx and cy. Give --intrinsics fx,fy,cx,cy."
-    )
+    raise InputError(f"{path}: holds neither a camera matrix nor fx, fy, cx and cy. Give --intrinsics fx,fy,cx,cy.")
 
 
 def _from_json(document: Any) -> tuple[Floats, tuple[int, int] | None]:
     camera = document.get("camera", document)
     # Open3D stores the matrix column by column.
-    values = (
-        [camera["intrinsic_matrix"][i] for i in (0, 4, 6, 7)]
-        if "intrinsic_matrix" in camera
-        else as_list(camera)
-    )
+    values = [camera["intrinsic_matrix"][i] for i in (0, 4, 6, 7)] if "intrinsic_matrix" in camera else as_list(camera)
     if len(values) != 4 or not all(isinstance(value, int | float) for value in values):
         raise TypeError
     width, height = camera.get("width", camera.get("w")), camera.get("height", camera.get("h"))

@@ -11,14 +11,7 @@ from pyspatial.datasets.frame_files import name_numbers
 from pyspatial.datasets.profile import LAYOUT_WIDTHS, PoseSpec, Profile, as_patterns
 from pyspatial.errors import DataError, InputError
 from pyspatial.findings import name_some
-from pyspatial.io.pose_arrays import (
-    Numbers,
-    Record,
-    field_numbers,
-    field_timestamps_ns,
-    read_json_list,
-    read_numbers,
-)
+from pyspatial.io.pose_arrays import Numbers, Record, field_numbers, field_timestamps_ns, read_json_list, read_numbers
 from pyspatial.schema import Floats, Ints
 
 NS_PER_UNIT = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
@@ -29,9 +22,7 @@ def pose_files(profile: Profile) -> list[Path]:
     paths = profile.find(profile.poses.path)
     if not paths:
         wanted = " or ".join(as_patterns(profile.poses.path))
-        raise InputError(
-            f"{profile.root}: has no {wanted}, which holds the poses. Restore it.", "missing-file"
-        )
+        raise InputError(f"{profile.root}: has no {wanted}, which holds the poses. Restore it.", "missing-file")
     if len(paths) > 1 and not profile.poses.one_per_file:
         raise InputError(
             f"{profile.root}: {name_some([path.name for path in paths])} could each hold the poses. "
@@ -70,10 +61,7 @@ def cut_poses(spec: PoseSpec, path: Path, numbers: Numbers) -> StoredPoses:
     values = _as_rows(spec, path, numbers)
     entries_a_pose = len(numbers.values) / len(values)
     return _assemble(
-        spec,
-        _split(spec, values),
-        numbers.timestamp_ns,
-        lambda pose: numbers.place(int(pose * entries_a_pose)),
+        spec, _split(spec, values), numbers.timestamp_ns, lambda pose: numbers.place(int(pose * entries_a_pose))
     )
 
 
@@ -88,9 +76,7 @@ def _from_records(spec: PoseSpec, path: Path, records: list[Record]) -> StoredPo
 def _from_files(spec: PoseSpec, paths: list[Path]) -> StoredPoses:
     rows = [_as_rows(spec, path, read_numbers(path, spec.key)) for path in paths]
     if crowded := [path for path, values in zip(paths, rows, strict=True) if len(values) != 1]:
-        raise InputError(
-            f"{crowded[0]}: holds several poses, where one a file is expected. Name one such file alone."
-        )
+        raise InputError(f"{crowded[0]}: holds several poses, where one a file is expected. Name one such file alone.")
     parts = _split(spec, np.concatenate(rows))
     numbers = name_numbers(list(map(str, paths)))
     if "frame" not in parts and numbers is not None and (np.diff(numbers) > 0).all():
@@ -138,16 +124,10 @@ def _assemble(
     else:
         flat = parts["matrix4x4"] if "matrix4x4" in parts else parts["matrix3x4"]
         count = len(flat)
-        matrices = (
-            flat.reshape(count, 4, -1).transpose(0, 2, 1) if spec.column_major else flat.reshape(count, -1, 4)
-        )
+        matrices = flat.reshape(count, 4, -1).transpose(0, 2, 1) if spec.column_major else flat.reshape(count, -1, 4)
         rotation, translation = matrices[:, :3, :3], matrices[:, :3, 3]
         off_row = np.abs(matrices[:, 3:] - [0, 0, 0, 1]).max(axis=(1, 2), initial=0)
-        refuse(
-            np.flatnonzero((off_row > 1e-3) & np.isfinite(off_row)),
-            "the last row is not 0 0 0 1",
-            "not-rigid",
-        )
+        refuse(np.flatnonzero((off_row > 1e-3) & np.isfinite(off_row)), "the last row is not 0 0 0 1", "not-rigid")
     lost = ~np.isfinite(np.hstack([rotation.reshape(len(rotation), -1), translation])).all(axis=1)
     rotation, translation = rotation.copy(), translation.copy()
     rotation[lost] = translation[lost] = np.nan
@@ -157,8 +137,6 @@ def _assemble(
     refuse(np.flatnonzero(~whole), "the frame number is not an integer below 2^40", "schema")
     if stamps is None and "time" in parts:
         time_ns = parts["time"][:, 0] * NS_PER_UNIT[spec.time_unit]
-        refuse(
-            np.flatnonzero(~(abs(time_ns) < 9e18)), f"the time is not in {spec.time_unit}", "bad-timestamp"
-        )
+        refuse(np.flatnonzero(~(abs(time_ns) < 9e18)), f"the time is not in {spec.time_unit}", "bad-timestamp")
         stamps = np.rint(time_ns).astype(np.int64)
     return StoredPoses(rotation, translation, frame.astype(np.int64) * spec.stride, stamps, place)

@@ -32,9 +32,7 @@ class Timeline:
         return NS_PER_S if self.unit == "s" else TICKS_PER_FRAME
 
     def poses_at(self, world_from_cam: Poses, ticks: Ints) -> Poses:
-        return interpolate_poses(
-            self.pose_ticks, world_from_cam[self.pose_rows], ticks, max_gap_ns=self.max_gap
-        )
+        return interpolate_poses(self.pose_ticks, world_from_cam[self.pose_rows], ticks, max_gap_ns=self.max_gap)
 
     def rows_at(self, ticks: Ints) -> Ints:
         """The stored row at or before each tick."""
@@ -58,9 +56,7 @@ def make_timeline(profile: Profile, poses: StoredPoses) -> Timeline:
         # A frame that has no pose of its own gets none, unless its neighbours are as close as poses come.
         return Timeline("frames", rows, ticks, int(np.median(np.diff(ticks))) if len(ticks) > 1 else 0)
     if poses.timestamp_ns is None:
-        raise InputError(
-            f"{profile.root}: depth is matched by time, but the poses have none. Add it to the layout."
-        )
+        raise InputError(f"{profile.root}: depth is matched by time, but the poses have none. Add it to the layout.")
     ticks, rows = np.unique(poses.timestamp_ns, return_index=True)
     usual_gap = int(np.median(np.diff(ticks))) if len(ticks) > 1 else 0
     stated = None if spec.max_gap_s is None else round(spec.max_gap_s * NS_PER_S)

@@ -122,8 +122,7 @@ def _read_times(path: Path, unit: TimeUnit, trajectory: Trajectory) -> Ints | No
     require_width(rows, lambda width: width == 1, "one time a line")
     if len(rows) != len(trajectory):
         raise DataError(
-            f"{path}: has {len(rows):,} times for {len(trajectory):,} poses. Give one for each.",
-            "row-count",
+            f"{path}: has {len(rows):,} times for {len(trajectory):,} poses. Give one for each.", "row-count"
         )
     return rows.timestamp_ns
 
@@ -136,9 +135,7 @@ def _with_camera(
             raise InputError(f"Expected a positive width and height, got {size}.")
         fractions = trajectory.intrinsics
         pixels = None if fractions is None else intrinsics_from_fractions(fractions, size)
-        trajectory = replace(
-            trajectory, size=np.full((len(trajectory), 2), size, np.int64), intrinsics=pixels
-        )
+        trajectory = replace(trajectory, size=np.full((len(trajectory), 2), size, np.int64), intrinsics=pixels)
     if intrinsics is not None and trajectory.intrinsics is None:
         if trajectory.size is None:
             raise InputError("Intrinsics in pixels need the image's size. Give --size WxH.", "missing-size")

@@ -19,12 +19,7 @@ Format = Literal[
 ]  # fmt: skip
 FORMATS: tuple[Format, ...] = get_args(Format)
 
-_BY_SUFFIX: dict[str, Format] = {
-    ".parquet": "parquet",
-    ".pq": "parquet",
-    ".npz": "neoverse",
-    ".toml": "dataset",
-}
+_BY_SUFFIX: dict[str, Format] = {".parquet": "parquet", ".pq": "parquet", ".npz": "neoverse", ".toml": "dataset"}
 _ASL_POSES = [
     f"{top}{sensor}/data.csv" for top in ("mav0/", "") for sensor in ("state_groundtruth_estimate0", "mocap0")
 ]
@@ -82,9 +77,7 @@ def _in_folder(folder: Path, asked: Format | None, time_unit: TimeUnit | None) -
         return found[0]
     if asked in (None, "dataset"):
         return Located(folder, "dataset")
-    raise InputError(
-        f"{folder}: is a folder, and no {asked} trajectory. Name the file or folder that is.", "no-poses"
-    )
+    raise InputError(f"{folder}: is a folder, and no {asked} trajectory. Name the file or folder that is.", "no-poses")
 
 
 def _in_file(path: Path, asked: Format | None, time_unit: TimeUnit | None) -> Located:
@@ -101,9 +94,7 @@ def _in_file(path: Path, asked: Format | None, time_unit: TimeUnit | None) -> Lo
         return Located(path, "controls" if ours else "nerfstudio")
     if asked == "spatialvid" or (asked is None and path.name == spatialvid.POSES):
         if path.name != spatialvid.POSES:
-            raise InputError(
-                f"{path}: a SpatialVID clip is a folder with a {spatialvid.POSES}. Name that folder."
-            )
+            raise InputError(f"{path}: a SpatialVID clip is a folder with a {spatialvid.POSES}. Name that folder.")
         return Located(path.parent, "spatialvid")
     if asked in ("tum", "euroc"):
         layout = named_layout(peek_rows(path))
@@ -138,19 +129,15 @@ def _by_rows(rows: Rows, time_unit: TimeUnit | None) -> Located:
         if "p_rs_r_x" in "".join(rows.header or ()):  # EuRoC's own names.
             unit = "ns"
         elif len(rows) > 1 and np.median(np.diff(clock)) >= _LONG_STEP:
-            _ask(
-                path, "its times are whole numbers far apart, which may be in any unit (see also --time-unit)"
-            )
+            _ask(path, "its times are whole numbers far apart, which may be in any unit (see also --time-unit)")
     if not named and (width, unit or "s") not in ((8, "s"), (17, "ns")):
         _ask(
-            path,
-            f"no header names its {width} columns, so its quaternions may end in w (tum) or start with it (euroc)",
+            path, f"no header names its {width} columns, so its quaternions may end in w (tum) or start with it (euroc)"
         )
     return Located(path, "euroc" if unit == "ns" else "tum", layout._replace(time_unit=unit))
 
 
 def _ask(path: Path, cause: str) -> NoReturn:
     raise InputError(
-        f"{path}: its format cannot be told: {cause}. Name it with --from, or `format=` in Python.",
-        "unknown-format",
+        f"{path}: its format cannot be told: {cause}. Name it with --from, or `format=` in Python.", "unknown-format"
     )

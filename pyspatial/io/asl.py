@@ -29,8 +29,7 @@ def read_asl(root: Path) -> Recording:
     """`root` is `mav0`, or the folder above it."""
     mav0 = _mav0(root)
     left, right = (
-        locate_frames(_read_index(mav0 / name), "filename", mav0 / name / "data", within=root)
-        for name in CAMERAS
+        locate_frames(_read_index(mav0 / name), "filename", mav0 / name / "data", within=root) for name in CAMERAS
     )
     samples = read_stamped(mav0 / "imu0" / "data.csv", imu.SCHEMA, exact_header=False)
     kalibr = root / "dso" / "camchain.yaml"  # Where TUM-VI keeps what EuRoC has in sensor.yaml.
@@ -69,9 +68,7 @@ def asl_files(root: Path) -> list[str]:
     """The files that the indexes of `root/mav0` account for."""
     tables = [f"mav0/{name}/{file}" for name in (*CAMERAS, "imu0") for file in ("data.csv", "sensor.yaml")]
     return tables + [
-        f"mav0/{name}/data/{file}"
-        for name in CAMERAS
-        for file in _read_index(root / "mav0" / name).rows["filename"]
+        f"mav0/{name}/data/{file}" for name in CAMERAS for file in _read_index(root / "mav0" / name).rows["filename"]
     ]
 
 

@@ -57,9 +57,7 @@ def unpack_bag(path: Path, folder: Path, named_topics: dict[str, str | None]) ->
 
     def camera(side: str) -> Stamped:
         rows = pl.DataFrame({TIME: stamps[side]}).with_row_index("line", 1)
-        return stream(
-            side, rows.with_columns(path=pl.concat_str(pl.lit(f"{folder / side}/"), TIME, pl.lit(".png")))
-        )
+        return stream(side, rows.with_columns(path=pl.concat_str(pl.lit(f"{folder / side}/"), TIME, pl.lit(".png"))))
 
     if len(faulty := np.flatnonzero(~np.isfinite(values).all(axis=1))):
         raise DataError(
@@ -149,9 +147,7 @@ def _stream(
             saving.result()
     for role, stamp_ns_list in stamps.items():
         if max(stamp_ns_list, default=0) <= 0:
-            raise DataError(
-                f"{path}: {topics[role]} has no header stamps. Record it with them.", "bad-timestamp"
-            )
+            raise DataError(f"{path}: {topics[role]} has no header stamps. Record it with them.", "bad-timestamp")
     return {role: np.asarray(column) for role, column in stamps.items()}, np.asarray(values).reshape(-1, 6)
 
 

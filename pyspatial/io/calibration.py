@@ -20,12 +20,7 @@ CalibrationFiles = StrPath | Iterable[StrPath] | None
 Camchain = dict[str, Any]
 
 MAX_YAML_BYTES = 1 << 20
-NOISE = (
-    "gyroscope_noise_density",
-    "gyroscope_random_walk",
-    "accelerometer_noise_density",
-    "accelerometer_random_walk",
-)
+NOISE = ("gyroscope_noise_density", "gyroscope_random_walk", "accelerometer_noise_density", "accelerometer_random_walk")
 _OPENVINS_LINKS = ("relative_config_imu", "relative_config_imucam")
 _MODELS = {
     **dict.fromkeys(("radtan", "radial-tangential", "plumb-bob", "none"), "radtan"),
@@ -49,9 +44,7 @@ class Rig:
                 "camera_model": "pinhole",
                 "intrinsics": list(camera.intrinsics),
                 "distortion_model": "radtan" if camera.model == "radtan" else "equidistant",
-                "distortion_coeffs": list(
-                    camera.distortion if any(camera.distortion[4:]) else camera.distortion[:4]
-                ),
+                "distortion_coeffs": list(camera.distortion if any(camera.distortion[4:]) else camera.distortion[:4]),
                 "resolution": list(camera.size),
                 "timeshift_cam_imu": self.time_offset_s,
             }
@@ -195,6 +188,4 @@ def _camera(name: str, camera: dict[str, Any]) -> Camera:
     if model == "radtan" and len(coefficients) == 4:
         coefficients.append(0.0)
     width, height = map(int, as_numbers(camera["resolution"]))
-    return Camera(
-        model, tuple(as_numbers(camera["intrinsics"]).tolist()), tuple(coefficients), (width, height)
-    )
+    return Camera(model, tuple(as_numbers(camera["intrinsics"]).tolist()), tuple(coefficients), (width, height))

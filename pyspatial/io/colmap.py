@@ -77,9 +77,7 @@ def write_colmap(trajectory: Trajectory, folder: Path) -> None:
         for number, (model, width, height, params) in enumerate(cameras, 1)
     )
     stored = invert(trajectory.world_from_cam)[:, [6, 3, 4, 5, 0, 1, 2]]
-    poses = (
-        line for block in format_rows(stored, np.arange(1, len(names) + 1)) for line in block.splitlines()
-    )
+    poses = (line for block in format_rows(stored, np.arange(1, len(names) + 1)) for line in block.splitlines())
     image_lines = (
         b"%b %d %b\n\n" % (pose, camera_id, name.encode())
         for pose, camera_id, name in zip(poses, camera_ids, names, strict=True)
@@ -123,9 +121,7 @@ def _text_images(path: Path, comments: list[str]) -> Iterator[_Image]:
                 raise ValueError
             yield _Image([float(value) for value in pose], _whole(camera_id), name.strip('"'))
         except ValueError:
-            raise ValueError(
-                f"line {number} is not `ID QW QX QY QZ TX TY TZ CAMERA_ID NAME` between spaces"
-            ) from None
+            raise ValueError(f"line {number} is not `ID QW QX QY QZ TX TY TZ CAMERA_ID NAME` between spaces") from None
         points_may_follow = True
 
 
@@ -133,9 +129,7 @@ def _lists_points(fields: list[str]) -> bool:
     """Points come as `X Y POINT3D_ID`, so there are 3, 6, 9, or 12 fields and more; an image has 10."""
     shown = fields[:9] + (fields[9].split(maxsplit=3)[:3] if len(fields) > 9 else [])
     try:
-        return len(shown) % 3 == 0 and all(
-            point_id.is_integer() for point_id in list(map(float, shown))[2::3]
-        )
+        return len(shown) % 3 == 0 and all(point_id.is_integer() for point_id in list(map(float, shown))[2::3])
     except ValueError:
         return False
 
@@ -144,14 +138,9 @@ def _text_cameras(path: Path) -> Iterator[tuple[int, Camera]]:
     for number, line in _text_lines(path, []):
         try:
             camera_id, model, width, height, *params = line.split()
-            yield (
-                _whole(camera_id),
-                Camera(model.upper(), _whole(width), _whole(height), list(map(float, params))),
-            )
+            yield (_whole(camera_id), Camera(model.upper(), _whole(width), _whole(height), list(map(float, params))))
         except ValueError:
-            raise ValueError(
-                f"line {number} is not `ID MODEL WIDTH HEIGHT PARAMS...` between spaces"
-            ) from None
+            raise ValueError(f"line {number} is not `ID MODEL WIDTH HEIGHT PARAMS...` between spaces") from None
 
 
 def _whole(text: str) -> int:

@@ -59,13 +59,7 @@ def per_frame(cameras: dict[int, Camera], camera_ids: list[int]) -> dict[str, An
     fields["intrinsics"] = (np.array(intrinsics) - CENTRE_TO_CORNER)[of_frame]
     fisheye = ["FISHEYE" in model for model in models]
     ours = "kannala_brandt" if any(fisheye) else "radtan"
-    bending = {name for named in params for name, value in named.items() if value} - {
-        "f",
-        "fx",
-        "fy",
-        "cx",
-        "cy",
-    }
+    bending = {name for named in params for name, value in named.items() if value} - {"f", "fx", "fy", "cx", "cy"}
     if any(fisheye) != all(fisheye) or not bending <= set(COEFFICIENTS[ours]):
         return fields | {"distortion_model": ", ".join(models)}
     if bending or any(fisheye):

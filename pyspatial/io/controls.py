@@ -90,8 +90,7 @@ def only_size(trajectory: Trajectory, place: Path | str) -> tuple[int, int] | No
         return None
     if (trajectory.size != trajectory.size[0]).any():
         raise DataError(
-            f"{place}: its images differ in size, and a control is one video. Keep one camera's frames.",
-            "mixed-sizes",
+            f"{place}: its images differ in size, and a control is one video. Keep one camera's frames.", "mixed-sizes"
         )
     width, height = trajectory.size[0].tolist()
     return width, height
@@ -201,9 +200,7 @@ def read_parquet(path: Path) -> dict[str, Case]:
         table = pl.read_parquet(path.read_bytes())
         if table.schema != table_schema():
             raise ValueError(f"its columns are not {', '.join(table_schema())}, with their types")
-        poses, frame, source_frame = (
-            table[name].to_numpy() for name in ("world_from_cam", "frame", "source_frame")
-        )
+        poses, frame, source_frame = (table[name].to_numpy() for name in ("world_from_cam", "frame", "source_frame"))
         lenses = np.stack([table[name].to_numpy() for name in INTRINSICS], axis=1)
         cases, start = {}, 0
         for run in table["case_id"].rle():

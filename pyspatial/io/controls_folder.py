@@ -112,9 +112,7 @@ class ControlsFolder:
         with reading(self._manifest, "a controls manifest", KeyError, TypeError):
             self._document = self._read_head()
             controls.require_version(self._document["format_version"], self._manifest)
-            self.counts: dict[str, int] = {
-                key: int(self._document["counts"][key]) for key in Layout(()).counts(0)
-            }
+            self.counts: dict[str, int] = {key: int(self._document["counts"][key]) for key in Layout(()).counts(0)}
             self.settings: Entry = dict(self._document["settings"])
             specs = tuple(parse_spec(spec, str(self._manifest)) for spec in self._document["specs"])
             if not specs or self.settings["format"] not in ("json", "parquet"):

@@ -68,9 +68,7 @@ class DepthFiles:
         if self.members is not None and not archive:
             return _as_map(_as_stack(np.load(name, mmap_mode="r"))[self.members[index]])
         with (
-            io.BytesIO(archive.read(self.members[index]))
-            if archive and self.members
-            else Path(name).open("rb")
+            io.BytesIO(archive.read(self.members[index])) if archive and self.members else Path(name).open("rb")
         ) as file:
             is_npy = name.lower().endswith(".npy")
             return _as_map(np.lib.format.read_array(file, allow_pickle=False) if is_npy else _read_tiff(file))

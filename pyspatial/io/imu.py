@@ -60,13 +60,9 @@ def _read_columns(path: Path, time_unit: TimeUnit) -> Stamped:
 def read_finite_rows(path: Path, time_unit: TimeUnit) -> Rows:
     rows = read_rows(path, time_unit=time_unit)
     if len(faulty := np.flatnonzero(~np.isfinite(rows.values).all(axis=1))):
-        raise DataError(
-            f"{rows.place(faulty[0])}: a value is not finite. Mend it, or remove the row.", "not-finite"
-        )
+        raise DataError(f"{rows.place(faulty[0])}: a value is not finite. Mend it, or remove the row.", "not-finite")
     return rows
 
 
 def imu_table(lines: Ints, timestamp_ns: Ints, gyro_and_accel: Floats) -> pl.DataFrame:
-    return pl.DataFrame(
-        {"line": lines, TIME: timestamp_ns, **dict(zip(GYRO + ACCEL, gyro_and_accel.T, strict=True))}
-    )
+    return pl.DataFrame({"line": lines, TIME: timestamp_ns, **dict(zip(GYRO + ACCEL, gyro_and_accel.T, strict=True))})

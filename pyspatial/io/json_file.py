@@ -15,9 +15,7 @@ def read_json(path: Path) -> Any:
     """The document in `path`. The parser refuses nesting deeper than 1,024."""
     with reading(path, "JSON"):
         if (size := path.stat().st_size) > MAX_JSON_BYTES:
-            raise InputError(
-                f"{path}: {size:,} bytes is past the 1 GiB limit for JSON. Split it.", "too-large"
-            )
+            raise InputError(f"{path}: {size:,} bytes is past the 1 GiB limit for JSON. Split it.", "too-large")
         return orjson.loads(path.read_bytes().removeprefix(codecs.BOM_UTF8))
 
 

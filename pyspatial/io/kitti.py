@@ -15,9 +15,7 @@ WIDTHS = (12, 16)
 def read_kitti(path: Path) -> Trajectory:
     rows = read_rows(path)
     require_width(rows, WIDTHS.__contains__, "the 12 numbers of a 3×4 matrix")
-    poses = matrix_to_pose(
-        rows.values.reshape(len(rows), -1, 4), place=lambda row: f"{rows.place(row)}, frame {row}"
-    )
+    poses = matrix_to_pose(rows.values.reshape(len(rows), -1, 4), place=lambda row: f"{rows.place(row)}, frame {row}")
     return Trajectory(poses, np.arange(len(rows)), non_trainable=marked_non_trainable(rows.preamble))
 
 

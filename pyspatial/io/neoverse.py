@@ -23,9 +23,7 @@ def write_neoverse(trajectory: Trajectory, path: Path) -> None:
     frames = trajectory.frame[tracked]
     with path.open("wb") as file:
         np.savez(
-            file,
-            frame_indices=frames - frames[:1],
-            frame_matrices=pose_to_matrix(trajectory.world_from_cam[tracked]),
+            file, frame_indices=frames - frames[:1], frame_matrices=pose_to_matrix(trajectory.world_from_cam[tracked])
         )
 
 

@@ -31,9 +31,7 @@ def read_nerfstudio(path: Path, size: tuple[int, int] | None = None) -> Trajecto
     names = [frame.get("file_path") for frame in frames]
     named = all(isinstance(name, str) for name in names)
     return Trajectory(
-        matrix_to_pose(
-            matrices * _FLIP_Y_AND_Z, place=lambda row: f"{path}: frame {row}" + f" ({names[row]})" * named
-        ),
+        matrix_to_pose(matrices * _FLIP_Y_AND_Z, place=lambda row: f"{path}: frame {row}" + f" ({names[row]})" * named),
         np.arange(len(frames)),
         image=[name.replace("\\", "/") for name in names] if named else None,
         non_trainable=document.get("non_trainable") is True or None,
@@ -59,9 +57,7 @@ def write_nerfstudio(trajectory: Trajectory, path: Path) -> None:
         **{key: values.tolist() for key, values in columns.items() if key not in document},
         "transform_matrix": pose_to_matrix(trajectory.world_from_cam) * _FLIP_Y_AND_Z + 0.0,
     }
-    document["frames"] = [
-        dict(zip(per_frame, row, strict=True)) for row in zip(*per_frame.values(), strict=True)
-    ]
+    document["frames"] = [dict(zip(per_frame, row, strict=True)) for row in zip(*per_frame.values(), strict=True)]
     path.write_bytes(json_bytes(document))
 
 
@@ -79,9 +75,7 @@ def _lenses(shared: dict[str, Any], frames: list[dict[str, Any]]) -> dict[str, A
     """The camera's fields of a `Trajectory`. A frame's own value comes before the one at the top."""
 
     def column(key: str, default: Floats | float = np.nan) -> Floats:
-        values = np.array([frame.get(key, shared.get(key)) for frame in frames], np.float64).reshape(
-            len(frames)
-        )
+        values = np.array([frame.get(key, shared.get(key)) for frame in frames], np.float64).reshape(len(frames))
         return np.where(np.isnan(values), default, values)
 
     width, height = column("w"), column("h")

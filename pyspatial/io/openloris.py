@@ -42,9 +42,7 @@ def _read_index(path: Path) -> Stamped:
 
 def _read_imu(root: Path) -> Stamped:
     """The gyro's samples, each with the acceleration interpolated at its time: never past an end or a gap."""
-    (gyro, rates), (accel, forces) = (
-        _read_axes(root / f"t265_{name}.txt") for name in ("gyroscope", "accelerometer")
-    )
+    (gyro, rates), (accel, forces) = (_read_axes(root / f"t265_{name}.txt") for name in ("gyroscope", "accelerometer"))
     # Of samples that share a stamp, the first stands for that instant.
     distinct = accel.rows[TIME].is_first_distinct()
     accel_ns = Stamped(accel.path, accel.rows.filter(distinct)).require_increasing().timestamp_ns
@@ -53,9 +51,7 @@ def _read_imu(root: Path) -> Stamped:
     gap_ns = accel_ns.take(after, mode="clip") - accel_ns.take(before, mode="clip")
     kept = (before >= 0) & (after < len(accel_ns))
     if not kept.any():
-        raise DataError(
-            f"{accel.path}: shares no time with {gyro.path}. Put both on one clock.", "imu-coverage"
-        )
+        raise DataError(f"{accel.path}: shares no time with {gyro.path}. Put both on one clock.", "imu-coverage")
     kept &= gap_ns <= _MAX_GAP_PERIODS * np.median(gap_ns[kept])
     at_gyro = [np.interp(gyro_ns[kept] - accel_ns[0], accel_ns - accel_ns[0], axis) for axis in forces.T]
     lines = gyro.rows["line"].to_numpy()
@@ -65,9 +61,7 @@ def _read_imu(root: Path) -> Stamped:
 def _read_axes(path: Path) -> tuple[Stamped, Floats]:
     rows = read_finite_rows(path, "s")
     if rows.values.shape[1] != 4:
-        raise DataError(
-            f"{path}: expected rows of seconds, x, y and z. Restore it from its source.", "ragged-row"
-        )
+        raise DataError(f"{path}: expected rows of seconds, x, y and z. Restore it from its source.", "ragged-row")
     return Stamped(path, pl.DataFrame({"line": rows.lines, TIME: rows.timestamp_ns})), rows.values[:, 1:]
 
 
@@ -79,9 +73,7 @@ def _read_camchain(root: Path) -> Camchain:
         camchain = {
             name: {
                 "camera_model": "pinhole",
-                "intrinsics": as_numbers(sensors[frame]["intrinsics"])[
-                    [0, 2, 1, 3]
-                ],  # Stored as fx cx fy cy.
+                "intrinsics": as_numbers(sensors[frame]["intrinsics"])[[0, 2, 1, 3]],  # Stored as fx cx fy cy.
                 "distortion_model": sensors[frame]["distortion_model"],
                 "distortion_coeffs": as_numbers(sensors[frame]["distortion_coefficients"])[:4],
                 "resolution": [sensors[frame]["width"], sensors[frame]["height"]],

@@ -34,9 +34,7 @@ _TUNING: dict[str, Setting] = {
 def settings_text(rig: Rig, camera_hz: float, imu_hz: float) -> str:
     """Its reader is strict about types: a whole number is written for an integer key, and for no other."""
     if (rig.left.model, rig.left.size) != (rig.right.model, rig.right.size):
-        raise InputError(
-            "ORB-SLAM3 takes one model and size for both cameras. Calibrate them alike.", "unsupported"
-        )
+        raise InputError("ORB-SLAM3 takes one model and size for both cameras. Calibrate them alike.", "unsupported")
     width, height = rig.left.size
     settings: dict[str, Setting] = {"File.version": '"1.0"', "Camera.type": _CAMERA_TYPES[rig.left.model]}
     for prefix, camera in (("Camera1", rig.left), ("Camera2", rig.right)):

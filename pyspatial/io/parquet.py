@@ -27,9 +27,7 @@ def scan_pose_parquet(path: Path) -> pl.LazyFrame:
     if version > FORMAT_VERSION:
         raise InputError(f"{path}: has format version {version}. Upgrade pyspatial to read it.", "too-new")
     if not isinstance(schema.get("world_from_cam"), pl.Array | pl.List):
-        raise InputError(
-            f"{path}: has no column `world_from_cam` of seven numbers a row. Add it.", "no-poses"
-        )
+        raise InputError(f"{path}: has no column `world_from_cam` of seven numbers a row. Add it.", "no-poses")
     for name in ("frame", "timestamp_ns"):
         if name in schema and not (schema[name].is_integer() or schema[name] == pl.Null):
             raise InputError(f"{path}: `{name}` is {schema[name]}. Store it as Int64.", "wrong-format")
@@ -67,9 +65,7 @@ def _as_trajectory(table: pl.DataFrame, path: Path) -> Trajectory:
     model = str(table["distortion_model"][0]) if known("distortion_model") else None
     distortion = None
     if model in COEFFICIENTS and known("distortion"):
-        distortion = (
-            table["distortion"].cast(pl.Array(pl.Float64, 5)).to_numpy()[:, : len(COEFFICIENTS[model])]
-        )
+        distortion = table["distortion"].cast(pl.Array(pl.Float64, 5)).to_numpy()[:, : len(COEFFICIENTS[model])]
     return Trajectory(
         checked_poses(table["world_from_cam"].to_numpy(), lambda row: f"{path}: row {row}"),
         table["frame"].to_numpy() if known("frame") else np.arange(len(table)),

@@ -43,7 +43,5 @@ def write_ply(
         for start in range(0, len(offsets), _CHUNK):
             rows = slice(start, start + _CHUNK)
             values = [offsets[rows, axis] + origin[axis : axis + 1] for axis in range(3)]
-            file.write(
-                np.rec.fromarrays([*values, *([] if colours is None else colours[rows].T)], columns).data
-            )
+            file.write(np.rec.fromarrays([*values, *([] if colours is None else colours[rows].T)], columns).data)
         file.write(edges.tobytes())

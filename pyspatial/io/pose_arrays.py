@@ -38,18 +38,12 @@ def read_numbers(path: Path, key: str | None = None, time_unit: TimeUnit | None 
         case ".json":
             values = read_json_list(path, key)
         case suffix:
-            rows = (
-                read_records(path, (3, 4, 4, 4, 4))
-                if suffix == ".log"
-                else read_rows(path, time_unit=time_unit)
-            )
+            rows = read_records(path, (3, 4, 4, 4, 4)) if suffix == ".log" else read_rows(path, time_unit=time_unit)
             return Numbers(rows.values, rows.place, rows.timestamp_ns)
     try:
         return Numbers(np.asarray(values, np.float64), lambda row: f"{path}: entry {row}")
     except (TypeError, ValueError):
-        raise InputError(
-            f"{path}: is not a regular array of numbers. Give every pose the same shape."
-        ) from None
+        raise InputError(f"{path}: is not a regular array of numbers. Give every pose the same shape.") from None
 
 
 def read_json_list(path: Path, key: str | None = None) -> list[Any]:

@@ -30,9 +30,7 @@ def row_table(path: Path, records: list[Record]) -> pl.DataFrame:
     columns["frame"] = columns["frame"].cast(pl.Int64, strict=False)
     for name, kinds in (("time", (str, int, float)), ("keyCode", (list,))):
         if (
-            row := next(
-                (i for i, record in enumerate(records) if not isinstance(record.get(name), kinds)), None
-            )
+            row := next((i for i, record in enumerate(records) if not isinstance(record.get(name), kinds)), None)
         ) is not None:
             raise DataError(
                 f"{path}: entry {row}: expected {name!r} as {'a list' if list in kinds else 'a date'}, "

@@ -36,9 +36,7 @@ def require_width(rows: Rows, fits: Callable[[int], bool], layout: str) -> None:
     if not len(rows):
         raise InputError(f"{rows.path}: holds no row of numbers. Expected {layout}.", "no-poses")
     if not fits(width := rows.values.shape[1]):
-        raise InputError(
-            f"{rows.place(0)}: has {width} numbers. Expected {layout}. Check the format.", "wrong-format"
-        )
+        raise InputError(f"{rows.place(0)}: has {width} numbers. Expected {layout}. Check the format.", "wrong-format")
 
 
 def training_remark(trajectory: Trajectory) -> str:

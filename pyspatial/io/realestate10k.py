@@ -30,9 +30,7 @@ def read_realestate10k(path: Path) -> Trajectory:
 
 def write_realestate10k(trajectory: Trajectory, path: Path) -> None:
     """Without a clock, the frame number is the time. Readers skip exactly one line, so it is always there."""
-    clock_us = (
-        trajectory.frame if trajectory.timestamp_ns is None else (trajectory.timestamp_ns + 500) // 1000
-    )
+    clock_us = trajectory.frame if trajectory.timestamp_ns is None else (trajectory.timestamp_ns + 500) // 1000
     matrices = pose_to_matrix(invert(trajectory.world_from_cam)).reshape(-1, 16)[:, :12]
     values = np.hstack([fractional_intrinsics(trajectory), np.zeros((len(trajectory), 2)), matrices])
     write_text(path, training_remark(trajectory) or "# no video\n", format_rows(values, clock_us))

@@ -111,9 +111,7 @@ def format_rows(
 def _read_text(path: Path, most_bytes: int = MAX_TEXT_BYTES) -> NDArray[np.uint8]:
     with reading(path, "text"), path.open("rb") as file:
         if (size := path.stat().st_size) > MAX_TEXT_BYTES:
-            raise InputError(
-                f"{path}: {size:,} bytes is past the 4 GiB limit for text. Split it.", "too-large"
-            )
+            raise InputError(f"{path}: {size:,} bytes is past the 4 GiB limit for text. Split it.", "too-large")
         # numpy's memory comes in huge pages, which a large file fills much faster than it does `bytes`.
         text = np.empty(min(size, most_bytes), np.uint8)
         text = text[: file.readinto(text.data)]
@@ -126,17 +124,11 @@ def _read_text(path: Path, most_bytes: int = MAX_TEXT_BYTES) -> NDArray[np.uint8
 
 
 def _parse(
-    path: Path,
-    text: NDArray[np.uint8],
-    widths: list[int],
-    time_unit: TimeUnit | None = None,
-    time_column: int = 0,
+    path: Path, text: NDArray[np.uint8], widths: list[int], time_unit: TimeUnit | None = None, time_column: int = 0
 ) -> Rows:
     unit_digits = None if time_unit is None else _UNIT_DIGITS[time_unit]
     try:
-        preamble_bytes, numbers, timestamp_ns, lines = _native.parse_rows(
-            text, widths, unit_digits, time_column
-        )
+        preamble_bytes, numbers, timestamp_ns, lines = _native.parse_rows(text, widths, unit_digits, time_column)
     except ValueError as fault:
         line, code, cause = fault.args
         raise _refusal(f"{path}: line {line}", code, cause) from None

@@ -37,9 +37,7 @@ def read_raw(root: Path) -> Recording:
     _require_files(root, RAW_FILES, "raw")
     metadata = _read_metadata(root)
     # The layout allows absolute paths, so frames may lie anywhere.
-    left, right = (
-        locate_frames(_read_raw_index(root, side), "source_path", root, within=None) for side in SIDES
-    )
+    left, right = (locate_frames(_read_raw_index(root, side), "source_path", root, within=None) for side in SIDES)
     samples = read_stamped(root / RAW_IMU, imu.SCHEMA, exact_header=True)
     return Recording(root, "raw", left, right, samples, metadata, _calibration(metadata))
 
@@ -55,9 +53,7 @@ def read_normalized(root: Path) -> Recording:
 def write_raw_tables(root: Path, timestamp_ns: pl.Series, samples: Stamped, metadata: dict[str, Any]) -> None:
     """Everything but the frames, which belong at `source/<side>/<timestamp_ns>.png`."""
     for side, name in RAW_INDEX.items():
-        timestamp_ns.to_frame(TIME).with_columns(source_path=frame_name(f"source/{side}/")).write_csv(
-            root / name
-        )
+        timestamp_ns.to_frame(TIME).with_columns(source_path=frame_name(f"source/{side}/")).write_csv(root / name)
     write_stamped(samples, root / RAW_IMU, imu.HEADER)
     (root / METADATA).write_bytes(json_bytes(metadata))
 

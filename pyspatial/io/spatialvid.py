@@ -145,8 +145,7 @@ def _read_fractions(path: Path, rows: int) -> Floats:
     fractions = _read_rows(path, 4, "fx fy cx cy")
     if len(fractions) != rows:
         raise DataError(
-            f"{path}: has {len(fractions)} rows, and {POSES} has {rows}. Restore both from the dataset.",
-            "bad-shape",
+            f"{path}: has {len(fractions)} rows, and {POSES} has {rows}. Restore both from the dataset.", "bad-shape"
         )
     if not (fractions.min() > 0 and fractions.max() < math.inf and fractions[:, 2:].max() < 2):
         raise DataError(
@@ -168,9 +167,7 @@ def _read_indexes(path: Path, rows: int) -> Ints | None:
                 continue
             row, frame = map(float, cells) if len(cells) == 2 else (-1.0, -1.0)
             if row != len(frames) or not frame.is_integer() or frame <= (frames[-1] if frames else -1):
-                raise ValueError(
-                    f"line {number} is {line!r}, where row {len(frames)} and a later frame are due"
-                )
+                raise ValueError(f"line {number} is {line!r}, where row {len(frames)} and a later frame are due")
             frames.append(int(frame))
         if len(frames) != rows:
             raise ValueError(f"it lists {len(frames)} rows, and {POSES} has {rows}")

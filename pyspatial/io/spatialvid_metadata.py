@@ -15,11 +15,7 @@ import numpy as np
 
 from pyspatial.errors import DataError, reading
 
-_PLACES = [
-    f"{folder}{name}_metadata.csv"
-    for folder in ("data/train/", "")
-    for name in ("SpatialVID_HQ", "SpatialVID")
-]
+_PLACES = [f"{folder}{name}_metadata.csv" for folder in ("data/train/", "") for name in ("SpatialVID_HQ", "SpatialVID")]
 _COLUMNS = ("id", "fps", "resolution", "num frames")
 _indexing = threading.Lock()
 _table_of_group: dict[str, str] = {}
@@ -92,9 +88,7 @@ class _Table:
         raise ValueError(f"no UTF-8 header names the columns {', '.join(_COLUMNS)}")
 
     def _cells(self, line: bytes) -> list[str]:
-        rows = csv.reader(
-            [line.decode("utf-8-sig", "replace")], delimiter=self.separator, skipinitialspace=True
-        )
+        rows = csv.reader([line.decode("utf-8-sig", "replace")], delimiter=self.separator, skipinitialspace=True)
         return [cell.strip() for cell in next(rows)]
 
     def _id_in(self, line: bytes) -> bytes:

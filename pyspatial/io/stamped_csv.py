@@ -76,9 +76,7 @@ def read_stamped(path: Path, schema: Schema, *, exact_header: bool) -> Stamped:
                 line += len(table)
             tables.append(table)
     if not any(map(len, tables)):
-        raise DataError(
-            f"{path}: is empty: line {line} is its end, and no row came before. Add its rows.", "no-rows"
-        )
+        raise DataError(f"{path}: is empty: line {line} is its end, and no row came before. Add its rows.", "no-rows")
     return Stamped(path, pl.concat(tables), text_start, tidy)
 
 
@@ -190,10 +188,7 @@ def _is_sound(name: str, dtype: type[pl.DataType]) -> pl.Expr:
 
 def _describe(column: str, text: str | None, width: int) -> tuple[str, str]:
     if column == _SURPLUS:
-        return (
-            f"has more than {width} fields. Remove the others, and write decimals with a point.",
-            "ragged-row",
-        )
+        return (f"has more than {width} fields. Remove the others, and write decimals with a point.", "ragged-row")
     if column == TIME and re.fullmatch(r"\d(\.\d{1,14})?[eE]\+?1\d", text or ""):
         return (
             f"malformed timestamp {text!r}: it was rounded, as a spreadsheet does, and its nanoseconds are lost. "
@@ -208,7 +203,4 @@ def _describe(column: str, text: str | None, width: int) -> tuple[str, str]:
         )
     if text is None:
         return f"{column} is missing. Give all {width} fields, or remove the row.", "ragged-row"
-    return (
-        f"{column} is {text[:80]!r}, which is not a finite number. Mend it, or remove the row.",
-        "not-finite",
-    )
+    return (f"{column} is {text[:80]!r}, which is not a finite number. Mend it, or remove the row.", "not-finite")

@@ -42,16 +42,12 @@ def named_layout(rows: Rows) -> Layout:
         raise InputError(f"{rows.path}: its header {error}.", "wrong-format") from None
 
 
-def read_stamped_poses(
-    path: Path, layout: Layout, usual_columns: Sequence[int], usual_unit: TimeUnit
-) -> Trajectory:
+def read_stamped_poses(path: Path, layout: Layout, usual_columns: Sequence[int], usual_unit: TimeUnit) -> Trajectory:
     unit = layout.time_unit or usual_unit
     rows = read_rows(path, time_unit=unit, time_column=layout.time_column)
     # Only EuRoC is known to add further columns, so any other wide file has to name its own.
     may_be_wider = layout.pose_columns is not None or usual_unit == "ns"
-    require_width(
-        rows, lambda width: width == 8 or (width > 8 and may_be_wider), "a time, a position and a quaternion"
-    )
+    require_width(rows, lambda width: width == 8 or (width > 8 and may_be_wider), "a time, a position and a quaternion")
     if unit == "ns" and (fractions := rows.values[:, layout.time_column] % 1 != 0).any():
         raise InputError(
             f"{rows.place(int(fractions.argmax()))}: the time is not a whole number of nanoseconds. "
@@ -79,9 +75,7 @@ def _layout_of(header: tuple[str, ...]) -> Layout:
     pose_columns = tuple(found[name] for name in _POSE_NAMES)
     clocks = [column for column, name in enumerate(names) if _TIME_NAME.search(name)] or [0]
     if len(clocks) > 1:
-        raise ValueError(
-            f"names the times {', '.join(names[column] for column in clocks)}. Make them one column"
-        )
+        raise ValueError(f"names the times {', '.join(names[column] for column in clocks)}. Make them one column")
     if clocks[0] in pose_columns:
         raise ValueError("names no time. Add that column, or describe the file in a profile")
     return Layout(clocks[0], _unit_in(header[clocks[0]]), pose_columns)

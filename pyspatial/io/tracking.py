@@ -24,9 +24,7 @@ def read_gray(path: Path | str) -> Gray:
         pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYDEPTH)
         if pixels is None:
             raise ValueError("it is damaged, or in an unknown format")
-    gray: Gray = (
-        pixels if pixels.dtype == np.uint8 else cv2.convertScaleAbs(pixels, alpha=255 / (pixels.max() or 1))
-    )
+    gray: Gray = pixels if pixels.dtype == np.uint8 else cv2.convertScaleAbs(pixels, alpha=255 / (pixels.max() or 1))
     return gray
 
 

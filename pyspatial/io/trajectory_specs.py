@@ -83,18 +83,13 @@ def parse_spec(given: object, place: str) -> Spec:
     if not isinstance(given, dict):
         _refuse(place, "expected a JSON object with keyframes or trajectory")
     known = {*_OMITTED_KEYS, *_FORMS}
-    for key in sorted(
-        {*given} - known
-    ):  # NeoVerse passes over other keys, and so do we, unless one is a slip.
+    for key in sorted({*given} - known):  # NeoVerse passes over other keys, and so do we, unless one is a slip.
         if meant := difflib.get_close_matches(key.lower(), known - {*given}, 1, 0.75):
             require_known(key, meant, "key", place)
     document: dict[str, Any] = {key: given.get(key, omitted) for key, omitted in _OMITTED_KEYS.items()}
     name, frames = document["name"], document["num_frames"]
     if not (isinstance(name, str) and is_plain_name(name)) or "__" in f"_{name}":
-        _refuse(
-            place,
-            f"the name {name!r} is to name a folder and end a case ID. Use letters, digits and single _",
-        )
+        _refuse(place, f"the name {name!r} is to name a folder and end a case ID. Use letters, digits and single _")
     require_known(document["mode"], ("relative", "global"), "mode", place)
     if type(frames) is not int or not 2 <= frames <= MAX_FRAMES:
         _refuse(place, f"num_frames is {frames!r}. Give a whole number from 2 to {MAX_FRAMES:,}")
@@ -107,10 +102,7 @@ def parse_spec(given: object, place: str) -> Spec:
     if "keyframes" in given:
         document["keyframes"], poses = _follow_keyframes(given["keyframes"], frames, place)
     else:
-        document["trajectory"], poses = (
-            given["trajectory"],
-            _follow_matrices(given["trajectory"], frames, place),
-        )
+        document["trajectory"], poses = (given["trajectory"], _follow_matrices(given["trajectory"], frames, place))
     return Spec(name, poses, document["mode"] == "relative", float(document["zoom_ratio"]), document)
 
 
@@ -144,9 +136,7 @@ def _follow_keyframes(keyframes: object, frames: int, place: str) -> tuple[list[
         indices.append(int(index))
         poses.append(pose)
     if indices[-1:] != [frames - 1]:
-        _refuse(
-            place, f"the last keyframe must be {frames - 1}, as num_frames is {frames}; got {indices[-1:]}"
-        )
+        _refuse(place, f"the last keyframe must be {frames - 1}, as num_frames is {frames}; got {indices[-1:]}")
     return spelt_out, _stretch(indices, np.array(poses), frames, place)
 
 

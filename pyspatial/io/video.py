@@ -33,9 +33,7 @@ def probe_video(path: Path) -> VideoInfo:
         rate = stream.guessed_rate or stream.average_rate
         if not (rate and stream.time_base):
             raise ValueError("it has no frame rate")
-        return VideoInfo(
-            stream.width, stream.height, float(rate), ticks.astype(np.float64) * float(stream.time_base)
-        )
+        return VideoInfo(stream.width, stream.height, float(rate), ticks.astype(np.float64) * float(stream.time_base))
 
 
 def decode_video(path: Path) -> Iterator[av.VideoFrame]:
@@ -54,9 +52,7 @@ def read_frames(path: Path, frames: Iterable[int], size: tuple[int, int] | None 
         if wanted != position:
             position, frame = next((item for item in decoded if item[0] == wanted), (-1, None))
             if frame is None:
-                raise InputError(
-                    f"{path}: ends before frame {wanted}. Restore the whole video.", "short-video"
-                )
+                raise InputError(f"{path}: ends before frame {wanted}. Restore the whole video.", "short-video")
             rgb = scaler.reformat(frame, width, height, "rgb24").to_ndarray().astype(np.uint8, copy=False)
         yield rgb
 
@@ -96,13 +92,7 @@ def sample_video(path: Path) -> Iterator[VideoSampler]:
 
 @contextmanager
 def video_writer(
-    path: Path,
-    size: tuple[int, int],
-    fps: float,
-    *,
-    crf: int = 18,
-    preset: str = "veryfast",
-    comment: str = "",
+    path: Path, size: tuple[int, int], fps: float, *, crf: int = 18, preset: str = "veryfast", comment: str = ""
 ) -> Iterator[Callable[[Rgb], None]]:
     """Give `write(rgb)`, which adds a frame to an H.264 file. `crf` 0 loses nothing but colour resolution."""
     with av.open(str(path.absolute()), "w") as container:
@@ -120,9 +110,7 @@ def video_writer(
 def _packet_ticks(container: av.container.InputContainer, stream: av.VideoStream) -> tuple[Ints, Bools]:
     """When each frame is shown, in order, and whether it is a keyframe."""
     packets = (packet for packet in container.demux(stream) if packet.size and not packet.is_discard)
-    frames = sorted(
-        ((packet.dts or 0) if packet.pts is None else packet.pts, packet.is_keyframe) for packet in packets
-    )
+    frames = sorted(((packet.dts or 0) if packet.pts is None else packet.pts, packet.is_keyframe) for packet in packets)
     if not frames:
         raise ValueError("it has no frames")
     ticks, is_key = np.array(frames, np.int64).T

@@ -31,9 +31,7 @@ def warp_writer(
             add_colour, add_holes = _picture_writer(folder / COLOUR), _picture_writer(folder / HOLES)
         else:
             add_colour = stack.enter_context(video_writer(folder / f"{COLOUR}.mp4", size, fps, crf=14))
-            add_holes = stack.enter_context(
-                video_writer(folder / f"{HOLES}.mp4", size, fps, crf=0, preset="ultrafast")
-            )
+            add_holes = stack.enter_context(video_writer(folder / f"{HOLES}.mp4", size, fps, crf=0, preset="ultrafast"))
         depths = stack.enter_context((folder / DEPTH).open("wb"))
         header = {"descr": "<f2", "fortran_order": False, "shape": (frames, size[1], size[0])}
         np.lib.format.write_array_header_1_0(depths, header)
@@ -49,9 +47,7 @@ def warp_writer(
 
 
 def write_index(root: Path, cases: list[dict[str, Any]], pictures: bool) -> None:
-    (root / INDEX).write_bytes(
-        json_bytes({"format_version": FORMAT_VERSION, "pictures": pictures, "cases": cases})
-    )
+    (root / INDEX).write_bytes(json_bytes({"format_version": FORMAT_VERSION, "pictures": pictures, "cases": cases}))
 
 
 def indexed_files(root: Path) -> set[str]:
@@ -70,6 +66,4 @@ def _picture_writer(folder: Path) -> Callable[[NDArray[np.uint8]], None]:
 
     folder.mkdir()
     frames = count()
-    return lambda pixels: Image.fromarray(pixels).save(
-        folder / _PICTURE.format(next(frames)), compress_level=1
-    )
+    return lambda pixels: Image.fromarray(pixels).save(folder / _PICTURE.format(next(frames)), compress_level=1)

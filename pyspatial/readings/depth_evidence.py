@@ -52,9 +52,7 @@ def choose_pairs(dataset: Dataset) -> list[MapPair]:
             for a in anchors
             if satisfied[a] < len(_ENOUGH_CHANGE) and gap // 2 < max(a, count - 1 - a)
         }
-        partners = {
-            a: b for a, b in partners.items() if not chosen[a] or turn_rad(poses[a], poses[b]) < MAX_TURN_RAD
-        }
+        partners = {a: b for a, b in partners.items() if not chosen[a] or turn_rad(poses[a], poses[b]) < MAX_TURN_RAD}
         maps = _read(dataset, partners.values())
         for a, b in partners.items():
             if b == a or b not in maps:
@@ -90,9 +88,7 @@ def wider_pairs(dataset: Dataset, pairs: list[MapPair], reading: Reading) -> lis
     ]
 
 
-def depth_evidence(
-    dataset: Dataset, pairs: list[MapPair], is_scene: Callable[[Float32s], Bools]
-) -> Evidence | None:
+def depth_evidence(dataset: Dataset, pairs: list[MapPair], is_scene: Callable[[Float32s], Bools]) -> Evidence | None:
     """None if no pair has valid depth. It blanks what is not the scene in the pairs' maps."""
     random, sampled = np.random.default_rng(0), []
     for pair in pairs:
@@ -109,9 +105,7 @@ def depth_evidence(
         sampled.append(SampledPair(pair.frames, points, pair.map_b, unmoved_error))
     if not sampled:
         return None
-    return Evidence(
-        sampled, dataset.camera.poses, dataset.timeline, dataset.ticks, dataset.intrinsics, dataset.size
-    )
+    return Evidence(sampled, dataset.camera.poses, dataset.timeline, dataset.ticks, dataset.intrinsics, dataset.size)
 
 
 def scene_test(spec: DepthSpec) -> Callable[[Float32s], Bools]:

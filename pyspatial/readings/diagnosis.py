@@ -37,7 +37,7 @@ def report_inquiry(inquiry: Inquiry, path: Path) -> Report:
     report.details = {
         "verdict": judgement.verdict if judgement else "ambiguous",
         "non_trainable": find_flags(inquiry.profile).non_trainable,
-        **{"reading": None, "ties": [], "rivals": [], "open": [], "numpy": None},
+        "reading": None, "ties": [], "rivals": [], "open": [], "numpy": None,
     }
     report.findings += _findings(inquiry)
     if judgement is None:
@@ -61,8 +61,12 @@ def profile_findings(inquiry: Inquiry) -> Iterator[Finding]:
         return
     best, stored, depth = judgement.best.reading, inquiry.camera.poses, inquiry.profile.depth
     declared = Reading(inquiry.camera.convention, best.kind and depth.kind, depth.scale if best.kind else 1.0)
-    settled = set(open_points(inquiry)) | ({"direction", "quaternion", "axes"} if is_same_reading(stored, best, declared) else set())
-    differences = [phrase for point, phrase in contrast(best, declared, stored, inquiry.lag_unit).items() if point not in settled]
+    settled = set(open_points(inquiry)) | (
+        {"direction", "quaternion", "axes"} if is_same_reading(stored, best, declared) else set()
+    )
+    differences = [
+        phrase for point, phrase in contrast(best, declared, stored, inquiry.lag_unit).items() if point not in settled
+    ]
     if differences:
         message = f"The data fits better than by its profile with: {'; '.join(differences)}. --write saves that."
         yield Finding("profile-differs", "warning", message)
@@ -88,7 +92,9 @@ def found_profile(inquiry: Inquiry) -> Profile:
         return profile
     reading, stored_intrinsics = inquiry.judgement.best.reading, inquiry.camera.intrinsics
     # Readers fold a negative focal length into the axes, so the profile holds them as they are before that.
-    convention = reading.convention.with_flipped_axes(stored_intrinsics.axis_signs) if stored_intrinsics else reading.convention
+    convention = (
+        reading.convention.with_flipped_axes(stored_intrinsics.axis_signs) if stored_intrinsics else reading.convention
+    )
     poses = replace(
         profile.poses,
         direction=convention.rotation,
@@ -109,7 +115,9 @@ def found_profile(inquiry: Inquiry) -> Profile:
         lag_key = "time_offset_s" if inquiry.lag_unit == "s" else "lag_frames"
         lag: dict[str, Any] = {lag_key: round(getattr(depth, lag_key) + reading.lag, 6)}
         depth = inquiry.special_values.applied_to(replace(depth, kind=reading.kind, scale=reading.scale, **lag))
-    return replace(profile, poses=poses, depth=depth, intrinsics=intrinsics, non_trainable=find_flags(profile).non_trainable)
+    return replace(
+        profile, poses=poses, depth=depth, intrinsics=intrinsics, non_trainable=find_flags(profile).non_trainable
+    )
 
 
 def write_profile(inquiry: Inquiry, destination: Path) -> None:
@@ -118,11 +126,15 @@ def write_profile(inquiry: Inquiry, destination: Path) -> None:
     phrases = describe(judgement.best.reading, inquiry.camera.poses, inquiry.lag_unit) if judgement else {}
     remarks = {key: phrases[point] for point, key in _PROFILE_KEYS.items() if point in phrases}
     for point in set(open_points(inquiry)) & set(_PROFILE_KEYS):
-        remarks[_PROFILE_KEYS[point]] = f"OPEN: the data does not settle this. Likeliest: {phrases.get(point, 'as set')}"
+        remarks[_PROFILE_KEYS[point]] = (
+            f"OPEN: the data does not settle this. Likeliest: {phrases.get(point, 'as set')}"
+        )
     # The root's own links stay, as `{name}` and `{parent}` are the names that it was given by.
     root = Path(os.path.relpath(profile.root.absolute(), destination.resolve().parent)).as_posix()
     with whole_file(destination) as draft:
-        draft.write_bytes(profile_text(profile, f"{HEADING} The verdict is {summary}.", remarks, root).encode(errors="replace"))
+        draft.write_bytes(
+            profile_text(profile, f"{HEADING} The verdict is {summary}.", remarks, root).encode(errors="replace")
+        )
 
 
 def refuse_to_overwrite(destination: Path, source: Path) -> None:
@@ -131,7 +143,9 @@ def refuse_to_overwrite(destination: Path, source: Path) -> None:
         raise InputError(f"{destination}: a profile is TOML. Give a name that ends in .toml.")
     is_ours = destination.is_file() and destination.read_bytes().startswith(f"# {HEADING}".encode())
     if destination.exists() and (not is_ours or destination.resolve() == source.resolve()):
-        raise InputError(f"{destination}: exists, and is your own or the input. Give another name.", "output-in-the-way")
+        raise InputError(
+            f"{destination}: exists, and is your own or the input. Give another name.", "output-in-the-way"
+        )
 
 
 def _findings(inquiry: Inquiry) -> Iterator[Finding]:

@@ -71,13 +71,9 @@ class Evidence:
         reach = round(MAX_LAG[self.unit] * timeline.ticks_per_unit)
         spans = np.searchsorted(timeline.pose_ticks, self._ticks.reshape(-1, 1) + np.array([-reach, reach]))
         count = len(timeline.pose_ticks)
-        kept = np.unique(
-            np.concatenate([np.arange(max(start - 1, 0), min(end + 1, count)) for start, end in spans])
-        )
+        kept = np.unique(np.concatenate([np.arange(max(start - 1, 0), min(end + 1, count)) for start, end in spans]))
         self._stored = stored.select(timeline.pose_rows[kept])
-        self._timeline = replace(
-            timeline, pose_rows=np.arange(len(kept)), pose_ticks=timeline.pose_ticks[kept]
-        )
+        self._timeline = replace(timeline, pose_rows=np.arange(len(kept)), pose_ticks=timeline.pose_ticks[kept])
         self._poses: dict[PoseConvention, Floats] = {}
         self._motions: dict[tuple[PoseConvention, float], Floats] = {}
 
@@ -99,15 +95,11 @@ class Evidence:
         motion[..., :3] = motion[..., :3] @ axes
         return motion
 
-    def mean_gains(
-        self, like: Reading, motions: Floats, factors: Floats, points_a_pair: int | None = None
-    ) -> Floats:
+    def mean_gains(self, like: Reading, motions: Floats, factors: Floats, points_a_pair: int | None = None) -> Floats:
         """(R, S): the gain of R motions, each with S translation factors, under the kind and intrinsics of `like`."""
         pairs = self._native_pairs(points_a_pair)
         cameras = self.intrinsics * like.intrinsics_factors
-        totals = _native.total_gains(
-            pairs, like.kind, motions, cameras, np.ascontiguousarray(factors, np.float64)
-        )
+        totals = _native.total_gains(pairs, like.kind, motions, cameras, np.ascontiguousarray(factors, np.float64))
         return totals / sum(len(pair[0]) for pair in pairs)
 
     def fit(self, reading: Reading, motion: Floats | None = None) -> Fit:
@@ -115,16 +107,12 @@ class Evidence:
         cameras = self.intrinsics * reading.intrinsics_factors
         return Fit(
             reading,
-            *_native.point_gains(
-                self._native_pairs(), reading.kind, motion, cameras, reading.translation_factor
-            ),
+            *_native.point_gains(self._native_pairs(), reading.kind, motion, cameras, reading.translation_factor),
         )
 
     def fit_still(self, reading: Reading) -> Fit:
         """The fit of a camera that does not move at all."""
-        return self.fit(
-            Reading(reading.convention, reading.kind), np.tile(np.eye(3, 4), (len(self.pairs), 1, 1))
-        )
+        return self.fit(Reading(reading.convention, reading.kind), np.tile(np.eye(3, 4), (len(self.pairs), 1, 1)))
 
     def beats(self, fit: Fit, rival: Fit, by: float = CLEAR_GAIN) -> bool:
         if (lead := fit.gain - rival.gain) < by:

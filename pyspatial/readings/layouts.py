@@ -52,9 +52,7 @@ def guess_depth(profile: Profile, pattern: str, poses: StoredPoses) -> DepthSpec
     else:
         spec = DepthSpec([f"{path}/*{suffix}" for suffix in suffixes] if given.is_dir() else path)
     if not len(files := list_depth(replace(profile, depth=spec))):
-        raise InputError(
-            f"{pattern}: holds no depth maps ({', '.join(suffixes)}). Check the path.", "missing-file"
-        )
+        raise InputError(f"{pattern}: holds no depth maps ({', '.join(suffixes)}). Check the path.", "missing-file")
     if unit := _clock_of_names(files.names, poses):
         return replace(spec, match="time", time_unit=unit)
     numbers = name_numbers(files.names)
@@ -67,9 +65,7 @@ def guess_depth(profile: Profile, pattern: str, poses: StoredPoses) -> DepthSpec
 def relative_pattern(pattern: str, root: Path) -> str:
     """Links are followed first, as the system follows them before it goes up a `..`."""
     path = Path(pattern).expanduser()
-    return Path(
-        os.path.relpath(Path(os.path.realpath(path.parent), path.name), os.path.realpath(root))
-    ).as_posix()
+    return Path(os.path.relpath(Path(os.path.realpath(path.parent), path.name), os.path.realpath(root))).as_posix()
 
 
 def _guess_columns(spec: PoseSpec, paths: list[Path]) -> PoseSpec:
@@ -79,9 +75,7 @@ def _guess_columns(spec: PoseSpec, paths: list[Path]) -> PoseSpec:
     shapes = []
     for key in keys:
         entries = [read_numbers(each, key).values for each in paths[:: -(-len(paths) // 16)]]
-        values = (
-            entries[0] if len(paths) == 1 else np.stack([e for e in entries if e.shape == entries[0].shape])
-        )
+        values = entries[0] if len(paths) == 1 else np.stack([e for e in entries if e.shape == entries[0].shape])
         shapes.append(str(entries[0].shape))
         for candidate in _candidates(replace(spec, key=key), values):
             if _is_rigid(candidate, path, values):
@@ -102,9 +96,7 @@ def _candidates(spec: PoseSpec, values: Floats) -> Iterator[PoseSpec]:
             for body in _BODIES:
                 for column_major in (False, True) if "matrix" in body else (False,):
                     time_unit = unit if head.startswith("time") else spec.time_unit
-                    yield replace(
-                        spec, layout=head + body + tail, column_major=column_major, time_unit=time_unit
-                    )
+                    yield replace(spec, layout=head + body + tail, column_major=column_major, time_unit=time_unit)
 
 
 def _guess_lead(column: Floats) -> tuple[str, TimeUnit]:
@@ -123,9 +115,7 @@ def _guess_lead(column: Floats) -> tuple[str, TimeUnit]:
 
 def _is_rigid(spec: PoseSpec, path: Path, values: Floats) -> bool:
     try:
-        stored = cut_poses(
-            spec, path, Numbers(values[: 12 * _TRIED_ENTRIES] if values.ndim > 1 else values, str)
-        )
+        stored = cut_poses(spec, path, Numbers(values[: 12 * _TRIED_ENTRIES] if values.ndim > 1 else values, str))
         return not np.isnan(spec.convention.to_world_from_cam(stored)).all()
     except PyspatialError:
         return False
@@ -134,25 +124,14 @@ def _is_rigid(spec: PoseSpec, path: Path, values: Floats) -> bool:
 def _guess_fields(spec: PoseSpec, path: Path, records: list[dict[str, Any]]) -> PoseSpec:
     sizes = {name: _count_numbers(value) for name, value in records[0].items()}
     names = sorted(
-        (name for name in sizes if not any(word in name.lower() for word in _NOT_POSES)),
-        key=_is_not_pose_name,
+        (name for name in sizes if not any(word in name.lower() for word in _NOT_POSES)), key=_is_not_pose_name
     )
 
     def named(size: int, *words: str) -> list[str]:
-        return [
-            name
-            for name in names
-            if sizes[name] == size and (not words or any(w in name.lower() for w in words))
-        ]
+        return [name for name in names if sizes[name] == size and (not words or any(w in name.lower() for w in words))]
 
-    lead = {
-        "time": next(
-            (name for name in sizes if name.lower() in ("time", "timestamp", "timestamp_ns", "t")), None
-        )
-    }
-    lead["frame"] = next(
-        (name for name in named(1) if name.lower() in ("frame", "frame_id", "frame_index")), None
-    )
+    lead = {"time": next((name for name in sizes if name.lower() in ("time", "timestamp", "timestamp_ns", "t")), None)}
+    lead["frame"] = next((name for name in named(1) if name.lower() in ("frame", "frame_id", "frame_index")), None)
     parts = {part: name for part, name in lead.items() if name}
     if "time" in parts and sizes[parts["time"]] == 1:
         spec = replace(
@@ -163,14 +142,10 @@ def _guess_fields(spec: PoseSpec, path: Path, records: list[dict[str, Any]]) -> 
     options += [{"position": position, "quaternion": name} for name in named(4) for position in named(3)]
     for option in options:
         for column_major in (False, True):
-            values = np.hstack(
-                [[_numbers_of(record.get(name)) for record in records[:8]] for name in option.values()]
-            )
+            values = np.hstack([[_numbers_of(record.get(name)) for record in records[:8]] for name in option.values()])
             candidate = replace(spec, layout=" ".join(option), column_major=column_major)
             if _is_rigid(candidate, path, values):
-                return replace(
-                    candidate, layout=" ".join(parts | option), fields=[*(parts | option).values()]
-                )
+                return replace(candidate, layout=" ".join(parts | option), fields=[*(parts | option).values()])
     raise InputError(
         f"{path}: no pose was found among the fields {name_some(list(sizes), 12)}. Expected a rigid matrix, "
         "or a position and a quaternion of length 1.",
@@ -192,9 +167,7 @@ def _count_numbers(value: Any) -> int:
 def _is_not_pose_name(name: str) -> tuple[bool, bool]:
     """A sort key that puts the camera before the player, and a pose before anything else."""
     lower = name.lower()
-    return "cam" not in lower, not any(
-        word in lower for word in ("pos", "trans", "rot", "quat", "extr", "2w", "2c")
-    )
+    return "cam" not in lower, not any(word in lower for word in ("pos", "trans", "rot", "quat", "extr", "2w", "2c"))
 
 
 def _clock_of_names(names: list[str], poses: StoredPoses) -> TimeUnit | None:

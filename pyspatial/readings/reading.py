@@ -70,9 +70,7 @@ class Reading:
         convention = self.convention
         direction = DIRECTIONS.index((convention.rotation, convention.translation))
         axes = ALL_AXES.index(convention.camera_axes)
-        oddities = (
-            (direction > 1) + (axes >= len(NAMED_AXES)) + (self.kind not in ("z", None)) + self.corrections
-        )
+        oddities = (direction > 1) + (axes >= len(NAMED_AXES)) + (self.kind not in ("z", None)) + self.corrections
         return oddities, axes, 2 * direction + (convention.quaternion_order != "xyzw")
 
     @property

@@ -56,9 +56,7 @@ def search(evidence: Evidence, has_depth: bool, lag: float = 0.0) -> list[Fit]:
 
 def best_first(fits: Iterable[Fit]) -> list[Fit]:
     """Each convention and kind of depth once, with the corrections that suit it best."""
-    distinct = {
-        (fit.reading.convention, fit.reading.kind): fit for fit in sorted(fits, key=lambda fit: fit.gain)
-    }
+    distinct = {(fit.reading.convention, fit.reading.kind): fit for fit in sorted(fits, key=lambda fit: fit.gain)}
     return sorted(distinct.values(), key=lambda fit: -fit.gain)
 
 
@@ -78,21 +76,14 @@ def short_list(evidence: Evidence, declared: Reading) -> list[Fit]:
 def best_neighbours(evidence: Evidence, reading: Reading) -> list[Fit]:
     """For each of direction, quaternion order, axes and kind of depth, the best other choices."""
     groups = [
-        [
-            reading.with_pose(rotation=rotation, translation=translation)
-            for rotation, translation in DIRECTIONS
-        ],
+        [reading.with_pose(rotation=rotation, translation=translation) for rotation, translation in DIRECTIONS],
         [reading.with_pose(quaternion_order=order) for order in ("xyzw", "wxyz") if evidence.has_quaternions],
         [reading.with_pose(camera_axes=axes) for axes in ALL_AXES],
     ]
-    neighbours = [
-        rival for group in groups for rival in _ranked(evidence, [r for r in group if r != reading])[:3]
-    ]
+    neighbours = [rival for group in groups for rival in _ranked(evidence, [r for r in group if r != reading])[:3]]
     for kind in KINDS if reading.kind else ():
         if kind != reading.kind:
-            neighbours.append(
-                _snapped(evidence, _best_scale(evidence, replace(reading, kind=kind), widely=True))
-            )
+            neighbours.append(_snapped(evidence, _best_scale(evidence, replace(reading, kind=kind), widely=True)))
     return list(map(evidence.fit, neighbours))
 
 
@@ -181,9 +172,7 @@ def _best_lag(evidence: Evidence, reading: Reading) -> Reading:
     step, limit = _LAG_STEP[evidence.unit], MAX_LAG[evidence.unit]
     lag = _ranked(evidence, _lagged(reading, np.arange(-limit, limit + step / 2, step)))[0].lag
     for reach in (0.8, 0.16) if evidence.unit == "s" else (0.8,):
-        lag = _ranked(evidence, _lagged(reading, (lag + step * reach * _FINE_STEPS).clip(-limit, limit)))[
-            0
-        ].lag
+        lag = _ranked(evidence, _lagged(reading, (lag + step * reach * _FINE_STEPS).clip(-limit, limit)))[0].lag
     return replace(reading, lag=lag if abs(lag) >= _LEAST_LAG[evidence.unit] else 0.0)
 
 

@@ -103,11 +103,7 @@ def _cluster(values: Float32s, a: Float32s, b: Float32s) -> Cluster | None:
 
 def _stays_put(cluster: Cluster, a: Float32s, b: Float32s) -> bool:
     def is_member(maps: Float32s) -> Bools:
-        return (
-            (maps > 0) & (maps < cluster.limit)
-            if cluster.scene_edge > cluster.inner_edge
-            else maps > cluster.limit
-        )
+        return (maps > 0) & (maps < cluster.limit) if cluster.scene_edge > cluster.inner_edge else maps > cluster.limit
 
     in_a, in_b = is_member(a), is_member(b)
     own, others = (relative_changes(a[mask], b[mask]) for mask in (in_a & in_b, ~in_a & ~in_b))

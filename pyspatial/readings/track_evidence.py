@@ -30,9 +30,7 @@ class Pictures:
     """The frames that are read without decoding others."""
 
 
-def track_evidence(
-    pictures: Pictures, stored: StoredPoses, timeline: Timeline, intrinsics: Floats
-) -> Evidence | None:
+def track_evidence(pictures: Pictures, stored: StoredPoses, timeline: Timeline, intrinsics: Floats) -> Evidence | None:
     """None if no points could be followed. `intrinsics` has a row for each stored pose."""
     rows = timeline.pose_rows[np.isin(stored.frame[timeline.pose_rows], pictures.frames)]
     rows = rows[~np.isnan(stored.translation[rows, 0])]
@@ -46,14 +44,10 @@ def track_evidence(
     # An anchor stops at the next, so that a video is decoded forwards only.
     ends = [*anchors[1:].tolist(), len(rows) - 1]
     pairs = [
-        pair
-        for a, end in zip(anchors.tolist(), ends, strict=True)
-        for pair in _follow(pictures, frames, poses, a, end)
+        pair for a, end in zip(anchors.tolist(), ends, strict=True) for pair in _follow(pictures, frames, poses, a, end)
     ]
     return (
-        Evidence(pairs, stored, timeline, frames * TICKS_PER_FRAME, intrinsics[rows], pictures.size)
-        if pairs
-        else None
+        Evidence(pairs, stored, timeline, frames * TICKS_PER_FRAME, intrinsics[rows], pictures.size) if pairs else None
     )
 
 

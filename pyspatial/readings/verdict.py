@@ -101,9 +101,7 @@ def is_same_reading(stored: StoredPoses, first: Reading, second: Reading) -> boo
     poses = [reading.convention.to_world_from_cam(sample) for reading in (first, second)]
     a, b = (pose_to_matrix(relative(path[0], path)) for path in poses)
     extent = np.abs(a[:, :3, 3]).max() + np.abs(sample.translation).max() * 1e-6
-    return np.allclose(a[:, :3, :3], b[:, :3, :3], 0, 1e-5) and np.allclose(
-        a[:, :3, 3], b[:, :3, 3], 0, 1e-5 * extent
-    )
+    return np.allclose(a[:, :3, :3], b[:, :3, :3], 0, 1e-5) and np.allclose(a[:, :3, 3], b[:, :3, 3], 0, 1e-5 * extent)
 
 
 def _margin(leader: Reading, rival: Reading) -> float:
@@ -124,7 +122,5 @@ def _with_likeliest_scale(evidence: Evidence, fit: Fit) -> Fit:
     """Of the usual scales that fit as well, the one that puts the scene nearest to a few metres away."""
     value = float(np.median(np.concatenate([pair.points[:, 2] for pair in evidence.pairs])))
     wanted = value * 2.5 if fit.reading.kind == "inverse" else value / 2.5
-    usual = (
-        replace(fit.reading, scale=s) for s in sorted(USUAL_SCALES[:5], key=lambda s: abs(np.log(s / wanted)))
-    )
+    usual = (replace(fit.reading, scale=s) for s in sorted(USUAL_SCALES[:5], key=lambda s: abs(np.log(s / wanted))))
     return next((other for other in map(evidence.fit, usual) if not evidence.beats(fit, other)), fit)

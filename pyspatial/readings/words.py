@@ -85,7 +85,10 @@ def numpy_lines(profile: Profile, convention: PoseConvention, stored: StoredPose
         lines.append('t = -np.einsum("nij,nj->ni", R, t)')
     if convention.camera_axes != OPENCV_AXES:
         lines.append(f"R = R @ np.array({convention.stored_from_opencv.astype(np.int64).tolist()})")
-    lines += ["world_from_cam = np.tile(np.eye(4), (len(t), 1, 1))", "world_from_cam[:, :3, :3], world_from_cam[:, :3, 3] = R, t"]
+    lines += [
+        "world_from_cam = np.tile(np.eye(4), (len(t), 1, 1))",
+        "world_from_cam[:, :3, :3], world_from_cam[:, :3, 3] = R, t",
+    ]
     if convention.is_left_handed(stored):
         lines.append(f"world_from_cam[:, {mirror_axis(profile.up)}] *= -1  # The stored world is left-handed.")
     return lines

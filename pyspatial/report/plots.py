@@ -49,11 +49,7 @@ def plot_lines(figure: Lines) -> Plot:
         x,
         y,
         [Curve(name, outline(_to_px(xy, x, y))) for name, xy in curves.items()],
-        {
-            name: np.unique(x.to_px(at[np.isfinite(at)]).round()).tolist()
-            for name, at in marks.items()
-            if at.size
-        },
+        {name: np.unique(x.to_px(at[np.isfinite(at)]).round()).tolist() for name, at in marks.items() if at.size},
         "" if np.isfinite(points).all(axis=1).any() else "Nothing could be measured.",
     )
 

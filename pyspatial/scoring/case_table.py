@@ -34,15 +34,11 @@ def summarise(cases: pl.DataFrame) -> tuple[dict[str, Any], list[dict[str, Any]]
         pl.col(_MEDIANS).median(),
         (is_scored & pl.col("followed")).mean().alias("followed_share"),
     ]
-    return cases.select(figures).row(0, named=True), cases.group_by("move", maintain_order=True).agg(
-        figures
-    ).to_dicts()
+    return cases.select(figures).row(0, named=True), cases.group_by("move", maintain_order=True).agg(figures).to_dicts()
 
 
 def write_table(cases: pl.DataFrame, report: Report, path: Path) -> None:
     """The alignment and the definitions go into the file's metadata, so that they travel with the figures."""
-    about = {"format_version": FORMAT_VERSION} | {
-        key: report.details[key] for key in ("align", "definitions")
-    }
+    about = {"format_version": FORMAT_VERSION} | {key: report.details[key] for key in ("align", "definitions")}
     with whole_file(path) as draft, draft.open("wb") as file:
         cases.write_parquet(file, metadata={"pyspatial.scores": orjson.dumps(about).decode()})

@@ -39,9 +39,7 @@ class Estimates:
 
     def __init__(self, root: Path, format: str | None) -> None:
         if not root.is_dir():
-            raise InputError(
-                f"{root}: is no folder. Against controls, give a folder of estimates by case ID."
-            )
+            raise InputError(f"{root}: is no folder. Against controls, give a folder of estimates by case ID.")
         self.root, self._format = root / CASES if (root / CASES).is_dir() else root, format
         self._names = _index(self.root)
         self._last: tuple[bytes, Located] | None = None
@@ -81,9 +79,7 @@ class Estimates:
         require_trainable(estimate, path)
         pairs = pair_poses(case.as_trajectory(), estimate)
         if len(pairs.target) < 2:
-            raise DataError(
-                f"{path}: has fewer than two of the case's frames. Number them from 0.", "no-pairs"
-            )
+            raise DataError(f"{path}: has fewer than two of the case's frames. Number them from 0.", "no-pairs")
         return pairs
 
     def _read(self, path: Path) -> Trajectory:
@@ -104,8 +100,6 @@ def _index(folder: Path) -> dict[str, list[str]]:
     names = defaultdict(list)
     with os.scandir(folder) as entries:
         for entry in entries:
-            if not (
-                entry.name.startswith(".") or is_litter(entry.name) or entry.name.lower().endswith(_MEDIA)
-            ):
+            if not (entry.name.startswith(".") or is_litter(entry.name) or entry.name.lower().endswith(_MEDIA)):
                 names[entry.name if entry.is_dir() else entry.name.rsplit(".", 1)[0]].append(entry.name)
     return names

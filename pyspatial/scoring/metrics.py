@@ -82,9 +82,7 @@ def add_ate_and_rpe(scores: Scores, target: Poses, estimate: Poses, align: Align
     steps = [relative(path[:, :-1], path[:, 1:]) for path in (target, estimate)]
     slips = relative(*steps)
     # A step is the same under any rigid alignment, so only a scale can be lacking.
-    scores.add(
-        "rpe_trans_rmse", _rms(squared_lengths(slips[..., :3])), undetermined if align == "sim3" else None
-    )
+    scores.add("rpe_trans_rmse", _rms(squared_lengths(slips[..., :3])), undetermined if align == "sim3" else None)
     scores.add("rpe_rot_rmse_deg", np.degrees(_rms(rotation_angle(slips) ** 2)))
     if align == "sim3":
         scores.add("scale", scale, undetermined)
@@ -107,9 +105,7 @@ def _umeyama(target: Poses, estimate: Poses, with_scale: bool) -> tuple[Poses, F
 
     scale = np.ones(len(target))
     if with_scale:
-        np.divide(
-            strengths.sum(axis=1), spreads[1].sum(axis=1), scale, where=~np.any([*undetermined.values()], 0)
-        )
+        np.divide(strengths.sum(axis=1), spreads[1].sum(axis=1), scale, where=~np.any([*undetermined.values()], 0))
     centred = np.concatenate([found * scale[:, None, None], estimate[..., 3:]], axis=2)
     target_from_centred = matrix_to_pose(np.concatenate([left @ right, centres[0].swapaxes(1, 2)], axis=2))
     return compose(target_from_centred[:, None], centred), scale, undetermined

@@ -14,9 +14,7 @@ _NEGLIGIBLE = 0.03**2
 
 _DIRECTIONS = [("right", "left"), ("down", "up"), ("forward", "back")]
 _OPENGL, _ROS = np.diag([1.0, -1.0, -1.0]), np.array([[0.0, 0, 1], [-1, 0, 0], [0, -1, 0]])
-_TURNS = [
-    np.eye(3)[list(order)] * signs for order in permutations(range(3)) for signs in product((1, -1), repeat=3)
-]
+_TURNS = [np.eye(3)[list(order)] * signs for order in permutations(range(3)) for signs in product((1, -1), repeat=3)]
 _AXES = np.array([np.eye(3), _OPENGL, _ROS, *(turn for turn in _TURNS if np.linalg.det(turn) > 0)])
 """Each row of a matrix is one of the estimate's camera axes, in OpenCV's. The common ones come first."""
 

@@ -28,13 +28,9 @@ def pair_poses(target: Trajectory, estimate: Trajectory, *, by_frame: bool = Fal
     if is_tracked and np.array_equal(keys[0], keys[1]) and (keys[0][1:] > keys[0][:-1]).all():
         counts = dict.fromkeys(COUNTS, 0) | {"pairs": len(target)}  # The usual case, at a tenth of the cost.
         return Pairs(by, np.arange(len(target)), target.world_from_cam, estimate.world_from_cam, counts)
-    rows = _nearest_rows(
-        [_tracked_in_order(target, keys[0]), _tracked_in_order(estimate, keys[1])], keys, tolerance
-    )
+    rows = _nearest_rows([_tracked_in_order(target, keys[0]), _tracked_in_order(estimate, keys[1])], keys, tolerance)
     used = [len(np.unique(side)) for side in rows]
-    repeated = [
-        len(key) - len(np.unique(key)) + len(rows[0]) - once for key, once in zip(keys, used, strict=True)
-    ]
+    repeated = [len(key) - len(np.unique(key)) + len(rows[0]) - once for key, once in zip(keys, used, strict=True)]
     unpaired = len(target) - used[0], len(estimate) - used[1]
     counts = dict(zip(COUNTS, (len(rows[0]), *unpaired, *repeated), strict=True))
     return Pairs(by, rows[0], target.world_from_cam[rows[0]], estimate.world_from_cam[rows[1]], counts)

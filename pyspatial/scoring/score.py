@@ -90,6 +90,4 @@ def _score_pairs(path: Path, pairs: Pairs, align: Align) -> Report:
         yield Table("Definitions", ["figure", "definition"], [[*row] for row in definitions.items()])
 
     details = {"align": align, "paired_by": pairs.by, "undefined": scores.reasons.get(0, {})}
-    return Report(
-        path, "score", values | pairs.counts, findings, details | {"definitions": definitions}, figures
-    )
+    return Report(path, "score", values | pairs.counts, findings, details | {"definitions": definitions}, figures)

@@ -27,13 +27,9 @@ _CASES_DRAWN = 6
 _FIGURES = (*metrics.DEFINITIONS, *instruction.DEFINITIONS)
 
 
-def score_controls(
-    target: Path, estimate: Path, align: Align, out: Path | None, format: str | None
-) -> Report:
+def score_controls(target: Path, estimate: Path, align: Align, out: Path | None, format: str | None) -> Report:
     controls, estimates = ControlsFolder(target), Estimates(estimate, format)
-    attempts = (
-        attempt for source in controls.entries("sources") for attempt in estimates.attempts(controls, source)
-    )
+    attempts = (attempt for source in controls.entries("sources") for attempt in estimates.attempts(controls, source))
     scored, misfits = [], list[Floats]()
     # One batch is scored, mostly without the GIL, while the next is read.
     with track("Scoring", controls.counts["cases"]) as advance, ThreadPoolExecutor(1) as beside:
@@ -53,12 +49,7 @@ def score_controls(
         yield from _draw_worst(cases, controls, estimates, align)
         yield Table("Definitions", ["figure", "definition"], [[*row] for row in definitions.items()])
 
-    details = {
-        "align": align,
-        "by_move": by_move,
-        "undefined": _count_reasons(cases),
-        "definitions": definitions,
-    }
+    details = {"align": align, "by_move": by_move, "undefined": _count_reasons(cases), "definitions": definitions}
     report = Report(estimate, "score", overall, list(_findings(cases, estimates, misfits)), details, figures)
     if out is not None:
         case_table.write_table(cases, report, out)
@@ -91,18 +82,13 @@ def _score_batch(batch: list[Attempt], align: Align, misfits: list[Floats]) -> p
         "case_id": [case_id(attempt.scene_id, attempt.move) for attempt in batch],
         "scene_id": [attempt.scene_id for attempt in batch],
         "move": [attempt.move for attempt in batch],
-        "status": [
-            "scored" if attempt.pairs else "unusable" if attempt.error else "missing" for attempt in batch
-        ],
+        "status": ["scored" if attempt.pairs else "unusable" if attempt.error else "missing" for attempt in batch],
     }
     return pl.DataFrame(
         [
             *(pl.Series(name, column) for name, column in texts.items()),
             *(pl.Series(name, column, nan_to_null=True) for name, column in values.items()),
-            *(
-                pl.Series(name, [a.pairs and a.pairs.counts[name] for a in batch], pl.Int64)
-                for name in COUNTS
-            ),
+            *(pl.Series(name, [a.pairs and a.pairs.counts[name] for a in batch], pl.Int64) for name in COUNTS),
             pl.Series("undefined", [_as_text(note) for note in notes], pl.String),
             pl.Series("better_reading", readings, pl.String),
             pl.Series("error", [attempt.error and str(attempt.error) for attempt in batch], pl.String),
@@ -115,9 +101,7 @@ def _as_text(reasons: dict[str, str]) -> str | None:
 
 
 def _count_reasons(cases: pl.DataFrame) -> dict[str, str]:
-    notes = (
-        cases["undefined"].drop_nulls().str.split("; ").explode().value_counts(name="cases").sort("undefined")
-    )
+    notes = cases["undefined"].drop_nulls().str.split("; ").explode().value_counts(name="cases").sort("undefined")
     reasons = defaultdict(list)
     for note, count in notes.drop_nulls().iter_rows():
         figure, reason = note.split(": ", 1)
@@ -136,9 +120,7 @@ def _findings(cases: pl.DataFrame, estimates: Estimates, misfits: list[Floats]) 
     errors = cases["error"].drop_nulls()
     yield from (Finding("unusable-estimate", "error", message) for message in errors.head(20))
     if len(errors) > 20:
-        yield Finding(
-            "unusable-estimate", "error", f"{len(errors) - 20:,} more are unusable. --out lists them all."
-        )
+        yield Finding("unusable-estimate", "error", f"{len(errors) - 20:,} more are unusable. --out lists them all.")
     if estimates.unclaimed:
         message = f"{estimates.root}: no case is called {name_some(sorted(estimates.unclaimed), 3)}."
         yield Finding("extra-estimates", "warning", message)
@@ -146,9 +128,7 @@ def _findings(cases: pl.DataFrame, estimates: Estimates, misfits: list[Floats]) 
         message = f"In {partial} the estimate has other frames. Check that equal numbers mean equal moments."
         yield Finding("unpaired-frames", "warning", message)
     if misfits and (reading := misreading.better_readings(np.sum(misfits, axis=0, keepdims=True))[0]):
-        message = (
-            f"The estimates fit far better {misreading.describe(reading)}. Convert them, and score again."
-        )
+        message = f"The estimates fit far better {misreading.describe(reading)}. Convert them, and score again."
         yield Finding("estimate-misread", "warning", message)
     elif some := named(pl.col("better_reading").is_not_null()):
         first = cases["better_reading"].drop_nulls()[0]
@@ -159,26 +139,16 @@ def _findings(cases: pl.DataFrame, estimates: Estimates, misfits: list[Floats]) 
         yield Finding("estimate-misread", "warning", message)
 
 
-def _draw_worst(
-    cases: pl.DataFrame, controls: ControlsFolder, estimates: Estimates, align: Align
-) -> Iterator[Paths]:
+def _draw_worst(cases: pl.DataFrame, controls: ControlsFolder, estimates: Estimates, align: Align) -> Iterator[Paths]:
     """The paths share their first camera, which shows the instruction better than an alignment would."""
     scored = cases.filter(pl.col("status") == "scored")
-    worst = scored.sort(pl.coalesce("cam_mc", "rot_err"), descending=True, maintain_order=True).head(
-        _CASES_DRAWN
-    )
+    worst = scored.sort(pl.coalesce("cam_mc", "rot_err"), descending=True, maintain_order=True).head(_CASES_DRAWN)
     scene_ids = set(worst["scene_id"])
-    sources = {
-        source["scene_id"]: source
-        for source in controls.entries("sources")
-        if source["scene_id"] in scene_ids
-    }
+    sources = {source["scene_id"]: source for source in controls.entries("sources") if source["scene_id"] in scene_ids}
     for scene_id, move in worst.select("scene_id", "move").iter_rows():
         for attempt in estimates.attempts(controls, sources[scene_id]):
             if attempt.move == move and attempt.pairs and attempt.source is not None:
-                target, estimate = metrics.from_start(
-                    np.array([attempt.pairs.target, attempt.pairs.estimate])
-                )
+                target, estimate = metrics.from_start(np.array([attempt.pairs.target, attempt.pairs.estimate]))
                 reach = np.linalg.norm([target[:, :3], estimate[:, :3]], axis=2).max(axis=1)
                 scale = reach[0] / reach[1] if align == "sim3" and reach.min() > metrics.STILL else 1.0
                 anchored = compose(attempt.pairs.target[0], scale_moves(estimate, scale))

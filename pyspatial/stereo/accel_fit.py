@@ -27,9 +27,7 @@ class AccelFit:
     """Whether the positions fit only with their signs turned, as those of a left-handed world do."""
 
 
-def fit_accel(
-    accel: Integral, gyro_fit: GyroFit, timestamp_ns: Ints, world_from_cam: Poses
-) -> AccelFit | None:
+def fit_accel(accel: Integral, gyro_fit: GyroFit, timestamp_ns: Ints, world_from_cam: Poses) -> AccelFit | None:
     """None if too little of the trajectory has IMU samples and no gap."""
     pose_ns = timestamp_ns - gyro_fit.turns.origin_ns + round(gyro_fit.lag_s * NS_PER_S)
     pose_s = pose_ns / NS_PER_S
@@ -70,18 +68,14 @@ def _double_integrals(accel: Integral, cam_from_imu: Floats, pose_ns: Ints, worl
     kicks = world_from_imu @ accel.between(knots_s[:-1], knots_s[1:])[..., None]
     kicks = np.concatenate([world_from_imu * steps_s, kicks], axis=2)
     places = np.cumsum((np.cumsum(kicks, axis=0) - kicks / 2) * steps_s, axis=0).reshape(-1, 12)
-    return np.stack([np.interp(pose_s, knots_s, np.r_[0, column]) for column in places.T], axis=1).reshape(
-        -1, 3, 4
-    )
+    return np.stack([np.interp(pose_s, knots_s, np.r_[0, column]) for column in places.T], axis=1).reshape(-1, 3, 4)
 
 
 def _robust_solve(design: Floats, measured: Floats) -> tuple[float, Floats]:
     """The root mean square of all but the worst tenth of the errors, and the solution."""
     kept = np.ones(len(design), bool)
     for _ in range(3):
-        solution = np.linalg.lstsq(
-            design[kept].reshape(-1, design.shape[2]), measured[kept].ravel(), rcond=1e-10
-        )[0]
+        solution = np.linalg.lstsq(design[kept].reshape(-1, design.shape[2]), measured[kept].ravel(), rcond=1e-10)[0]
         errors = np.linalg.norm(design @ solution - measured, axis=1)
         kept = errors <= np.percentile(errors, 90)
     return float(np.sqrt(np.mean(errors[kept] ** 2))), solution.astype(np.float64)

@@ -71,12 +71,7 @@ def check_sequence(path: StrPath, *, quick: bool = False, calibration: Calibrati
     }
     details = {"layout": recording.layout, "sequence_id": recording.metadata.get("sequence_id")}
     return Report(
-        root,
-        "sequence",
-        metrics,
-        findings + epipolar.findings,
-        details,
-        lambda: _figures(recording, epipolar),
+        root, "sequence", metrics, findings + epipolar.findings, details, lambda: _figures(recording, epipolar)
     )
 
 
@@ -114,9 +109,7 @@ def _figures(recording: Recording, epipolar: EpipolarFit) -> Iterator[Figure]:
         for name, value in curves.items():
             y = stream.rows.select(value.fill_null(strategy="backward")).to_series().to_numpy()
             stretches = y[: len(y) // width * width].reshape(-1, width)
-            rows = np.unique(
-                [stretches.argmin(axis=1), stretches.argmax(axis=1)] + width * np.arange(len(stretches))
-            )
+            rows = np.unique([stretches.argmin(axis=1), stretches.argmax(axis=1)] + width * np.arange(len(stretches)))
             drawn[name] = ((stream.rows[TIME].gather(rows).to_numpy() - start_ns) / NS_PER_S, y[rows])
         return Lines(title, "time (s)", unit, dict(drawn))
 

@@ -34,9 +34,5 @@ def copy_frames(pairs: pl.DataFrame, folders: Sequence[Path], *, link: bool) -> 
         try:
             _native.copy_files(sources, targets, link, advance)
         except OSError as error:
-            remedy = (
-                "Hard links need one file system: leave out --link"
-                if link
-                else "Check permissions and free space"
-            )
+            remedy = "Hard links need one file system: leave out --link" if link else "Check permissions and free space"
             raise InputError(f"{error}. {remedy}.", "system-error") from error

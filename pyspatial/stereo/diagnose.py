@@ -131,9 +131,7 @@ def _as_details(convention: PoseConvention) -> dict[str, str]:
 def _integrate(diagnosis: Diagnosis, samples: Stamped) -> tuple[Integral, Integral] | None:
     """The gyro and the accelerometer, whichever columns they are in. None if their clock is of no use."""
     if not (clock := clocks.read_clock(samples.timestamp_ns)):
-        raise DataError(
-            f"{samples.path}: has a single sample. Give at least five seconds of them.", "no-rows"
-        )
+        raise DataError(f"{samples.path}: has a single sample. Give at least five seconds of them.", "no-rows")
     for finding in clocks.time_unit_findings(samples, clock, clocks.MAX_IMU_HZ):
         diagnosis.contradict(finding.code, finding.message)
         return None
@@ -187,19 +185,13 @@ def _report(
             return
         for axis, name in enumerate("xyz"):
             time_s = fit.turns.middle_s
-            curves = {
-                "camera": (time_s, fit.turns.rate[:, axis]),
-                "gyro, aligned": (time_s, fit.predicted[:, axis]),
-            }
+            curves = {"camera": (time_s, fit.turns.rate[:, axis]), "gyro, aligned": (time_s, fit.predicted[:, axis])}
             yield Lines(f"Rate of turn about the camera's {name} axis", "time (s)", "rad/s", dict(curves))
         if contenders:
             rows: list[list[object]] = [
-                [describe(each.reading), each.gyro.misfit, each.accel and each.accel.residual]
-                for each in contenders
+                [describe(each.reading), each.gyro.misfit, each.accel and each.accel.residual] for each in contenders
             ]
-            yield Table(
-                "Readings of the trajectory", ["reading", "gyro misfit", "accelerometer residual"], rows
-            )
+            yield Table("Readings of the trajectory", ["reading", "gyro misfit", "accelerometer residual"], rows)
 
     details = {"verdict": diagnosis.verdict, "gyro_unit": diagnosis.gyro_unit}
     return Report(path, "imu-diagnosis", diagnosis.metrics, diagnosis.findings, details, figures)

@@ -44,17 +44,11 @@ def judge_epipolar(pairs: pl.DataFrame, rig: Rig) -> EpipolarFit:
         return EpipolarFit(len(left_px), findings=[Finding("epipolar-unmeasured", "warning", message)])
     errors = epipolar_errors_px(left_px, right_px, rig.left, rig.right, rig.right_from_left)
     given = float(np.median(errors))
-    swapped = float(
-        np.median(epipolar_errors_px(right_px, left_px, rig.left, rig.right, rig.right_from_left))
-    )
-    inverted = float(
-        np.median(epipolar_errors_px(left_px, right_px, rig.left, rig.right, invert(rig.right_from_left)))
-    )
+    swapped = float(np.median(epipolar_errors_px(right_px, left_px, rig.left, rig.right, rig.right_from_left)))
+    inverted = float(np.median(epipolar_errors_px(left_px, right_px, rig.left, rig.right, invert(rig.right_from_left))))
     each_pair = np.split(errors, np.cumsum([match.shape[1] for match in matches])[:-1])
     by_frame = {
-        frame: float(np.median(part))
-        for frame, part in zip(pairs["frame"], each_pair, strict=True)
-        if len(part)
+        frame: float(np.median(part)) for frame, part in zip(pairs["frame"], each_pair, strict=True) if len(part)
     }
     return EpipolarFit(len(errors), given, by_frame, _findings(given, swapped, inverted))
 
@@ -71,9 +65,7 @@ def epipolar_errors_px(
     normal /= np.linalg.norm(normal, axis=1, keepdims=True)
     off_plane, nearness = (np.sum(seen * axis, axis=1) for axis in (normal, np.cross(normal, at_infinity)))
     # A pixel that no ray reaches is as wrong as can be.
-    errors: Floats = (
-        np.nan_to_num(np.hypot(off_plane, np.minimum(nearness, 0)), nan=1.0) * right.intrinsics[0]
-    )
+    errors: Floats = np.nan_to_num(np.hypot(off_plane, np.minimum(nearness, 0)), nan=1.0) * right.intrinsics[0]
     return errors
 
 
@@ -91,9 +83,7 @@ def _findings(given: float, swapped: float, inverted: float) -> list[Finding]:
         swap = f"{swapped:.2f} px with the left and right cameras swapped"
         inverse = f"{inverted:.2f} px with the stereo extrinsic inverted"
         if inverted > _CLEARLY_BETTER * swapped:
-            return [
-                Finding("cameras-swapped", "error", f"{facts}, and {swap}. Exchange the two cameras' frames.")
-            ]
+            return [Finding("cameras-swapped", "error", f"{facts}, and {swap}. Exchange the two cameras' frames.")]
         if swapped > _CLEARLY_BETTER * inverted:
             remedy = "T_cn_cnm1 must take the left camera's points to the right camera's."
             return [Finding("stereo-extrinsic-inverted", "error", f"{facts}, and {inverse}. {remedy}")]
@@ -101,7 +91,5 @@ def _findings(given: float, swapped: float, inverted: float) -> list[Finding]:
         return [Finding("swapped-or-inverted", "error", f"{facts}, {swap}, and {inverse}. {remedy}")]
     if given <= GOOD_PX:
         return []
-    message = (
-        f"{facts}, where a good rig gives under {GOOD_PX:g} px. Recalibrate, or check that both fire at once."
-    )
+    message = f"{facts}, where a good rig gives under {GOOD_PX:g} px. Recalibrate, or check that both fire at once."
     return [Finding("epipolar-error", "error" if given > BAD_PX else "warning", message)]

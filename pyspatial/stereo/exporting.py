@@ -71,15 +71,11 @@ def export_orbslam3(source: StrPath, destination: StrPath, *, calibration: Calib
     usable = (pl.col(TIME) + shift_ns).is_between(imu_ns[0], imu_ns[-1], closed="left")
     kept, left_out = read.pairs.filter(usable), read.pairs.filter(~usable)
     if kept.is_empty():
-        raise DataError(
-            f"{source}: no frame has IMU samples on both sides. Check the time shift.", "imu-coverage"
-        )
+        raise DataError(f"{source}: no frame has IMU samples on both sides. Check the time shift.", "imu-coverage")
     if frames := left_out["frame"].to_list():
         message = f"Left out frames {name_some(frames)}: ORB-SLAM3 needs IMU samples on both sides of each."
         findings.append(Finding("frames-left-out", "warning", message, frames))
-    read = replace(
-        read, pairs=kept.with_columns(pl.col(TIME) + shift_ns), rig=replace(read.rig, time_offset_s=0.0)
-    )
+    read = replace(read, pairs=kept.with_columns(pl.col(TIME) + shift_ns), rig=replace(read.rig, time_offset_s=0.0))
     record = {"format": "orbslam3", "frame_shift_ns": shift_ns, "left_out_ns": left_out[TIME].to_list()}
     with _tree(read, Path(destination), record) as draft:
         read.pairs.select(TIME).write_csv(draft / TIMES, include_header=False)

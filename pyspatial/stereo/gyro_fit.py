@@ -51,15 +51,11 @@ def fit_gyro(gyro: Integral, turns: Turns) -> GyroFit | None:
         return None
     fits = [fit for lag_s in _promising_lags(gyro, turns) if (fit := refine(gyro, turns, lag_s))]
     fits.sort(key=lambda fit: fit.misfit)
-    if (near := [fit for fit in fits if abs(fit.offset_s) <= NEAR_S]) and near[0].misfit < 1.4 * fits[
-        0
-    ].misfit + 0.002:
+    if (near := [fit for fit in fits if abs(fit.offset_s) <= NEAR_S]) and near[0].misfit < 1.4 * fits[0].misfit + 0.002:
         fits = near
     if not fits:
         return None
-    return replace(
-        fits[0], runner_up=next((fit for fit in fits if abs(fit.lag_s - fits[0].lag_s) > _PROBE_S), None)
-    )
+    return replace(fits[0], runner_up=next((fit for fit in fits if abs(fit.lag_s - fits[0].lag_s) > _PROBE_S), None))
 
 
 def refine(gyro: Integral, turns: Turns, lag_s: float) -> GyroFit | None:
@@ -106,9 +102,7 @@ def refine(gyro: Integral, turns: Turns, lag_s: float) -> GyroFit | None:
         predicted=here.predicted,
         misfit=float(np.sqrt((here.cost + _TINY) / (here.spread + _TINY))),
         offset_sigma_s=float(_PROBE_S * np.sqrt(variance / rise)),
-        rotation_sigma_rad=float(
-            np.sqrt(variance / max(here.off_axis - 3 * np.sqrt(variance * here.cost), _TINY))
-        ),
+        rotation_sigma_rad=float(np.sqrt(variance / max(here.off_axis - 3 * np.sqrt(variance * here.cost), _TINY))),
     )
 
 
@@ -139,9 +133,7 @@ def _align(gyro_rate: Floats, camera_rate: Floats, weights: Floats) -> _Alignmen
     predicted = scale * source @ rotation.T + camera_mean
     cost = float(np.sum(weights @ (camera_rate - predicted) ** 2))
     bias = gyro_mean - camera_mean @ rotation / scale
-    return _Alignment(
-        rotation, scale, bias, predicted, cost, spread, abs(scale) * float(strengths[1:] @ flip[1:])
-    )
+    return _Alignment(rotation, scale, bias, predicted, cost, spread, abs(scale) * float(strengths[1:] @ flip[1:]))
 
 
 def _promising_lags(gyro: Integral, turns: Turns) -> list[float]:
@@ -156,9 +148,7 @@ def _promising_lags(gyro: Integral, turns: Turns) -> list[float]:
     )
     lags_s = lags * step_s
     is_near = abs(lags_s + (gyro.origin_ns - turns.origin_ns) / NS_PER_S) <= NEAR_S
-    is_peak = np.r_[
-        False, (correlation[1:-1] >= correlation[:-2]) & (correlation[1:-1] >= correlation[2:]), False
-    ]
+    is_peak = np.r_[False, (correlation[1:-1] >= correlation[:-2]) & (correlation[1:-1] >= correlation[2:]), False]
     is_peak &= overlap * step_s >= MIN_OVERLAP_S
     chosen: list[float] = []
     for allowed in (is_near, ~is_near & (overlap >= overlap.max() / 2)):

@@ -43,9 +43,7 @@ def import_recording(
     """
     source, destination = Path(source), Path(destination)
     if not 0 <= (pair_within_ms or 0) <= _MAX_PAIR_WITHIN_MS:
-        raise InputError(
-            f"--pair-within takes 0 to {_MAX_PAIR_WITHIN_MS} milliseconds, got {pair_within_ms}."
-        )
+        raise InputError(f"--pair-within takes 0 to {_MAX_PAIR_WITHIN_MS} milliseconds, got {pair_within_ms}.")
     within_ns = round((pair_within_ms or 0) * 1e6)
     topics = {"left": left_topic, "right": right_topic, "imu": imu_topic}
     if bags.is_bag(source):
@@ -90,9 +88,7 @@ def _move_frames(pairing: Pairing, unpacked: Path, folder: Path) -> None:
 def _write_tables(draft: Path, recording: Recording, pairing: Pairing, rig: Rig | None) -> None:
     source = recording.root.resolve()
     named = source.parent if source.name == "mav0" else source
-    sensors = {"left_camera": "cam0", "right_camera": "cam1", "imu": "imu0"} | recording.metadata.get(
-        "rig", {}
-    )
+    sensors = {"left_camera": "cam0", "right_camera": "cam1", "imu": "imu0"} | recording.metadata.get("rig", {})
     history: dict[str, Any] = {
         "source": named.name,
         "layout": recording.layout,

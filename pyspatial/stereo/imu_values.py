@@ -50,13 +50,9 @@ def unit_findings(samples: Stamped) -> list[Finding]:
     findings = []
     if not 0.7 < (force := float(np.median(magnitudes(samples, ACCEL)))) / GRAVITY < 2:
         advice = (
-            f"It is in g: multiply it by {GRAVITY}."
-            if 0.8 < force < 1.3
-            else "Give it in m/s², with gravity left in."
+            f"It is in g: multiply it by {GRAVITY}." if 0.8 < force < 1.3 else "Give it in m/s², with gravity left in."
         )
-        message = (
-            f"{samples.path}: the accelerometer reads about {force:.3g}, where gravity gives 9.81. {advice}"
-        )
+        message = f"{samples.path}: the accelerometer reads about {force:.3g}, where gravity gives 9.81. {advice}"
         findings.append(Finding("accel-unit", "error", message))
     usual, fast = np.percentile(magnitudes(samples, GYRO), [50, 99])
     if fast > MAX_GYRO_RAD_S or usual > np.pi:

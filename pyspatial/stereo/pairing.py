@@ -46,8 +46,7 @@ def pair_frames(recording: Recording, *, trim: bool, within_ns: int) -> Pairing:
 
     is_new = pl.col(TIME).diff().ne_missing(0)
     left, right, imu = (
-        keep(name, getattr(recording, name), is_new, "repeated-stamp").require_increasing()
-        for name in (*SIDES, "imu")
+        keep(name, getattr(recording, name), is_new, "repeated-stamp").require_increasing() for name in (*SIDES, "imu")
     )
     nearest = _mutually_nearest(left, right)
     apart_ns = (pl.col(TIME) - pl.col("right_ns")).abs()
@@ -61,9 +60,7 @@ def pair_frames(recording: Recording, *, trim: bool, within_ns: int) -> Pairing:
         right = keep("right", right, pl.col(TIME).is_in(kept["right_ns"].implode()), reason, advice)
         if kept.is_empty():
             cause, code = _REASONS[reason]
-            raise DataError(
-                f"{recording.root}: every frame {cause}. Put the sensors on one clock{advice}.", code
-            )
+            raise DataError(f"{recording.root}: every frame {cause}. Put the sensors on one clock{advice}.", code)
     moved = covered.filter(apart_ns > 0).select(stream=pl.lit("right"), from_ns="right_ns", to_ns=TIME)
     return Pairing(covered, imu, dropped, moved.to_dicts())
 
@@ -72,9 +69,7 @@ def _mutually_nearest(left: Stamped, right: Stamped) -> pl.DataFrame:
     """Frames that are each other's nearest, so that none is used twice."""
     lefts = left.rows.lazy().select(TIME, left_path="path")
     rights = right.rows.lazy().select(right_ns=TIME, right_path="path")
-    chosen = rights.join_asof(
-        lefts.select(TIME), left_on="right_ns", right_on=TIME, strategy="nearest", coalesce=False
-    )
+    chosen = rights.join_asof(lefts.select(TIME), left_on="right_ns", right_on=TIME, strategy="nearest", coalesce=False)
     return (
         lefts.join_asof(rights, left_on=TIME, right_on="right_ns", strategy="nearest", coalesce=False)
         .join(chosen, on=[TIME, "right_ns"], how="semi", maintain_order="left")

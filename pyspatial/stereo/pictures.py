@@ -39,9 +39,7 @@ def picture_findings(frames: pl.DataFrame) -> Iterator[Finding]:
     if len(repeats := whole.filter(~pl.col("digest").is_first_distinct().over("side"))):
         severity: Severity = "error" if len(repeats) > MAX_REPEATED * len(frames) else "warning"
         cause = "repeats an earlier frame, pixel for pixel"
-        yield finding(
-            "repeated-frame", severity, repeats, cause, "The camera froze, or a file is listed twice."
-        )
+        yield finding("repeated-frame", severity, repeats, cause, "The camera froze, or a file is listed twice.")
     if len(twins := whole.filter(pl.struct("frame", "digest").is_duplicated())):
         severity = "error" if len(twins) > MAX_REPEATED * len(frames) else "warning"
         cause = "is the same picture in both cameras"

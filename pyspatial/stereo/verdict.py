@@ -84,10 +84,7 @@ def judge_gyro(diagnosis: Diagnosis, fit: GyroFit | None, gyro: Integral, turns:
 def judge_rotation(diagnosis: Diagnosis, fit: GyroFit, rig: Rig | None, *, surely_left_camera: bool) -> None:
     """Record the rotation, and set it against the calibration's. A trajectory may be that of another frame."""
     measured = rotation_pose(fit)
-    angle_deg, sigma_deg = (
-        float(np.degrees(rotation_angle(measured))),
-        float(np.degrees(fit.rotation_sigma_rad)),
-    )
+    angle_deg, sigma_deg = (float(np.degrees(rotation_angle(measured))), float(np.degrees(fit.rotation_sigma_rad)))
     diagnosis.metrics |= {
         "cam_from_imu_xyzw": measured[3:].tolist(),
         "rotation_deg": angle_deg,
@@ -100,22 +97,15 @@ def judge_rotation(diagnosis: Diagnosis, fit: GyroFit, rig: Rig | None, *, surel
         for pose in (rig.left_from_imu, invert(rig.left_from_imu))
     )
     diagnosis.metrics["extrinsic_error_deg"] = given_deg
-    allowed_deg, facts = (
-        max(2.0, 4 * sigma_deg),
-        f"The calibration's camera-IMU rotation is {given_deg:.2f}° off",
-    )
+    allowed_deg, facts = (max(2.0, 4 * sigma_deg), f"The calibration's camera-IMU rotation is {given_deg:.2f}° off")
     if inverted_deg < min(allowed_deg, given_deg / 3) and given_deg > allowed_deg / 2:
-        message = (
-            f"{facts}, and fits better inverted ({inverted_deg:.2f}°). Exchange T_cam_imu and T_imu_cam."
-        )
+        message = f"{facts}, and fits better inverted ({inverted_deg:.2f}°). Exchange T_cam_imu and T_imu_cam."
         diagnosis.findings.append(Finding("extrinsic-inverted", "error", message))
     elif given_deg > allowed_deg and surely_left_camera:
         diagnosis.findings.append(Finding("extrinsic-mismatch", "error", f"{facts}. Recalibrate the rig."))
     elif given_deg > allowed_deg and angle_deg < allowed_deg:
         diagnosis.metrics["extrinsic_error_deg"] = None
-        message = (
-            "The trajectory is in the IMU's own axes, so it cannot test the calibration. Give the camera's."
-        )
+        message = "The trajectory is in the IMU's own axes, so it cannot test the calibration. Give the camera's."
         diagnosis.findings.append(Finding("body-trajectory", "info", message))
         return
     elif given_deg > allowed_deg:
@@ -176,15 +166,11 @@ def _is_motion(turns: Turns, rates: Floats) -> bool:
 
 def _drifts(diagnosis: Diagnosis, fit: GyroFit, gyro: Integral) -> bool:
     """Whether the thirds of the recording, each fitted alone, disagree on the offset."""
-    thirds = (
-        refine(gyro, fit.turns[rows], fit.lag_s) for rows in np.array_split(np.arange(len(fit.turns)), 3)
-    )
+    thirds = (refine(gyro, fit.turns[rows], fit.lag_s) for rows in np.array_split(np.arange(len(fit.turns)), 3))
     timed = [third for third in thirds if third and third.misfit < MAX_MISFIT]
     for early, late in combinations(timed, 2):
         noise_s = np.hypot(early.offset_sigma_s, late.offset_sigma_s)
-        if noise_s < 2 * MAX_OFFSET_SIGMA_S and abs(early.offset_s - late.offset_s) > max(
-            MAX_DRIFT_S, 6 * noise_s
-        ):
+        if noise_s < 2 * MAX_OFFSET_SIGMA_S and abs(early.offset_s - late.offset_s) > max(MAX_DRIFT_S, 6 * noise_s):
             diagnosis.contradict(
                 "clock-drift",
                 f"No single time offset fits: it is {early.offset_s * 1e3:+.1f} ms early in the recording and "
@@ -212,7 +198,5 @@ def _judge_scale(diagnosis: Diagnosis, fit: GyroFit) -> bool:
         return False
     diagnosis.gyro_unit, diagnosis.metrics["gyro_scale"] = unit, fit.scale / _GYRO_UNITS[unit]
     if unit != "rad/s":
-        diagnosis.findings.append(
-            Finding("gyro-unit", "warning", "The gyro is in deg/s. Multiply it by π/180.")
-        )
+        diagnosis.findings.append(Finding("gyro-unit", "warning", "The gyro is in deg/s. Multiply it by π/180."))
     return True

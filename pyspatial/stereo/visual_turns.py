@@ -23,9 +23,7 @@ def track_turns(timestamp_ns: Ints, paths: list[str], camera: Camera) -> Turns:
     def follow(start: int) -> list[Floats]:
         grays = map(read_gray, paths[start : start + _FRAMES_A_TASK + 1])
         return [
-            turn_between(*map(camera.unproject, track_points(a, b)))
-            if a.shape == b.shape
-            else np.full(3, np.nan)
+            turn_between(*map(camera.unproject, track_points(a, b))) if a.shape == b.shape else np.full(3, np.nan)
             for a, b in pairwise(grays)
         ]
 

@@ -37,9 +37,7 @@ def check(
     if is_controls(path):
         from pyspatial.controls.verify import check_controls
 
-        _refuse_options(
-            path, "a controls folder", intrinsics=intrinsics, watermark=watermark, calibration=calibration
-        )
+        _refuse_options(path, "a controls folder", intrinsics=intrinsics, watermark=watermark, calibration=calibration)
         return check_controls(path)
 
     from pyspatial.stereo.check import check_sequence, is_sequence
@@ -52,6 +50,4 @@ def check(
 
 def _refuse_options(path: Path, kind: str, **options: object) -> None:
     if given := [name for name, value in options.items() if value is not None]:
-        raise InputError(
-            f"{path}: is {kind}, to which --{given[0]} does not apply. Leave it out.", "bad-option"
-        )
+        raise InputError(f"{path}: is {kind}, to which --{given[0]} does not apply. Leave it out.", "bad-option")

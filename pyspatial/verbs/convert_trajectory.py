@@ -55,11 +55,7 @@ def _write_controls(trajectory: Trajectory, path: Path) -> None:
 def _own_clip_files(folder: Path) -> Collection[str]:
     """A clip of the dataset itself has no index of ours, and is never replaced."""
     indexes = folder / spatialvid.INDEXES
-    return (
-        spatialvid.CLIP_FILES
-        if indexes.is_file() and indexes.read_bytes().startswith(b"# row frame\n")
-        else ()
-    )
+    return spatialvid.CLIP_FILES if indexes.is_file() and indexes.read_bytes().startswith(b"# row frame\n") else ()
 
 
 _CAMERA = (NAMES, INTRINSICS, SIZE, DISTORTION, FLAG)
@@ -72,9 +68,7 @@ TARGETS = {
     "realestate10k": Target(write_realestate10k, (CLOCK, INTRINSICS, FLAG)),
     "spatialvid": Target(spatialvid.write_clip, (FRAMES, INTRINSICS), own_files=_own_clip_files),
     "parquet": Target(_write_parquet, (*_CAMERA, CLOCK, FRAMES, GAPS)),
-    "controls": Target(
-        _write_controls, (FRAMES, INTRINSICS, SIZE, FLAG, GAPS), usual_name=controls.TRANSFORMS
-    ),
+    "controls": Target(_write_controls, (FRAMES, INTRINSICS, SIZE, FLAG, GAPS), usual_name=controls.TRANSFORMS),
     "neoverse": Target(write_neoverse, (FRAMES,)),
 }
 
@@ -96,26 +90,20 @@ def convert_trajectory(
         destination /= target.usual_name
     for read in _inputs(source, located, times):
         refuse_overlap(read, destination)
-    whole = read_trajectory(
-        located, time_unit=time_unit, times=times, fps=fps, size=size, intrinsics=intrinsics
-    )
+    whole = read_trajectory(located, time_unit=time_unit, times=times, fps=fps, size=size, intrinsics=intrinsics)
     lost = np.isnan(whole.world_from_cam).any(axis=1)
     if lost.all():
         raise DataError(f"{source}: every pose is lost (not finite). Check the tracker's output.", "no-poses")
     kept = whole if GAPS in target.holds or not lost.any() else take_frames(whole, np.flatnonzero(~lost))
 
-    with (
-        whole_folder(destination, target.own_files) if target.own_files else whole_file(destination) as draft
-    ):
+    with whole_folder(destination, target.own_files) if target.own_files else whole_file(destination) as draft:
         target.write(kept, draft)
 
     findings = [*_unused_options(whole, fps, size, intrinsics), *_losses(kept, to), *_stand_ins(kept, to)]
     if lost.any():
         frames, fate = whole.frame[lost].tolist(), "written as such" if GAPS in target.holds else "left out"
         findings.append(
-            Finding(
-                "lost-pose", "warning", f"Frames {name_some(frames)} have no pose, and are {fate}.", frames
-            )
+            Finding("lost-pose", "warning", f"Frames {name_some(frames)} have no pose, and are {fate}.", frames)
         )
     clock = kept.timestamp_ns
     return Report(
@@ -138,12 +126,7 @@ def _inputs(source: Path, located: Located, times: StrPath | None) -> Iterator[P
         yield from (located.path.with_stem(stem) for stem in ("cameras", "points3D"))
     if located.format == "dataset" and source.is_file():
         profile = require_profile(source)
-        for patterns in (
-            profile.poses.path,
-            profile.intrinsics.path,
-            profile.depth.index,
-            profile.colour.index,
-        ):
+        for patterns in (profile.poses.path, profile.intrinsics.path, profile.depth.index, profile.colour.index):
             yield from profile.find(patterns)
     if times is not None:
         yield Path(times)
@@ -162,30 +145,20 @@ def _losses(trajectory: Trajectory, to: str) -> Iterator[Finding]:
         DISTORTION: trajectory.distortion is not None,
     }
     if dropped := [what for what, present in has.items() if present and what not in holds]:
-        yield Finding(
-            "not-held", "warning", f"Lost in the {to} output, which cannot hold them: {', '.join(dropped)}."
-        )
+        yield Finding("not-held", "warning", f"Lost in the {to} output, which cannot hold them: {', '.join(dropped)}.")
     if trajectory.distortion_model and trajectory.distortion is None:
-        message = (
-            f"The coefficients of the camera model {trajectory.distortion_model} are not read, and are lost."
-        )
+        message = f"The coefficients of the camera model {trajectory.distortion_model} are not read, and are lost."
         yield Finding("not-held", "warning", message)
     if to == "realestate10k" and clock is not None and (clock % 1000).any():
-        yield Finding(
-            "not-held", "warning", "realestate10k holds microseconds, so the timestamps are rounded."
-        )
+        yield Finding("not-held", "warning", "realestate10k holds microseconds, so the timestamps are rounded.")
     if to == "colmap" and (spaced := [name for name in trajectory.image or () if " " in name]):
         message = f"COLMAP reads a name only up to its first space. Rename {name_some(spaced, 3)}."
         yield Finding("not-held", "warning", message)
     if to == "spatialvid" and (reach := np.abs(trajectory.world_from_cam[:, :3]).max()) > 1e3:
-        message = (
-            f"spatialvid holds float32, which rounds positions this far out by up to {reach * 2**-23:.1g}."
-        )
+        message = f"spatialvid holds float32, which rounds positions this far out by up to {reach * 2**-23:.1g}."
         yield Finding("not-held", "warning", message)
     if trajectory.non_trainable:
-        fate = (
-            "and so is the output" if FLAG in holds else f"and the mark is lost, as {to} has no place for it"
-        )
+        fate = "and so is the output" if FLAG in holds else f"and the mark is lost, as {to} has no place for it"
         message = f"The source is marked non_trainable, {fate}. Do not train or evaluate a model on it."
         yield Finding("non-trainable", "warning", message)
 
@@ -193,24 +166,17 @@ def _losses(trajectory: Trajectory, to: str) -> Iterator[Finding]:
 def _stand_ins(trajectory: Trajectory, to: str) -> Iterator[Finding]:
     holds = () if to == "parquet" else TARGETS[to].holds
     if trajectory.timestamp_ns is None and CLOCK in holds:
-        message = (
-            "The source has no clock, so the frame number is the time. Give --fps or --times for a real one."
-        )
+        message = "The source has no clock, so the frame number is the time. Give --fps or --times for a real one."
         yield Finding("no-clock", "info", message)
     if trajectory.image is None and NAMES in holds:
-        yield Finding(
-            "no-image-names", "info", "The source names no images, so they are named by frame number."
-        )
+        yield Finding("no-image-names", "info", "The source names no images, so they are named by frame number.")
     if trajectory.intrinsics is None and INTRINSICS in holds:
         message = "The source has no intrinsics, so neither has the output. Give --intrinsics and --size."
         yield Finding("no-intrinsics", "warning", message)
 
 
 def _unused_options(
-    trajectory: Trajectory,
-    fps: float | None,
-    size: tuple[int, int] | None,
-    intrinsics: Sequence[float] | None,
+    trajectory: Trajectory, fps: float | None, size: tuple[int, int] | None, intrinsics: Sequence[float] | None
 ) -> Iterator[Finding]:
     options = {
         "--fps": (fps and trajectory.frame * (NS_PER_S / fps), trajectory.timestamp_ns),
@@ -219,6 +185,4 @@ def _unused_options(
     }
     for option, (given, used) in options.items():
         if given is not None and used is not None and not np.allclose(used, given, 1e-9, 0.51):
-            yield Finding(
-                "option-unused", "warning", f"{option} was not used, as the source has values of its own."
-            )
+            yield Finding("option-unused", "warning", f"{option} was not used, as the source has values of its own.")

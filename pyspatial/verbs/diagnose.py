@@ -45,9 +45,7 @@ def diagnose(
         from pyspatial.stereo.diagnose import diagnose_imu, diagnose_sequence
 
         if (imu or is_sequence(source)) and (write or intrinsics is not None):
-            raise InputError(
-                "--write and --intrinsics are for posed depth or video, not for an IMU. Leave them out."
-            )
+            raise InputError("--write and --intrinsics are for posed depth or video, not for an IMU. Leave them out.")
         if imu:
             return diagnose_imu(imu, source, calibration=calibration)
         if is_sequence(source):
@@ -70,9 +68,7 @@ def _open_bare_files(
     poses: str, depth: StrPath | None, video: StrPath | None, intrinsics: ArrayLike | None, stride: int
 ) -> tuple[Profile, StoredCamera]:
     if intrinsics is None:
-        raise InputError(
-            "Intrinsics are never guessed. Give --intrinsics fx,fy,cx,cy, in pixels.", "no-intrinsics"
-        )
+        raise InputError("Intrinsics are never guessed. Give --intrinsics fx,fy,cx,cy, in pixels.", "no-intrinsics")
     profile = replace(guess_profile(poses, stride), intrinsics=IntrinsicsSpec(as_intrinsics(intrinsics)))
     camera = read_stored_camera(profile)
     if depth:

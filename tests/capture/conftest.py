@@ -64,6 +64,5 @@ def generated(repository, tmp_path_factory):
 @pytest.fixture
 def package(generated, tmp_path):
     return Package(
-        shutil.copytree(generated, tmp_path / "package"),
-        json.loads(Path(f"{generated}.truth.json").read_text()),
+        shutil.copytree(generated, tmp_path / "package"), json.loads(Path(f"{generated}.truth.json").read_text())
     )

@@ -22,12 +22,7 @@ def found(report, code):
 def test_a_good_package_matches_its_truth(package, cli):
     outcome = cli("check", package.path, "--json", "--watermark", package.truth["watermark"])
     report, truth = outcome.json, package.truth
-    assert (outcome.status, report["ok"], report["kind"], report["non_trainable"]) == (
-        0,
-        True,
-        "capture",
-        None,
-    )
+    assert (outcome.status, report["ok"], report["kind"], report["non_trainable"]) == (0, True, "capture", None)
     assert outcome.codes == ["micro-jump"]
     assert outcome.finding("micro-jump")["frames"] == truth["micro_jump_frames"]
     expected = {
@@ -53,9 +48,7 @@ def pair_error(package, rows, a, b):
     v, u = np.indices(z_a.shape)
     points = np.stack([(u - cx) / fx * z_a, -(v - cy) / fy * z_a, z_a], axis=-1)[z_a > 0]
     turn_a, turn_b = (Rotation.from_quat(rows[i]["camera_rotation_quaternion"]) for i in (a, b))
-    x, y, z = turn_b.apply(
-        turn_a.inv().apply(points) + rows[a]["camera_position"] - rows[b]["camera_position"]
-    ).T
+    x, y, z = turn_b.apply(turn_a.inv().apply(points) + rows[a]["camera_position"] - rows[b]["camera_position"]).T
     u, v = np.rint([cx + fx * x / z, cy - fy * y / z]).astype(int)
     seen = (z > 0) & (u >= 0) & (u < 320) & (v >= 0) & (v < 180)
     return np.nanmedian(abs(z[seen] / z_b[v[seen], u[seen]] - 1))
@@ -66,15 +59,9 @@ def test_consistency_is_the_vendors_figure(package):
     each = np.array([pair_error(package, rows, a, a + 10) for a in range(0, 230, 2)])
     full, quick = ps.check(package.path).metrics, ps.check(package.path, quick=True).metrics
     assert full["consistency_all_pairs"] == pytest.approx(np.median(each), rel=1e-3)
-    assert full["consistency"] == pytest.approx(
-        np.median(each[np.rint(np.linspace(0, 114, 12)).astype(int)]), rel=1e-3
-    )
+    assert full["consistency"] == pytest.approx(np.median(each[np.rint(np.linspace(0, 114, 12)).astype(int)]), rel=1e-3)
     assert full["worst_pair"]["frames"] == [2 * each.argmax(), 2 * each.argmax() + 10]
-    assert (quick["consistency"], quick["consistency_all_pairs"], quick["pairs"]) == (
-        full["consistency"],
-        None,
-        12,
-    )
+    assert (quick["consistency"], quick["consistency_all_pairs"], quick["pairs"]) == (full["consistency"], None, 12)
     assert quick["watermark_mismatches"] is None
 
 
@@ -88,9 +75,7 @@ def mirror(row):
 
 
 def intrinsics_times(factor, keys=("fx", "fy", "cx", "cy")):
-    return lambda row: row["camera_intrinsics"].update(
-        {key: factor * row["camera_intrinsics"][key] for key in keys}
-    )
+    return lambda row: row["camera_intrinsics"].update({key: factor * row["camera_intrinsics"][key] for key in keys})
 
 
 @pytest.mark.parametrize(
@@ -104,9 +89,7 @@ def intrinsics_times(factor, keys=("fx", "fy", "cx", "cy")):
         (intrinsics_times(1.25, ("fx", "fy")), "a focal length 0."),
         (times("camera_position", 100), "stored depth is 0.01 times"),
         (
-            lambda row: row.update(
-                camera_rotation_quaternion=np.roll(row["camera_rotation_quaternion"], 1).tolist()
-            ),
+            lambda row: row.update(camera_rotation_quaternion=np.roll(row["camera_rotation_quaternion"], 1).tolist()),
             "wxyz",
         ),
     ],
@@ -119,9 +102,7 @@ def test_a_wrong_convention_names_the_rival_that_wins(package, change, rival, qu
 
 def test_depth_of_another_order_fits_no_reading(package):
     members = package.members()
-    package.write_members(
-        dict(zip(np.random.default_rng(0).permutation(list(members)), members.values(), strict=True))
-    )
+    package.write_members(dict(zip(np.random.default_rng(0).permutation(list(members)), members.values(), strict=True)))
     assert "no-reading-fits" in errors(ps.check(package.path))
 
 
@@ -171,11 +152,7 @@ def test_missing_broken_blank_repeated_and_odd_maps(package):
     members = package.members()
     del members["depth_10.exr"]
     members |= {"depth_20.exr": members["depth_20.exr"][:900], "depth_42.exr": members["depth_40.exr"]}
-    members |= {
-        "depth_7.exr": members["depth_6.exr"],
-        "depth_060.exr": members["depth_60.exr"],
-        "depth_999.exr": b"",
-    }
+    members |= {"depth_7.exr": members["depth_6.exr"], "depth_060.exr": members["depth_60.exr"], "depth_999.exr": b""}
     package.write_members(members)
     report = ps.check(package.path)
     expected = {
@@ -202,14 +179,7 @@ def test_nothing_measured_is_no_pass(package):
 
 @pytest.mark.parametrize(
     "name",
-    [
-        "video.mp4",
-        "depth.zip",
-        "systeminfo.json",
-        "sha256.json",
-        "action_camera.json",
-        "action_camera_30fps.json",
-    ],
+    ["video.mp4", "depth.zip", "systeminfo.json", "sha256.json", "action_camera.json", "action_camera_30fps.json"],
 )
 @pytest.mark.parametrize("damage", ["cut", "absent"])
 def test_a_cut_or_absent_file_is_a_finding_that_names_it(package, cli, name, damage):
@@ -217,9 +187,7 @@ def test_a_cut_or_absent_file_is_a_finding_that_names_it(package, cli, name, dam
     path.unlink() if damage == "absent" else path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     outcome = cli("check", package.path, "--json")
     assert outcome.status == 1
-    assert any(
-        name in f["message"] for f in outcome.json["findings"] if f["code"] in ("missing-file", "unreadable")
-    )
+    assert any(name in f["message"] for f in outcome.json["findings"] if f["code"] in ("missing-file", "unreadable"))
 
 
 def test_the_forms_that_a_vendor_may_use_read_alike(package):
@@ -227,9 +195,7 @@ def test_the_forms_that_a_vendor_may_use_read_alike(package):
     members = {f"depth\\depth_{int(name[6:-4]):06}.exr": data for name, data in package.members().items()}
     package.write_members(members | {"__MACOSX/depth/._depth_000000.exr": b"x"}, zipfile.ZIP_DEFLATED)
     package.edit_rows(
-        lambda row: row.update(
-            camera_position=dict(zip("xyz", row["camera_position"], strict=True)), more="x"
-        )
+        lambda row: row.update(camera_position=dict(zip("xyz", row["camera_position"], strict=True)), more="x")
     )
     (package.path / "action_camera.json").rename(package.path / "action_camera_15fps.json")
     package.seal()
@@ -260,9 +226,7 @@ def test_faults_in_the_rows(package, change, code, frames):
     assert found(ps.check(package.path, quick=True), code).frames == frames
 
 
-@pytest.mark.parametrize(
-    "field", ["camera_position", "camera_intrinsics", "mouse_dx", "keyCode", "time", "fps"]
-)
+@pytest.mark.parametrize("field", ["camera_position", "camera_intrinsics", "mouse_dx", "keyCode", "time", "fps"])
 @pytest.mark.parametrize("value", [None, {"a": 1}])
 def test_a_row_that_breaks_the_schema_is_named(package, field, value):
     package.edit_rows(at([0, 7], lambda row: row.update({field: value})), ["action_camera_30fps.json"])
@@ -276,9 +240,7 @@ def test_a_row_that_breaks_the_schema_is_named(package, field, value):
 )
 def test_the_two_pose_files_must_agree(package, change):
     package.edit_rows(at([40], change), ["action_camera.json"])
-    assert [40] in [
-        f.frames for f in ps.check(package.path, quick=True).findings if f.code == "pose-files-differ"
-    ]
+    assert [40] in [f.frames for f in ps.check(package.path, quick=True).findings if f.code == "pose-files-differ"]
 
 
 def rewrite_video(package, frames, ticks):
@@ -299,10 +261,7 @@ def test_dropped_and_repeated_video_frames_are_named(package):
     rewrite_video(package, [*range(50), *range(51, 54), *range(53, 240)], range(240))
     report = ps.check(package.path, quick=True, watermark=(0, 0, 6, 16))
     assert report.metrics["watermark_mismatches"] == 3
-    assert (found(report, "dropped-video-frame").frames, found(report, "repeated-video-frame").frames) == (
-        [50],
-        [53],
-    )
+    assert (found(report, "dropped-video-frame").frames, found(report, "repeated-video-frame").frames) == ([50], [53])
 
 
 def test_a_video_that_is_not_constant_rate(package):
@@ -319,9 +278,7 @@ def test_nothing_outside_the_package_is_read(package):
     assert [finding.code for finding in ps.check(package.path).findings] == ["unsafe-path"]
 
 
-@pytest.mark.parametrize(
-    "arguments", [["--watermark", "1,2"], ["--watermark", "0,0,99,16"], ["--calibration", "x"]]
-)
+@pytest.mark.parametrize("arguments", [["--watermark", "1,2"], ["--watermark", "0,0,99,16"], ["--calibration", "x"]])
 def test_a_wrong_call_exits_with_2_and_one_json_document(package, cli, arguments):
     outcome = cli("check", package.path, "--json", *arguments)
     assert (outcome.status, outcome.json["ok"]) == (2, False)
@@ -332,6 +289,4 @@ def test_the_page_shows_the_table_the_plots_and_the_worst_pairs(package, cli, tm
     package.edit_rows(turn_in_stretch)
     assert cli("check", package.path, "--report", tmp_path / "r.html").status == 1
     page = (tmp_path / "r.html").read_text()
-    assert all(
-        text in page for text in ("Elevation range", "consistency over time", "from above", "Where frames 1")
-    )
+    assert all(text in page for text in ("Elevation range", "consistency over time", "from above", "Where frames 1"))

@@ -15,9 +15,7 @@ def walk(times, travel=1.0):
 
 
 def findings(poses):
-    return {
-        finding.code: finding.frames for finding in motion_findings(Trajectory(poses, np.arange(len(poses))))
-    }
+    return {finding.code: finding.frames for finding in motion_findings(Trajectory(poses, np.arange(len(poses))))}
 
 
 @pytest.mark.parametrize("travel", [1.0, 0.0])
@@ -52,7 +50,5 @@ def test_real_trajectories_have_no_micro_jumps(real_data):
         *folder.glob("ngp*/*"),
     ]
     assert len(paths) == 11
-    codes = {
-        path.name: [finding.code for finding in motion_findings(read_trajectory(path))] for path in paths
-    }
+    codes = {path.name: [finding.code for finding in motion_findings(read_trajectory(path))] for path in paths}
     assert not {name: found for name, found in codes.items() if {"micro-jump", "frozen-pose"} & set(found)}

@@ -29,6 +29,4 @@ def stored():
 
 @pytest.fixture(scope="session")
 def contents():
-    return lambda folder: {
-        path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()
-    }
+    return lambda folder: {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}

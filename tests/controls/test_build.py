@@ -38,11 +38,7 @@ def copies(clips, root, names):
 
 def test_targets_are_the_interpolated_source_times_the_move(clips, out, stored):
     assert build_controls(clips, out).metrics == {"sources": 2, "cases": 24, "poses": 1944, "skipped": 0}
-    rows, keys, frames = (
-        np.load(clips / WALK / "poses.npy").astype(float),
-        np.arange(9) * 6,
-        np.arange(81) * 48 // 80,
-    )
+    rows, keys, frames = (np.load(clips / WALK / "poses.npy").astype(float), np.arange(9) * 6, np.arange(81) * 48 // 80)
     turn, source, move = (
         Rotation.from_quat(rows[:, 3:]).inv(),
         np.tile(np.eye(4), (81, 1, 1)),
@@ -56,13 +52,7 @@ def test_targets_are_the_interpolated_source_times_the_move(clips, out, stored):
     document, target = stored(out, "hall-walk", "orbit_left")
     np.testing.assert_allclose(target, source @ move, rtol=0, atol=1e-12)
     assert [frame["source_frame"] for frame in document["frames"]] == frames.tolist()
-    assert [document[key] for key in ("case_id", "w", "h", "fl_x", "cx")] == [
-        "hall-walk__orbit_left",
-        96,
-        54,
-        72,
-        48,
-    ]
+    assert [document[key] for key in ("case_id", "w", "h", "fl_x", "cx")] == ["hall-walk__orbit_left", 96, 54, 72, 48]
 
 
 def test_200_sources_give_2400_cases(clips, out, tmp_path):
@@ -82,9 +72,7 @@ def test_real_clips_build_and_start_exactly_on_their_source(real_data, out, stor
 
 
 @pytest.mark.parametrize("format", ["json", "parquet"])
-def test_the_same_input_gives_the_same_bytes_wherever_it_lies(
-    repository, clips, out, tmp_path, contents, format
-):
+def test_the_same_input_gives_the_same_bytes_wherever_it_lies(repository, clips, out, tmp_path, contents, format):
     build_controls(repository / "fixtures/spatialvid", tmp_path / "first", format=format)
     build_controls(clips, out, moves=["pan_left"])
     build_controls(clips, out, format=format)
@@ -109,10 +97,7 @@ def test_parquet_holds_what_json_holds_and_its_stored_sample_opens(repository):
 
 def test_scans_take_queries_single_cases_and_globs(repository):
     folder = repository / "fixtures/controls"
-    assert scan_controls(folder).head(100).select("frame").collect()["frame"].to_list() == [
-        *range(81),
-        *range(19),
-    ]
+    assert scan_controls(folder).head(100).select("frame").collect()["frame"].to_list() == [*range(81), *range(19)]
     assert scan_controls(folder).select(pl.len()).collect(engine="streaming").item() == 1944
     pans = scan_controls(f"{folder}/camera_controls/*/pan_left/transforms.json").collect()
     assert (pans["source"].n_unique(), pans["move"].unique().item(), pans["cx"][0]) == (2, "pan_left", 47.5)
@@ -154,12 +139,7 @@ def test_a_sample_depends_on_ids_and_seed_alone(clips, out, tmp_path):
         return set(scene_ids(out))
 
     first, second = copies(clips, tmp_path / "a", "abcdefghij"), copies(clips, tmp_path / "b", "jihgfedcba")
-    assert (
-        drawn(first, sample=2)
-        < drawn(first, sample=4)
-        == drawn(second, sample=4)
-        != drawn(first, sample=4, seed=1)
-    )
+    assert drawn(first, sample=2) < drawn(first, sample=4) == drawn(second, sample=4) != drawn(first, sample=4, seed=1)
     for text in ("\ufeffc\r\n\r\n# later\r\n 'e' \r\n", "Picked\nrow;ID\n0;c\n1;e"):
         (tmp_path / "ids.txt").write_bytes(text.encode())
         assert drawn(first, ids=tmp_path / "ids.txt") == {"c", "e"}
@@ -172,27 +152,13 @@ def test_specs_of_any_length_mode_and_zoom_build_together(cli, clips, out, tmp_p
     )
     assert (
         cli(
-            "controls",
-            "build",
-            clips,
-            "--out",
-            out,
-            "--spec",
-            spec,
-            "--moves",
-            "pan_left,static",
-            "--frames",
-            9,
+            "controls", "build", clips, "--out", out, "--spec", spec, "--moves", "pan_left,static", "--frames", 9
         ).status
         == 0
     )
     document, matrices = stored(out, "hall-turn", "dolly")
     assert matrices[:, :3, 3].tolist() == [[0, 0, z] for z in (0, 0.5, 1, 1.5, 2)]
-    assert [(frame["fl_x"], frame["cx"]) for frame in document["frames"]][::2] == [
-        (72, 48),
-        (108, 48),
-        (144, 48),
-    ]
+    assert [(frame["fl_x"], frame["cx"]) for frame in document["frames"]][::2] == [(72, 48), (108, 48), (144, 48)]
     assert manifest(out)["counts"]["poses"] == 2 * (5 + 9 + 9)
     assert check_controls(out).findings == []
 
@@ -215,15 +181,7 @@ def test_a_cut_video_holds_the_very_frames_that_the_poses_describe(clips, out):
 
     build_controls(clips, out, moves=["pan_left"], frames=7, videos=True)
     whole, cut = decode(clips / "videos/group_0001/hall-turn.mp4"), out / manifest(out)["cases"][0]["video"]
-    assert [abs(whole - frame).mean(axis=(1, 2, 3)).argmin() for frame in decode(cut)] == [
-        0,
-        7,
-        14,
-        22,
-        29,
-        36,
-        44,
-    ]
+    assert [abs(whole - frame).mean(axis=(1, 2, 3)).argmin() for frame in decode(cut)] == [0, 7, 14, 22, 29, 36, 44]
     cut.write_bytes(cut.read_bytes()[:900])
     assert [finding.code for finding in build_controls(clips, out, check=True).findings] == ["changed-video"]
 
@@ -234,10 +192,7 @@ def test_any_trajectory_is_a_source(tmp_path, out, stored):
     (folder / "estate.txt").write_text("https://example.org/video\n" + "".join(rows))
     (folder / "slam.txt").write_text("0.5 0 0 0 0 0 0 1\n1.5 0 0 1 0 0 0 1\n")
     (folder / "notes.txt").write_text("Shot on Monday.\n")
-    assert [finding.code for finding in build_controls(folder, out).findings] == [
-        "missing-size",
-        "not-a-source",
-    ]
+    assert [finding.code for finding in build_controls(folder, out).findings] == ["missing-size", "not-a-source"]
     assert build_controls(folder, out, size=(64, 32)).ok and scene_ids(out) == ["estate", "slam"]
     document, matrices = stored(out, "estate", "push_in")
     np.testing.assert_allclose([document["fl_x"], *matrices[-1, :3, 3]], [32, 2, 0, 0.1])
@@ -254,10 +209,7 @@ def test_the_three_steps_make_the_same_build_through_pickles_and_repeats(clips, 
     build_controls(clips, tmp_path / "expected")
     recipe = Recipe(choose_specs(), Settings())
     for _ in range(2):
-        calls = [
-            pickle.dumps((write_source, source, recipe, out))
-            for source in list_sources(clips, recipe.settings)
-        ]
+        calls = [pickle.dumps((write_source, source, recipe, out)) for source in list_sources(clips, recipe.settings)]
         write_index(out, recipe, (write(*arguments) for write, *arguments in map(pickle.loads, calls)))
     assert contents(out) == contents(tmp_path / "expected")
 

@@ -41,18 +41,14 @@ def matrices(indices, *frames):
 def test_each_move_turns_and_shifts_evenly(move, turn_deg, shift):
     poses, along = builtin_spec(move).poses, np.linspace(0, 1, 81)[:, None]
     np.testing.assert_allclose(poses[:, :3], along * shift, atol=1e-6)
-    np.testing.assert_allclose(
-        Rotation.from_quat(poses[:, 3:]).as_rotvec(degrees=True), along * turn_deg, atol=1e-9
-    )
+    np.testing.assert_allclose(Rotation.from_quat(poses[:, 3:]).as_rotvec(degrees=True), along * turn_deg, atol=1e-9)
 
 
 def test_the_moves_and_specs_are_neoverses(real_data):
     folder = real_data / "neoverse"
     predefined, expected = np.load(folder / "predefined.npz"), np.load(folder / "specs_expected.npz")
     for move in predefined:
-        np.testing.assert_allclose(
-            pose_to_matrix(builtin_spec(move).poses), predefined[move], rtol=0, atol=1e-6
-        )
+        np.testing.assert_allclose(pose_to_matrix(builtin_spec(move).poses), predefined[move], rtol=0, atol=1e-6)
     for name in expected:
         spec = read_spec(folder / f"specs/{name}.json")
         np.testing.assert_allclose(pose_to_matrix(spec.poses), expected[name], rtol=0, atol=1e-6)

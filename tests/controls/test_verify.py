@@ -52,9 +52,7 @@ def test_damage_is_named_with_the_source_and_without(cli, clips, built, contents
     before = contents(built)
     result = cli("controls", "build", clips, "--out", built, "--check", "--json")
     assert (result.status, result.codes) == (1, [code]) and named in result.finding(code)["message"]
-    assert [(finding.code, named in finding.message) for finding in check_controls(built).findings] == [
-        (code, True)
-    ]
+    assert [(finding.code, named in finding.message) for finding in check_controls(built).findings] == [(code, True)]
     assert contents(built) == before
 
 
@@ -63,11 +61,7 @@ def test_other_bytes_with_the_same_meaning_pass(clips, built):
     (built / "manifest.json").write_bytes((built / "manifest.json").read_bytes().replace(b"\n", b"\r\n"))
     (built / "camera_controls/.DS_Store").touch()
     assert is_controls(built) and not is_controls(clips)
-    assert (
-        build_controls(clips / "annotations", built, check=True).findings
-        == check_controls(built).findings
-        == []
-    )
+    assert build_controls(clips / "annotations", built, check=True).findings == check_controls(built).findings == []
 
 
 def test_a_changed_added_or_removed_source_fails(clips, built):

@@ -47,9 +47,7 @@ def test_a_near_card_hides_the_wall_and_leaves_a_clean_hole(shrink):
 
 
 def test_what_is_behind_the_camera_is_not_drawn():
-    assert np.isnan(
-        warp_frame(RGB, np.ones((60, 80)), LENS, [shifted(z=-2), shifted(z=-1), [np.nan] * 7])[1]
-    ).all()
+    assert np.isnan(warp_frame(RGB, np.ones((60, 80)), LENS, [shifted(z=-2), shifted(z=-1), [np.nan] * 7])[1]).all()
 
 
 def test_a_warp_shows_what_the_ray_tracer_sees_from_the_target(repository):
@@ -60,11 +58,7 @@ def test_a_warp_shows_what_the_ray_tracer_sees_from_the_target(repository):
         depth = tracer["trace"](boxes, camera.world_from_cam, camera.position, 640, 360)
         pose = matrix_to_pose(np.column_stack([flip @ camera.world_from_cam @ flip, flip @ camera.position]))
         views.append(
-            (
-                tracer["shade"](depth, camera.world_from_cam, camera.position),
-                np.where(depth < 400, depth, np.nan),
-                pose,
-            )
+            (tracer["shade"](depth, camera.world_from_cam, camera.position), np.where(depth < 400, depth, np.nan), pose)
         )
     (rgb, depth, source), (true_rgb, true_depth, target) = views
     lens = (tracer["FOCAL_PER_WIDTH"] * 640,) * 2 + (320, 180)
@@ -79,12 +73,8 @@ def test_a_warp_shows_what_the_ray_tracer_sees_from_the_target(repository):
 def test_a_real_frame_warps_onto_a_later_one(real_data):
     dataset = open_dataset(folder := real_data / "rgbd/7scenes")
     first, later = dataset[0], dataset[9]
-    rgb, true_rgb = (
-        np.asarray(Image.open(folder / f"frame-{frame.frame:06d}.color.png")) for frame in (first, later)
-    )
-    warped, seen = warp_frame(
-        rgb, first.depth, first.intrinsics, relative(later.world_from_cam, first.world_from_cam)
-    )
+    rgb, true_rgb = (np.asarray(Image.open(folder / f"frame-{frame.frame:06d}.color.png")) for frame in (first, later))
+    warped, seen = warp_frame(rgb, first.depth, first.intrinsics, relative(later.world_from_cam, first.world_from_cam))
     both = np.isfinite(seen + later.depth)
     misses = [abs(picture - true_rgb.astype(int))[both].mean() for picture in (warped, rgb)]
     assert np.median(abs(seen / later.depth - 1)[both]) < 0.01 and misses[0] < 0.6 * misses[1]
@@ -101,8 +91,7 @@ def test_cases_warp_from_the_nearest_depth_into_their_own_cameras(repository, cl
     for frame, matrix in enumerate(stored(controls, "hall-turn", "orbit_left")[1]):
         true_rgb, true_depth = room["view"](Rotation.from_matrix(matrix[:3, :3]), matrix[:3, 3])
         rgb, holes = (
-            np.asarray(Image.open(out / f"hall-turn/orbit_left/{kind}/{frame:05d}.png"))
-            for kind in ("colour", "holes")
+            np.asarray(Image.open(out / f"hall-turn/orbit_left/{kind}/{frame:05d}.png")) for kind in ("colour", "holes")
         )
         np.testing.assert_array_equal(holes == 255, np.isnan(depths[frame]))
         assert np.nanmedian(abs(depths[frame] / true_depth - 1)) < 0.005

@@ -18,9 +18,7 @@ def ramp(shape=(37, 53), dtype=np.float32):
 
 
 def write_exr(path, channels, compression=OpenEXR.ZIP_COMPRESSION, **header):
-    OpenEXR.File({"compression": compression, "type": OpenEXR.scanlineimage, **header}, dict(channels)).write(
-        str(path)
-    )
+    OpenEXR.File({"compression": compression, "type": OpenEXR.scanlineimage, **header}, dict(channels)).write(str(path))
     return path
 
 
@@ -51,9 +49,7 @@ def test_a_real_picture_is_not_taken_for_depth_but_a_named_channel_reads(real_da
     path = real_data / "exr" / f"comp_{name}.exr"
     with pytest.raises(ps.InputError, match="no channel Z, only A, B, G, R"):
         ps.read_depth(path)
-    np.testing.assert_allclose(
-        ps.read_depth(path, channel="G"), openexr_reads(path, "G"), 1e-2 * ("dwa" in name)
-    )
+    np.testing.assert_allclose(ps.read_depth(path, channel="G"), openexr_reads(path, "G"), 1e-2 * ("dwa" in name))
 
 
 def test_subsampled_exr_is_refused(real_data):
@@ -88,9 +84,7 @@ def test_a_cut_file_is_named(tmp_path, name):
 
 
 @settings(max_examples=300)
-@given(
-    st.sampled_from(list(WRITERS)), st.lists(st.tuples(st.integers(0, 500), st.integers(0, 255)), max_size=4)
-)
+@given(st.sampled_from(list(WRITERS)), st.lists(st.tuples(st.integers(0, 500), st.integers(0, 255)), max_size=4))
 def test_a_damaged_file_reads_or_is_refused(tmp_path_factory, name, damage):
     WRITERS[name](path := tmp_path_factory.getbasetemp() / name, ramp((9, 11)))
     data = bytearray(path.read_bytes())

@@ -55,9 +55,7 @@ def test_interpolation_matches_scipy(seed, step_rad):
     poses = np.hstack([rng.normal(size=(300, 3)), turns.as_quat() * rng.choice([-1.001, 1], (300, 1))])
     at, epoch = rng.integers(keys[0], keys[-1], 500, endpoint=True), 1_700_000_000_000_000_001
     found = ps.interpolate_poses(keys + epoch, poses, at + epoch)
-    assert np.allclose(
-        found[:, :3], np.transpose([np.interp(at, keys, axis) for axis in poses.T[:3]]), 0, 1e-12
-    )
+    assert np.allclose(found[:, :3], np.transpose([np.interp(at, keys, axis) for axis in poses.T[:3]]), 0, 1e-12)
     assert (Rotation.from_quat(found[:, 3:]).inv() * Slerp(keys, turns)(at)).magnitude().max() < 1e-12
     assert np.allclose(np.linalg.norm(found[:, 3:], axis=1), 1, 0, 1e-14)
 
@@ -75,8 +73,7 @@ def test_a_long_query_gives_the_bits_of_its_parts():
     keys, poses = np.arange(1000) * 100, random_poses(0, 1000)
     at = np.random.default_rng(0).integers(0, keys[-1], 100_000)
     assert np.array_equal(
-        ps.interpolate_poses(keys, poses, at)[70_001:70_040],
-        ps.interpolate_poses(keys, poses, at[70_001:70_040]),
+        ps.interpolate_poses(keys, poses, at)[70_001:70_040], ps.interpolate_poses(keys, poses, at[70_001:70_040])
     )
 
 

@@ -52,9 +52,7 @@ def replica(scene, root):
 
 def redwood(scene, root):
     lines = [[(i, i, i + 1), *pose] for i, pose in enumerate(scene.world_from_cam)]
-    (root / "trajectory.log").write_text(
-        "".join(" ".join(map(str, row)) + "\n" for rows in lines for row in rows)
-    )
+    (root / "trajectory.log").write_text("".join(" ".join(map(str, row)) + "\n" for rows in lines for row in rows))
     (root / "odometry.log").write_text("not this one")
     for i, z in enumerate(scene.depth):
         save_png(root / "depth" / f"{i + 1:05}.png", 1000 * z)
@@ -66,21 +64,15 @@ def tartanair(scene, root, camera):
     (root / f"depth_{camera}").mkdir()
     for i, z in enumerate(scene.depth.astype(np.float32)):
         name = root / f"depth_{camera}" / f"{i:06}_{camera}_depth"
-        np.save(name, z) if camera == "left" else cv2.imwrite(
-            f"{name}.png", z.view(np.uint8).reshape(*z.shape, 4)
-        )
+        np.save(name, z) if camera == "left" else cv2.imwrite(f"{name}.png", z.view(np.uint8).reshape(*z.shape, 4))
 
 
 def tum(scene, root, late_s=0.0):
     times = 1.3e9 + np.arange(len(scene.depth)) / 32
-    np.savetxt(
-        root / "groundtruth.txt", np.column_stack([times + late_s, pose_rows(scene.world_from_cam)]), "%.9f"
-    )
+    np.savetxt(root / "groundtruth.txt", np.column_stack([times + late_s, pose_rows(scene.world_from_cam)]), "%.9f")
     for time, z in zip(times, scene.depth, strict=True):
         save_png(root / "depth" / f"{time:.6f}.png", 5000 * z)
-    (root / "depth.txt").write_text(
-        "# maps\n" + "".join(f"{t:.6f} depth/{t:.6f}.png\n" for t in [*times, 1.4e9])
-    )
+    (root / "depth.txt").write_text("# maps\n" + "".join(f"{t:.6f} depth/{t:.6f}.png\n" for t in [*times, 1.4e9]))
 
 
 def spatialvid(scene, root):
@@ -237,9 +229,7 @@ def test_scan_capture_is_in_one_right_handed_world(repository):
     rows = json.loads((package / "action_camera_30fps.json").read_text())
     table = ps.scan_capture([package]).collect()
     assert set(rows[0]) - set(table.columns) == {"camera_intrinsics"}
-    assert np.allclose(
-        table["player_speed"].to_numpy(), [np.multiply(row["player_speed"], [1, 1, -1]) for row in rows]
-    )
+    assert np.allclose(table["player_speed"].to_numpy(), [np.multiply(row["player_speed"], [1, 1, -1]) for row in rows])
     assert np.allclose(table["world_from_cam"].to_numpy()[:, :3], table["camera_position"].to_numpy())
     assert table["keyCode"].to_list() == [row["keyCode"] for row in rows]
     assert table["source"].unique().to_list() == [str(package)]
@@ -267,17 +257,9 @@ def test_non_trainable_data_opens_only_for_inspection(repository, tmp_path, name
 
 @pytest.mark.parametrize(
     ("name", "error"),
-    [
-        ("7scenes", 0.0030),
-        ("tum_fr1_rpy", 0.0039),
-        ("tartanair_v2", 0.0005),
-        ("replica", 0.0003),
-        ("redwood", 0.0029),
-    ],
+    [("7scenes", 0.0030), ("tum_fr1_rpy", 0.0039), ("tartanair_v2", 0.0005), ("replica", 0.0003), ("redwood", 0.0029)],
 )
 def test_real_sets_pass_near_their_known_error(real_data, name, error):
-    report = ps.check(
-        real_data / "rgbd" / name, intrinsics=(517.3, 516.5, 318.6, 255.3) if "tum" in name else None
-    )
+    report = ps.check(real_data / "rgbd" / name, intrinsics=(517.3, 516.5, 318.6, 255.3) if "tum" in name else None)
     assert report.ok
     assert report.metrics["consistency"] == pytest.approx(error, rel=0.2, abs=3e-4)

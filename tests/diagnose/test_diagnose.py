@@ -25,18 +25,12 @@ def test_the_printed_numpy_gives_opencv_camera_to_world(tmp_path, form):
     scene, axes = room(1), np.diag([1, -1, 1, 1])[[2, 0, 1, 3]]
     arguments = store_plainly(scene, tmp_path)
     cam_from_world = np.linalg.inv(np.diag([-1, 1, 1, 1]) @ scene.world_from_cam @ axes.T)
-    stored = (
-        pose_rows(cam_from_world, "wxyz")
-        if form == "wxyz"
-        else cam_from_world.transpose(0, 2, 1).reshape(-1, 16)
-    )
+    stored = pose_rows(cam_from_world, "wxyz") if form == "wxyz" else cam_from_world.transpose(0, 2, 1).reshape(-1, 16)
     np.savetxt(tmp_path / "poses.txt", stored)
     exec(ps.diagnose(**arguments).details["numpy"], names := {"np": np, "stored": stored})
     found = names["world_from_cam"]
     assert np.allclose(np.linalg.det(found), 1)
-    assert np.allclose(
-        np.linalg.inv(found[0]) @ found, np.linalg.inv(scene.world_from_cam[0]) @ scene.world_from_cam
-    )
+    assert np.allclose(np.linalg.inv(found[0]) @ found, np.linalg.inv(scene.world_from_cam[0]) @ scene.world_from_cam)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -44,14 +38,7 @@ def test_shuffled_poses_are_inconsistent(tmp_path, cli, seed):
     scene = room(seed)
     np.random.default_rng(seed).shuffle(scene.world_from_cam)
     store_plainly(scene, tmp_path)
-    arguments = [
-        "--poses",
-        tmp_path / "poses.txt",
-        "--depth",
-        tmp_path / "depth",
-        "--intrinsics",
-        "100,104,63.5,47.5",
-    ]
+    arguments = ["--poses", tmp_path / "poses.txt", "--depth", tmp_path / "depth", "--intrinsics", "100,104,63.5,47.5"]
     outcome = cli("diagnose", *arguments, "--json", "--write", tmp_path / "p.toml")
     assert (outcome.status, outcome.json["verdict"]) == (1, "inconsistent")
     assert not (tmp_path / "p.toml").exists()
@@ -91,12 +78,8 @@ def test_a_lag_in_time_and_a_mark_for_invalid_depth(tmp_path):
     ]
     (tmp_path / "gt.csv").write_text("\n".join(["Time,x,y,z,qx,qy,qz,qw,a,b", *rows]))
     for ns, z in zip(stamps_ns, scene.depth, strict=True):
-        synthetic.save_png(
-            tmp_path / "d" / f"{ns / 1e9:.6f}.png", np.where(np.tri(*z.shape, -70), 60000, 256 * z)
-        )
-    reading = ps.diagnose(poses=tmp_path / "gt.csv", depth=tmp_path / "d", intrinsics=INTRINSICS).details[
-        "reading"
-    ]
+        synthetic.save_png(tmp_path / "d" / f"{ns / 1e9:.6f}.png", np.where(np.tri(*z.shape, -70), 60000, 256 * z))
+    reading = ps.diagnose(poses=tmp_path / "gt.csv", depth=tmp_path / "d", intrinsics=INTRINSICS).details["reading"]
     assert (reading["depth_scale"], reading["invalid"]) == (256, [60000])
     assert reading["lag_s"] == pytest.approx(-0.06, abs=0.002)
 
@@ -118,9 +101,7 @@ def test_a_captures_bare_files_give_its_three_conventions(repository, tmp_path, 
     assert (reading["camera_axes"], reading["left_handed_world"]) == ("right up forward", True)
     assert reading["raster_scale"] == pytest.approx([2 / 3, 2 / 3])
     assert 0.95 < reading["near"] < 1.2
-    assert np.allclose(
-        ps.open_dataset(tmp_path / "p.toml").world_from_cam, ps.open_dataset(package).world_from_cam
-    )
+    assert np.allclose(ps.open_dataset(tmp_path / "p.toml").world_from_cam, ps.open_dataset(package).world_from_cam)
     assert "the camera's position in the world" in cli("diagnose", *arguments).stdout
 
 
@@ -189,25 +170,18 @@ def test_real_video_alone_shows_direction_order_and_axes(real_data, tmp_path, cl
     intrinsics = np.load(annotations / "intrinsics.npy")[0] * [1280, 720, 1280, 720]
     with av.open(video) as container:
         stride = int(0.2 * container.streams.video[0].average_rate)
-    details = ps.diagnose(
-        poses=annotations / "poses.npy", video=video, intrinsics=intrinsics, stride=stride
-    ).details
+    details = ps.diagnose(poses=annotations / "poses.npy", video=video, intrinsics=intrinsics, stride=stride).details
     reading = details["reading"]
     assert details["verdict"] == "resolved"
-    assert (
-        reading["rotation"],
-        reading["translation"],
-        reading["quaternion_order"],
-        reading["camera_axes"],
-    ) == (W2C, W2C, "xyzw", OPENCV)
+    assert (reading["rotation"], reading["translation"], reading["quaternion_order"], reading["camera_axes"]) == (
+        W2C,
+        W2C,
+        "xyzw",
+        OPENCV,
+    )
 
 
 def test_real_pictures_as_a_glob(real_data):
     folder = real_data / "rgbd" / "tartanair_v2"
-    report = ps.diagnose(
-        poses=folder / "pose_lcam_front.txt", video=folder / "image_*" / "*.png", intrinsics=[320] * 4
-    )
-    assert (report.details["verdict"], report.details["reading"]["camera_axes"]) == (
-        "resolved",
-        "forward right down",
-    )
+    report = ps.diagnose(poses=folder / "pose_lcam_front.txt", video=folder / "image_*" / "*.png", intrinsics=[320] * 4)
+    assert (report.details["verdict"], report.details["reading"]["camera_axes"]) == ("resolved", "forward right down")

@@ -32,9 +32,7 @@ def model(repository, tmp_path):
 @pytest.mark.parametrize(("share", "followed"), [(1, 1), (0.7, 1), (0.3, 0), (0, 0), (-1, 0), (2, 0)])
 @pytest.mark.parametrize(("align", "scale"), [("sim3", 3.0), ("se3", 1.0)])
 def test_the_gain_is_the_share_of_the_move_that_was_made(controls, model, share, followed, align, scale):
-    rows = {
-        row["move"]: row for row in score(controls, model(share, scale=scale), align=align).details["by_move"]
-    }
+    rows = {row["move"]: row for row in score(controls, model(share, scale=scale), align=align).details["by_move"]}
     assert [rows[move]["rot_gain"] for move in ("pan_left", "orbit_right", "push_in")] == pytest.approx(
         [share, share, None], abs=1e-6
     )
@@ -52,10 +50,7 @@ def test_a_still_or_steady_source_leaves_the_distance_unknown(model, tmp_path):
     for share in (1, -1):
         score(tmp_path / "controls", model(share, source=paths), out=tmp_path / "cases.parquet")
         cases = pl.read_parquet(tmp_path / "cases.parquet").rows_by_key("case_id", named=True, unique=True)
-        assert (cases["still__push_in"]["trans_gain"], cases["still__push_in"]["followed"]) == (
-            None,
-            share == 1,
-        )
+        assert (cases["still__push_in"]["trans_gain"], cases["still__push_in"]["followed"]) == (None, share == 1)
         assert cases["steady__push_in"]["followed"] is None
         assert "cannot be told apart" in cases["steady__push_in"]["undefined"]
         assert cases["steady__boom_up"]["trans_gain"] == pytest.approx(share)
@@ -68,13 +63,11 @@ def test_each_case_scores_as_it_would_alone(controls, model, tmp_path):
         by_predicate=pl.col("case_id") == "hall-turn__orbit_left", named=True
     )
     alone = score(
-        controls / "camera_controls/hall-turn/orbit_left/transforms.json",
-        estimates / "hall-turn__orbit_left.txt",
+        controls / "camera_controls/hall-turn/orbit_left/transforms.json", estimates / "hall-turn__orbit_left.txt"
     ).metrics
     assert {name: row[name] for name in alone} == pytest.approx(alone) and alone["cam_mc"] > 1
     assert (
-        "rot_err"
-        in json.loads(pl.read_parquet_metadata(tmp_path / "cases.parquet")["pyspatial.scores"])["definitions"]
+        "rot_err" in json.loads(pl.read_parquet_metadata(tmp_path / "cases.parquet")["pyspatial.scores"])["definitions"]
     )
 
 
@@ -91,13 +84,7 @@ def test_missing_broken_partial_and_extra_estimates_are_counted(cli, controls, m
         ["missing-estimates", "unusable-estimate", "extra-estimates", "unpaired-frames"],
     )
     figures = result.json["metrics"]
-    assert [figures[name] for name in ("cases", "scored", "missing", "unusable", "incomplete")] == [
-        24,
-        22,
-        1,
-        1,
-        1,
-    ]
+    assert [figures[name] for name in ("cases", "scored", "missing", "unusable", "incomplete")] == [24, 22, 1, 1, 1]
     assert figures["followed_share"] == 22 / 24 and figures["ate_rmse"] < 1e-8
     assert "pan_left" in cli("score", controls, estimates).stdout
 

@@ -49,9 +49,7 @@ def by_evo(target, estimate, align):
 def test_ate_and_rpe_are_evos(tum, align):
     paths = tum("target", wander(0)), tum("estimate", wander(1, 25), 0.504 + np.arange(25) * 0.15)
     expected = by_evo(*map(file_interface.read_tum_trajectory_file, paths), align)
-    assert {name: score(*paths, align=align).metrics[name] for name in expected} == pytest.approx(
-        expected, abs=1e-9
-    )
+    assert {name: score(*paths, align=align).metrics[name] for name in expected} == pytest.approx(expected, abs=1e-9)
 
 
 @pytest.mark.parametrize("align", ["none", "se3", "sim3"])
@@ -69,9 +67,7 @@ def test_real_runs_score_as_in_evo(real_data, names, align):
         if path.suffix == ".csv":
             return file_interface.read_euroc_csv_trajectory(path)
         return (
-            file_interface.read_kitti_poses_file
-            if "KITTI" in path.name
-            else file_interface.read_tum_trajectory_file
+            file_interface.read_kitti_poses_file if "KITTI" in path.name else file_interface.read_tum_trajectory_file
         )(path)
 
     paths = [real_data / "traj" / name for name in names]
@@ -108,17 +104,8 @@ def test_what_is_undefined_is_null_with_its_reason(cli, tum):
 
 
 def test_unpaired_and_repeated_poses_are_counted(tum, tmp_path):
-    target, estimate = (
-        tum("target", wander(0, 6)),
-        tum("estimate", wander(1, 5), [0.5, 0.509, 0.611, 0.8, 0.8]),
-    )
-    counts = {
-        "pairs": 4,
-        "unpaired_target": 4,
-        "unpaired_estimate": 1,
-        "repeated_target": 2,
-        "repeated_estimate": 1,
-    }
+    target, estimate = (tum("target", wander(0, 6)), tum("estimate", wander(1, 5), [0.5, 0.509, 0.611, 0.8, 0.8]))
+    counts = {"pairs": 4, "unpaired_target": 4, "unpaired_estimate": 1, "repeated_target": 2, "repeated_estimate": 1}
     score(target, estimate, out=tmp_path / "score.parquet")
     assert pl.read_parquet(tmp_path / "score.parquet").select(*counts).to_dicts() == [counts]
 
@@ -134,23 +121,15 @@ def test_other_clocks_pair_only_by_frame(tum):
     ("change", "named"),
     [
         (invert, "better inverted (world-to-camera)."),
-        (
-            lambda poses: compose(poses, [0, 0, 0, 1, 0, 0, 0]),
-            "better in OpenGL camera axes (x right, y up, z back)",
-        ),
-        (
-            lambda poses: compose(poses, [0, 0, 0, 0.5, -0.5, 0.5, 0.5]),
-            "ROS camera axes (x forward, y left, z up)",
-        ),
+        (lambda poses: compose(poses, [0, 0, 0, 1, 0, 0, 0]), "better in OpenGL camera axes (x right, y up, z back)"),
+        (lambda poses: compose(poses, [0, 0, 0, 0.5, -0.5, 0.5, 0.5]), "ROS camera axes (x forward, y left, z up)"),
         (lambda poses: invert(compose(poses, [0, 0, 0, 1, 0, 0, 0])), "(world-to-camera) and in OpenGL"),
     ],
 )
 def test_a_misread_estimate_is_told_how(tum, change, named):
     estimate = compose(wander(5)[-1], wander(0) + np.random.default_rng(2).normal(0, 0.003, (40, 7)))
     target = tum("target", wander(0))
-    assert (
-        score(target, tum("right", estimate)).findings == score(target, tum("poor", wander(3))).findings == []
-    )
+    assert score(target, tum("right", estimate)).findings == score(target, tum("poor", wander(3))).findings == []
     assert named in score(target, tum("misread", change(estimate))).findings[0].message
 
 

@@ -17,8 +17,7 @@ def rays_within(angle_deg):
 
 
 @pytest.mark.parametrize(
-    ("camera", "project", "angle_deg"),
-    [(PINHOLE, cv2.projectPoints, 55), (FISHEYE, cv2.fisheye.projectPoints, 89)],
+    ("camera", "project", "angle_deg"), [(PINHOLE, cv2.projectPoints, 55), (FISHEYE, cv2.fisheye.projectPoints, 89)]
 )
 def test_agrees_with_opencv(camera, project, angle_deg):
     rays = rays_within(angle_deg)
@@ -31,9 +30,7 @@ def test_a_fisheye_sees_behind_itself():
     angle = np.radians(110)
     radius = angle * np.polyval([*FISHEYE.distortion[::-1], 1], angle**2)
     np.testing.assert_allclose(FISHEYE.project([np.sin(angle), 0, np.cos(angle)]), [420 + 300 * radius, 400])
-    np.testing.assert_allclose(
-        FISHEYE.unproject(FISHEYE.project(rays_within(130))), rays_within(130), atol=1e-10
-    )
+    np.testing.assert_allclose(FISHEYE.unproject(FISHEYE.project(rays_within(130))), rays_within(130), atol=1e-10)
 
 
 def test_what_cannot_be_seen_is_nan():

@@ -30,12 +30,7 @@ def test_the_fixture_is_clean_in_both_layouts(raw, tmp_path):
     assert set(plots["Time between IMU samples"].curves["IMU"][1]) == {5} and "Epipolar error" in plots
 
 
-GYRO, ACCEL, TIME, ROW = (
-    pl.col("^angular.*$"),
-    pl.col("^linear.*$"),
-    pl.col("timestamp_ns"),
-    pl.int_range(pl.len()),
-)
+GYRO, ACCEL, TIME, ROW = (pl.col("^angular.*$"), pl.col("^linear.*$"), pl.col("timestamp_ns"), pl.int_range(pl.len()))
 VALUES = pl.exclude("timestamp_ns")
 JITTER = pl.Series(np.random.default_rng(0).integers(-1_200_000, 1_200_000, 1231))
 IMU_FAULTS = {
@@ -51,11 +46,7 @@ IMU_FAULTS = {
     "bursts": (lambda t: t.with_columns(TIME + (3 - ROW % 4) * 4_990_000), "imu-burst", "warning"),
     "jitter": (lambda t: t.with_columns(TIME + JITTER), "imu-jitter", "warning"),
     "repeats": (lambda t: t.with_columns(VALUES.gather(ROW - (ROW % 100 == 9))), "imu-repeated", "warning"),
-    "clipped": (
-        lambda t: t.with_columns(pl.col("angular_velocity_z").clip(-0.7, 9)),
-        "imu-saturation",
-        "warning",
-    ),
+    "clipped": (lambda t: t.with_columns(pl.col("angular_velocity_z").clip(-0.7, 9)), "imu-saturation", "warning"),
 }
 
 

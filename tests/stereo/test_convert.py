@@ -26,13 +26,7 @@ def read_settings(path):
     storage = cv2.FileStorage(str(path), cv2.FILE_STORAGE_READ)
     nodes = {key: storage.getNode(key) for key in storage.root().keys()}  # noqa: SIM118
     return {
-        key: n.mat()
-        if n.isMap()
-        else n.string()
-        if n.isString()
-        else int(n.real())
-        if n.isInt()
-        else n.real()
+        key: n.mat() if n.isMap() else n.string() if n.isString() else int(n.real()) if n.isInt() else n.real()
         for key, n in nodes.items()
     }
 
@@ -41,9 +35,7 @@ def test_asl_round_trip(raw, tmp_path, synthetic):
     export_asl(raw, tmp_path / "asl")
     import_recording(tmp_path / "asl", tmp_path / "back")
     assert (tmp_path / "back/imu_samples.csv").read_bytes() == (raw / "imu_samples.csv").read_bytes()
-    assert (tmp_path / f"back/source/right/{T0}.png").read_bytes() == (
-        raw / "source/right/000000.png"
-    ).read_bytes()
+    assert (tmp_path / f"back/source/right/{T0}.png").read_bytes() == (raw / "source/right/000000.png").read_bytes()
     camchain = metadata(tmp_path / "back")["rig"]["camchain"]
     np.testing.assert_allclose(camchain["cam1"]["T_cn_cnm1"], synthetic.RIGHT_FROM_LEFT, atol=1e-9)
     sensor = cv2.FileStorage(str(tmp_path / "asl/mav0/cam0/sensor.yaml"), cv2.FILE_STORAGE_READ)
@@ -113,8 +105,7 @@ def test_euroc_reads_alike_from_both_formats(real_data):
     np.testing.assert_allclose(ours.left_from_imu, openvins.left_from_imu, atol=1e-9)
     assert ours.right_from_left[0] == pytest.approx(-0.110, abs=1e-3)
     assert (
-        read_rig(real_data / "vi/calib/uzhfpv_indoor/kalibr_imucam_chain.yaml").time_offset_s
-        == -0.016684572091862235
+        read_rig(real_data / "vi/calib/uzhfpv_indoor/kalibr_imucam_chain.yaml").time_offset_s == -0.016684572091862235
     )
 
 
@@ -128,9 +119,7 @@ def test_calibrations_that_lie_beside_a_file_or_a_tree(raw, tmp_path):
     (dso / "camchain.yaml").write_text(json.dumps(camchain))
     import_recording(tmp_path / "asl", tmp_path / "out")
     assert metadata(tmp_path / "out")["rig"]["camchain"]["imu0"] == noise
-    (dso / "run.yaml").write_text(
-        "relative_config_imu: imu_config.yaml\nrelative_config_imucam: camchain.yaml"
-    )
+    (dso / "run.yaml").write_text("relative_config_imu: imu_config.yaml\nrelative_config_imucam: camchain.yaml")
     assert read_rig(dso / "run.yaml").imu_noise == noise
 
 
@@ -159,9 +148,7 @@ def test_openloris_interpolates_the_accelerometer(tmp_path):
         (source / f"{camera}.png").write_text(camera)
         (source / f"{camera}.txt").write_text(f"1560004885.437324 {camera}.png\r\n")
     (source / "t265_gyroscope.txt").write_text("".join(f"1560004885.4{i} {i} 0 0\n" for i in range(1, 7)))
-    (source / "t265_accelerometer.txt").write_text(
-        "#Time Ax Ay Az\n1560004885.415 0 0 9\n1560004885.455 4 0 9\n"
-    )
+    (source / "t265_accelerometer.txt").write_text("#Time Ax Ay Az\n1560004885.415 0 0 9\n1560004885.455 4 0 9\n")
     import_recording(source, tmp_path / "out")
     samples = pyspatial.scan_imu(tmp_path / "out").collect()
     assert samples["angular_velocity_x"].to_list() == [2, 3, 4, 5]
@@ -180,15 +167,11 @@ def write_bag(path, images, *, stamps_ms=(10, 20)):
         "orientation": types["geometry_msgs/msg/Quaternion"](0, 0, 0, 1),
         "angular_velocity": vector(0.1, 0.2, 0.3),
         "linear_acceleration": vector(1, 2, 9.81),
-        **{
-            f"{name}_covariance": zeros for name in ("orientation", "angular_velocity", "linear_acceleration")
-        },
+        **{f"{name}_covariance": zeros for name in ("orientation", "angular_velocity", "linear_acceleration")},
     }
     with rosbag1.Writer(path) if is_ros1 else rosbag2.Writer(path, version=9, storage_plugin=storage) as bag:
         for topic, fields in {**images, "/imu0": imu}.items():
-            kind = "sensor_msgs/msg/" + (
-                "Imu" if fields is imu else "Image" if "step" in fields else "CompressedImage"
-            )
+            kind = "sensor_msgs/msg/" + ("Imu" if fields is imu else "Image" if "step" in fields else "CompressedImage")
             connection = bag.add_connection(topic, kind, typestore=store)
             for arrival, ms in enumerate((5, 25, 15) if fields is imu else stamps_ms):
                 stamp = types["builtin_interfaces/msg/Time"](T0 // 10**9, ms * MS)
@@ -198,9 +181,7 @@ def write_bag(path, images, *, stamps_ms=(10, 20)):
 
 
 def raw_image(pixels, encoding, padding=3):
-    rows = np.pad(
-        np.ascontiguousarray(pixels).view(np.uint8).reshape(len(pixels), -1), ((0, 0), (0, padding))
-    )
+    rows = np.pad(np.ascontiguousarray(pixels).view(np.uint8).reshape(len(pixels), -1), ((0, 0), (0, padding)))
     return {
         "height": 6,
         "width": 8,
@@ -225,21 +206,13 @@ JPEG = compressed(PIXELS, "jpeg")
     [
         ("a.bag", raw_image(GRAY, "mono8"), raw_image(PIXELS[..., ::-1], "bgr8"), (GRAY, PIXELS)),
         ("sqlite", raw_image(DEEP, "mono16"), compressed(GRAY, "png"), (DEEP, GRAY)),
-        (
-            "mcap",
-            JPEG,
-            raw_image(PIXELS, "rgb8", 0),
-            (Image.open(io.BytesIO(JPEG["data"].tobytes())), PIXELS),
-        ),
+        ("mcap", JPEG, raw_image(PIXELS, "rgb8", 0), (Image.open(io.BytesIO(JPEG["data"].tobytes())), PIXELS)),
     ],
 )
 def test_bags(tmp_path, name, left, right, expected):
     bag = write_bag(tmp_path / name, {"/stereo/right/image": right, "/stereo/left/image": left})
     import_recording(bag / "mcap.mcap" if name == "mcap" else bag, tmp_path / "out")
-    pairs, samples = (
-        pyspatial.scan_stereo(tmp_path / "out").collect(),
-        pyspatial.scan_imu(tmp_path / "out").collect(),
-    )
+    pairs, samples = (pyspatial.scan_stereo(tmp_path / "out").collect(), pyspatial.scan_imu(tmp_path / "out").collect())
     assert pairs["timestamp_ns"].to_list() == [T0 + 10 * MS, T0 + 20 * MS]
     assert samples.rows() == [(T0 + ms * MS, 0.1, 0.2, 0.3, 1, 2, 9.81) for ms in (5, 15, 25)]
     for path, pixels in zip(pairs.row(0)[2:], expected, strict=True):

@@ -29,9 +29,7 @@ def diagnose(synthetic, tmp_path):
         synthetic.write_rows(
             tmp_path / "imu.csv", "#", synthetic.START_NS + IMU_NS, samples(values) if samples else values
         )
-        synthetic.write_rows(
-            tmp_path / "poses.txt", "#", 1_700_000_000 + pose_ns / 1e9, np.hstack(stored), " "
-        )
+        synthetic.write_rows(tmp_path / "poses.txt", "#", 1_700_000_000 + pose_ns / 1e9, np.hstack(stored), " ")
         return diagnose_imu(tmp_path / "imu.csv", tmp_path / "poses.txt", **options)
 
     return run
@@ -58,11 +56,7 @@ def test_offset_rotation_and_bias(diagnose, synthetic, offset_s):
 @pytest.mark.parametrize("quaternion", ["xyzw", "wxyz"])
 @pytest.mark.parametrize(
     ("rotation", "position"),
-    [
-        ("world_from_cam", "world_from_cam"),
-        ("cam_from_world", "world_from_cam"),
-        ("cam_from_world", "cam_from_world"),
-    ],
+    [("world_from_cam", "world_from_cam"), ("cam_from_world", "world_from_cam"), ("cam_from_world", "cam_from_world")],
 )
 def test_every_convention_at_any_scale(diagnose, synthetic, quaternion, rotation, position):
     def store(attitude, place):
@@ -131,9 +125,7 @@ def test_contradictions(diagnose, synthetic):
         "gyro-mirrored": {"samples": lambda values: values * [1, -1, 1, 1, 1, 1]},
         "gyro-unit": {"samples": lambda values: values * [2, 2, 2, 1, 1, 1]},
         "clock-drift": {"samples": lambda _: synthetic.imu_samples(IMU_NS / 1e9 * 1.002)},
-        "positions-mirrored": {
-            "poses": lambda turn, place: (place * [1, 1, -1], turn.as_quat() * [-1, -1, 1, 1])
-        },
+        "positions-mirrored": {"poses": lambda turn, place: (place * [1, 1, -1], turn.as_quat() * [-1, -1, 1, 1])},
     }
     for code, change in cases.items():
         report = diagnose(**change)
@@ -142,9 +134,7 @@ def test_contradictions(diagnose, synthetic):
 
 def test_a_fast_imu_integrates_across_blocks():
     time_s = np.arange(250_003) / 1e3
-    rows = imu_table(
-        np.arange(len(time_s)), np.arange(len(time_s)) * 10**6, np.outer(np.cos(time_s), np.ones(6))
-    )
+    rows = imu_table(np.arange(len(time_s)), np.arange(len(time_s)) * 10**6, np.outer(np.cos(time_s), np.ones(6)))
     gyro = integrate(Stamped(Path(), rows), GYRO, 1000)
     np.testing.assert_allclose(gyro.total[0], np.sin(np.arange(50_001) / 200), atol=1e-6)
 
@@ -171,9 +161,7 @@ def test_a_sequence_needs_length_and_a_calibration(raw, edit):
         diagnose_sequence(raw)
 
 
-@pytest.mark.parametrize(
-    ("name", "offset_ms"), [("euroc_v102", -200), ("euroc_v102", 37), ("tumvi_room4", 200)]
-)
+@pytest.mark.parametrize(("name", "offset_ms"), [("euroc_v102", -200), ("euroc_v102", 37), ("tumvi_room4", 200)])
 def test_real_offsets_and_rotations_come_back(real_data, tmp_path, name, offset_ms):
     rows, turn = pl.read_csv(real_data / "vi" / name / "imu.csv"), Rotation.from_rotvec([0.3, -1.1, 2.0])
     turned = np.hstack([turn.apply(rows[:, 1:4].to_numpy()), turn.apply(rows[:, 4:].to_numpy())])
@@ -185,10 +173,7 @@ def test_real_offsets_and_rotations_come_back(real_data, tmp_path, name, offset_
 
 
 def test_real_camera_truth_holds_a_world_to_camera_quaternion(real_data):
-    folder, calibration = (
-        real_data / "vi/euroc_v102",
-        real_data / "vi/calib/euroc_mav/kalibr_imucam_chain.yaml",
-    )
+    folder, calibration = (real_data / "vi/euroc_v102", real_data / "vi/calib/euroc_mav/kalibr_imucam_chain.yaml")
     report = diagnose_imu(folder / "imu.csv", folder / "left_cam_gt.txt")
     assert report.details["convention"] == {
         "quaternion_order": "wxyz",

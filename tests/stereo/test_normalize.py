@@ -59,49 +59,24 @@ def at(row, change):
 
 FAULTS = {
     "frame stamp": ("left_frames.csv", at(2, lambda row: "x" + row), "bad-timestamp", "line 3"),
-    "imu stamp": (
-        "imu_samples.csv",
-        at(900, lambda row: row.replace(",", ".5,", 1)),
-        "bad-timestamp",
-        "line 901",
-    ),
+    "imu stamp": ("imu_samples.csv", at(900, lambda row: row.replace(",", ".5,", 1)), "bad-timestamp", "line 901"),
     "negative stamp": ("imu_samples.csv", at(1, lambda row: "-" + row), "bad-timestamp", "line 2"),
     "formula": ("imu_samples.csv", at(9, lambda row: "#VALUE!" + row[19:]), "bad-timestamp", "line 10"),
-    "spreadsheet": (
-        "left_frames.csv",
-        at(1, lambda row: "1.7E+18" + row[19:]),
-        "rounded-timestamp",
-        "line 2",
-    ),
+    "spreadsheet": ("left_frames.csv", at(1, lambda row: "1.7E+18" + row[19:]), "rounded-timestamp", "line 2"),
     "order": ("right_frames.csv", lambda lines: [lines[0], *lines[:0:-1]], "out-of-order", "line 3"),
     "repeat": ("imu_samples.csv", lambda lines: [*lines[:6], "", *lines[5:]], "out-of-order", "line 8"),
     "gap": ("right_frames.csv", lambda lines: lines[:3] + lines[4:], "stereo-gap", "line 4"),
     "late imu": ("imu_samples.csv", lambda lines: lines[:1] + lines[22:], "imu-coverage", "line 2"),
     "early imu": ("imu_samples.csv", lambda lines: lines[:131], "imu-coverage", "line 131"),
     "jpeg": ("left_frames.csv", at(4, lambda row: row.replace(".png", ".jpg")), "not-png", "line 5"),
-    "no file": (
-        "left_frames.csv",
-        at(4, lambda row: row.replace(".png", "x.png")),
-        "missing-frame",
-        "line 5",
-    ),
+    "no file": ("left_frames.csv", at(4, lambda row: row.replace(".png", "x.png")), "missing-frame", "line 5"),
     "header": ("left_frames.csv", at(0, str.upper), "wrong-header", "line 1"),
     "empty": ("left_frames.csv", lambda lines: lines[:1], "no-rows", "line 2"),
     "nan": ("imu_samples.csv", at(7, lambda row: row.rpartition(",")[0] + ",nan"), "not-finite", "line 8"),
     "short": ("imu_samples.csv", at(7, lambda row: row.rpartition(",")[0]), "ragged-row", "line 8"),
     "long": ("imu_samples.csv", at(7, lambda row: row + ",1"), "ragged-row", "line 8"),
-    "unit": (
-        "sequence.json",
-        lambda lines: [x.replace('"ns"', '"us"') for x in lines],
-        "bad-metadata",
-        "'us'",
-    ),
-    "rig": (
-        "sequence.json",
-        lambda lines: [x.replace('"imu"', '"x"') for x in lines],
-        "bad-metadata",
-        "rig.imu",
-    ),
+    "unit": ("sequence.json", lambda lines: [x.replace('"ns"', '"us"') for x in lines], "bad-metadata", "'us'"),
+    "rig": ("sequence.json", lambda lines: [x.replace('"imu"', '"x"') for x in lines], "bad-metadata", "rig.imu"),
 }
 
 
@@ -228,9 +203,7 @@ def test_real_euroc_normalizes_and_its_uncut_indexes_do_not(real_data, raw, tmp_
 
     def write_indexes(find):
         for side, camera in (("left", "cam0"), ("right", "cam1")):
-            rows = [
-                row.replace(",", f",{mav0}/{camera}/data/") for row in find(camera).read_text().split()[2:]
-            ]
+            rows = [row.replace(",", f",{mav0}/{camera}/data/") for row in find(camera).read_text().split()[2:]]
             (raw / f"{side}_frames.csv").write_text("\n".join(["timestamp_ns,source_path", *rows]))
 
     samples = "\n".join([synthetic.IMU_HEADER, *(mav0 / "imu0/data.csv").read_text().splitlines()[1:], ""])

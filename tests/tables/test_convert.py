@@ -94,9 +94,7 @@ def test_evo_reads_what_is_written(samples, tmp_path, to, read):
     flagged.write_text("# non_trainable: true\n" + (samples / "tum.txt").read_text())
     convert(flagged, tmp_path / "out.txt", to)
     assert_allclose(
-        read(tmp_path / "out.txt").poses_se3,
-        evo.read_kitti_poses_file(samples / "kitti.txt").poses_se3,
-        atol=1e-8,
+        read(tmp_path / "out.txt").poses_se3, evo.read_kitti_poses_file(samples / "kitti.txt").poses_se3, atol=1e-8
     )
 
 
@@ -107,10 +105,7 @@ def test_colmap_reads_what_is_written(samples, tmp_path):
     for image in original.images.values():
         twin = ours.find_image_with_name(image.name)
         assert_allclose(twin.cam_from_world().matrix(), image.cam_from_world().matrix(), atol=1e-8)
-        assert (twin.camera.model, twin.camera.params.tolist()) == (
-            image.camera.model,
-            image.camera.params.tolist(),
-        )
+        assert (twin.camera.model, twin.camera.params.tolist()) == (image.camera.model, image.camera.params.tolist())
 
 
 def test_intrinsics_are_asked_for_and_never_made_up(cli, samples, tmp_path):
@@ -129,9 +124,7 @@ def test_intrinsics_are_asked_for_and_never_made_up(cli, samples, tmp_path):
 
 
 def test_without_a_clock_the_frame_number_is_the_time(cli, samples, tmp_path):
-    assert cli("convert", samples / "kitti.txt", tmp_path / "a.txt", "--to", "tum", "--json").codes == [
-        "no-clock"
-    ]
+    assert cli("convert", samples / "kitti.txt", tmp_path / "a.txt", "--to", "tum", "--json").codes == ["no-clock"]
     assert np.loadtxt(tmp_path / "a.txt")[:, 0].tolist() == list(range(12))
 
 

@@ -47,9 +47,7 @@ def test_the_algebra_agrees_with_matrices(table, matrices):
 
     assert_allclose(matrices(value(expr.compose(POSE, "other"))), a @ b, atol=1e-12)
     assert_allclose(matrices(value(expr.compose(POSE, table["other"].to_numpy()[0]))), a @ b[0], atol=1e-12)
-    assert_allclose(
-        matrices(value(expr.relative(POSE.first(), "other"))), np.linalg.inv(a[0]) @ b, atol=1e-12
-    )
+    assert_allclose(matrices(value(expr.relative(POSE.first(), "other"))), np.linalg.inv(a[0]) @ b, atol=1e-12)
     assert_allclose(matrices(value(expr.invert())), np.linalg.inv(a), atol=1e-12)
     assert_allclose(value(expr.pose_to_matrix()), a, atol=1e-12)
     assert_allclose(value(expr.position()), a[:, :3, 3])
@@ -60,12 +58,8 @@ def test_the_algebra_agrees_with_matrices(table, matrices):
 
 def test_rates_on_a_circle():
     angle = np.array([0, 0.1, 0.3, 0.3])
-    poses = np.column_stack(
-        [np.cos(angle), np.sin(angle), *[0 * angle] * 3, np.sin(angle / 2), np.cos(angle / 2)]
-    )
-    table = pl.DataFrame(
-        {"timestamp_ns": [0, 500_000_000, 750_000_000, 750_000_000], "world_from_cam": poses}
-    )
+    poses = np.column_stack([np.cos(angle), np.sin(angle), *[0 * angle] * 3, np.sin(angle / 2), np.cos(angle / 2)])
+    table = pl.DataFrame({"timestamp_ns": [0, 500_000_000, 750_000_000, 750_000_000], "world_from_cam": poses})
     chords = 2 * np.sin([0.05, 0.1])
     rates = table.select(expr.speed(), expr.angular_rate(), expr.path_length())
     assert rates["speed"].to_list() == pytest.approx([None, chords[0] / 0.5, chords[1] / 0.25, None])
@@ -74,16 +68,11 @@ def test_rates_on_a_circle():
 
 
 def test_interpolation_agrees_with_scipy(table):
-    key_ns, keys = (
-        table["timestamp_ns"].to_numpy() - table["timestamp_ns"][0],
-        table["world_from_cam"].to_numpy(),
-    )
+    key_ns, keys = (table["timestamp_ns"].to_numpy() - table["timestamp_ns"][0], table["world_from_cam"].to_numpy())
     found = table.select(EXPRESSIONS["interpolate"]).to_series()
     assert found[0] is None
     turns = Slerp(key_ns, Rotation.from_quat(keys[:, 3:]))(key_ns[1:] - 7)
-    assert (
-        turns.inv() * Rotation.from_quat(found[1:].to_numpy(writable=True)[:, 3:])
-    ).magnitude().max() < 1e-12
+    assert (turns.inv() * Rotation.from_quat(found[1:].to_numpy(writable=True)[:, 3:])).magnitude().max() < 1e-12
     assert_allclose(found[1:].to_numpy()[:, 0], np.interp(key_ns[1:] - 7, key_ns, keys[:, 0]))
 
 
@@ -107,12 +96,8 @@ def test_groups_are_apart(table, expression):
     alone = [part.with_columns(value=expression) for part in table.partition_by("clip")]
     expected = pl.concat(alone).sort("timestamp_ns")
     for engine in ("in-memory", "streaming"):
-        assert_frame_equal(
-            table.lazy().with_columns(value=expression.over("clip")).collect(engine=engine), expected
-        )
-        grouped = (
-            table.lazy().group_by("clip", maintain_order=True).agg(value=expression).collect(engine=engine)
-        )
+        assert_frame_equal(table.lazy().with_columns(value=expression.over("clip")).collect(engine=engine), expected)
+        grouped = table.lazy().group_by("clip", maintain_order=True).agg(value=expression).collect(engine=engine)
         flat = grouped["value"].explode() if grouped["value"].dtype == pl.List else grouped["value"]
         assert_series_equal(flat, pl.concat([part.select(value=expression) for part in alone]).to_series())
 
@@ -137,9 +122,7 @@ def test_empty_and_null_input(table, expression):
 def test_a_lost_pose_never_counts_as_fast(table):
     poses = table["world_from_cam"].to_numpy().copy()
     poses[5] = np.nan
-    rates = table.with_columns(world_from_cam=poses).select(
-        expr.speed(), expr.angular_rate(), expr.path_length()
-    )
+    rates = table.with_columns(world_from_cam=poses).select(expr.speed(), expr.angular_rate(), expr.path_length())
     assert rates.null_count().row(0) == (3, 3, 0)
     assert rates["path_length"][0] == pytest.approx(geometry.path_length(np.delete(poses, 5, axis=0)))
 

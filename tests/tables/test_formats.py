@@ -12,15 +12,7 @@ from pyspatial.datasets.trajectories import read_trajectory
 from pyspatial.errors import DataError, InputError
 
 FIRST_NS = 1_700_000_000_123_456_789
-SAMPLES = [
-    "tum.txt",
-    "euroc.csv",
-    "kitti.txt",
-    "realestate10k.txt",
-    "colmap",
-    "nerfstudio",
-    "poses_v1.parquet",
-]
+SAMPLES = ["tum.txt", "euroc.csv", "kitti.txt", "realestate10k.txt", "colmap", "nerfstudio", "poses_v1.parquet"]
 
 
 def arc():
@@ -47,10 +39,7 @@ def test_cameras_count_from_the_first_pixel_s_centre(samples, name):
     trajectory = read_trajectory(samples / name)
     assert trajectory.image == [f"images/view{i}.jpg" for i in range(12)]
     assert trajectory.intrinsics[5].tolist() == [500, 510, 319.5, 239.5]
-    assert (trajectory.distortion_model, trajectory.distortion[5].tolist()) == (
-        "radtan",
-        [0.1, -0.02, 0.003, 0.004, 0],
-    )
+    assert (trajectory.distortion_model, trajectory.distortion[5].tolist()) == ("radtan", [0.1, -0.02, 0.003, 0.004, 0])
 
 
 def test_options_supply_what_a_source_lacks(samples):
@@ -92,12 +81,7 @@ def test_a_header_gives_the_order_and_the_unit(tmp_path, header, row, timestamp_
         ("1.5 1 2 3 0 0 0 1", "euroc", InputError, "--time-unit"),
         (f"{FIRST_NS} 1 2 3 0 0 0 1", "tum", DataError, "too large for its unit"),
         ("1 1 2 3 0 0 0 1\n2 0 0 0 1 1 2 3", None, DataError, "line 2: the quaternion has length"),
-        (
-            "1 0 0 0 0 1 0 0 0 0 1 0\n1 0 0 0 0 1.01 0 0 0 0 1 0",
-            None,
-            DataError,
-            "line 2, frame 1: not a rot",
-        ),
+        ("1 0 0 0 0 1 0 0 0 0 1 0\n1 0 0 0 0 1.01 0 0 0 0 1 0", None, DataError, "line 2, frame 1: not a rot"),
         ("1 1 2 3 0 0 0 1", "bvh", InputError, "Choose from tum"),
         ("1 1 2 3 0 0 0 1", "parquet", InputError, "as Parquet"),
         ('{"frames": [{"transform_matrix": [1]}]}', "nerfstudio", InputError, "frame 0 has no 4×4"),
@@ -138,9 +122,7 @@ def test_real_cameras_match_their_files(real_data, matrices):
     assert_allclose(matrices(ours.world_from_cam)[0, :3, 2], looks_along, atol=1e-6)
     for path in (real_data / "traj/realestate10k").iterdir():
         stored = np.loadtxt(path, skiprows=1)[:, 7:].reshape(-1, 3, 4)
-        assert_allclose(
-            np.linalg.inv(matrices(read_trajectory(path).world_from_cam))[:, :3], stored, atol=1e-5
-        )
+        assert_allclose(np.linalg.inv(matrices(read_trajectory(path).world_from_cam))[:, :3], stored, atol=1e-5)
 
 
 def synthetic_model(model):
@@ -168,12 +150,8 @@ def test_models_that_colmap_wrote_are_read(tmp_path, matrices, writer, model, ou
     (folder := tmp_path / "sparse/0").mkdir(parents=True)
     getattr(reconstruction, writer)(folder)
     trajectory = read_trajectory(tmp_path)
-    theirs = {
-        image.name: image.cam_from_world().inverse().matrix() for image in reconstruction.images.values()
-    }
-    assert_allclose(
-        matrices(trajectory.world_from_cam)[:, :3], [theirs[name] for name in sorted(theirs)], atol=1e-12
-    )
+    theirs = {image.name: image.cam_from_world().inverse().matrix() for image in reconstruction.images.values()}
+    assert_allclose(matrices(trajectory.world_from_cam)[:, :3], [theirs[name] for name in sorted(theirs)], atol=1e-12)
     assert trajectory.intrinsics[0, [0, 2, 3]].tolist() == [900, 499.5, 399.5]
     assert trajectory.distortion_model == ours
     assert distortion == (None if trajectory.distortion is None else trajectory.distortion[0].tolist())

@@ -45,11 +45,7 @@ def test_globs_come_in_natural_order_and_brackets_are_names(tmp_path):
     assert expand_sources(str(folder / "b[1].txt")) == [folder / "b[1].txt"]
     one_match = scan_sources(folder / "a2*", lambda path: pl.LazyFrame({"frame": [0]}))
     assert one_match.collect().rows() == [(str(folder / "a2.txt"), 0)]
-    for sources, message in [
-        (folder / "c*", "nothing matches"),
-        (tmp_path / "c", "no such file"),
-        ([], "empty"),
-    ]:
+    for sources, message in [(folder / "c*", "nothing matches"), (tmp_path / "c", "no such file"), ([], "empty")]:
         with pytest.raises(InputError, match=message):
             expand_sources(sources)
 
@@ -77,9 +73,7 @@ def test_a_dataset_reads_as_its_clips_do_one_by_one(tmp_path, clips, oddity):
     if oddity == "no intrinsics":
         (clips[2] / "intrinsics.npy").unlink()
     assert (read_clip_batch(clips) is None) == bool(oddity)
-    alone = pl.concat(
-        [scan_poses(clip).with_columns(source=pl.lit(str(clip))) for clip in clips], how="diagonal"
-    )
+    alone = pl.concat([scan_poses(clip).with_columns(source=pl.lit(str(clip))) for clip in clips], how="diagonal")
     for sources in (tmp_path, [tmp_path], clips, tmp_path / "annotations/*/*"):
         assert_frame_equal(scan_poses(sources), alone, check_column_order=False, check_exact=True)
 

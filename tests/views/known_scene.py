@@ -12,9 +12,7 @@ def read_ply(path):
     header, _, body = Path(path).read_bytes().partition(b"end_header\n")
     lines = header.decode("ascii").splitlines()
     kinds = {"float": "<f4", "double": "<f8", "uchar": "u1"}
-    fields = [
-        (words[2], kinds[words[1]]) for words in map(str.split, lines) if words[1:2] and words[1] in kinds
-    ]
+    fields = [(words[2], kinds[words[1]]) for words in map(str.split, lines) if words[1:2] and words[1] in kinds]
     count = next(int(line.split()[2]) for line in lines if line.startswith("element vertex"))
     return lines, np.frombuffer(body, fields, count)
 
@@ -25,9 +23,7 @@ def read_points(path, fields=("x", "y", "z")):
 
 
 def generator():
-    spec = importlib.util.spec_from_file_location(
-        "make_capture", Path(__file__).parents[2] / "scripts/make_capture.py"
-    )
+    spec = importlib.util.spec_from_file_location("make_capture", Path(__file__).parents[2] / "scripts/make_capture.py")
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module

@@ -23,9 +23,7 @@ def assert_same_geometry(source, exported, intrinsics=None):
     before, after = pyspatial.open_dataset(source, intrinsics=intrinsics), pyspatial.open_dataset(exported)
     for name in ("frame", "timestamp_ns", "intrinsics", "up"):
         np.testing.assert_array_equal(getattr(after, name), getattr(before, name))
-    np.testing.assert_allclose(
-        *(pyspatial.pose_to_matrix(one.world_from_cam) for one in (before, after)), atol=1e-12
-    )
+    np.testing.assert_allclose(*(pyspatial.pose_to_matrix(one.world_from_cam) for one in (before, after)), atol=1e-12)
     expected = pyspatial.check(source, intrinsics=intrinsics).metrics["consistency"]
     assert pyspatial.check(exported).metrics["consistency"] == pytest.approx(expected, rel=1e-4)
 
@@ -37,8 +35,7 @@ def test_a_capture_keeps_its_consistency(capture, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "intrinsics"),
-    [("tum_fr1_rpy", [517.3, 516.5, 318.6, 255.3]), ("tartanair_v2", None), ("replica", None)],
+    ("name", "intrinsics"), [("tum_fr1_rpy", [517.3, 516.5, 318.6, 255.3]), ("tartanair_v2", None), ("replica", None)]
 )
 def test_real_data_keeps_its_consistency(real_data, tmp_path, name, intrinsics):
     export_tiff(real_data / "rgbd" / name, tmp_path / "out", intrinsics=intrinsics)

@@ -95,9 +95,7 @@ def test_any_world_is_turned_upright_and_not_mirrored(make_dataset, tmp_path, up
     turn = np.array(report.details["cloud_from_world"])
     assert np.linalg.det(turn) == pytest.approx(1)
     assert turn[1, "xyz".index(up[1])] == int(f"{up[0]}1")
-    assert (read_points(tmp_path / "cloud.ply") @ turn).mean(axis=0) == pytest.approx(
-        [1, 2, 3 + WALL], abs=0.1
-    )
+    assert (read_points(tmp_path / "cloud.ply") @ turn).mean(axis=0) == pytest.approx([1, 2, 3 + WALL], abs=0.1)
 
 
 def test_survey_coordinates_keep_their_precision(make_dataset, tmp_path):
@@ -126,9 +124,7 @@ def test_a_picture_of_another_size_colours_the_same_view():
 def test_any_number_of_threads_writes_the_same_bytes(capture, tmp_path):
     for threads in "15":
         command = [sys.executable, "-m", "pyspatial", "fuse", capture, "--out", tmp_path / f"{threads}.ply"]
-        subprocess.run(
-            command, env=os.environ | {"RAYON_NUM_THREADS": threads}, check=True, capture_output=True
-        )
+        subprocess.run(command, env=os.environ | {"RAYON_NUM_THREADS": threads}, check=True, capture_output=True)
     assert (tmp_path / "1.ply").read_bytes() == (tmp_path / "5.ply").read_bytes()
 
 
@@ -170,9 +166,7 @@ def test_an_unreadable_map_is_named_and_the_rest_fused(make_dataset, tmp_path, c
 def test_a_refusal_leaves_the_old_cloud(make_dataset, tmp_path, cli, monkeypatch, options, code):
     monkeypatch.setattr(scene, "MAX_VOXELS", 10_000)
     (tmp_path / "cloud.ply").write_text("old")
-    assert cli("fuse", make_dataset([WALL]), "--out", tmp_path / "cloud.ply", "--json", *options).codes == [
-        code
-    ]
+    assert cli("fuse", make_dataset([WALL]), "--out", tmp_path / "cloud.ply", "--json", *options).codes == [code]
     assert (tmp_path / "cloud.ply").read_text() == "old"
     assert sorted(path.name for path in tmp_path.iterdir()) == ["cloud.ply", "dataset"]
 
@@ -186,13 +180,9 @@ def test_only_an_earlier_output_is_replaced_in_the_dataset(make_dataset, cli):
 
 
 def test_the_flag_travels(flagged_capture, tmp_path, cli):
-    outcome = cli(
-        "fuse", flagged_capture, "--out", tmp_path / "a.ply", "--report", tmp_path / "a.html", "--json"
-    )
+    outcome = cli("fuse", flagged_capture, "--out", tmp_path / "a.ply", "--report", tmp_path / "a.html", "--json")
     assert outcome.json["non_trainable"] is True
-    assert all(
-        "comment non_trainable: true" in read_ply(tmp_path / name)[0] for name in ("a.ply", "a.path.ply")
-    )
+    assert all("comment non_trainable: true" in read_ply(tmp_path / name)[0] for name in ("a.ply", "a.path.ply"))
     assert '<meta name="non_trainable" content="true">' in (tmp_path / "a.html").read_text()
 
 

@@ -89,9 +89,7 @@ def test_a_right_turn_is_drawn_as_one_and_to_scale(page_of, up):
     assert all(corner[1] < apex[1] for corner in corners)
 
 
-@pytest.mark.parametrize(
-    "values", [[], [np.nan], [0.0], [7.0, 7.0], [np.inf, 1.0], [1.4e18, 1.4e18 + 512], [1e-30, 0]]
-)
+@pytest.mark.parametrize("values", [[], [np.nan], [0.0], [7.0, 7.0], [np.inf, 1.0], [1.4e18, 1.4e18 + 512], [1e-30, 0]])
 def test_degenerate_figures_are_drawn(page_of, values):
     poses = np.tile(STILL, (len(values), 1))
     poses[:, 0] = values
@@ -129,10 +127,7 @@ def test_chromium_draws_a_capture_s_page(capture, tmp_path, cli):
     ]
     places = [f"--user-data-dir={tmp_path / 'browser'}", f"--screenshot={tmp_path / 'page.png'}"]
     subprocess.run(
-        [chromium, *options, *places, (tmp_path / "page.html").as_uri()],
-        check=True,
-        capture_output=True,
-        timeout=120,
+        [chromium, *options, *places, (tmp_path / "page.html").as_uri()], check=True, capture_output=True, timeout=120
     )
     shot = np.asarray(Image.open(tmp_path / "page.png").convert("RGB")).astype(int)
 

@@ -37,15 +37,11 @@ def test_each_frame_shows_the_video_frame_of_its_number(frames):
 
 def test_a_key_lights_up_on_the_frame_that_presses_it(frames):
     x, y = np.add(layout.KEYS_AT, layout.KEYS["W"][:2]) + np.array([4, 5])
-    assert [np.abs(frame[y, x] - np.array(ACCENT)).max() < 50 for frame in frames] == [False] * 30 + [
-        True
-    ] * 30
+    assert [np.abs(frame[y, x] - np.array(ACCENT)).max() < 50 for frame in frames] == [False] * 30 + [True] * 30
 
 
 def test_the_cloud_grows(frames):
-    first, last = (
-        abs(panel(frames[i], layout.CLOUD_AT, layout.CLOUD_SIZE) - PANEL).max(axis=2) > 30 for i in (0, -1)
-    )
+    first, last = (abs(panel(frames[i], layout.CLOUD_AT, layout.CLOUD_SIZE) - PANEL).max(axis=2) > 30 for i in (0, -1))
     assert 0.03 < first.mean() < 0.8 * last.mean()
 
 
@@ -62,9 +58,7 @@ def test_depth_is_shown_in_its_colour_on_the_scale(make_dataset, tmp_path):
 def test_a_damaged_map_is_reported_and_the_video_goes_on(make_dataset, tmp_path, cli):
     root = make_dataset([5.0] * 4)
     (root / "depth" / "1.npy").write_bytes(b"")
-    assert cli("preview", root, "--out", tmp_path / "preview.mp4", "--json").finding("unreadable")[
-        "frames"
-    ] == [1]
+    assert cli("preview", root, "--out", tmp_path / "preview.mp4", "--json").finding("unreadable")["frames"] == [1]
     assert len(frames_of(tmp_path / "preview.mp4")) == 4
 
 
@@ -82,9 +76,7 @@ def test_a_recording_holds_every_part(flagged_capture, tmp_path):
     for chunk in RrdReader(tmp_path / "preview.rrd").stream():
         batches[chunk.entity_path].extend(chunk.to_record_batch().to_pylist())
     assert [len(batches[f"/world/camera/{name}"]) for name in ("colour", "depth")] == [60, 30]
-    clouds = [
-        row["Points3D:positions"] for name, rows in batches.items() if "/cloud/" in name for row in rows
-    ]
+    clouds = [row["Points3D:positions"] for name, rows in batches.items() if "/cloud/" in name for row in rows]
     assert (len(clouds), sum(map(len, clouds))) == (30, report.metrics["points"])
     assert [(row["frame"], row["TextLog:text"]) for row in batches["/input/keys"]] == [(0, [""]), (30, ["W"])]
     assert "non_trainable: true" in batches["/about"][0]["TextDocument:text"][0]

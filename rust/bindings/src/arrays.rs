@@ -11,9 +11,7 @@ pub fn require(holds: bool, expected: &str) -> PyResult<()> {
 }
 
 /// A C-contiguous array as rows such as `[f64; 7]`, or as its plain elements.
-pub fn rows<'a, Row: Pod, T: Element + Pod, D: Dimension>(
-    array: &'a PyReadonlyArray<'_, T, D>,
-) -> PyResult<&'a [Row]> {
+pub fn rows<'a, Row: Pod, T: Element + Pod, D: Dimension>(array: &'a PyReadonlyArray<'_, T, D>) -> PyResult<&'a [Row]> {
     require(array.is_c_contiguous(), "a C-contiguous array")?;
     bytemuck::try_cast_slice(array.as_slice()?).map_err(|_| PyValueError::new_err("expected whole rows"))
 }
@@ -22,6 +20,5 @@ pub fn rows_mut<'a, Row: Pod, T: Element + Pod, D: Dimension>(
     array: &'a mut PyReadwriteArray<'_, T, D>,
 ) -> PyResult<&'a mut [Row]> {
     require(array.is_c_contiguous(), "a C-contiguous array")?;
-    bytemuck::try_cast_slice_mut(array.as_slice_mut()?)
-        .map_err(|_| PyValueError::new_err("expected whole rows"))
+    bytemuck::try_cast_slice_mut(array.as_slice_mut()?).map_err(|_| PyValueError::new_err("expected whole rows"))
 }

@@ -1,9 +1,7 @@
 //! The whole-dataset sweep, and the scoring of rival readings.
 
 use glam::{DMat3, DVec3};
-use numpy::{
-    PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray2, PyReadonlyArrayDyn, PyUntypedArrayMethods,
-};
+use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray2, PyReadonlyArrayDyn, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyspatial_core::consistency::{self, Motion, Pair, Seen, Step, StoredMap};
 use pyspatial_core::pose::Pose;
@@ -30,17 +28,12 @@ fn sweep<'py>(
         .map(|&[map, partner]| Step { map: map as usize, partner: partner.try_into().ok() })
         .collect();
     require(poses.len() == maps.0.cameras.len(), "a pose for each map")?;
-    require(
-        steps.iter().all(|step| step.map.max(step.partner.unwrap_or(0)) < poses.len()),
-        "indexes of maps",
-    )?;
+    require(steps.iter().all(|step| step.map.max(step.partner.unwrap_or(0)) < poses.len()), "indexes of maps")?;
 
-    let measured =
-        run_watched(py, &advance, |progress| consistency::sweep(&maps.0, &poses, &steps, progress))?;
+    let measured = run_watched(py, &advance, |progress| consistency::sweep(&maps.0, &poses, &steps, progress))?;
     let (mut figures, mut unreadable) = (Vec::new(), Vec::new());
     for (step, measured) in steps.iter().zip(measured) {
-        figures
-            .extend(measured.agreement.map_or([f64::NAN; 2], |pair| [pair.error.into(), pair.pixels.into()]));
+        figures.extend(measured.agreement.map_or([f64::NAN; 2], |pair| [pair.error.into(), pair.pixels.into()]));
         figures.extend(match measured.quality {
             Ok(q) => [
                 q.scene_pixels.into(),
@@ -90,10 +83,7 @@ fn judge_all(
     for (pair, (b_from_a, cameras)) in pairs.iter().zip(b_from_a.iter().zip(cameras)) {
         let column = |c: usize| DVec3::from_array(b_from_a.map(|row| row[c]));
         let rotation = DMat3::from_cols(column(0), column(1), column(2));
-        pair.judge(
-            &Motion { rotation, translation: column(3) * scale, cameras: cameras.map(Into::into) },
-            &mut each,
-        );
+        pair.judge(&Motion { rotation, translation: column(3) * scale, cameras: cameras.map(Into::into) }, &mut each);
     }
 }
 
@@ -106,14 +96,9 @@ fn total_gains<'py>(
     cameras: PyReadonlyArrayDyn<'py, f64>,
     scales: PyReadonlyArray2<'py, f64>,
 ) -> PyResult<Bound<'py, PyArray2<f64>>> {
-    let (py, pairs, shape) =
-        (scales.py(), borrow_pairs(&pairs, kind)?, [scales.shape()[0], scales.shape()[1]]);
-    let (motions, cameras, scales): (&[Matrix3x4], _, &[f64]) =
-        (rows(&b_from_a)?, rows(&cameras)?, rows(&scales)?);
-    require(
-        cameras.len() == pairs.len() && motions.len() == shape[0] * pairs.len(),
-        "a motion for each pair",
-    )?;
+    let (py, pairs, shape) = (scales.py(), borrow_pairs(&pairs, kind)?, [scales.shape()[0], scales.shape()[1]]);
+    let (motions, cameras, scales): (&[Matrix3x4], _, &[f64]) = (rows(&b_from_a)?, rows(&cameras)?, rows(&scales)?);
+    require(cameras.len() == pairs.len() && motions.len() == shape[0] * pairs.len(), "a motion for each pair")?;
     let mut totals = vec![0.0; scales.len()];
     py.detach(|| {
         fill_chunks(&mut totals, 16, |offset, totals| {

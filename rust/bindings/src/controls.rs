@@ -28,10 +28,7 @@ impl CaseArrays<'_> {
         let (source_frame, world_from_cam) = (rows(&self.1)?, rows(&self.2)?);
         let intrinsics = self.3.as_ref().map_or(Ok(&[][..]), rows)?;
         let frames = source_frame.len();
-        require(
-            world_from_cam.len() == frames && [0, frames].contains(&intrinsics.len()),
-            "one row a frame",
-        )?;
+        require(world_from_cam.len() == frames && [0, frames].contains(&intrinsics.len()), "one row a frame")?;
         Ok(Transforms { head: self.0.as_bytes(), source_frame, world_from_cam, intrinsics })
     }
 }
@@ -52,13 +49,8 @@ fn read_printed_transforms<'py>(py: Python<'py>, text: &[u8]) -> Option<Printed<
 }
 
 #[pyfunction]
-fn store_transforms(
-    py: Python<'_>,
-    files: Vec<(PathBuf, CaseArrays<'_>)>,
-    write: bool,
-) -> PyResult<Vec<bool>> {
-    let files: Vec<_> =
-        files.iter().map(|(path, case)| Ok((path.as_path(), case.view()?))).collect::<PyResult<_>>()?;
+fn store_transforms(py: Python<'_>, files: Vec<(PathBuf, CaseArrays<'_>)>, write: bool) -> PyResult<Vec<bool>> {
+    let files: Vec<_> = files.iter().map(|(path, case)| Ok((path.as_path(), case.view()?))).collect::<PyResult<_>>()?;
     Ok(py.detach(|| transforms::store(&files, write))?)
 }
 
@@ -90,9 +82,8 @@ fn warp_views(
 ) -> PyResult<()> {
     let (colours, z, width) = (rows(&rgb)?, rows(&depth)?, depth.shape()[1]);
     let (poses, cameras): (_, &[[f64; 4]]) = (rows(&target_from_source)?, rows(&target_intrinsics)?);
-    let lift = |(pose, &camera): (_, &[f64; 4])| {
-        Lift::into_image(intrinsics.into(), Pose::from_row(pose), camera.into())
-    };
+    let lift =
+        |(pose, &camera): (_, &[f64; 4])| Lift::into_image(intrinsics.into(), Pose::from_row(pose), camera.into());
     let views: Vec<Lift> = poses.iter().zip(cameras).map(lift).collect();
     let (out_rgb, out_depth) = (rows_mut(&mut out_rgb)?, rows_mut(&mut out_depth)?);
     require(colours.len() == z.len() && (1..1 << 30).contains(&z.len()), "a colour for each depth")?;

@@ -123,8 +123,7 @@ impl DepthMaps {
         invalid: Vec<f32>,
         scene_range: (f32, f32),
     ) -> PyResult<Self> {
-        let meaning =
-            Meaning { kind: parse_kind(kind)?, scale, invalid, near: scene_range.0, far: scene_range.1 };
+        let meaning = Meaning { kind: parse_kind(kind)?, scale, invalid, near: scene_range.0, far: scene_range.1 };
         let cameras = rows::<[f64; 4], _, _>(&intrinsics)?.iter().map(|&row| row.into()).collect();
         Ok(Self(depth::DepthMaps { store: store.0.clone(), meaning, cameras, size }))
     }

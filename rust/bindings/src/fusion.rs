@@ -1,8 +1,7 @@
 //! Fusing depth into a cloud, and drawing it.
 
 use numpy::{
-    PyReadonlyArray2, PyReadonlyArray3, PyReadwriteArray1, PyReadwriteArray2, PyReadwriteArray3,
-    PyUntypedArrayMethods,
+    PyReadonlyArray2, PyReadonlyArray3, PyReadwriteArray1, PyReadwriteArray2, PyReadwriteArray3, PyUntypedArrayMethods,
 };
 use pyo3::prelude::*;
 use pyspatial_core::fusion::{self, Picture, Unreadable, View};
@@ -45,9 +44,7 @@ impl Volume {
         let pictures: Vec<_> =
             pictures.iter().map(|rgb| rgb.as_ref().map(picture).transpose()).collect::<PyResult<_>>()?;
         require(first + pictures.len() <= poses.len(), "a map for each picture")?;
-        run_watched(world_from_cam.py(), &advance, |progress| {
-            self.0.add(&maps.0, &poses, first, &pictures, progress)
-        })
+        run_watched(world_from_cam.py(), &advance, |progress| self.0.add(&maps.0, &poses, first, &pictures, progress))
     }
 
     fn take_cloud(&mut self, py: Python<'_>) -> Cloud {
@@ -89,8 +86,7 @@ impl Cloud {
             (rows_mut(&mut positions)?, rows_mut(&mut colours)?, rows_mut(&mut first_map)?);
         require([positions.len(), colours.len(), first_map.len()] == [self.0.count(); 3], "a row a point")?;
         self.0.points().enumerate().for_each(|(row, point)| {
-            (positions[row], colours[row], first_map[row]) =
-                (point.position.into(), point.colour, point.first_map);
+            (positions[row], colours[row], first_map[row]) = (point.position.into(), point.colour, point.first_map);
         });
         Ok(())
     }
@@ -106,8 +102,7 @@ impl Cloud {
     ) -> PyResult<()> {
         let (py, size) = (out.py(), (out.shape()[1], out.shape()[0]));
         require(out.shape()[2] == 3 && !out.is_empty(), "an RGB picture with pixels")?;
-        let (camera, world_from_cam, rgb) =
-            (intrinsics.into(), Pose::from_row(&world_from_cam), rows_mut(&mut out)?);
+        let (camera, world_from_cam, rgb) = (intrinsics.into(), Pose::from_row(&world_from_cam), rows_mut(&mut out)?);
         py.detach(|| self.0.render(&View { camera, size, world_from_cam, far, background }, last_map, rgb));
         Ok(())
     }

@@ -1,9 +1,7 @@
 //! Pose algebra, interpolation and back-projection.
 
 use bytemuck::Pod;
-use numpy::{
-    PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArrayDyn, PyReadwriteArrayDyn, PyUntypedArrayMethods,
-};
+use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArrayDyn, PyReadwriteArrayDyn, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyspatial_core::interpolate::Keys;
 use pyspatial_core::pinhole::{self, Lift};

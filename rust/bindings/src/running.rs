@@ -24,11 +24,8 @@ pub fn run_watched<T: Send>(
     pass: impl FnOnce(&Progress) -> Result<T> + Send,
 ) -> PyResult<T> {
     let progress = &Progress::default();
-    let report = || {
-        Python::attach(|py| {
-            py.check_signals().and_then(|()| advance.call1(py, (progress.take_steps(),)).map(drop))
-        })
-    };
+    let report =
+        || Python::attach(|py| py.check_signals().and_then(|()| advance.call1(py, (progress.take_steps(),)).map(drop)));
     py.detach(|| {
         pool().in_place_scope(|scope| {
             let (sender, outcome) = channel();

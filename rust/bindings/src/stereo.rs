@@ -18,12 +18,8 @@ type SummaryRow = (u32, u32, u64, Option<String>);
 
 fn lens((model, intrinsics, distortion): LensNumbers) -> PyResult<Lens> {
     match (model.as_str(), &distortion[..]) {
-        ("radtan", &[k1, k2, p1, p2, k3]) => {
-            Ok(Lens::radial_tangential(intrinsics.into(), [k1, k2, p1, p2, k3]))
-        }
-        ("kannala_brandt", &[k1, k2, k3, k4]) => {
-            Ok(Lens::kannala_brandt(intrinsics.into(), [k1, k2, k3, k4]))
-        }
+        ("radtan", &[k1, k2, p1, p2, k3]) => Ok(Lens::radial_tangential(intrinsics.into(), [k1, k2, p1, p2, k3])),
+        ("kannala_brandt", &[k1, k2, k3, k4]) => Ok(Lens::kannala_brandt(intrinsics.into(), [k1, k2, k3, k4])),
         _ => Err(PyValueError::new_err("expected radtan with 5 coefficients, or kannala_brandt with 4")),
     }
 }
@@ -48,9 +44,7 @@ fn lens_unproject(
 ) -> PyResult<()> {
     let (lens, from, to): (_, &[[f64; 2]], _) = (lens(numbers)?, rows(&pixels)?, rows_mut(&mut out)?);
     require(from.len() == to.len(), "one ray a pixel")?;
-    pixels
-        .py()
-        .detach(|| fill_rows(to, |i| lens.unproject(from[i].into()).map_or([f64::NAN; 3], Into::into)));
+    pixels.py().detach(|| fill_rows(to, |i| lens.unproject(from[i].into()).map_or([f64::NAN; 3], Into::into)));
     Ok(())
 }
 

@@ -32,11 +32,8 @@ fn parse_rows<'py>(
     let timestamp_ns = PyArray1::zeros(py, unit_digits.map_or(0, |_| found.count()), false);
     let lines = PyArray1::zeros(py, found.count(), false);
     let mut held = (values.readwrite(), timestamp_ns.readwrite(), lines.readwrite());
-    let out = Columns {
-        values: rows_mut(&mut held.0)?,
-        timestamp_ns: rows_mut(&mut held.1)?,
-        lines: rows_mut(&mut held.2)?,
-    };
+    let out =
+        Columns { values: rows_mut(&mut held.0)?, timestamp_ns: rows_mut(&mut held.1)?, lines: rows_mut(&mut held.2)? };
     py.detach(|| found.parse(unit_digits, time_column, out)).map_err(raise_fault)?;
     Ok((found.preamble.len(), values, timestamp_ns, lines))
 }
@@ -58,10 +55,7 @@ fn format_rows<'py>(
 ) -> PyResult<Vec<Bound<'py, PyBytes>>> {
     let (py, count, width) = (values.py(), values.shape()[0], values.shape()[1]);
     let (numbers, stamps) = (rows(&values)?, rows(&timestamp_ns)?);
-    require(
-        width > 0 && [0, count].contains(&stamps.len()),
-        "a column or more, and a timestamp a row or none",
-    )?;
+    require(width > 0 && [0, count].contains(&stamps.len()), "a column or more, and a timestamp a row or none")?;
     let blocks = py.detach(|| write::format_rows(numbers, width, stamps, unit_digits, separator));
     Ok(blocks.into_iter().map(|block| PyBytes::new(py, &block)).collect())
 }

@@ -32,8 +32,7 @@ impl Keys<'_> {
     #[inline(always)]
     fn locate(self, at_ns: &[i64]) -> [usize; BLOCK] {
         let key_before = |at: i64| self.timestamp_ns.partition_point(|&key| key <= at).saturating_sub(1);
-        let (earliest, latest) =
-            at_ns.iter().fold((i64::MAX, i64::MIN), |(lo, hi), &at| (lo.min(at), hi.max(at)));
+        let (earliest, latest) = at_ns.iter().fold((i64::MAX, i64::MIN), |(lo, hi), &at| (lo.min(at), hi.max(at)));
         let first = key_before(earliest);
         let mut span = key_before(latest) - first + 1;
         // All queries bisect in step, so their cache misses overlap. Sorted ones leave a span of a few keys.
@@ -41,8 +40,7 @@ impl Keys<'_> {
         while span > 1 {
             let half = span / 2;
             for (key, &at) in found.iter_mut().zip(at_ns) {
-                *key =
-                    std::hint::select_unpredictable(self.timestamp_ns[*key + half] <= at, *key + half, *key);
+                *key = std::hint::select_unpredictable(self.timestamp_ns[*key + half] <= at, *key + half, *key);
             }
             span -= half;
         }

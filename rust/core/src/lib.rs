@@ -23,6 +23,7 @@ pub mod depth;
 pub mod error;
 pub mod fusion;
 pub mod interpolate;
+mod lanes;
 pub mod pinhole;
 pub mod pose;
 pub mod stereo;

@@ -22,10 +22,7 @@ impl Pose {
     #[inline(always)]
     pub fn from_row(&[tx, ty, tz, qx, qy, qz, qw]: &PoseRow) -> Self {
         let rotation = DQuat::from_xyzw(qx, qy, qz, qw);
-        Self {
-            translation: DVec3::new(tx, ty, tz),
-            rotation: rotation * unit_scale(rotation.length_squared()),
-        }
+        Self { translation: DVec3::new(tx, ty, tz), rotation: rotation * unit_scale(rotation.length_squared()) }
     }
 
     #[inline(always)]
@@ -82,8 +79,7 @@ pub fn rigidity_error(matrix: &Matrix) -> f64 {
 
 /// The distance travelled, stepping over lost (NaN) poses.
 pub fn path_length(poses: &[PoseRow]) -> f64 {
-    let mut positions =
-        poses.iter().map(|pose| DVec3::from_slice(pose)).filter(|position| !position.is_nan());
+    let mut positions = poses.iter().map(|pose| DVec3::from_slice(pose)).filter(|position| !position.is_nan());
     let Some(first) = positions.next() else { return 0.0 };
     positions.fold((0.0, first), |(length, last), position| (length + position.distance(last), position)).0
 }
@@ -115,12 +111,9 @@ mod tests {
 
     #[test]
     fn a_quarter_turn_has_its_textbook_matrix() {
-        let expected =
-            [[0.0, -1.0, 0.0, 1.0], [1.0, 0.0, 0.0, 2.0], [0.0, 0.0, 1.0, 3.0], [0.0, 0.0, 0.0, 1.0]];
+        let expected = [[0.0, -1.0, 0.0, 1.0], [1.0, 0.0, 0.0, 2.0], [0.0, 0.0, 1.0, 3.0], [0.0, 0.0, 0.0, 1.0]];
         let matrix = Pose::from_row(&QUARTER_TURN_ABOUT_Z).to_matrix();
-        assert!(
-            matrix.as_flattened().iter().zip(expected.as_flattened()).all(|(a, b)| (a - b).abs() < 1e-15)
-        );
+        assert!(matrix.as_flattened().iter().zip(expected.as_flattened()).all(|(a, b)| (a - b).abs() < 1e-15));
         assert!((Pose::from_matrix(&expected).angle_rad() - std::f64::consts::FRAC_PI_2).abs() < 1e-15);
     }
 

@@ -2,6 +2,7 @@
 
 use super::Landing;
 use crate::depth::DepthMap;
+use crate::lanes::{nearest_integer, pack_flags, set_bits};
 use crate::pinhole::Lift;
 
 /// Pixels that go through each stage together.
@@ -32,8 +33,7 @@ impl PairMeter {
         for (low, high) in [likely, (0.0, f32::INFINITY)] {
             self.candidates.clear();
             let (below, pixels) = sift(a, b, *lift, low, high, &mut self.candidates);
-            if let Some(rank) =
-                (pixels / 2).checked_sub(below).filter(|&rank| (rank as usize) < self.candidates.len())
+            if let Some(rank) = (pixels / 2).checked_sub(below).filter(|&rank| (rank as usize) < self.candidates.len())
             {
                 return Agreement { error: self.ranked(rank as usize), pixels };
             }
@@ -71,11 +71,8 @@ impl PairMeter {
 /// The index of the nearest pixel in `b` and the moved depth, which is NaN if the point is out of view.
 #[inline(always)]
 fn land(lift: &Lift, u: f32, v: f32, z: f32, b: &DepthMap) -> (u32, f32) {
-    // Adding 1.5 · 2²³ leaves the nearest integer in the low bits; `as` would saturate, and not vectorise.
-    const ROUNDER: f32 = 12_582_912.0;
-    let nearest = |x: f32| (x + ROUNDER).to_bits().wrapping_sub(ROUNDER.to_bits());
     let landing = Landing::of(lift, u, v, z);
-    let (column, row) = (nearest(landing.u), nearest(landing.v));
+    let (column, row) = (nearest_integer(landing.u) as u32, nearest_integer(landing.v) as u32);
     let in_view = (landing.z > 0.0) & (column < b.width as u32) & (row < b.height as u32);
     if in_view { (row * b.width as u32 + column, landing.z) } else { (0, f32::NAN) }
 }
@@ -107,25 +104,12 @@ vectorised! {
                     keep[i] = u8::from((errors[i] >= low) & (errors[i] <= high));
                 }
                 for (flags, errors) in keep.as_chunks::<64>().0.iter().zip(errors.as_chunks::<64>().0) {
-                    let mut mask = pack_flags(flags);
-                    while mask != 0 {
-                        kept.push(errors[mask.trailing_zeros() as usize]);
-                        mask &= mask - 1;
-                    }
+                    kept.extend(set_bits(pack_flags(flags)).map(|bit| errors[bit]));
                 }
             }
         }
         (below, pixels)
     }
-}
-
-/// 64 bytes of 0 or 1 as bits. The product gathers the low bit of eight bytes in its top byte.
-#[inline(always)]
-fn pack_flags(flags: &[u8; 64]) -> u64 {
-    let words = flags.as_chunks::<8>().0;
-    u64::from_le_bytes(std::array::from_fn(|i| {
-        (u64::from_le_bytes(words[i]).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8
-    }))
 }
 
 #[cfg(test)]

@@ -55,14 +55,11 @@ impl Pair<'_> {
     /// error and gains nothing, so neither throwing points out nor shrinking the motion away can win.
     pub fn judge(&self, motion: &Motion, mut each: impl FnMut(&[f32], &[f32])) {
         let [a, b] = motion.cameras;
-        let lift =
-            Lift::new(b.matrix() * motion.rotation * a.matrix().inverse(), b.matrix() * motion.translation);
+        let lift = Lift::new(b.matrix() * motion.rotation * a.matrix().inverse(), b.matrix() * motion.translation);
         for (block, points) in self.points.chunks(BLOCK).enumerate() {
             let (errors, floor) = match self.seen {
                 Seen::Depth(map) => (depth_errors(points, map, motion.cameras, lift), ERROR_FLOOR),
-                Seen::Tracks(tracks) => {
-                    (epipolar_errors(points, &tracks[block * BLOCK..], &lift), TRACKING_FLOOR_PX)
-                }
+                Seen::Tracks(tracks) => (epipolar_errors(points, &tracks[block * BLOCK..], &lift), TRACKING_FLOOR_PX),
             };
             each(&errors[..points.len()], &gains(&errors, self.unmoved_error, floor)[..points.len()]);
         }
@@ -154,8 +151,7 @@ mod tests {
     }
 
     fn gain(seen: Seen<'_>, unmoved_error: f32, translation: DVec3) -> f32 {
-        let motion =
-            Motion { rotation: DMat3::IDENTITY, translation, cameras: [[8.0, 8.0, 4.0, 4.0].into(); 2] };
+        let motion = Motion { rotation: DMat3::IDENTITY, translation, cameras: [[8.0, 8.0, 4.0, 4.0].into(); 2] };
         let mut sum = 0.0;
         Pair { points: &[[4.0, 4.0, 3.0]], seen, unmoved_error }.judge(&motion, |_, gains| sum += gains[0]);
         sum

@@ -23,12 +23,7 @@ pub struct Measured {
 }
 
 /// Runs the steps, which ascend by map. Memory follows the gap between partners, not the number of steps.
-pub fn sweep(
-    maps: &DepthMaps,
-    world_from_cam: &[Pose],
-    steps: &[Step],
-    progress: &Progress,
-) -> Result<Vec<Measured>> {
+pub fn sweep(maps: &DepthMaps, world_from_cam: &[Pose], steps: &[Step], progress: &Progress) -> Result<Vec<Measured>> {
     // Each span decodes its last partners a second time, so spans are as long as an even load allows.
     let threads = rayon::current_num_threads();
     let spans = threads * (steps.len() / (128 * threads)).clamp(1, 8);
@@ -82,8 +77,7 @@ impl Window<'_> {
         });
         let held = &mut self.held[slot];
         held.index = index;
-        held.quality =
-            self.maps.read(index, &mut self.scratch, &mut held.map).map_err(|error| error.to_string());
+        held.quality = self.maps.read(index, &mut self.scratch, &mut held.map).map_err(|error| error.to_string());
         slot
     }
 }

@@ -115,8 +115,7 @@ pub fn store(files: &[(&Path, Transforms<'_>)], write: bool) -> io::Result<Vec<b
         }
         stored.clear();
         stored.reserve(text.len() + 1);
-        let read =
-            File::open(path).and_then(|file| file.take(text.len() as u64 + 1).read_to_end(&mut stored));
+        let read = File::open(path).and_then(|file| file.take(text.len() as u64 + 1).read_to_end(&mut stored));
         Ok(read.is_ok() && stored == text)
     };
     files.iter().map(store_one).collect()
@@ -130,8 +129,7 @@ mod tests {
     fn intrinsics_stand_in_the_frames_only_where_they_vary() {
         let count_focal_lengths = |intrinsics: &[[f64; 4]]| {
             let (mut text, poses) = (Vec::new(), [Pose::IDENTITY.to_row(); 2]);
-            Transforms { head: b"{", source_frame: &[0, 3], world_from_cam: &poses, intrinsics }
-                .print(&mut text);
+            Transforms { head: b"{", source_frame: &[0, 3], world_from_cam: &poses, intrinsics }.print(&mut text);
             String::from_utf8(text).unwrap().matches("fl_x").count()
         };
         assert_eq!(count_focal_lengths(&[]), 0);

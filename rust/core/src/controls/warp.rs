@@ -28,14 +28,7 @@ thread_local! {
 }
 
 /// Draws one view for each `Lift::into_image`, on the source's raster. Holes are black, with NaN depth.
-pub fn warp(
-    rgb: &[Rgb],
-    depth: &[f32],
-    width: usize,
-    views: &[Lift],
-    out_rgb: &mut [Rgb],
-    out_depth: &mut [f32],
-) {
+pub fn warp(rgb: &[Rgb], depth: &[f32], width: usize, views: &[Lift], out_rgb: &mut [Rgb], out_depth: &mut [f32]) {
     let outputs = out_rgb.par_chunks_mut(depth.len()).zip(out_depth.par_chunks_mut(depth.len()));
     let pack = || rgb.iter().map(|&[r, g, b]| u32::from_le_bytes([r, g, b, 0])).collect::<Vec<_>>();
     pool().install(|| {

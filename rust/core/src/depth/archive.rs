@@ -50,10 +50,7 @@ impl Archive {
     pub fn read(&self, index: usize, decoder: &mut Decoder, bytes: &mut Vec<u8>) -> Result<()> {
         let member = self.members.get(index).ok_or_else(|| Error::invalid("the archive has changed"))?;
         if member.len.max(member.packed_len) > MAX_FILE_BYTES {
-            return Err(Error::Unsupported(format!(
-                "{} bytes is past the 1 GiB limit for a member",
-                member.len
-            )));
+            return Err(Error::Unsupported(format!("{} bytes is past the 1 GiB limit for a member", member.len)));
         }
         let entry = self.zip.get_entry(member.place).map_err(Error::invalid)?;
         let read_packed = |packed: &mut Vec<u8>| {
@@ -68,9 +65,7 @@ impl Archive {
                 decoder.inflater.deflate_decompress(&decoder.back, bytes).map_err(Error::invalid)?;
             }
             other => {
-                return Err(Error::Unsupported(format!(
-                    "it is packed with {other:?}, not stored or deflated"
-                )));
+                return Err(Error::Unsupported(format!("it is packed with {other:?}, not stored or deflated")));
             }
         }
         if libdeflater::crc32(bytes) != member.crc32 {

@@ -52,12 +52,7 @@ struct Band<'a> {
     values: &'a mut [f32],
 }
 
-pub(super) fn decode(
-    bytes: &[u8],
-    name: Option<&str>,
-    decoder: &mut Decoder,
-    map: &mut DepthMap,
-) -> Result<()> {
+pub(super) fn decode(bytes: &[u8], name: Option<&str>, decoder: &mut Decoder, map: &mut DepthMap) -> Result<()> {
     let reader = exr::block::read(Cursor::new(bytes), false)?;
     let channel = find_channel(reader.headers(), name)?;
     let size = reader.headers()[channel.layer].layer_size;
@@ -86,8 +81,7 @@ fn into_bands<'a>(
     map: &'a mut DepthMap,
 ) -> Result<Vec<Band<'a>>> {
     let band_len = map.width.saturating_mul(header.max_block_pixel_size().height()).max(1);
-    let mut bands: Vec<_> =
-        map.z.chunks_mut(band_len).map(|values| Band { blocks: Vec::new(), values }).collect();
+    let mut bands: Vec<_> = map.z.chunks_mut(band_len).map(|values| Band { blocks: Vec::new(), values }).collect();
     for chunk in chunks {
         let chunk = chunk?;
         if chunk.layer_index != layer {
@@ -97,18 +91,14 @@ fn into_bands<'a>(
         if tile.is_largest_resolution_level() {
             let bounds = header.get_absolute_block_pixel_coordinates(tile)?;
             let left = bounds.position.to_usize("block position")?.x();
-            let band = bands
-                .get_mut(tile.tile_index.y())
-                .ok_or_else(|| Error::invalid("a block is out of place"))?;
+            let band = bands.get_mut(tile.tile_index.y()).ok_or_else(|| Error::invalid("a block is out of place"))?;
             band.blocks.push(Block { chunk, columns: left..left + bounds.size.width() });
         }
     }
     for band in &mut bands {
         band.blocks.sort_unstable_by_key(|block| block.columns.start);
-        let end = band
-            .blocks
-            .iter()
-            .try_fold(0, |end, block| (block.columns.start == end).then_some(block.columns.end));
+        let end =
+            band.blocks.iter().try_fold(0, |end, block| (block.columns.start == end).then_some(block.columns.end));
         if end != Some(map.width) {
             return Err(Error::invalid("some of its blocks are missing"));
         }
@@ -121,19 +111,15 @@ fn find_channel(headers: &[Header], wanted: Option<&str>) -> Result<Channel> {
     let mut channels = Vec::new();
     for (layer, header) in headers.iter().enumerate() {
         for (bytes_before, channel) in header.channels.channels_with_byte_offset() {
-            channels.push((
-                channel.name.to_string(),
-                Channel { layer, sample_type: channel.sample_type, bytes_before },
-            ));
+            channels
+                .push((channel.name.to_string(), Channel { layer, sample_type: channel.sample_type, bytes_before }));
         }
     }
     let position = |matches: &dyn Fn(&str) -> bool| channels.iter().position(|(name, _)| matches(name));
     let found = match wanted {
         Some(wanted) => position(&|name| name == wanted),
         None => position(&|name| name == "Z")
-            .or_else(|| {
-                position(&|name| matches!(&*name.to_lowercase(), "z" | "depth") || name.ends_with("Depth.Z"))
-            })
+            .or_else(|| position(&|name| matches!(&*name.to_lowercase(), "z" | "depth") || name.ends_with("Depth.Z")))
             .or((channels.len() == 1).then_some(0)),
     };
     found.map(|index| channels.swap_remove(index).1).ok_or_else(|| {

@@ -70,8 +70,7 @@ impl DepthMaps {
         self.store.read(index, scratch, map)?;
         let (found, expected) = ((map.width, map.height), self.size);
         if found != expected {
-            let message =
-                format!("it is {}×{}, where the others are {}×{}", found.0, found.1, expected.0, expected.1);
+            let message = format!("it is {}×{}, where the others are {}×{}", found.0, found.1, expected.0, expected.1);
             return Err(Error::Invalid(message));
         }
         Ok(self.meaning.apply(self.cameras[index], map))

@@ -29,9 +29,7 @@ impl DepthMap {
     /// Makes room for a raster, keeping the allocation. The values are left as they were.
     pub fn reshape(&mut self, width: usize, height: usize) -> Result<()> {
         if !(1..=MAX_PIXELS).contains(&width.saturating_mul(height)) {
-            return Err(Error::Unsupported(format!(
-                "it is {width}×{height}, and the limit is 1 to 2^27 pixels"
-            )));
+            return Err(Error::Unsupported(format!("it is {width}×{height}, and the limit is 1 to 2^27 pixels")));
         }
         (self.width, self.height) = (width, height);
         self.z.resize(width * height, 0.0);

@@ -50,16 +50,8 @@ impl Cloud {
         witnesses.par_iter().try_for_each_init(buffers, |(scratch, map), &index| {
             if maps.read(index, scratch, map).is_ok() {
                 let frustum = Frustum::new(maps.cameras[index], maps.size, world_from_cam[index], far);
-                for (group, tally) in
-                    self.groups.iter().zip(&tallies).filter(|(group, _)| frustum.may_see(group))
-                {
-                    vote(
-                        &group.points,
-                        map,
-                        &frustum,
-                        self.voxel,
-                        &mut tally.lock().expect("voting never panics"),
-                    );
+                for (group, tally) in self.groups.iter().zip(&tallies).filter(|(group, _)| frustum.may_see(group)) {
+                    vote(&group.points, map, &frustum, self.voxel, &mut tally.lock().expect("voting never panics"));
                 }
             }
             progress.step()
@@ -102,8 +94,6 @@ fn is_clear(map: &DepthMap, u: usize, v: usize, radius: usize, z: f32) -> bool {
     fits(u, map.width)
         && fits(v, map.height)
         && (v - radius..=v + radius).rev().all(|row| {
-            map.z[row * map.width + u - radius..][..=2 * radius]
-                .iter()
-                .fold(true, |all, &seen| all & (seen > z))
+            map.z[row * map.width + u - radius..][..=2 * radius].iter().fold(true, |all, &seen| all & (seen > z))
         })
 }

@@ -3,7 +3,7 @@
 use glam::{Affine3A, DMat3, Mat3A, Vec3, Vec3A};
 use rayon::prelude::*;
 
-use super::lanes::nearest_integer;
+use crate::lanes::nearest_integer;
 use crate::pinhole::Pinhole;
 use crate::pose::Pose;
 
@@ -32,16 +32,11 @@ impl Cloud {
     pub(super) fn new(groups: impl ParallelIterator<Item = Vec<Point>>, voxel: f32) -> Self {
         let bounded = |mut points: Vec<Point>| {
             points.shrink_to_fit();
-            let (low, high) = points.iter().fold((Vec3::MAX, Vec3::MIN), |(low, high), point| {
-                (low.min(point.position), high.max(point.position))
-            });
+            let (low, high) = points
+                .iter()
+                .fold((Vec3::MAX, Vec3::MIN), |(low, high), point| (low.min(point.position), high.max(point.position)));
             let first_map = points.iter().map(|point| point.first_map).min().unwrap_or(0);
-            Group {
-                points,
-                first_map,
-                centre: low.midpoint(high).into(),
-                radius: low.distance(high) / 2.0 + voxel,
-            }
+            Group { points, first_map, centre: low.midpoint(high).into(), radius: low.distance(high) / 2.0 + voxel }
         };
         Self { groups: groups.map(bounded).collect(), voxel }
     }
@@ -78,8 +73,7 @@ impl Frustum {
                 translation: (linear * -world_from_cam.translation).as_vec3a(),
             },
             centre: world_from_cam.translation.as_vec3a(),
-            sides: [u, v, z * width as f64 - u, z * height as f64 - v]
-                .map(|side| side.normalize().as_vec3a()),
+            sides: [u, v, z * width as f64 - u, z * height as f64 - v].map(|side| side.normalize().as_vec3a()),
             size: (width, height),
             far,
             focal: camera.fx as f32,
@@ -105,8 +99,7 @@ impl Frustum {
             let pixel = |k: usize| nearest_integer(axis(k) / depth - 0.5) as u32;
             let (u, v) = (pixel(0), pixel(1));
             let in_view = (depth > 0.0) & (u < self.size.0 as u32) & (v < self.size.1 as u32);
-            (landings.u[i], landings.v[i], landings.z[i]) =
-                if in_view { (u, v, depth) } else { (0, 0, f32::NAN) };
+            (landings.u[i], landings.v[i], landings.z[i]) = if in_view { (u, v, depth) } else { (0, 0, f32::NAN) };
         }
     }
 }

@@ -3,7 +3,7 @@
 use glam::IVec3;
 use rustc_hash::FxHashMap;
 
-use super::lanes::{pack_flags, set_bits};
+use crate::lanes::{pack_flags, set_bits};
 
 const BLOCK_VOXELS: usize = 64;
 /// A flat surface fills this many of a block's 4×4×4 voxels.

@@ -6,7 +6,6 @@
 mod carve;
 mod cloud;
 mod grid;
-mod lanes;
 mod render;
 mod sample;
 mod volume;

@@ -1,7 +1,7 @@
 //! Draws a cloud without a GPU: each point is a square, and edges are shaded so that shapes stand out.
 
 use super::cloud::{Cloud, Frustum, Landings, Point};
-use super::lanes::nearest_integer;
+use crate::lanes::nearest_integer;
 use crate::pinhole::Pinhole;
 use crate::pose::Pose;
 
@@ -26,8 +26,7 @@ impl Cloud {
         let frustum = Frustum::new(view.camera, view.size, view.world_from_cam, view.far);
         // Depth is in the high half and colour in the low, so that a minimum is a depth test.
         let mut nearest = vec![EMPTY; rgb.len()];
-        for group in self.groups.iter().filter(|group| group.first_map <= last_map && frustum.may_see(group))
-        {
+        for group in self.groups.iter().filter(|group| group.first_map <= last_map && frustum.may_see(group)) {
             splat(&group.points, last_map, &frustum, self.voxel, &mut nearest);
         }
         shade(&nearest, view, rgb);
@@ -73,8 +72,7 @@ fn shade(nearest: &[u64], view: &View, rgb: &mut [[u8; 3]]) {
             let presence = ((1.0 - z / view.far) / (1.0 - FADE_FROM)).min(1.0);
             let colour = nearest[v * width + u].to_le_bytes();
             *pixel = std::array::from_fn(|i| {
-                (f32::from(colour[i]) * light * presence + f32::from(view.background[i]) * (1.0 - presence))
-                    as u8
+                (f32::from(colour[i]) * light * presence + f32::from(view.background[i]) * (1.0 - presence)) as u8
             });
         }
     }

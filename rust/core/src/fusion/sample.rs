@@ -6,8 +6,8 @@
 use glam::{DMat3, IVec3, Vec4};
 
 use super::grid::{Grid, key_of};
-use super::lanes::{nearest_integer, pack_flags, set_bits};
 use crate::depth::DepthMap;
+use crate::lanes::{nearest_integer, pack_flags, set_bits};
 use crate::pinhole::{Lift, Pinhole};
 use crate::pose::Pose;
 

@@ -59,16 +59,14 @@ impl Volume {
         progress: &Progress,
     ) -> Result<Vec<Unreadable>> {
         let (shared, limit) = (Mutex::new(&mut self.grid), self.max_voxels);
-        let within_limit = |load: usize| {
-            (load <= limit).then_some(()).ok_or_else(|| Error::Unsupported("too many voxels".into()))
-        };
+        let within_limit =
+            |load: usize| (load <= limit).then_some(()).ok_or_else(|| Error::Unsupported("too many voxels".into()));
         let add_span = |span: Range<usize>| {
             let mut worker = self.idle.lock().expect(UNPOISONED).pop().unwrap_or_default();
             let Worker { scratch, map, rows, grid } = &mut worker;
             let mut unreadable = Vec::new();
             for index in span.clone() {
-                let sensor =
-                    Sensor::new(index, maps.cameras[index], world_from_cam[index], self.voxel, self.far);
+                let sensor = Sensor::new(index, maps.cameras[index], world_from_cam[index], self.voxel, self.far);
                 match maps.read(index, scratch, map) {
                     Ok(_) => bin(map, pictures[index - first], &sensor, rows, grid, limit),
                     Err(error) => unreadable.push((index, error.to_string())),
@@ -105,8 +103,7 @@ impl Volume {
     }
 
     fn mean(&self, voxel: IVec3, cell: &Cell<u32>) -> Point {
-        let [place, colour] =
-            [&cell.sums[..4], &cell.sums[4..]].map(|sums| UVec4::from_slice(sums).as_dvec4());
+        let [place, colour] = [&cell.sums[..4], &cell.sums[4..]].map(|sums| UVec4::from_slice(sums).as_dvec4());
         let within = (place.truncate() / place.w + 0.5) / 256.0;
         let mean_colour = (colour.truncate() / colour.w + 0.5).to_array().map(|channel| channel as u8);
         Point {

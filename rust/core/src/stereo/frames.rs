@@ -57,8 +57,7 @@ fn summarise(file: &[u8], pixels: &mut Vec<u8>) -> Result<Summary> {
     let mut reader = png::Decoder::new(Cursor::new(file)).read_info().map_err(Error::invalid)?;
     let (width, height) = reader.info().size();
     let size = reader.output_buffer_size().filter(|_| u64::from(width) * u64::from(height) <= MAX_PIXELS);
-    let too_large =
-        || Error::Unsupported(format!("{width}×{height} is past the limit of {MAX_PIXELS} pixels"));
+    let too_large = || Error::Unsupported(format!("{width}×{height} is past the limit of {MAX_PIXELS} pixels"));
     pixels.resize(size.ok_or_else(too_large)?, 0);
     reader.next_frame(pixels).and_then(|_| reader.finish()).map_err(Error::invalid)?;
     let mut hasher = FxHasher::default();

@@ -126,10 +126,8 @@ impl Lens {
 
     fn distort(&self, on_plane: DVec2, p1: f64, p2: f64) -> DVec2 {
         let (DVec2 { x, y }, r2) = (on_plane, on_plane.length_squared());
-        let tangential = DVec2::new(
-            2.0 * p1 * x * y + p2 * (r2 + 2.0 * x * x),
-            p1 * (r2 + 2.0 * y * y) + 2.0 * p2 * x * y,
-        );
+        let tangential =
+            DVec2::new(2.0 * p1 * x * y + p2 * (r2 + 2.0 * x * x), p1 * (r2 + 2.0 * y * y) + 2.0 * p2 * x * y);
         on_plane * self.radial.gain(r2) + tangential
     }
 

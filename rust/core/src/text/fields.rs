@@ -48,8 +48,7 @@ impl Separator {
         let reads = |separator: &Self| separator.read(line, &mut |_, _, _| Ok(())).is_ok();
         let row = &line[..memchr::memmem::find(line, b" #").unwrap_or(line.len())];
         let likely = b";,".iter().find(|mark| row.contains(mark)).map_or(Self::Blanks, |&m| Self::Mark(m));
-        let quoted_with_comma =
-            row.split(|&byte| byte == b'"').skip(1).step_by(2).find(|cell| cell.contains(&b','));
+        let quoted_with_comma = row.split(|&byte| byte == b'"').skip(1).step_by(2).find(|cell| cell.contains(&b','));
         // A whole row may stand in one pair of quotes.
         if let Some(cell) = quoted_with_comma.filter(|cell| cell.len() + 2 < row.trim_ascii().len())
             && likely == Self::Mark(b',')
@@ -86,11 +85,7 @@ impl Separator {
         let usual_gap = if let Self::Mark(mark) = self { mark } else { b' ' };
         loop {
             let Ok((value, length)) = fast_float2::parse_partial(rest) else {
-                return if has_content(rest) || rest.starts_with(b"%") {
-                    Err(self.fault(rest))
-                } else {
-                    Ok(count)
-                };
+                return if has_content(rest) || rest.starts_with(b"%") { Err(self.fault(rest)) } else { Ok(count) };
             };
             // Nearly always, one byte separates this number from the next.
             if let [gap, b'-'..=b'9', ..] = rest[length..]

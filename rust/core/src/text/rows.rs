@@ -106,16 +106,10 @@ impl<'a> Rows<'a> {
     }
 
     /// Fills `out`, or gives the first fault. With `unit_digits`, `time_column` is also read exactly.
-    pub fn parse(
-        &self,
-        unit_digits: Option<u32>,
-        time_column: usize,
-        mut out: Columns<'_>,
-    ) -> Result<(), Placed> {
+    pub fn parse(&self, unit_digits: Option<u32>, time_column: usize, mut out: Columns<'_>) -> Result<(), Placed> {
         let mut tasks = Vec::new();
         for block in &self.blocks {
-            let numbers =
-                self.numbers_before(block.first_row + block.rows) - self.numbers_before(block.first_row);
+            let numbers = self.numbers_before(block.first_row + block.rows) - self.numbers_before(block.first_row);
             let share = Columns {
                 values: out.values.split_off_mut(..numbers).expect("room for every number"),
                 timestamp_ns: out.timestamp_ns.split_off_mut(..block.rows).unwrap_or_default(),
@@ -139,11 +133,7 @@ impl<'a> Rows<'a> {
     }
 
     #[inline(always)]
-    fn visit(
-        &self,
-        block: &Block<'_>,
-        mut take: impl FnMut(Number<'_>) -> Result<(), Fault>,
-    ) -> Result<(), Placed> {
+    fn visit(&self, block: &Block<'_>, mut take: impl FnMut(Number<'_>) -> Result<(), Fault>) -> Result<(), Placed> {
         let numbered = lines(block.text).zip(block.first_line..).filter(|(text, _)| has_content(text));
         let widths = self.widths.iter().cycle().skip(block.first_row % self.widths.len());
         let mut start = 0;

@@ -13,9 +13,7 @@ pub fn parse_ns(field: &[u8], unit_digits: u32) -> Result<i64, Fault> {
     let ns = decimal.scaled(unit_digits).ok_or_else(|| Fault::HugeStamp(excerpt(field)))?;
     let leaves_digits_out = decimal.exponent > decimal.fraction.len() as i64;
     let magnitude = ns.unsigned_abs();
-    if leaves_digits_out
-        && (magnitude >= EPOCH_LIKE_NS || magnitude / 10_u64.pow(unit_digits) >= SPREADSHEET_LIMIT)
-    {
+    if leaves_digits_out && (magnitude >= EPOCH_LIKE_NS || magnitude / 10_u64.pow(unit_digits) >= SPREADSHEET_LIMIT) {
         return Err(Fault::RoundedStamp(excerpt(field)));
     }
     Ok(ns)
