@@ -4,7 +4,7 @@ BIN := .venv/bin
 export VIRTUAL_ENV := $(CURDIR)/.venv
 export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
 
-.PHONY: build demo test lint bench fixtures normalize-fixture
+.PHONY: build demo test lint test-wheel fuzz bench fixtures normalize-fixture
 
 build: .venv/installed
 	$(BIN)/maturin develop --release --uv --quiet
@@ -24,11 +24,22 @@ lint: build .venv/group-test .venv/group-lint
 	cargo fmt --check
 	cargo clippy --release --quiet --all-targets -- --deny warnings
 
+# The wheel alone, with no extras and the oldest libraries that it declares, outside the checkout.
+test-wheel: .venv/installed
+	rm -rf target/wheel-test && $(BIN)/maturin build --release --quiet --out target/wheel-test
+	cd "$$(mktemp -d)" && trap 'rm -rf "$$PWD"' EXIT && uv venv --quiet env \
+	  && uv pip install --quiet --python env --resolution lowest-direct -r $(CURDIR)/pyproject.toml \
+	  && uv pip install --quiet --python env $(CURDIR)/target/wheel-test/*.whl && env/bin/pyspatial demo
+
+# Needs cargo-fuzz. TARGET is depth or text.
+fuzz:
+	RUSTC_BOOTSTRAP=1 cargo fuzz run --fuzz-dir rust/fuzz --sanitizer none $(TARGET) -- -max_total_time=300
+
 bench: build .venv/group-bench
 	$(BIN)/python -m benchmarks $(ARGS)
 
 fixtures: build .venv/group-test
-	for script in fixtures/make_*.py; do $(BIN)/python $$script || exit; done
+	for script in fixtures/make_*.py fixtures/pack_demo.py; do $(BIN)/python $$script || exit; done
 
 normalize-fixture: build
 	./scripts/prepare_stereo_imu_sequence.py --manifest manifests/stereo_imu_fixture_normalization.json
