@@ -22,14 +22,10 @@ from benchmarks.harness import PYSPATIAL, Case, Size
 
 FIXTURE = Path(__file__).parents[2] / "fixtures/spatialvid"
 JOBS = {
-    "check": lambda source, out: ["check", source, "--results", out / "results"],
-    "controls": lambda source, out: [
-        *("controls", "build", source, "--out", out / "controls"),
-        *("--format", "parquet", "--results", out / "results"),
-    ],
-    "controls-json": lambda source, out: [
-        *("controls", "build", source, "--out", out / "controls", "--results", out / "results")
-    ],
+    "check": ["check"],
+    "parquet": ["controls", "build", "--out", "controls", "--format", "parquet"],
+    "json": ["controls", "build", "--out", "controls"],  # 380 kB a clip.
+    "json-2-moves": ["controls", "build", "--out", "controls", "--moves", "pan_left,push_in"],
 }
 
 
@@ -73,13 +69,14 @@ def make_clips(root: Path, count: int) -> Path:
     return root
 
 
-def measure(arguments: list[Any], cores: int) -> Cost:
+def measure(arguments: list[Any], out: Path, cores: int) -> Cost:
     def cpu_s() -> float:
         return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
+    out.mkdir(exist_ok=True)
     pin = partial(os.sched_setaffinity, 0, sorted(os.sched_getaffinity(0))[:cores])
     before_s, start, peak = cpu_s(), time.perf_counter(), 0
-    process = psutil.Popen([PYSPATIAL, *arguments], stdout=subprocess.DEVNULL, preexec_fn=pin)
+    process = psutil.Popen([PYSPATIAL, *arguments], cwd=out, stdout=subprocess.DEVNULL, preexec_fn=pin)
     family, looks = [process], 0
     while process.poll() is None:
         looks += 1
@@ -97,23 +94,21 @@ def measure(arguments: list[Any], cores: int) -> Cost:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--clips", nargs="+", type=int, default=[1_000, 100_000])
-    parser.add_argument("--jobs", nargs="+", choices=JOBS, default=["check", "controls"])
+    parser.add_argument("--jobs", nargs="+", choices=JOBS, default=["parquet"])
     parser.add_argument("--one-core-up-to", type=int, default=10_000, metavar="CLIPS")
     parser.add_argument("--scratch", type=Path, help="where the clips and the outputs go")
     options = parser.parse_args()
     print(
-        "| job | clips | ms a clip | CPU ms a clip | peak MB | two cores against one | resuming |\n"
-        + "|---" * 7
-        + "|"
+        "| job | clips | ms a clip | CPU ms a clip | peak MB | two cores against one | resuming |\n" + "|---" * 7 + "|"
     )
     for count in options.clips:
         with tempfile.TemporaryDirectory(dir=options.scratch) as name:
-            source, out = make_clips(Path(name, "clips"), count), Path(name, "out")
+            source, out = make_clips(Path(name, "clips").absolute(), count), Path(name, "out")
             for job in options.jobs:
-                arguments = JOBS[job](source, out)
-                one = measure(arguments, 1) if count <= options.one_core_up_to else None
+                arguments = [*JOBS[job], source, "--results", "results"]
+                one = measure(arguments, out, 1) if count <= options.one_core_up_to else None
                 shutil.rmtree(out, ignore_errors=True)
-                two, again = measure(arguments, 2), measure(arguments, 2)
+                two, again = measure(arguments, out, 2), measure(arguments, out, 2)
                 shutil.rmtree(out)
                 cells = [
                     f"{two.wall_s / count * 1e3:.2f}",

@@ -64,9 +64,7 @@ def state_folder(out: Path) -> Path:
     return out.with_name(f".{out.name}.run")
 
 
-def run_alone(
-    work: Callable[[], Report], path: Path, results: Path | None, out: Path | None = None
-) -> Report:
+def run_alone(work: Callable[[], Report], path: Path, results: Path | None, out: Path | None = None) -> Report:
     """With `results`, the tables get its one row, also if it cannot be read."""
     if results is None:
         return work()

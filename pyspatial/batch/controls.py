@@ -18,7 +18,7 @@ from pyspatial.batch.discovery import Item, list_roots
 from pyspatial.batch.job import Job
 from pyspatial.batch.journal import Journal, Summary
 from pyspatial.batch.running import Run, job_key
-from pyspatial.batch.stamps import stamp_clip_row, stamp_files, stamp_item
+from pyspatial.batch.stamps import digest, stamp_clip_row, stamp_files, stamp_item
 from pyspatial.controls.build import choose_recipe, require_sources
 from pyspatial.controls.recipe import Recipe
 from pyspatial.controls.sources import Source, list_sources
@@ -88,12 +88,7 @@ def build_controls_many(
 
 def _folder_to_fill(out: Path, state: Path, key: str, recipe: Recipe) -> Path:
     draft = state / f"draft-{key}"
-    if (
-        not draft.exists()
-        and (state / _BUILT).exists()
-        and (state / _BUILT).read_text() == key
-        and _holds(out, recipe)
-    ):
+    if not draft.exists() and (state / _BUILT).exists() and (state / _BUILT).read_text() == key and _holds(out, recipe):
         folder = out
     else:
         _refuse_strangers(out)
@@ -121,9 +116,7 @@ def _finish(folder: Path, recipe: Recipe, journal: Journal) -> None:
         for name in sorted(stale):
             files = () if name in unknown else recipe.layout.source_files()
             refuse_strangers(folder / CASES / name, lambda _: files)  # noqa: B023
-    write_index(
-        folder, recipe, (_record(item, summary, recipe, folder) for item, summary in journal.summaries())
-    )
+    write_index(folder, recipe, (_record(item, summary, recipe, folder) for item, summary in journal.summaries()))
     for name in left:
         shutil.rmtree(folder / CASES / name)
 
@@ -160,9 +153,7 @@ def _count_files(folder: StrPath) -> int:
 
 
 def _as_item(source: Source) -> Item:
-    return Item(
-        str(source.path), source.scene_id, source.problem, source.scene_id, source.place, source.is_clip
-    )
+    return Item(str(source.path), source.scene_id, source.problem, source.scene_id, source.place, source.is_clip)
 
 
 def _as_source(item: Item) -> Source:
@@ -194,4 +185,8 @@ def _stamp_input(recipe: Recipe, item: Item) -> str:
 
 def _stamp_output(folder: Path, files: list[str], item: Item) -> str:
     scene = f"{folder}/{CASES}/{item.output}"
-    return stamp_files([f"{scene}/{name}" for name in files], status_time=False)
+    try:  # The names are known, which spares a search of a dozen folders.
+        statuses = [os.stat(f"{scene}/{name}") for name in files]  # noqa: PTH116
+    except OSError:
+        return "absent"
+    return digest([(status.st_size, status.st_mtime_ns) for status in statuses])

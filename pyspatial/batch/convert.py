@@ -79,9 +79,7 @@ def _write_all(
     run: Run, command: str, key: str, find: Finder, write: Write, suffix: str, links: bool = False
 ) -> Report:
     assert run.out
-    job = Job(
-        key, partial(_write, write, run.out), partial(_stamp_input, links), partial(_stamp_output, run.out)
-    )
+    job = Job(key, partial(_write, write, run.out), partial(_stamp_input, links), partial(_stamp_output, run.out))
     with run.opened() as journal:
         reused = run.work_through(job, _with_outputs(find_items(run.roots, find), suffix), journal, "Writing")
         return run.report(journal, command, reused)
@@ -98,9 +96,7 @@ def _with_outputs(items: Iterable[Item], suffix: str) -> Iterator[Item]:
         if item.problem:
             yield item
         elif own in taken or own in above_taken or not taken.isdisjoint(parents):
-            message = (
-                f"{item.path}: its output {output} would collide with an earlier item's. Rename one of them."
-            )
+            message = f"{item.path}: its output {output} would collide with an earlier item's. Rename one of them."
             yield item._replace(problem=Finding("output-collision", "error", message))
         else:
             taken.add(own)

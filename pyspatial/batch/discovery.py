@@ -22,6 +22,8 @@ class Item(NamedTuple):
     place: str = ""
     is_clip: bool = False
     """These two are of a source of controls."""
+    stamp: str | None = None
+    """Of an earlier run's outcome, if a worker is to see whether that still holds."""
 
 
 class Kind(NamedTuple):
@@ -127,9 +129,7 @@ def _or_root(items: Iterator[Item], root: Path) -> Iterator[Item]:
     yield from items
 
 
-def _walk(
-    folder: Path, kind: Kind, above: frozenset[tuple[int, int]]
-) -> Generator[Item, None, tuple[str, set[str]]]:
+def _walk(folder: Path, kind: Kind, above: frozenset[tuple[int, int]]) -> Generator[Item, None, tuple[str, set[str]]]:
     """Yield the items, and return what the folder turned out to be, with the names in it."""
     try:
         with reading(folder, "a folder"), os.scandir(folder) as listing:
@@ -158,9 +158,7 @@ def _walk(
             yield from (_among_items(path, names, usual_names) for path, names in barren)
             barren.clear()
     is_clip = folder.parent.name.startswith("group_") and folder.parent.parent.name == "annotations"
-    if verdict == "barren" and (
-        not kind.traces.isdisjoint(entries) or (is_clip and "poses.npy" in kind.traces)
-    ):
+    if verdict == "barren" and (not kind.traces.isdisjoint(entries) or (is_clip and "poses.npy" in kind.traces)):
         yield Item(str(folder))
         return "item", set(entries)
     return verdict, set(entries)

@@ -21,8 +21,8 @@ _PATIENCE_S = 600
 class Outcome(NamedTuple):
     stamp: str | None
     """Of the options, the input and the output. None if the outcome is not to be used again."""
-    summary: bytes
-    """JSON: the kind, details, metrics and findings."""
+    summary: bytes | None
+    """JSON: the kind, details, metrics and findings. None if the earlier outcome still holds."""
 
 
 @dataclass(frozen=True)
@@ -38,13 +38,15 @@ class Job:
     def stamp(self, item: Item, of_input: str) -> str:
         return f"{self.key} {of_input} {self.stamp_output and self.stamp_output(item)}"
 
-    def is_done(self, item: Item, stamp: str | None) -> bool:
-        return stamp is not None and stamp == self.stamp(item, self.stamp_input(item))
+    def is_done(self, item: Item, stamp: str) -> bool:
+        return stamp == self.stamp(item, self.stamp_input(item))
 
     def do(self, item: Item) -> Outcome:
         """Nothing that an item raises gets past this."""
         try:
             of_input = self.stamp_input(item)  # First, so that a change during the work shows next time.
+            if item.stamp and item.stamp == self.stamp(item, of_input):
+                return Outcome(item.stamp, None)
             report = self._work_when_free(item)
             lasts = _MAY_PASS.isdisjoint(finding.code for finding in report.findings)
             return Outcome(self.stamp(item, of_input) if lasts else None, summarise(report))
@@ -71,9 +73,7 @@ def as_finding(error: BaseException, path: str) -> Finding:
     if isinstance(error, OSError):
         cause = f"{error.filename or path}: {error.strerror or error}"
         return Finding("system-error", "error", f"{cause}. Check the path, its permissions and free space.")
-    message = (
-        f"{path}: pyspatial failed with {type(error).__name__}: {error}. Run this item alone to see where."
-    )
+    message = f"{path}: pyspatial failed with {type(error).__name__}: {error}. Run this item alone to see where."
     return Finding("crashed", "error", message)
 
 
@@ -87,9 +87,7 @@ def summarise(report: Report) -> bytes:
             "kind": report.kind or None,
             "details": dict(_columns(report.details)),
             "metrics": dict(_columns(report.metrics)),
-            "findings": [
-                finding.to_dict() | {"message": as_text(finding.message)} for finding in report.findings
-            ],
+            "findings": [finding.to_dict() | {"message": as_text(finding.message)} for finding in report.findings],
         }
     )
 

@@ -21,7 +21,7 @@ Summary = dict[str, Any]
 _OPENING = """
 PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
 CREATE TABLE IF NOT EXISTS outcomes_v1 (item TEXT PRIMARY KEY, stamp TEXT, summary BLOB);
-CREATE TEMP TABLE listed (item TEXT, is_due INTEGER);
+CREATE TEMP TABLE listed (item TEXT, is_due INTEGER, stamp TEXT);
 """
 
 
@@ -31,32 +31,33 @@ class Journal:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
 
-    def list_items(
-        self, items: Iterable[Item], is_done: Callable[[Item, str | None], bool]
-    ) -> tuple[int, int]:
-        """Note this run's items, and count those that are due and those that were done before."""
+    def list_items(self, items: Iterable[Item], is_done: Callable[[Item, str], bool], looks: int) -> tuple[int, int]:
+        """Note this run's items, and count those that are due and those that were done before.
+
+        Only `looks` items are held against their stamps here. The others are due, and carry theirs.
+        """
         due = done = 0
         for item in items:
-            key, is_due = _encode(item), False
+            key, is_due = _encode(item), not item.problem
             if item.problem:
                 self._store(key, failure(item.problem))
-            else:
-                known = self._database.execute(
-                    "SELECT stamp FROM outcomes_v1 WHERE item = ?", [key]
-                ).fetchone()
-                is_due = not (known and is_done(item, known[0]))
-                due, done = due + is_due, done + (not is_due)
-            self._database.execute("INSERT INTO listed VALUES (?, ?)", [key, is_due])
+            known = self._database.execute("SELECT stamp FROM outcomes_v1 WHERE item = ?", [key]).fetchone()
+            if (stamp := known and known[0]) and looks:
+                is_due, looks = not is_done(item, stamp), looks - 1
+                done += not is_due
+            due += is_due
+            self._database.execute("INSERT INTO listed VALUES (?, ?, ?)", [key, is_due, stamp])
         self._database.commit()
         return due, done
 
     def due_items(self) -> Iterator[Item]:
-        rows = self._database.execute("SELECT item FROM listed WHERE is_due ORDER BY rowid")
-        return (_decode(key) for (key,) in rows)
+        rows = self._database.execute("SELECT item, stamp FROM listed WHERE is_due ORDER BY rowid")
+        return (_decode(key, stamp) for key, stamp in rows)
 
     def record(self, finished: Iterable[tuple[Item, Outcome]]) -> None:
         for item, outcome in finished:
-            self._store(_encode(item), outcome)
+            if outcome.summary is not None:
+                self._store(_encode(item), outcome)
         self._database.commit()
 
     def summaries(self) -> Iterator[tuple[Item, Summary]]:
@@ -89,9 +90,9 @@ def open_journal(path: Path | None) -> Iterator[Journal]:
 
 def _encode(item: Item) -> str:
     # orjson refuses a name that is not UTF-8.
-    return json.dumps([item.path, item.name, item.problem and astuple(item.problem), *item[3:]])
+    return json.dumps([item.path, item.name, item.problem and astuple(item.problem), *item[3:-1]])
 
 
-def _decode(key: str) -> Item:
-    path, name, problem, *rest = json.loads(key)
-    return Item(path, name, problem and Finding(*problem), *rest)
+def _decode(key: str, stamp: str | None = None) -> Item:
+    path, name, problem, output, place, is_clip = json.loads(key)
+    return Item(path, name, problem and Finding(*problem), output, place, is_clip, stamp)

@@ -24,7 +24,9 @@ from pyspatial.progress import track
 from pyspatial.schema import StrPath
 
 JOURNAL = ".journal.sqlite"
-_MAX_CHUNK = 64
+_MAX_CHUNK = 128
+_LOOKS_HERE = 2_000
+"""Seeing whether so many items have changed takes as long as starting the workers, who look at the rest."""
 
 
 class Run(NamedTuple):
@@ -83,12 +85,12 @@ class Run(NamedTuple):
             # A wrong address shows now, and not after a long search.
             pool = stack.enter_context(dask_pool(self.scheduler, shared)) if self.scheduler else None
             with track("Finding items", None):
-                due, reused = journal.list_items(items, job.is_done)
+                due, reused = journal.list_items(items, job.is_done, _LOOKS_HERE)
             if due:
                 pool = pool or stack.enter_context(local_pool(due, self.cores))
                 with track(f"{doing} {due + reused:,} items", due + reused) as advance:
                     advance(reused)
-                    _feed(pool, job, journal, due, advance)
+                    reused += _feed(pool, job, journal, due, advance)
         return reused
 
     def report(self, journal: Journal, command: str, reused: int) -> Report:
@@ -110,21 +112,21 @@ def job_key(command: str, *options: object) -> str:
 
 def option_files(files: StrPath | Iterable[StrPath] | None) -> list[Path]:
     """The files that an option names, as every worker finds them. A missing one fails the call, not each item."""
-    paths = [
-        Path(file).absolute() for file in ([files] if isinstance(files, str | os.PathLike) else files or ())
-    ]
+    paths = [Path(file).absolute() for file in ([files] if isinstance(files, str | os.PathLike) else files or ())]
     for path in paths:
         with reading(path, "a file"):
             path.stat()
     return paths
 
 
-def _feed(pool: Pool, job: Job, journal: Journal, due: int, advance: Callable[[int], None]) -> None:
-    """Keep every worker one chunk ahead. Chunks shrink toward the end, so that all finish together."""
+def _feed(pool: Pool, job: Job, journal: Journal, due: int, advance: Callable[[int], None]) -> int:
+    """Keep every worker one chunk ahead, and count the items that they found unchanged."""
+    unchanged = 0
     fresh, handed_back = journal.due_items(), deque[Item]()
     running: dict[Future[list[Outcome]], list[Item]] = {}
     while due or running:
         while due and len(running) < 2 * (width := pool.width()):
+            # Chunks shrink toward the end, so that all finish together.
             size = max(1, min(_MAX_CHUNK, due // (4 * width)))
             chunk = [handed_back.popleft() for _ in range(min(size, len(handed_back)))]
             chunk += islice(fresh, size - len(chunk))
@@ -136,7 +138,9 @@ def _feed(pool: Pool, job: Job, journal: Journal, due: int, advance: Callable[[i
             journal.record(zip(chunk, outcomes, strict=False))
             handed_back += chunk[len(outcomes) :]
             due += len(chunk) - len(outcomes)
+            unchanged += sum(outcome.summary is None for outcome in outcomes)
             advance(len(outcomes))
+    return unchanged
 
 
 def _outcomes(future: "Future[list[Outcome]]", chunk: list[Item]) -> list[Outcome]:
@@ -145,9 +149,7 @@ def _outcomes(future: "Future[list[Outcome]]", chunk: list[Item]) -> list[Outcom
     except (PyspatialError, OSError):
         raise
     except CancelledError as error:
-        message = (
-            "The Dask scheduler has gone. What is finished is kept: start it, and run the command again."
-        )
+        message = "The Dask scheduler has gone. What is finished is kept: start it, and run the command again."
         raise InputError(message, "no-scheduler") from error
     except Exception as error:
         if type(error).__name__ != "KilledWorker":  # Dask's, which is not imported for a local run.

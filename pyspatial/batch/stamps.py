@@ -82,9 +82,7 @@ def _outside_raw_sequence(place: Path) -> Iterator[StrPath]:
         yield from (*recording.left.rows["path"].drop_nulls(), *recording.right.rows["path"].drop_nulls())
 
 
-def _statuses(
-    path: str, name: str, above: tuple[tuple[int, int], ...]
-) -> Iterator[tuple[str, os.stat_result | None]]:
+def _statuses(path: str, name: str, above: tuple[tuple[int, int], ...]) -> Iterator[tuple[str, os.stat_result | None]]:
     # pathlib would triple the cost of resuming a run.
     try:
         status = os.stat(path)  # noqa: PTH116

@@ -95,8 +95,7 @@ def _compare(tables: Tables) -> tuple[list[Row], dict[str, dict[str, Any]]]:
     spreads: dict[str, dict[str, Any]] = {}
     items = tables.items.select("item", "kind").collect()
     kinds = {
-        kind: (items["kind"] == kind).fill_null(False).to_numpy()
-        for kind in items["kind"].drop_nulls().unique().sort()
+        kind: (items["kind"] == kind).fill_null(False).to_numpy() for kind in items["kind"].drop_nulls().unique().sort()
     }
     for metric in tables.metrics:
         column = tables.items.select(pl.col(metric).cast(pl.Float64)).collect().to_series().to_numpy()
@@ -130,6 +129,4 @@ def _deviations(values: np.ndarray) -> np.ndarray:
     distances = abs(scaled - np.median(scaled))
     spread = 1.4826 * np.median(distances)
     # If most values are equal, the median distance is 0 and the mean one stands in.
-    return distances / (
-        max(spread, _LEAST_LOG_SPREAD) if is_positive else spread or 1.2533 * distances.mean()
-    )
+    return distances / (max(spread, _LEAST_LOG_SPREAD) if is_positive else spread or 1.2533 * distances.mean())

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pickle import UnpicklingError, dump, load
 from queue import SimpleQueue
@@ -41,7 +42,7 @@ class Worker:
         if isinstance(reply := self._ask(job, chunk), list):
             return reply
         if len(chunk) > 1:  # Each goes on its own, which shows the one to blame.
-            return [self.do_chunk(job, [item])[0] for item in chunk]
+            return _until_time_is_up(lambda item: self.do_chunk(job, [item])[0], chunk)
         # The death may have had nothing to do with the item, so it gets a second try.
         reply = self._ask(job, chunk)
         return reply if isinstance(reply, list) else [crash(chunk[0], _cause_of_death(reply))]
@@ -102,14 +103,19 @@ def serve() -> None:
     threading.Thread(target=listen, daemon=True).start()
     while True:
         job, chunk = requests.get()
-        outcomes, deadline = [], time.monotonic() + CHUNK_S
-        for item in chunk:
-            outcomes.append(job.do(item))
-            if time.monotonic() > deadline:
-                break
+        outcomes = _until_time_is_up(job.do, chunk)
         with suppress(BrokenPipeError):
             dump(outcomes, replies)
             replies.flush()
+
+
+def _until_time_is_up(do: Callable[[Item], Outcome], chunk: list[Item]) -> list[Outcome]:
+    outcomes, deadline = [], time.monotonic() + CHUNK_S
+    for item in chunk:
+        outcomes.append(do(item))
+        if time.monotonic() > deadline:
+            break
+    return outcomes
 
 
 def _cause_of_death(status: int) -> str:

@@ -28,9 +28,7 @@ def check(
             help="A capture, a dataset or its profile, a sequence, controls, or a folder of them.",
         ),
     ],
-    quick: Annotated[
-        bool, typer.Option("--quick", help="Skip the digests, and take only twelve pairs.")
-    ] = False,
+    quick: Annotated[bool, typer.Option("--quick", help="Skip the digests, and take only twelve pairs.")] = False,
     intrinsics: IntrinsicsOption = None,
     watermark: Annotated[
         str | None,
@@ -54,9 +52,7 @@ def check(
         options: dict[str, Any] = {
             "quick": quick,
             "intrinsics": parse_intrinsics(intrinsics),
-            "watermark": None
-            if watermark is None
-            else parse_numbers(watermark, "--watermark", "x,y,cell,bits"),
+            "watermark": None if watermark is None else parse_numbers(watermark, "--watermark", "x,y,cell,bits"),
             "calibration": calibration or None,
         }
         if is_alone(paths, CHECKABLE.find):

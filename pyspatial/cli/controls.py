@@ -29,39 +29,27 @@ app.add_typer(controls, name="controls", help="Lay camera moves over observed pa
 
 @controls.command()
 def build(
-    source: Annotated[
-        Path, typer.Argument(help="A folder above SpatialVID annotations, or any trajectories.")
-    ],
+    source: Annotated[Path, typer.Argument(help="A folder above SpatialVID annotations, or any trajectories.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The controls folder.")],
     more: Annotated[list[Path] | None, typer.Argument(help="Further sources.")] = None,
-    check: Annotated[
-        bool, typer.Option("--check", help="Write nothing: derive every pose again and compare.")
-    ] = False,
-    spec: Annotated[
-        list[Path] | None, typer.Option(metavar="FILE", help="A NeoVerse spec. Repeatable.")
-    ] = None,
+    check: Annotated[bool, typer.Option("--check", help="Write nothing: derive every pose again and compare.")] = False,
+    spec: Annotated[list[Path] | None, typer.Option(metavar="FILE", help="A NeoVerse spec. Repeatable.")] = None,
     moves: Annotated[
         list[str] | None,
         typer.Option(metavar="A,B", help="Built-in moves. [default: the twelve, if no --spec]"),
     ] = None,
     frames: Annotated[int | None, typer.Option(help="Frames of a built-in move. [default: 81]")] = None,
-    angle: Annotated[
-        float | None, typer.Option(help="Degrees of a pan, tilt or orbit. [default: 15]")
-    ] = None,
+    angle: Annotated[float | None, typer.Option(help="Degrees of a pan, tilt or orbit. [default: 15]")] = None,
     distance: Annotated[float | None, typer.Option(help="Length of a straight move. [default: 0.1]")] = None,
     orbit_radius: Annotated[float | None, typer.Option(help="Radius of an orbit. [default: 1]")] = None,
     scale: Annotated[
         Literal["fixed", "scene"] | None,
         typer.Option(help="Distances in the source's units, or in its median depth. [default: fixed]"),
     ] = None,
-    ids: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Only these sources, one ID a line.")
-    ] = None,
+    ids: Annotated[Path | None, typer.Option(metavar="FILE", help="Only these sources, one ID a line.")] = None,
     sample: Annotated[int | None, typer.Option(metavar="N", help="Only N sources, drawn by --seed.")] = None,
     seed: Annotated[int | None, typer.Option(help="The seed of --sample. [default: 0]")] = None,
-    videos: Annotated[
-        bool, typer.Option("--videos", help="Also cut each video to its sampled frames.")
-    ] = False,
+    videos: Annotated[bool, typer.Option("--videos", help="Also cut each video to its sampled frames.")] = False,
     format: Annotated[
         Literal["json", "parquet"] | None,
         typer.Option(help="A transforms.json for each case, or a table for each source. [default: json]"),
@@ -103,16 +91,10 @@ def build(
             "intrinsics": parse_intrinsics(intrinsics),
         }
         if check and (scheduler or cores):
-            raise InputError(
-                "--check runs on this machine's cores. Leave out --scheduler and --cores.", "bad-option"
-            )
+            raise InputError("--check runs on this machine's cores. Leave out --scheduler and --cores.", "bad-option")
         if check or builds_at_once(sources, out, options, as_run=bool(results or scheduler or cores)):
-            return run_alone(
-                lambda: build_controls(sources, out, check=check, **options), source, results, out
-            )
-        return batch.build_controls_many(
-            sources, out, results=results, scheduler=scheduler, cores=cores, **options
-        )
+            return run_alone(lambda: build_controls(sources, out, check=check, **options), source, results, out)
+        return batch.build_controls_many(sources, out, results=results, scheduler=scheduler, cores=cores, **options)
 
     run(job, path=out, kind="controls", as_json=as_json, page=page, show=print_summary)
 
@@ -123,15 +105,9 @@ def warp(
     source: Annotated[Path, typer.Argument(help="What it was built from, with its depth and pictures.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder of warped cases.")],
     moves: Annotated[list[str] | None, typer.Option(metavar="A,B", help="Only these moves.")] = None,
-    scene: Annotated[
-        list[str] | None, typer.Option(metavar="ID", help="Only this source. Repeatable.")
-    ] = None,
-    size: Annotated[
-        str | None, typer.Option(metavar="WxH", help="[default: the size in the controls]")
-    ] = None,
-    pictures: Annotated[
-        bool, typer.Option("--pictures", help="Write PNG frames in place of videos.")
-    ] = False,
+    scene: Annotated[list[str] | None, typer.Option(metavar="ID", help="Only this source. Repeatable.")] = None,
+    size: Annotated[str | None, typer.Option(metavar="WxH", help="[default: the size in the controls]")] = None,
+    pictures: Annotated[bool, typer.Option("--pictures", help="Write PNG frames in place of videos.")] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Move each source frame by its depth into the target cameras: colour, holes and depth for each case."""

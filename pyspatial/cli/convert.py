@@ -26,18 +26,14 @@ _TARGETS = (
     "A trajectory: tum, kitti, euroc, colmap, nerfstudio, realestate10k, spatialvid, parquet, controls, neoverse. "
     "Stereo + IMU: stereo-raw, asl, orbslam3. Posed depth: tiff."
 )
-TopicOption = Annotated[
-    str | None, typer.Option(metavar="TOPIC", help="stereo-raw: in a bag that has several.")
-]
+TopicOption = Annotated[str | None, typer.Option(metavar="TOPIC", help="stereo-raw: in a bag that has several.")]
 
 
 @app.command()
 def convert(
     sources: Annotated[
         list[Path],
-        typer.Argument(
-            metavar="SOURCE...", help="A trajectory, dataset, sequence or bag, or a folder of them."
-        ),
+        typer.Argument(metavar="SOURCE...", help="A trajectory, dataset, sequence or bag, or a folder of them."),
     ],
     destination: Annotated[
         Path,
@@ -91,9 +87,7 @@ def convert(
             "imu_topic": imu_topic,
         }
         if converts_alone(sources, to, source_format):
-            return run_alone(
-                lambda: convert(sources[0], destination, to, **options), sources[0], results, destination
-            )
+            return run_alone(lambda: convert(sources[0], destination, to, **options), sources[0], results, destination)
         return batch.convert_many(
             sources, destination, to, results=results, scheduler=scheduler, cores=cores, **options
         )

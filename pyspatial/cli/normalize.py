@@ -6,36 +6,55 @@ from typing import Annotated
 import typer
 
 from pyspatial.cli.app import app
-from pyspatial.cli.reporting import JsonOption, run
+from pyspatial.cli.options import CoresOption, ResultsOption, SchedulerOption
+from pyspatial.cli.reporting import JsonOption, PageOption, run
+from pyspatial.cli.summary import print_summary
 from pyspatial.errors import InputError
 from pyspatial.findings import Report
 
 
 @app.command()
 def normalize(
-    raw: Annotated[Path | None, typer.Argument(metavar="RAW", help="A raw stereo + IMU sequence.")] = None,
+    raw: Annotated[
+        list[Path] | None, typer.Argument(metavar="RAW...", help="A raw stereo + IMU sequence, or a folder of them.")
+    ] = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Where the normalized sequence goes.")
+        Path | None, typer.Option(metavar="DIR", help="Where the normalized sequence goes, or all of them.")
     ] = None,
     manifest: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Take the paths from this file, and write its report.")
     ] = None,
-    link: Annotated[
-        bool, typer.Option("--link", help="Hard-link the frames, in place of copying them.")
-    ] = False,
+    link: Annotated[bool, typer.Option("--link", help="Hard-link the frames, in place of copying them.")] = False,
+    results: ResultsOption = None,
+    scheduler: SchedulerOption = None,
+    cores: CoresOption = None,
     as_json: JsonOption = False,
+    page: PageOption = None,
 ) -> None:
     """Validate a raw stereo + IMU sequence, and write it in the normalized layout."""
 
     def job() -> Report:
+        from pyspatial import batch
+        from pyspatial.batch.alone import is_alone, run_alone
+        from pyspatial.batch.discovery import RAW_SEQUENCES
+
         if manifest and not (raw or out):
             from pyspatial.stereo.manifest import normalize_manifest
 
-            return normalize_manifest(manifest, link=link)
+            return run_alone(lambda: normalize_manifest(manifest, link=link), manifest, results)
         if raw and out and not manifest:
             from pyspatial.stereo.normalize import normalize
 
-            return normalize(raw, out, link=link)
+            if is_alone(raw, RAW_SEQUENCES.find):
+                return run_alone(lambda: normalize(raw[0], out, link=link), raw[0], results, out)
+            return batch.normalize_many(raw, out, link=link, results=results, scheduler=scheduler, cores=cores)
         raise InputError("Give either RAW and --out DIR, or --manifest FILE.", "usage")
 
-    run(job, path=raw or manifest or Path(), kind="normalized-sequence", as_json=as_json)
+    run(
+        job,
+        path=raw[0] if raw else manifest or Path(),
+        kind="normalized-sequence",
+        as_json=as_json,
+        page=page,
+        show=print_summary,
+    )

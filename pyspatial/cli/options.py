@@ -22,9 +22,7 @@ SourceFormatOption = Annotated[
     str | None, typer.Option("--from", metavar="FORMAT", help="The source's format, if it cannot be told.")
 ]
 FpsOption = Annotated[float | None, typer.Option(help="The frame rate, where a source has none.")]
-SizeOption = Annotated[
-    str | None, typer.Option(metavar="WxH", help="The image size, where a source has none.")
-]
+SizeOption = Annotated[str | None, typer.Option(metavar="WxH", help="The image size, where a source has none.")]
 SpareIntrinsicsOption = Annotated[
     str | None, typer.Option(metavar="FX,FY,CX,CY", help="In pixels, where a source has none.")
 ]
@@ -37,9 +35,7 @@ ResultsOption = Annotated[
 SchedulerOption = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run many items on this Dask scheduler's workers.")
 ]
-CoresOption = Annotated[
-    int | None, typer.Option(min=1, metavar="N", help="Run many items on N cores. [default: all]")
-]
+CoresOption = Annotated[int | None, typer.Option(min=1, metavar="N", help="Run many items on N cores. [default: all]")]
 
 
 def parse_intrinsics(text: str | None) -> list[float] | None:

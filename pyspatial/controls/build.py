@@ -92,9 +92,7 @@ def choose_recipe(
     """From the options of `build_controls`. One that is left out has its default, or is as in `stored`."""
     settings = {name: value for name, value in options.items() if value is not None}
     variations = {name: settings.pop(name) for name in _VARIATIONS if name in settings}
-    settings = {
-        name: _AS_STORED[name](value) if name in _AS_STORED else value for name, value in settings.items()
-    }
+    settings = {name: _AS_STORED[name](value) if name in _AS_STORED else value for name, value in settings.items()}
     chosen = choose_specs(specs, moves, **variations)
     if stored is None:
         return Recipe(chosen, Settings(**settings))
@@ -131,9 +129,7 @@ def _build(roots: list[Path], out: Path, recipe: Recipe, inputs: Iterable[Path])
     with (
         suppress(NothingMadeError),
         whole_folder(out, lambda folder: set(ControlsFolder(folder).indexed_files())) as draft,
-        in_threads(
-            partial(write_prepared, recipe=recipe, out=draft), prepare_all(sources, recipe)
-        ) as records,
+        in_threads(partial(write_prepared, recipe=recipe, out=draft), prepare_all(sources, recipe)) as records,
     ):
         counts = write_index(draft, recipe, noted(records))
         if not counts["sources"]:

@@ -33,9 +33,7 @@ def clips(repository, root):
         for index in range(first, first + count):
             clip = root / "annotations" / group / f"clip{index:04d}"
             shutil.copytree(source / "annotations" / group / "hall-walk", clip)
-            shutil.copy(
-                source / "depths" / group / "hall-walk.zip", root / "depths" / group / f"{clip.name}.zip"
-            )
+            shutil.copy(source / "depths" / group / "hall-walk.zip", root / "depths" / group / f"{clip.name}.zip")
             poses = np.load(clip / "poses.npy")
             poses[:, :3] *= 1 + index * 1e-5
             np.save(clip / "poses.npy", poses)
@@ -48,16 +46,12 @@ def clips(repository, root):
 
 @pytest.fixture(scope="session")
 def tables():
-    return lambda folder: [
-        pl.read_parquet(folder / name, glob=False) for name in ("items.parquet", "findings.parquet")
-    ]
+    return lambda folder: [pl.read_parquet(folder / name, glob=False) for name in ("items.parquet", "findings.parquet")]
 
 
 @pytest.fixture(scope="session")
 def contents():
-    return lambda folder: {
-        path.relative_to(folder): path.is_file() and path.read_bytes() for path in folder.rglob("*")
-    }
+    return lambda folder: {path.relative_to(folder): path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
 @pytest.fixture

@@ -31,9 +31,7 @@ def test_bad_items_are_reported_and_the_rest_is_checked(cli, clips, repository, 
     for row in items.filter("ok").iter_rows(named=True):
         alone = pyspatial.check(row["path"])
         assert row["consistency"] == alone.metrics.get("consistency")
-        assert findings.filter(item=row["item"])["code"].to_list() == [
-            finding.code for finding in alone.findings
-        ]
+        assert findings.filter(item=row["item"])["code"].to_list() == [finding.code for finding in alone.findings]
     counted = {(row["severity"], row["code"]): row["items"] for row in outcome.json["by_finding"]}
     assert counted[("error", "unreadable")] == counted[("error", "missing-file")] == 1
     assert {row["item"].rpartition("/")[2] for row in outcome.json["outliers"]} == {"clip0005", "flagged"}
@@ -41,10 +39,12 @@ def test_bad_items_are_reported_and_the_rest_is_checked(cli, clips, repository, 
     assert "clip0005" in cli("check", root, "--results", tmp_path / "r").stdout
 
 
-def test_only_what_changed_is_done_again(clips, tmp_path, monkeypatch):
+@pytest.mark.parametrize("looks_here", [1, 100], ids=["seen by workers", "seen here"])
+def test_only_what_changed_is_done_again(clips, tmp_path, monkeypatch, looks_here):
     def reused(**options):
         return check_many(root, results=tmp_path / "r", **options).metrics["reused"]
 
+    monkeypatch.setattr(running, "_LOOKS_HERE", looks_here)
     root = clips(5)
     assert (reused(), reused()) == (0, 5)
     poses = root / "annotations/group_0001/clip0000/poses.npy"

@@ -48,9 +48,7 @@ def test_a_finished_build_is_mended_in_place(clips, out, expected, contents):
     assert kept.stat().st_mtime_ns == untouched.st_mtime_ns
 
 
-def test_a_killed_build_leaves_the_old_one_and_goes_on(
-    clips, out, expected, contents, start, wait_until, tmp_path
-):
+def test_a_killed_build_leaves_the_old_one_and_goes_on(clips, out, expected, contents, start, wait_until, tmp_path):
     root = clips(600)
     pyspatial.build_controls(root, out, moves=["boom_up"], sample=1)
     old = contents(out)

@@ -24,6 +24,14 @@ def test_each_sequence_is_normalized_as_it_is_alone(sequences, contents, tmp_pat
     assert contents(out / "day1/b") == contents(out / "day2/a") == contents(tmp_path / "alone")
 
 
+def test_the_command_takes_a_root_or_one_sequence(cli, sequences, tables, tmp_path):
+    root = sequences("a", "b")
+    many = cli("normalize", root, "--out", tmp_path / "all", "--results", tmp_path / "r", "--json")
+    assert (many.status, tables(tmp_path / "r")[0]["stereo_pairs"].to_list()) == (0, [12, 12])
+    one = cli("normalize", root / "a", "--out", tmp_path / "one", "--json")
+    assert (one.json["kind"], (tmp_path / "one/sequence.json").is_file()) == ("normalized-sequence", True)
+
+
 def test_linking_frames_does_not_outdate_them(sequences, tmp_path):
     root = sequences("a", "b")
     assert [normalize_many(root, tmp_path / "out", link=True).metrics["reused"] for _ in range(2)] == [0, 2]
@@ -39,18 +47,14 @@ def test_trajectories_keep_their_places_and_never_share_one(cli, repository, roo
     assert (outcome.status, outcome.json["metrics"]["items"]) == (1, 4)
     assert "a.txt" in outcome.finding("output-collision")["message"]
     assert "README.txt" in outcome.finding("not-a-source")["message"]
-    written = sorted(
-        path.relative_to(tmp_path / "out").as_posix() for path in (tmp_path / "out").rglob("*.txt")
-    )
+    written = sorted(path.relative_to(tmp_path / "out").as_posix() for path in (tmp_path / "out").rglob("*.txt"))
     assert written == ["a.txt", "b.txt", "scenes/room.v2.txt"]
     assert np.allclose(np.loadtxt(tmp_path / "out/b.txt"), np.loadtxt(samples / "kitti.txt"), atol=1e-5)
 
 
 def test_files_may_be_named_one_by_one(cli, repository, tmp_path):
     samples = repository / "fixtures/trajectories"
-    assert (
-        cli("convert", samples / "tum.txt", samples / "colmap", tmp_path / "out", "--to", "euroc").status == 0
-    )
+    assert cli("convert", samples / "tum.txt", samples / "colmap", tmp_path / "out", "--to", "euroc").status == 0
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["colmap.csv", "tum.csv"]
 
 
@@ -72,7 +76,5 @@ def test_the_output_is_guarded(sequences, tmp_path):
         normalize_many(root, tmp_path / "out")
     (tmp_path / "out/a").mkdir()
     (tmp_path / "out/a/mine.txt").write_text("mine")
-    assert [finding.code for finding in normalize_many(root, tmp_path / "out").findings] == [
-        "output-in-the-way"
-    ]
+    assert [finding.code for finding in normalize_many(root, tmp_path / "out").findings] == ["output-in-the-way"]
     assert (tmp_path / "out/a/mine.txt").read_text() == "mine"

@@ -35,9 +35,7 @@ def cluster(start, wait_until, tmp_path):
         yield client, {worker.pid: worker for worker in workers}
 
 
-def test_a_killed_worker_loses_nothing_and_counts_nothing_twice(
-    cluster, clips, wait_until, contents, tables, tmp_path
-):
+def test_a_killed_worker_loses_nothing_and_counts_nothing_twice(cluster, clips, wait_until, contents, tables, tmp_path):
     (client, workers), root, out = cluster, clips(40), tmp_path / "out"
     address, pids = client.scheduler.address, client.run(os.getpid)
     (root / "annotations/group_0001/clip0007/poses.npy").write_bytes(b"junk")

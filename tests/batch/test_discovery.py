@@ -7,9 +7,7 @@ from pyspatial.batch.discovery import CHECKABLE, RECORDINGS, find_items, list_ro
 
 
 def found(*paths, kind=CHECKABLE):
-    return {
-        item.name: item.problem and item.problem.code for item in find_items(list_roots(paths), kind.find)
-    }
+    return {item.name: item.problem and item.problem.code for item in find_items(list_roots(paths), kind.find)}
 
 
 def test_items_of_every_kind_come_in_sorted_order(repository, sequences):
