@@ -21,6 +21,7 @@ import psutil
 from benchmarks.harness import PYSPATIAL, Case, Size
 
 FIXTURE = Path(__file__).parents[2] / "fixtures/spatialvid"
+SPATIALVID_CLIPS, WORKERS = 2_700_000, 100
 JOBS = {
     "check": ["check"],
     "parquet": ["controls", "build", "--out", "controls", "--format", "parquet"],
@@ -34,6 +35,8 @@ class Cost(NamedTuple):
     cpu_s: float
     peak_mb: float
     """Of the command and its workers together."""
+    own_cpu_s: float
+    """Of the command's own process: listing, the journal, the tables and the manifest."""
 
 
 def cases(size: Size, scratch: Path) -> Iterator[Case]:
@@ -77,18 +80,29 @@ def measure(arguments: list[Any], out: Path, cores: int) -> Cost:
     pin = partial(os.sched_setaffinity, 0, sorted(os.sched_getaffinity(0))[:cores])
     before_s, start, peak = cpu_s(), time.perf_counter(), 0
     process = psutil.Popen([PYSPATIAL, *arguments], cwd=out, stdout=subprocess.DEVNULL, preexec_fn=pin)
-    family, looks = [process], 0
+    family, looks, own_s = [process], 0, 0.0
     while process.poll() is None:
         looks += 1
         try:
             family = [process, *process.children()] if looks % 20 == 0 else family
             peak = max(peak, sum(member.memory_info().rss for member in family))
+            own_s = sum(process.cpu_times()[:2])
         except psutil.NoSuchProcess:
             family = [process]
         time.sleep(0.02)
     if process.returncode:
         raise SystemExit(f"pyspatial {arguments} ended with status {process.returncode}")
-    return Cost(time.perf_counter() - start, cpu_s() - before_s, peak / 2**20)
+    return Cost(time.perf_counter() - start, cpu_s() - before_s, peak / 2**20, own_s)
+
+
+def estimate(job: str, clips: int, cost: Cost) -> str:
+    """The workers share their part. What the command's own process does is not shared, and is added in full."""
+    own_s, shared_s = cost.own_cpu_s / clips, (cost.cpu_s - cost.own_cpu_s) / clips
+    minutes = SPATIALVID_CLIPS * (own_s + shared_s / WORKERS) / 60
+    return (
+        f"Estimate, {job} on SpatialVID with {WORKERS} one-core workers and a file system that keeps up: "
+        f"{SPATIALVID_CLIPS:,} clips × ({shared_s * 1e3:.2f} ms / {WORKERS} + {own_s * 1e3:.2f} ms) = {minutes:.0f} min"
+    )
 
 
 def main() -> None:
@@ -101,6 +115,7 @@ def main() -> None:
     print(
         "| job | clips | ms a clip | CPU ms a clip | peak MB | two cores against one | resuming |\n" + "|---" * 7 + "|"
     )
+    estimates = {}
     for count in options.clips:
         with tempfile.TemporaryDirectory(dir=options.scratch) as name:
             source, out = make_clips(Path(name, "clips").absolute(), count), Path(name, "out")
@@ -118,6 +133,8 @@ def main() -> None:
                     f"{again.wall_s / two.wall_s:.1%} of the time, {again.cpu_s / two.cpu_s:.1%} of the CPU",
                 ]
                 print(f"| {job} | {count:,} |", " | ".join(cells), "|", flush=True)
+                estimates[job] = estimate(job, count, two)
+    print("", *estimates.values(), sep="\n")
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ def is_alone(paths: Sequence[Path], find: Finder) -> bool:
         return False
     if not (path := paths[0]).is_dir():
         return path.exists() or not any(root.exists() for root in list_roots(path))
-    found = list(islice(find(path), 2))
+    found = list(islice((item for item in find(path) if not item.is_passed_over), 2))
     if not found or Path(found[0].path) == path:
         return True
     from pyspatial.datasets.opening import find_profile

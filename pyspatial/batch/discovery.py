@@ -25,6 +25,10 @@ class Item(NamedTuple):
     stamp: str | None = None
     """Of an earlier run's outcome, if a worker is to see whether that still holds."""
 
+    @property
+    def is_passed_over(self) -> bool:
+        return self.problem is not None and self.problem.severity != "error"
+
 
 class Kind(NamedTuple):
     """What a command works on."""
@@ -122,11 +126,15 @@ def find_items(roots: Sequence[Path], find: Finder) -> Iterator[Item]:
 
 def _or_root(items: Iterator[Item], root: Path) -> Iterator[Item]:
     """A path that was named and holds nothing is handed to the command, which says what it expected."""
+    holds_any = False
     try:
-        yield next(items, None) or Item(str(root))
+        for item in items:
+            holds_any |= not item.is_passed_over
+            yield item
+        if not holds_any:
+            yield Item(str(root))
     except PyspatialError as error:
         yield Item(str(root), problem=Finding.from_error(error))
-    yield from items
 
 
 def _walk(folder: Path, kind: Kind, above: frozenset[tuple[int, int]]) -> Generator[Item, None, tuple[str, set[str]]]:

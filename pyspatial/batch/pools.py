@@ -1,5 +1,6 @@
 """Where chunks of items run: on this machine's cores, or on a Dask cluster."""
 
+import logging
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -68,7 +69,7 @@ def dask_pool(address: str, shared: Sequence[Path]) -> Iterator[Pool]:
             "address that it prints.",
             "no-scheduler",
         ) from error
-    with client:
+    with _without_tracebacks("distributed.client"), client:
         try:
             with track("Waiting for a Dask worker", None):
                 client.wait_for_workers(1, timeout=_FIRST_WORKER_S)
@@ -107,6 +108,20 @@ def do_on_cluster(job: Job, chunk: list[Item], version: str, shared: Sequence[Pa
         return worker.do_chunk(job, chunk)
     finally:
         _idle_on_cluster.put(worker)
+
+
+@contextmanager
+def _without_tracebacks(logger: str) -> Iterator[None]:
+    """Dask logs one when it loses its scheduler, which the run reports in plain words."""
+
+    def is_plain(record: logging.LogRecord) -> bool:
+        return not record.exc_info
+
+    logging.getLogger(logger).addFilter(is_plain)
+    try:
+        yield
+    finally:
+        logging.getLogger(logger).removeFilter(is_plain)
 
 
 def _close_idle() -> None:

@@ -85,7 +85,7 @@ def _spool(
             findings.write(orjson.dumps({"item": name, **finding}, option=orjson.OPT_APPEND_NEWLINE))
             counts[finding["severity"]] += 1
             flagged = True if finding["code"] == "non-trainable" else flagged
-        if item.problem and item.problem.severity != "error":
+        if item.is_passed_over:
             continue
         row = {
             **summary["details"],

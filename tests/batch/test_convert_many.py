@@ -58,6 +58,13 @@ def test_files_may_be_named_one_by_one(cli, repository, tmp_path):
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["colmap.csv", "tum.csv"]
 
 
+def test_a_folder_of_notes_alone_is_no_success(cli, root, tmp_path):
+    root.mkdir()
+    (root / "README.txt").write_text("Some notes.\n")
+    assert cli("convert", root, tmp_path / "out", "--to", "tum", "--json").codes == ["unknown-layout"]
+    assert not convert_many(root, tmp_path / "out", "tum").ok
+
+
 def test_clips_are_converted_and_a_new_option_does_them_again(clips, tmp_path):
     root = clips(3)
     reused = [convert_many(root, tmp_path / "out", to).metrics["reused"] for to in ("tum", "tum", "kitti")]
