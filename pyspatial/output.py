@@ -1,6 +1,7 @@
 """Safe writing: an output appears whole or not at all, and never in place of an input or a stranger's files."""
 
 import os
+import re
 import shutil
 import sys
 from collections.abc import Callable, Collection, Iterator
@@ -130,6 +131,15 @@ def _workspace(destination: Path) -> Iterator[Path]:
         _clear(workspace, destination)
         try:
             yield workspace
+        except PyspatialError:
+            raise
+        except Exception as error:
+            # A failed write names no file, or a draft that is about to go. polars wraps its own in other errors.
+            wrapped = re.search(r"\(os error (\d+)\)", str(error))
+            number = int(wrapped[1]) if wrapped else getattr(error, "errno", None)
+            if number and Path(getattr(error, "filename", None) or workspace).is_relative_to(workspace):
+                raise OSError(number, os.strerror(number), str(destination)) from error
+            raise
         finally:
             _clear(workspace, destination)
             shutil.rmtree(workspace, ignore_errors=True)

@@ -7,6 +7,7 @@ import shutil
 import signal
 import sys
 import time
+from multiprocessing import forkserver
 
 import child
 import pytest
@@ -60,6 +61,9 @@ def start(repository, tmp_path_factory, cli):
     assert cli("controls", "build", inputs / "capture", "--out", inputs / "cases", "--frames", "9").status == 0
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["child"])
+    with pytest.MonkeyPatch.context() as patch:  # The server does not take over sys.path before Python 3.13.
+        patch.setenv("PYTHONPATH", str(repository / "tests"), prepend=os.pathsep)
+        forkserver.ensure_running()
 
     def start(line, **limits):
         process = context.Process(target=child.run, args=(folder, line.split(), limits))

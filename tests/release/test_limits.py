@@ -35,14 +35,14 @@ def huge_frame(package):
     png = b"".join(struct.pack(">I", len(c) - 4) + c + struct.pack(">I", zlib.crc32(c)) for c in chunks)
     with zipfile.ZipFile(package / "depth.zip", "w") as archive:
         archive.writestr("depth_0.exr", b"\x89PNG\r\n\x1a\n" + png)
-    return "check capture --quick", "100000×100000, and the limit"
+    return "check capture", "100000×100000, and the limit"
 
 
 def huge_member(package):
     with zipfile.ZipFile(package / "depth.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("depth_0.exr", bytes(1000))
         archive.getinfo("depth_0.exr").file_size = 3 << 30
-    return "check capture --quick", "past the 1 GiB limit"
+    return "check capture", "past the 1 GiB limit"
 
 
 def huge_json(package):

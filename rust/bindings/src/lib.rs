@@ -17,6 +17,8 @@ mod text;
 
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    // A panic reaches Python as an exception with its message, or a codec's becomes a finding. Neither is printed.
+    std::panic::set_hook(Box::new(|_| {}));
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     consistency::register(module)?;
     controls::register(module)?;
