@@ -31,7 +31,9 @@ def score(
         Literal["none", "se3", "sim3"], typer.Option(help="What is fitted before ATE and RPE. sim3 fits a scale.")
     ] = "sim3",
     out: Annotated[Path | None, typer.Option(metavar="FILE.parquet", help="Also write a row for each case.")] = None,
-    by_frame: Annotated[bool, typer.Option("--by-frame", help="Pair by frame even if both have clocks.")] = False,
+    by_frame: Annotated[
+        bool, typer.Option("--by-frame", help="Pair by frame, whatever clocks and image names say.")
+    ] = False,
     target_format: Annotated[str | None, typer.Option(metavar="FORMAT", help="If it cannot be told.")] = None,
     estimate_format: Annotated[str | None, typer.Option(metavar="FORMAT", help="If it cannot be told.")] = None,
     as_json: JsonOption = False,

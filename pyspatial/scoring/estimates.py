@@ -37,11 +37,11 @@ class Attempt:
 class Estimates:
     """Files or folders named by case ID, or laid out as `<scene_id>/<move>` like the controls themselves."""
 
-    def __init__(self, root: Path, format: str | None) -> None:
+    def __init__(self, root: Path, format: str | None, by_frame: bool) -> None:
         if not root.is_dir():
             raise InputError(f"{root}: is no folder. Against controls, give a folder of estimates by case ID.")
         self.root, self._format = root / CASES if (root / CASES).is_dir() else root, format
-        self._names = _index(self.root)
+        self._by_frame, self._names = by_frame, _index(self.root)
         self._last: tuple[bytes, Located] | None = None
         self.unclaimed = set(self._names)
 
@@ -77,7 +77,14 @@ class Estimates:
             raise InputError(f"{self.root}: {' and '.join(sorted(names))} are one case. Keep one of them.")
         estimate = self._read(path := self.root / names[0])
         require_trainable(estimate, path)
-        pairs = pair_poses(case.as_trajectory(), estimate)
+        target = Trajectory(case.world_from_cam, np.arange(len(case.source_frame)))
+        pairs = pair_poses(target, estimate, path, by_frame=self._by_frame)
+        if len(estimate) > len(case.source_frame) and not self._by_frame:
+            raise DataError(
+                f"{path}: has {len(estimate):,} poses, and its case has {len(case.source_frame):,} frames. "
+                "Keep one pose for each frame, or give --by-frame if the rest come after them.",
+                "no-pairs",
+            )
         if len(pairs.target) < 2:
             raise DataError(f"{path}: has fewer than two of the case's frames. Number them from 0.", "no-pairs")
         return pairs

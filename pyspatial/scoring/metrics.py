@@ -12,6 +12,7 @@ Align = Literal["none", "se3", "sim3"]
 
 STILL = 1e-6
 """A path that stays this close to its start does not translate: the rest is the rounding of its file."""
+_MOST_ROUNDING = 1e-3
 _STRAIGHT = 1e-4
 """A path is straight if its spread across is below this share of its spread along."""
 
@@ -40,6 +41,19 @@ class Scores:
             values[cases] = np.nan
             for case in np.flatnonzero(cases).tolist():
                 self.reasons.setdefault(case, {}).setdefault(name, reason)
+
+
+def settled(world_from_cam: Poses) -> Poses:
+    """A camera that turns on the spot, stored as float32 world-to-camera, trembles by its rounding. Hold it still."""
+    start = world_from_cam[:, :1, :3]
+    rounding = np.minimum(STILL**2 * squared_lengths(start), _MOST_ROUNDING**2)
+    # The last pose rules out nearly every case.
+    if not (squared_lengths(world_from_cam[:, -1:, :3] - start) <= rounding).any():
+        return world_from_cam
+    is_still = (squared_lengths(world_from_cam[..., :3] - start) <= rounding).all(axis=1)
+    held = world_from_cam.copy()
+    held[is_still, :, :3] = start[is_still]
+    return held
 
 
 def from_start(world_from_cam: Poses) -> Poses:

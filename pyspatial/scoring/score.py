@@ -45,12 +45,12 @@ def score(
     if is_controls(target):
         from pyspatial.scoring.score_controls import score_controls
 
-        return score_controls(target, estimate, cast(Align, align), table, estimate_format)
+        return score_controls(target, estimate, cast(Align, align), table, estimate_format, by_frame)
 
     paths = read_trajectory(target, target_format), read_trajectory(estimate, estimate_format)
     require_trainable(paths[0], target)
     require_trainable(paths[1], estimate)
-    pairs = pair_poses(*paths, by_frame=by_frame)
+    pairs = pair_poses(*paths, estimate, by_frame=by_frame)
     if len(pairs.target) < 2:
         raise DataError(
             f"{estimate}: {len(pairs.target)} of its {len(paths[1]):,} poses pair with {target} by "
@@ -69,7 +69,7 @@ def score(
 
 
 def _score_pairs(path: Path, pairs: Pairs, align: Align) -> Report:
-    target, estimate, scores = pairs.target[None], pairs.estimate[None], Scores()
+    target, estimate, scores = metrics.settled(pairs.target[None]), metrics.settled(pairs.estimate[None]), Scores()
     started = metrics.from_start(target), metrics.from_start(estimate)
     metrics.add_cami2v(scores, *started)
     aligned = metrics.add_ate_and_rpe(scores, target, estimate, align)[0]

@@ -27,8 +27,10 @@ _CASES_DRAWN = 6
 _FIGURES = (*metrics.DEFINITIONS, *instruction.DEFINITIONS)
 
 
-def score_controls(target: Path, estimate: Path, align: Align, out: Path | None, format: str | None) -> Report:
-    controls, estimates = ControlsFolder(target), Estimates(estimate, format)
+def score_controls(
+    target: Path, estimate: Path, align: Align, out: Path | None, format: str | None, by_frame: bool
+) -> Report:
+    controls, estimates = ControlsFolder(target), Estimates(estimate, format, by_frame)
     attempts = (attempt for source in controls.entries("sources") for attempt in estimates.attempts(controls, source))
     scored, misfits = [], list[Floats]()
     # One batch is scored, mostly without the GIL, while the next is read.
@@ -66,7 +68,8 @@ def _score_batch(batch: list[Attempt], align: Align, misfits: list[Floats]) -> p
         if (pairs := attempt.pairs) and attempt.source is not None:
             by_length[len(pairs.target)].append((row, attempt.source, pairs.target, pairs.estimate))
     for group in by_length.values():
-        rows, source, target, estimate = map(np.array, zip(*group, strict=True))
+        rows, *paths = map(np.array, zip(*group, strict=True))
+        source, target, estimate = map(metrics.settled, paths)
         scores, started = Scores(), [metrics.from_start(path) for path in (source, target, estimate)]
         metrics.add_cami2v(scores, *started[1:])
         metrics.add_ate_and_rpe(scores, target, estimate, align)

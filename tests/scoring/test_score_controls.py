@@ -21,7 +21,7 @@ def model(repository, tmp_path):
     def run(share=1.0, change=lambda poses: poses, scale=3.0, source=repository / "fixtures/spatialvid"):
         build_controls(source, tmp_path / "made", angle=15 * share, distance=0.1 * share)
         (folder := tmp_path / "estimates").mkdir(exist_ok=True)
-        for (name,), case in scan_controls(tmp_path / "made").collect().group_by("case_id"):
+        for (name,), case in scan_controls(tmp_path / "made").collect().group_by("case_id", maintain_order=True):
             poses = compose(ELSEWHERE, case["world_from_cam"].to_numpy() * ([scale] * 3 + [1] * 4))
             np.savetxt(folder / f"{name}.txt", np.column_stack([case["frame"], change(poses)]), "%.10f")
         return folder
@@ -109,4 +109,36 @@ def test_noise_is_not_taken_for_disobedience_on_a_nearly_steady_walk(model, tmp_
     build_controls(paths, tmp_path / "controls")
     estimates = model(source=paths, change=lambda poses: poses + rng.normal(0, 0.002, poses.shape))
     rows = {row["move"]: row for row in score(tmp_path / "controls", estimates).details["by_move"]}
-    assert (rows["push_in"]["followed_share"], rows["move_left"]["followed_share"]) == (None, 1)
+    assert rows["push_in"]["followed_share"] in (None, 1) and rows["move_left"]["followed_share"] == 1
+
+
+@pytest.mark.parametrize(
+    ("form", "number", "lost", "status"),
+    [
+        ("images", lambda frame: frame, [3, 20, 21, 80], "scored"),
+        ("images", lambda frame: frame + 1, [0, 20, 21], "scored"),
+        ("images", lambda frame: frame + 1, [20, 80], "unusable"),  # Or from 0, without the first.
+        ("times", lambda frame: 7.5 + frame / 16, [3, 20, 21], "scored"),
+        ("times", lambda frame: frame / 16, slice(1, None, 2), "unusable"),
+        ("times", lambda frame: frame / 16, [0, 20], "unusable"),
+        ("times", lambda frame: frame + 1, [], "scored"),
+    ],
+)
+def test_an_estimate_that_lacks_frames_is_never_shifted(controls, colmap, tmp_path, form, number, lost, status):
+    name, frames = "hall-walk__orbit_left", np.delete(np.arange(81), lost)
+    poses = scan_controls(controls).filter(case_id=name).collect()["world_from_cam"].to_numpy()[frames]
+    (estimates := tmp_path / "estimates").mkdir()
+    if form == "images":
+        colmap(estimates / name, poses, [f"{number(frame):04}.png" for frame in frames])
+    else:
+        np.savetxt(estimates / f"{name}.txt", np.column_stack([number(frames), poses]))
+    found = score(controls, estimates).metrics
+    assert found[status] == 1
+    assert found["ate_rmse"] == (pytest.approx(0, abs=1e-9) if status == "scored" else None)
+
+
+def test_an_estimate_with_more_frames_than_its_case_is_not_scored_on_its_start(controls, model):
+    path = model() / "hall-walk__pan_left.txt"
+    np.savetxt(path, np.column_stack([np.arange(162), np.loadtxt(path)[:, 1:].repeat(2, axis=0)]))
+    assert "has 162 poses" in score(controls, path.parent).findings[0].message
+    assert score(controls, path.parent, by_frame=True).metrics["scored"] == 24

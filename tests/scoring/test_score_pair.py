@@ -137,3 +137,33 @@ def test_non_trainable_data_is_not_scored(tum):
     write_tum(Trajectory(wander(0), np.arange(40), non_trainable=True), flagged := tum("flagged", wander(0)))
     with pytest.raises(InputError, match="non_trainable"):
         score(flagged, tum("estimate", wander(0)))
+
+
+@pytest.mark.parametrize(
+    ("target_name", "estimate_name"),
+    [
+        (lambda i: f"images/f{i}.png", lambda i: f"undistorted\\f{i}.jpg"),
+        (lambda i: f"rig/cam{i // 20}/{i % 20}.png", lambda i: f"cam{i // 20}/{i % 20}.png"),
+        (lambda i: f"./train/1305.{i:03}", lambda i: f"1305.{i:03}.png"),
+    ],
+)
+def test_reconstructions_pair_by_image_name(colmap, tmp_path, target_name, estimate_name):
+    kept = np.delete(np.arange(40), [0, 7, 8])
+    target = colmap(tmp_path / "target", wander(0), map(target_name, range(40)))
+    report = score(target, colmap(tmp_path / "estimate", wander(0)[kept], map(estimate_name, kept)))
+    assert (report.details["paired_by"], report.metrics["unpaired_target"]) == ("image", 3)
+    assert report.metrics["cam_mc"] < 1e-6
+
+
+def test_a_turn_on_the_spot_in_float32_does_not_translate(tum, tmp_path):
+    (clip := tmp_path / "clip").mkdir()
+    np.save(clip / "poses.npy", np.float32(invert(wander(0) * [0, 0, 0, 1, 1, 1, 1] + [30, 4, -20, 0, 0, 0, 0])))
+    (clip / "indexes.txt").write_text("".join(f"{row} {row}\n" for row in range(40)))
+    assert score(clip, tum("estimate", wander(0))).details["undefined"]["trans_err"] == "the target does not translate"
+
+
+def test_a_diverged_pose_is_a_lost_one(tum):
+    diverged = wander(0)
+    diverged[30:, :3] *= 1e200
+    found = score(tum("target", wander(0)), tum("estimate", diverged)).metrics
+    assert found["pairs"] == 30 and found["ate_rmse"] < 1e-9
