@@ -64,6 +64,11 @@ def _take_rows(trajectory: Trajectory, rows: slice) -> Trajectory:
 
 
 def read_source(source: Source, settings: Settings) -> Trajectory:
+    if settings.videos and not source.is_clip:
+        from pyspatial.controls.footage import at_its_pictures
+
+        if pictured := at_its_pictures(source, settings):
+            return pictured
     if source.is_clip and settings.intrinsics is None:
         trajectory = read_clip(source.path, settings.fps, settings.size)
     else:

@@ -1,5 +1,6 @@
 """What a source has besides its cameras: pictures and depth."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from pyspatial.controls.sources import Source
 from pyspatial.datasets.colour import picture_paths, read_picture, video_of
 from pyspatial.datasets.dataset import Dataset
 from pyspatial.datasets.opening import find_profile, open_dataset
-from pyspatial.errors import DataError, InputError
+from pyspatial.errors import DataError, InputError, reading
 from pyspatial.findings import name_some
 from pyspatial.io import spatialvid
 from pyspatial.io.video import read_frames, video_writer
@@ -42,13 +43,31 @@ def median_depth(source: Source, settings: Settings) -> float:
     return float(np.median(valid))
 
 
-def depth_moments(dataset: Dataset) -> Floats:
+def at_its_pictures(source: Source, settings: Settings) -> Trajectory | None:
+    """A pose for each picture, where a dataset's camera has a clock of its own: no stored pose then has a picture."""
+    profile = find_profile(source.path)
+    if profile is None or profile.depth.match != "time" or profile.colour.video:
+        return None
+    dataset = open_dataset(source.path, intrinsics=settings.intrinsics)
+    if not len(rows := np.flatnonzero([*map(bool, picture_paths(dataset))])):
+        return None
+    return Trajectory(
+        dataset.world_from_cam[rows],
+        np.arange(len(rows)),
+        dataset.ticks[rows],
+        intrinsics=dataset.intrinsics[rows],
+        size=np.full((len(rows), 2), dataset.size),
+        distortion=dataset.trajectory.distortion,
+        non_trainable=dataset.non_trainable,
+    )
+
+
+def depth_moments(dataset: Dataset, trajectory: Trajectory) -> Floats:
     """Where each depth map lies among the trajectory's frames: between two, if depth has its own clock."""
-    timeline = dataset.timeline
-    if timeline.unit == "frames":
+    if dataset.timeline.unit == "frames" or trajectory.timestamp_ns is None:
         return dataset.frame.astype(np.float64)
-    start, frames = timeline.pose_ticks[0], dataset.trajectory.frame[timeline.pose_rows]
-    return np.asarray(np.interp(dataset.ticks - start, timeline.pose_ticks - start, frames))
+    clock, rows = np.unique(trajectory.timestamp_ns, return_index=True)
+    return np.asarray(np.interp(dataset.ticks - clock[0], clock - clock[0], trajectory.frame[rows]))
 
 
 def sampled_fps(trajectory: Trajectory, frames: int) -> float:
@@ -78,12 +97,13 @@ def _read_pictures(
     paths: dict[float, Path | None] = {}
     if trajectory.image is not None:
         names = dict(zip(trajectory.frame.tolist(), trajectory.image, strict=True))
-        paths = {frame: _find_image(source.path, names[frame]) for frame in frames if frame in names}
+        paths = {frame: _find_image(source.path, names[frame], size) for frame in frames if frame in names}
     elif find_profile(source.path):
         dataset = open_dataset(source.path, intrinsics=settings.intrinsics)
         if video := video_of(dataset):
             return read_frames(video, frames, size)
-        paths = dict(zip(depth_moments(dataset).tolist(), picture_paths(dataset), strict=True))
+        moments = depth_moments(dataset, trajectory).tolist()
+        paths = {moment: path for moment, path in zip(moments, picture_paths(dataset), strict=True) if path}
     if absent := sorted({frame for frame in frames if not paths.get(frame)}):
         raise InputError(
             f"{source.path}: has no picture for frames {name_some(absent)}. Add them, or leave out --videos.",
@@ -92,10 +112,25 @@ def _read_pictures(
     return (read_picture(path, size) for frame in frames if (path := paths[frame]))
 
 
-def _find_image(reconstruction: Path, name: str) -> Path | None:
-    """nerfstudio names an image from its own folder, and COLMAP from `images` in its project's."""
+def _find_image(reconstruction: Path, name: str, size: tuple[int, int]) -> Path | None:
+    """nerfstudio names an image from its own folder, COLMAP from its project's `images`, and NeRF without `.png`."""
     folder = (reconstruction if reconstruction.is_dir() else reconstruction.parent).resolve()
-    for base in (folder, *(project / "images" for project in (folder, *folder.parents[:2]))):
-        if (path := inside(base, name)).is_file():
-            return path
-    return None
+    bases = (folder, *(project / "images" for project in (folder, *folder.parents[:2])))
+    candidates = (inside(base, name + suffix) for base in bases for suffix in ("", ".png"))
+    if path := next(filter(Path.is_file, candidates), None):
+        _require_same_shape(path, size)
+    return path
+
+
+def _require_same_shape(picture: Path, size: tuple[int, int]) -> None:
+    """A smaller copy shows the same view. A cropped or turned one does not."""
+    from PIL import Image
+
+    with reading(picture, "a picture", Image.DecompressionBombError, SyntaxError), Image.open(picture) as image:
+        width, height = image.size
+    if not math.isclose(width / height, size[0] / size[1], rel_tol=0.02):
+        raise DataError(
+            f"{picture}: is {width}×{height}, and its camera is {size[0]}×{size[1]}. "
+            "Give the pictures that the poses were made from.",
+            "picture-shape",
+        )

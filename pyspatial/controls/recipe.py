@@ -1,6 +1,7 @@
 """What a build is asked to make. The manifest records it, so that a check needs no options."""
 
 import math
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
@@ -84,6 +85,8 @@ def choose_specs(
     spec_files: Iterable[StrPath] = (), moves: Iterable[str] | None = None, **variations: float
 ) -> tuple[Spec, ...]:
     """The named moves and the given files, or the twelve moves if there are neither."""
+    if isinstance(spec_files, str | os.PathLike) or isinstance(moves, str):
+        raise InputError("Expected specs and moves as lists. Put a single one in [].")
     files = [read_spec(Path(path)) for path in spec_files]
     if moves is None and files and variations:
         option = f"--{next(iter(variations)).replace('_', '-')}"

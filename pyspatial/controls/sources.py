@@ -12,11 +12,12 @@ from pyspatial.controls.recipe import Settings
 from pyspatial.errors import InputError, PyspatialError, reading
 from pyspatial.findings import Finding
 from pyspatial.io.controls_folder import is_controls
+from pyspatial.io.json_file import read_json
 from pyspatial.io.spatialvid import INTRINSICS, POSES, find_clips
 from pyspatial.io.trajectory_specs import is_plain_name
 from pyspatial.output import is_litter
 
-_TRAJECTORY_SUFFIXES = (".txt", ".csv", ".tsv", ".tum", ".kitti", ".json", ".parquet", ".npz", ".toml")
+_TRAJECTORY_SUFFIXES = (".txt", ".csv", ".tsv", ".tum", ".kitti", ".json", ".parquet", ".pq", ".npz", ".toml")
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,8 @@ def _as_source(path: Path, root: Path, source_format: str | None) -> Source | No
         return replace(source, scene_id=_own_name(path), is_clip=True)
     try:
         located = locate_trajectory(path, source_format)
+        if located.format == "nerfstudio" and not (is_folder or source_format):
+            _require_frames(path)
         return None if is_folder and located.format == "dataset" and not recognise(path) else source
     except PyspatialError as error:
         if is_folder and error.code == "no-poses":
@@ -105,6 +108,12 @@ def _as_source(path: Path, root: Path, source_format: str | None) -> Source | No
         is_fault = is_folder or source_format or error.code not in ("no-poses", "unknown-format")
         finding = Finding("not-a-source", "error" if is_fault else "warning", f"Passed over {error}")
         return replace(source, problem=finding)
+
+
+def _require_frames(path: Path) -> None:
+    """Any JSON is taken for nerfstudio's, but calibrations and settings lie among trajectories too."""
+    if not (isinstance(document := read_json(path), dict) and "frames" in document):
+        raise InputError(f"{path}: has no list of `frames`. Check that it is a trajectory.", "no-poses")
 
 
 def _own_name(path: Path) -> str:

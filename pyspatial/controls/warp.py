@@ -29,7 +29,7 @@ from pyspatial.io.controls_folder import ControlsFolder, Entry
 from pyspatial.io.trajectory_specs import require_known
 from pyspatial.output import refuse_overlap, whole_folder
 from pyspatial.progress import track
-from pyspatial.schema import Float32s, Floats, Ints, Rgb, StrPath
+from pyspatial.schema import Float32s, Floats, Ints, Rgb, StrPath, Trajectory
 
 _CASES_AT_ONCE = 6
 """Cases that share each decoded picture. Each keeps two video encoders in memory."""
@@ -112,20 +112,26 @@ def _warp_source(
         moves = [move for move in request.moves if len(derived.cases[move].source_frame) == count]
         for first in range(0, len(moves), _CASES_AT_ONCE):
             cases = {f"{source.scene_id}/{move}": derived.cases[move] for move in moves[first : first + _CASES_AT_ONCE]}
-            fps = sampled_fps(derived.trajectory, count)
-            entries |= {entry["path"]: entry for entry in _warp_cases(dataset, cases, request, fps, out, advance)}
+            warped = _warp_cases(dataset, derived.trajectory, cases, request, out, advance)
+            entries |= {entry["path"]: entry for entry in warped}
     return [entries[f"{source.scene_id}/{move}"] for move in request.moves]
 
 
 def _warp_cases(
-    dataset: Dataset, cases: dict[str, Case], request: _Request, fps: float, out: Path, advance: Callable[[int], None]
+    dataset: Dataset,
+    trajectory: Trajectory,
+    cases: dict[str, Case],
+    request: _Request,
+    out: Path,
+    advance: Callable[[int], None],
 ) -> list[Entry]:
     """Cases of one source and one length, by their folder."""
     first = next(iter(cases.values()))
     if first.size is None or first.intrinsics is None:
         raise InputError("its controls have no intrinsics. Build them with --intrinsics.", "no-intrinsics")
     size, count = request.size or first.size, len(first.source_frame)
-    nearest, gaps = _nearest_with_depth(dataset, first.source_frame)
+    fps = sampled_fps(trajectory, count)
+    nearest, gaps = _nearest_with_depth(dataset, trajectory, first.source_frame)
     world_from_target = np.stack([case.world_from_cam for case in cases.values()], axis=1)
     lenses = resize_intrinsics([case.intrinsics for case in cases.values()], np.divide(size, first.size))  # type: ignore[arg-type]
     holes, without_depth = np.zeros(len(cases)), 0.0
@@ -152,14 +158,14 @@ def _warp_cases(
     ]
 
 
-def _nearest_with_depth(dataset: Dataset, frames: Ints) -> tuple[Ints, Floats]:
+def _nearest_with_depth(dataset: Dataset, trajectory: Trajectory, frames: Ints) -> tuple[Ints, Floats]:
     """For each frame, the nearest of the dataset that has both depth and colour, and how far off that is."""
     usable = np.flatnonzero([True] * len(dataset) if video_of(dataset) else [*map(bool, picture_paths(dataset))])
     if not len(usable):
         raise InputError(
             f"{dataset.profile.root}: no depth map has a picture. Add its video or pictures.", "no-pictures"
         )
-    moments = depth_moments(dataset)[usable]
+    moments = depth_moments(dataset, trajectory)[usable]
     nearest = np.searchsorted((moments[1:] + moments[:-1]) / 2, frames)
     return usable[nearest], abs(moments[nearest] - frames)
 

@@ -3,9 +3,7 @@
 This takes clips only as the dataset publishes them. Any other is left to `spatialvid.read_clip`.
 """
 
-import re
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -13,15 +11,11 @@ import numpy as np
 from pyspatial import _native
 from pyspatial.depth import intrinsics_from_fractions
 from pyspatial.geometry import invert
+from pyspatial.io.npy import stack_float32_rows
 from pyspatial.io.rows import parse_rows
-from pyspatial.io.spatialvid import CLIP_FILES, INDEXES
+from pyspatial.io.spatialvid import CLIP_FILES, INDEXES, are_fractions, frames_per_row
 from pyspatial.io.spatialvid_metadata import look_up_clip
-from pyspatial.schema import NS_PER_S, Floats, Ints, Trajectory
-
-_NPY_HEADER_BYTES = 128
-_NPY_HEADER = re.compile(
-    rb"\x93NUMPY\x01\x00v\x00\{'descr': '<f4', 'fortran_order': False, 'shape': \((\d+), (\d+)\), \} *\n"
-)
+from pyspatial.schema import NS_PER_S, Ints, Trajectory
 
 
 def read_clip_batch(clips: list[Path]) -> tuple[Trajectory, Ints] | None:
@@ -38,15 +32,15 @@ def _read(clips: list[Path]) -> tuple[Trajectory, Ints]:
         listed = [look_up_clip(clip) for clip in clips]
         facts = np.array([(row.fps, row.frames, *row.size) for row in listed if row and row.size])
         files = loading.result()
-    cam_from_world, lengths = _stack_npy(files[0::3], 7)
-    fractions, fraction_counts = _stack_npy(files[1::3], 4)
+    cam_from_world, lengths = stack_float32_rows(files[0::3], 7)
+    fractions, fraction_counts = stack_float32_rows(files[1::3], 4)
     _require(len(facts) == len(clips) and np.array_equal(lengths, fraction_counts) and facts[:, 0].min() >= 5)
-    _require(fractions.min() > 0 and fractions.max() < np.inf and fractions[:, 2:].max() < 2)
+    _require(are_fractions(fractions))
     _require(abs(np.einsum("ij,ij->i", cam_from_world[:, 3:], cam_from_world[:, 3:]) - 1).max() < 1e-3)
 
     fps, video_frames, size = (facts[:, 0], facts[:, 1], np.repeat(facts[:, 2:].astype(np.int64), lengths, axis=0))
     row = np.arange(len(size)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
-    stride = (0.2 * fps).astype(np.int64)
+    stride = np.array([*map(frames_per_row, fps.tolist())])
     frame = row * np.repeat(stride, lengths)
     _require(np.array_equal(np.ceil(video_frames / stride), lengths))
     if indexes := [text for text in files[2::3] if text is not None]:
@@ -57,22 +51,6 @@ def _read(clips: list[Path]) -> tuple[Trajectory, Ints]:
     timestamp_ns = np.rint(frame * np.repeat(NS_PER_S / fps, lengths)).astype(np.int64)
     intrinsics = intrinsics_from_fractions(fractions, size)
     return Trajectory(invert(cam_from_world), frame, timestamp_ns, intrinsics=intrinsics, size=size), lengths
-
-
-def _stack_npy(files: list[bytes | None], width: int) -> tuple[Floats, Ints]:
-    contents = [content or b"" for content in files]
-    lengths = [_promised_rows(content[:_NPY_HEADER_BYTES], width) for content in contents]
-    bodies = [content[_NPY_HEADER_BYTES:] for content in contents]
-    _require(
-        min(lengths) > 0 and all(len(body) == rows * width * 4 for body, rows in zip(bodies, lengths, strict=True))
-    )
-    return np.frombuffer(b"".join(bodies), "<f4").reshape(-1, width).astype(np.float64), np.array(lengths)
-
-
-@lru_cache(maxsize=1024)
-def _promised_rows(header: bytes, width: int) -> int:
-    shape = _NPY_HEADER.fullmatch(header)
-    return int(shape[1]) if shape and int(shape[2]) == width else 0
 
 
 def _require(holds: object) -> None:

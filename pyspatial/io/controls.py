@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,6 +15,7 @@ from pyspatial import _native
 from pyspatial.errors import DataError, InputError, reading
 from pyspatial.findings import name_some
 from pyspatial.geometry import matrix_to_pose
+from pyspatial.io.intrinsics import CENTRE_TO_CORNER
 from pyspatial.io.json_file import read_json
 from pyspatial.schema import INTRINSICS, Floats, Ints, Poses, Trajectory, pose_dtype
 
@@ -24,7 +26,6 @@ FORMAT_VERSION = 1
 CONVENTION = "opencv_c2w"
 TRANSFORMS, PARQUET = "transforms.json", "cases.parquet"
 _LENS_KEYS = ("fl_x", "fl_y", "cx", "cy")
-_CORNER = np.array([0.0, 0.0, 0.5, 0.5])
 _USUAL_BYTES = 1 << 17
 _Parts = tuple[dict[str, Any], Ints, Floats, Floats | None]
 
@@ -100,24 +101,38 @@ def read_case(path: Path) -> Case:
     return read_case_and_matrices(path)[0]
 
 
+def read_printed_cases(paths: list[str]) -> list[Case] | None:
+    """Sound cases just as a build prints them, read together at a fraction of the cost. Otherwise None."""
+    try:
+        if max(map(os.path.getsize, paths)) > _USUAL_BYTES:
+            return None
+        printed = [
+            _parse_printed(text or b"", path) for text, path in zip(_native.read_files(paths), paths, strict=True)
+        ]
+        parts = [part for part in printed if part]
+        if len(parts) < len(paths):
+            return None
+        poses, cases, end = matrix_to_pose(np.concatenate([matrices for _, _, matrices, _ in parts])), [], 0
+        for head, source_frame, _, _ in parts:
+            start, end = end, end + len(source_frame)
+            cases.append(_as_case(head, source_frame, poses[start:end], None))
+    except (OSError, ValueError, TypeError, KeyError, OverflowError):
+        return None
+    return cases
+
+
 def read_case_and_matrices(path: Path) -> tuple[Case, Floats]:
     """Also the matrices as they stand in the file, before any rounding is taken out."""
     with reading(path, "a control case", TypeError, AttributeError, OverflowError):
         try:
             head, source_frame, matrices, lenses = _read_as_printed(path) or _read_as_json(path)
-            if lenses is None and "fl_x" in head:
-                lenses = np.full((len(matrices), 4), [head[key] for key in _LENS_KEYS], np.float64)
-            size = None if head.get("w") is None else (int(head["w"]), int(head["h"]))
+            poses = matrix_to_pose(matrices, place=lambda frame: f"{path}, frame {frame}")
+            return _as_case(head, source_frame, poses, lenses), matrices
         except KeyError as error:
             raise ValueError(f"the key {error} is missing") from None
-    poses = matrix_to_pose(matrices, place=lambda frame: f"{path}, frame {frame}")
-    intrinsics = None if lenses is None else lenses - _CORNER
-    return Case(
-        str(head.get("case_id", "")), source_frame, poses, intrinsics, size, head.get("non_trainable")
-    ), matrices
 
 
-def require_version(version: object, path: Path) -> None:
+def require_version(version: object, path: Path | str) -> None:
     if version != FORMAT_VERSION:
         raise InputError(
             f"{path}: has format version {version!r}, and this pyspatial reads {FORMAT_VERSION}. Upgrade it.",
@@ -225,10 +240,21 @@ def _printable(case: Case) -> tuple[bytes, Ints, Poses, Floats | None]:
     return head.encode(), case.source_frame, case.world_from_cam, case.intrinsics
 
 
+def _as_case(head: dict[str, Any], source_frame: Ints, poses: Poses, lenses: Floats | None) -> Case:
+    if lenses is None and "fl_x" in head:
+        lenses = np.array([[head[key] for key in _LENS_KEYS]], np.float64).repeat(len(poses), axis=0)
+    size = None if head.get("w") is None else (int(head["w"]), int(head["h"]))
+    intrinsics = None if lenses is None else lenses - CENTRE_TO_CORNER
+    return Case(str(head.get("case_id", "")), source_frame, poses, intrinsics, size, head.get("non_trainable"))
+
+
 def _read_as_printed(path: Path) -> _Parts | None:
-    """Our own layout, read several times faster than by way of Python's lists."""
     with path.open("rb") as file:
-        text = file.read(_USUAL_BYTES)
+        return _parse_printed(file.read(_USUAL_BYTES), path)
+
+
+def _parse_printed(text: bytes, path: Path | str) -> _Parts | None:
+    """Our own layout, read several times faster than by way of Python's lists."""
     if not text.startswith(b"{") or not (printed := _native.read_printed_transforms(text)):
         return None
     head_bytes, source_frame, entries = printed
@@ -248,7 +274,7 @@ def _read_as_json(path: Path) -> _Parts:
     return document, source_frame, matrices, lenses
 
 
-def _checked_head(document: Any, path: Path) -> dict[str, Any]:
+def _checked_head(document: Any, path: Path | str) -> dict[str, Any]:
     if not is_case_document(document):
         raise InputError(f'{path}: lacks "camera_convention": "{CONVENTION}". Restore it.', "unreadable")
     require_version(document.get("format_version", FORMAT_VERSION), path)

@@ -134,12 +134,14 @@ class ControlsFolder:
     def read_cases(self, scene_id: str) -> tuple[dict[str, Case], dict[str, PyspatialError]]:
         """A source's sound cases by move, and by case ID why each of the others cannot be used."""
         folder, table, cases, errors = self.scene_folder(scene_id), None, {}, {}
-        for spec in self.layout.specs:
-            name, path = case_id(scene_id, spec.name), folder / self.layout.case_file(spec.name)
+        paths = [f"{folder}/{self.layout.case_file(spec.name)}" for spec in self.layout.specs]
+        printed = controls.read_printed_cases(paths) if self.layout.format == "json" else None
+        for index, (spec, path) in enumerate(zip(self.layout.specs, paths, strict=True)):
+            name = case_id(scene_id, spec.name)
             try:
                 if self.layout.format == "json":
-                    case = controls.read_case(path)
-                elif name in (table := table or controls.read_parquet(path)):
+                    case = printed[index] if printed else controls.read_case(Path(path))
+                elif name in (table := table or controls.read_parquet(Path(path))):
                     case = table[name]
                 else:
                     raise InputError(f"{path}: lacks {name}. Build it again.", "missing-file")

@@ -11,7 +11,9 @@ from pyspatial.depth import MAX_PIXELS, intrinsics_from_fractions
 from pyspatial.errors import DataError, InputError, reading
 from pyspatial.findings import name_some
 from pyspatial.geometry import invert
+from pyspatial.io.intrinsics import fractional_intrinsics
 from pyspatial.io.npy import read_npy, read_npz
+from pyspatial.io.rows import read_rows
 from pyspatial.io.spatialvid_metadata import ClipFacts, look_up_clip
 from pyspatial.output import is_litter
 from pyspatial.schema import NS_PER_S, Bools, Floats, Ints, Trajectory
@@ -38,6 +40,11 @@ def video_path(clip: Path) -> Path:
 def depth_path(clip: Path) -> Path:
     """Where the clip's zip of inverse depth belongs: one EXR a row, in name order. It may be absent."""
     return _beside_annotations(clip, "depths", ".zip")
+
+
+def frames_per_row(fps: float) -> int:
+    """Every so many video frames are annotated."""
+    return int(0.2 * fps)
 
 
 def read_clip(clip_dir: Path, fps: float | None = None, size: tuple[int, int] | None = None) -> Trajectory:
@@ -70,6 +77,10 @@ def read_clip(clip_dir: Path, fps: float | None = None, size: tuple[int, int] | 
     )
 
 
+def are_fractions(intrinsics: Floats) -> bool:
+    return bool(intrinsics.min() > 0 and intrinsics.max() < math.inf and intrinsics[:, 2:].max() < 2)
+
+
 def read_dynamic_mask(clip_dir: Path, row: int) -> Bools:
     """(H, W), true on what moves in the frame of this row of `poses.npy`."""
     path = clip_dir / MASKS
@@ -90,10 +101,8 @@ def write_clip(trajectory: Trajectory, folder: Path) -> None:
     """Write one clip's annotations. They hold no clock, size, image names or distortion."""
     folder.mkdir(parents=True, exist_ok=True)
     np.save(folder / POSES, invert(trajectory.world_from_cam).astype(np.float32))
-    if (intrinsics := trajectory.intrinsics) is not None:
-        if trajectory.size is not None:
-            intrinsics = (intrinsics + np.array([0.0, 0.0, 0.5, 0.5])) / np.tile(trajectory.size, 2)
-        np.save(folder / INTRINSICS, intrinsics.astype(np.float32))
+    if trajectory.intrinsics is not None:
+        np.save(folder / INTRINSICS, fractional_intrinsics(trajectory).astype(np.float32))
     lines = (f"{row} {frame}\n" for row, frame in enumerate(trajectory.frame.tolist()))
     (folder / INDEXES).write_bytes(f"# row frame\n{''.join(lines)}".encode())
 
@@ -104,16 +113,21 @@ def _find_clips(folder: Path, above: frozenset[str]) -> Iterator[Path]:
         return
     if (real := os.path.realpath(folder)) in above:  # Datasets are often made of links, which may loop.
         return
-    if folder.parent.parent.name == "annotations" and folder.parent.name.startswith("group_"):
+    if _is_group(folder.parent):
         yield folder
         return
+    is_group = _is_group(folder)  # There, a link that leads nowhere is a lost clip.
     with reading(folder, "a folder"), os.scandir(folder) as entries:
-        names = sorted(entry.name for entry in entries if entry.is_dir())
+        names = sorted(entry.name for entry in entries if entry.is_dir() or (is_group and entry.is_symlink()))
     names = [name for name in names if not (name.startswith(".") or is_litter(name) or name == "lost+found")]
     if not names and (folder / INTRINSICS).exists():
         yield folder
     for name in names:
         yield from _find_clips(folder / name, above | {real})
+
+
+def _is_group(folder: Path) -> bool:
+    return folder.parent.name == "annotations" and folder.name.startswith("group_")
 
 
 def _beside_annotations(clip: Path, kind: str, suffix: str) -> Path:
@@ -147,7 +161,7 @@ def _read_fractions(path: Path, rows: int) -> Floats:
         raise DataError(
             f"{path}: has {len(fractions)} rows, and {POSES} has {rows}. Restore both from the dataset.", "bad-shape"
         )
-    if not (fractions.min() > 0 and fractions.max() < math.inf and fractions[:, 2:].max() < 2):
+    if not are_fractions(fractions):
         raise DataError(
             f"{path}: expected positive fx fy cx cy divided by the width or height, but its values run from "
             f"{fractions.min():g} to {fractions.max():g}. Divide them, or restore the file.",
@@ -159,19 +173,19 @@ def _read_fractions(path: Path, rows: int) -> Floats:
 def _read_indexes(path: Path, rows: int) -> Ints | None:
     if not path.exists():
         return None
-    frames: list[int] = []
-    with reading(path, "rows and frame numbers", OverflowError):
-        for number, line in enumerate(path.read_text("utf-8-sig").splitlines(), 1):
-            cells = line.partition("#")[0].translate(str.maketrans(',;"', "   ")).split()
-            if not cells or (not frames and cells[0][0].isalpha()):
-                continue
-            row, frame = map(float, cells) if len(cells) == 2 else (-1.0, -1.0)
-            if row != len(frames) or not frame.is_integer() or frame <= (frames[-1] if frames else -1):
-                raise ValueError(f"line {number} is {line!r}, where row {len(frames)} and a later frame are due")
-            frames.append(int(frame))
-        if len(frames) != rows:
-            raise ValueError(f"it lists {len(frames)} rows, and {POSES} has {rows}")
-        return np.array(frames, np.int64)
+    listed = read_rows(path)
+    if listed.values.shape != (rows, 2):
+        raise InputError(
+            f"{path}: lists {len(listed)} rows of {listed.values.shape[1]} numbers, and {POSES} has {rows} rows. "
+            "Give a row and its frame for each, or restore the file.",
+            "unreadable",
+        )
+    row, frame = listed.values.T
+    is_due = (row == np.arange(rows)) & (frame == frame.round()) & (frame > [-1, *frame[:-1]]) & (frame < 1 << 31)
+    if not is_due.all():
+        wrong = int(is_due.argmin())
+        raise InputError(f"{listed.place(wrong)}: expected row {wrong} and a later frame. Mend it.", "unreadable")
+    return frame.astype(np.int64)
 
 
 def _frames_by_stride(clip: Path, rows: int, facts: ClipFacts) -> Ints:
@@ -183,7 +197,7 @@ def _frames_by_stride(clip: Path, rows: int, facts: ClipFacts) -> Ints:
         )
     if not 5 <= facts.fps < 1e6:
         raise InputError(f"{clip}: {facts.origin} gives {facts.fps:g} fps. Expected 5 or more.")
-    stride = int(0.2 * facts.fps)
+    stride = frames_per_row(facts.fps)
     if facts.frames is not None and (expected := math.ceil(facts.frames / stride)) != rows:
         raise DataError(
             f"{clip}: {POSES} has {rows} rows, but {facts.origin} gives {facts.frames} frames at "

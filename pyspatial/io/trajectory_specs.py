@@ -84,7 +84,9 @@ def parse_spec(given: object, place: str) -> Spec:
         _refuse(place, "expected a JSON object with keyframes or trajectory")
     known = {*_OMITTED_KEYS, *_FORMS}
     for key in sorted({*given} - known):  # NeoVerse passes over other keys, and so do we, unless one is a slip.
-        if meant := difflib.get_close_matches(key.lower(), known - {*given}, 1, 0.75):
+        absent = sorted(known - {*given})
+        shortened = [name for name in absent if name.startswith(f"{key.lower()}_")]
+        if meant := difflib.get_close_matches(key.lower(), absent, 1, 0.75) or shortened:
             require_known(key, meant, "key", place)
     document: dict[str, Any] = {key: given.get(key, omitted) for key, omitted in _OMITTED_KEYS.items()}
     name, frames = document["name"], document["num_frames"]

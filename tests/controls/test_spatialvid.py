@@ -61,7 +61,7 @@ def test_the_table_is_indexed_once(clips):
         (TABLE, "id,fps,resolution,num frames\nhall-walk,25,8x4,49\n", "which makes 10"),
         (TABLE, "id,fps,resolution,num frames\nhall-walk,,8x4,49\n", "Mend that row"),
         (f"{WALK}/indexes.txt", "0 0\n1 6\n", "lists 2 rows"),
-        (f"{WALK}/indexes.txt", "0 6\n1 6\n", "line 2"),
+        (f"{WALK}/indexes.txt", "".join(f"{row} 6\n" for row in range(9)), "line 2"),
         (f"{WALK}/poses.npy", np.zeros((9, 7)), "not of length 1"),
         (f"{WALK}/poses.npy", np.zeros((9, 6)), r"\(N, 7\)"),
         (f"{WALK}/intrinsics.npy", np.full((9, 4), 500.0), "divided by the width"),
@@ -78,6 +78,11 @@ def test_clips_are_found_in_order_past_litter_and_looping_links(clips):
     shutil.copytree(clips / WALK, clips / "__MACOSX/hall-walk")
     (clips / "annotations/loop").symlink_to(clips)
     assert list(spatialvid.find_clips(clips)) == [clips / TURN, clips / WALK]
+
+
+def test_a_linked_clip_that_is_gone_is_still_found(clips):
+    (gone := clips / "annotations/group_0001/gone").symlink_to(clips / "nowhere")
+    assert gone in spatialvid.find_clips(clips)
 
 
 def test_a_written_clip_has_the_stored_numbers(clips, out):

@@ -78,6 +78,7 @@ def test_an_npz_that_we_write_is_found_beside_its_spec_and_stretched(tmp_path):
         (keyframes({"pan_left": {"distance": 1}}), "Expected angle|Did you mean 'angle'"),
         (keyframes({"pan_left": {"angle": "15"}}), "Give a number"),
         (keyframes({"static": {}}, zoom_ration=2), "Did you mean 'zoom_ratio'"),
+        (keyframes({"static": {}}, zoom=2), "Did you mean 'zoom_ratio'"),
         (keyframes({"static": {}}, mode="Global"), "Did you mean 'global'"),
         (keyframes({"static": {}}, num_frames=49), "must be 48"),
         (keyframes({"static": {}}, num_frames=10**9), "100,000"),
@@ -101,6 +102,8 @@ def test_choices_that_would_mislead_are_refused(tmp_path):
     for arguments, options, cause in [
         (([path], ["pan_left"]), {}, "Two moves"),
         (([path], None), {"angle": 5}, "not a --spec"),
+        ((path, None), {}, "as lists"),
+        (((), "pan_left"), {}, "as lists"),
         (((), None), {"angle": 200}, "short way"),
     ]:
         with pytest.raises(PyspatialError, match=cause):
