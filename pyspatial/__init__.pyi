@@ -1,8 +1,11 @@
+from . import batch as batch
 from . import expr as expr
 from ._native import __version__ as __version__
+from .cameras import Camera as Camera
 from .capture.fuse import fuse as fuse
 from .capture.preview import preview as preview
 from .controls.build import build_controls as build_controls
+from .controls.views import warp_frame as warp_frame
 from .controls.warp import warp_controls as warp_controls
 from .datasets.dataset import Dataset as Dataset
 from .datasets.dataset import Frame as Frame
@@ -30,6 +33,7 @@ from .io.depth_maps import read_depth as read_depth
 from .joins import join_imu as join_imu
 from .joins import join_poses as join_poses
 from .rays import plucker_rays as plucker_rays
+from .report.page import write_page as write_page
 from .scoring.score import score as score
 from .stereo.normalize import normalize as normalize
 from .verbs.check import check as check

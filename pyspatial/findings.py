@@ -13,6 +13,8 @@ Severity = Literal["error", "warning", "info"]
 
 @dataclass(frozen=True)
 class Finding:
+    """One thing found. `code` is stable, and `frames` are the frames that it concerns."""
+
     code: str
     severity: Severity
     message: str

@@ -61,7 +61,7 @@ def whole_file(destination: Path) -> Iterator[Path]:
     if destination.is_dir():
         raise InputError(f"{destination}: is a folder. Give a file's name.", "output-in-the-way")
     destination = destination.resolve()
-    with _workspace(destination) as workspace:
+    with hidden_workspace(destination) as workspace:
         draft = workspace / f"new{destination.suffix}"
         yield draft
         draft.replace(destination)
@@ -76,7 +76,7 @@ def whole_folder(destination: Path, indexed_files: Callable[[Path], Collection[s
     """
     destination = destination.resolve()
     refuse_strangers(destination, indexed_files)
-    with _workspace(destination) as workspace:
+    with hidden_workspace(destination) as workspace:
         draft = workspace / "new"
         draft.mkdir()
         yield draft
@@ -121,7 +121,7 @@ def exclusive(lock_path: Path, output: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _workspace(destination: Path) -> Iterator[Path]:
+def hidden_workspace(destination: Path) -> Iterator[Path]:
     """A hidden folder beside `destination`, for this run alone and cleared of what a killed one left."""
     workspace = destination.with_name(f".{destination.name}.partial")
     if workspace.is_symlink():

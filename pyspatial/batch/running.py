@@ -19,7 +19,7 @@ from pyspatial.batch.stamps import digest
 from pyspatial.batch.workers import crash
 from pyspatial.errors import InputError, PyspatialError, reading
 from pyspatial.findings import Report
-from pyspatial.output import _workspace, exclusive, refuse_overlap
+from pyspatial.output import exclusive, hidden_workspace, refuse_overlap
 from pyspatial.progress import track
 from pyspatial.schema import StrPath
 
@@ -67,7 +67,7 @@ class Run(NamedTuple):
         """Hold the output and the results against other runs, and give the journal."""
         with ExitStack() as stack:
             if self.out:
-                stack.enter_context(_workspace(self.out))
+                stack.enter_context(hidden_workspace(self.out))
             if self.results:
                 from pyspatial.batch.tables import refuse_foreign_tables
 

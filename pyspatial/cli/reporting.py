@@ -19,11 +19,11 @@ _COLOURS = {"error": "red", "warning": "yellow", "info": "blue"}
 
 
 def print_report(report: Report) -> None:
-    typer.echo(f"{report.kind}: {_printable(str(report.path))}")
+    typer.echo(f"{report.kind}: {printable(str(report.path))}")
     rows = {**report.details, **report.metrics}
     width = max(map(len, rows), default=0)
     for name, value in rows.items():
-        typer.echo(f"  {name:<{width}}  {_printable(_as_text(value))}")
+        typer.echo(f"  {name:<{width}}  {printable(as_text(value))}")
     print_findings(report)
 
 
@@ -88,22 +88,22 @@ def _print_json(report: Report) -> None:
 
 def _print_finding(finding: Finding, err: bool = False) -> None:
     label = typer.style(f"{finding.severity}[{finding.code}]", fg=_COLOURS[finding.severity], bold=True)
-    typer.echo(f"{label} {_printable(finding.message)}", err=err)
+    typer.echo(f"{label} {printable(finding.message)}", err=err)
 
 
-def _as_text(value: object) -> str:
+def as_text(value: object) -> str:
     match value:
         case None:
             return "-"
         case float():
             return f"{value:.6g}"
         case dict():
-            return ", ".join(f"{key} {_as_text(item)}" for key, item in value.items())
+            return ", ".join(f"{key} {as_text(item)}" for key, item in value.items())
         case list() | tuple():
-            return f"[{', '.join(map(_as_text, value))}]"
+            return f"[{', '.join(map(as_text, value))}]"
     return str(value)
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """Names come from files, and must not steer the terminal."""
     return "".join(char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in text)

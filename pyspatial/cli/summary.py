@@ -5,7 +5,7 @@ from typing import Any
 
 import typer
 
-from pyspatial.cli.reporting import _as_text, _printable, print_findings, print_report
+from pyspatial.cli.reporting import as_text, print_findings, print_report, printable
 from pyspatial.findings import Report
 
 _TITLES = {"by_finding": "Findings", "worst": "The worst items", "outliers": "Items that stand out"}
@@ -15,7 +15,7 @@ def print_summary(report: Report) -> None:
     """Counts, the three lists, and the first message of each code. A single item's report is printed whole."""
     if not _TITLES.keys() <= report.details.keys():
         return print_report(report)
-    typer.echo(f"{report.details['command']}: {_printable(str(report.path))}")
+    typer.echo(f"{report.details['command']}: {printable(str(report.path))}")
     rows = {name: value for name, value in report.details.items() if name not in (*_TITLES, "command")}
     _print_rows([[name, value] for name, value in (rows | report.metrics).items()])
     for name, title in _TITLES.items():
@@ -29,7 +29,7 @@ def print_summary(report: Report) -> None:
 
 
 def _print_rows(rows: list[list[Any]]) -> None:
-    cells = [[_printable(_as_text(value)) for value in row] for row in rows]
+    cells = [[printable(as_text(value)) for value in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         typer.echo("".join(f"  {cell:<{width}}" for cell, width in zip(row, widths, strict=True)).rstrip())
