@@ -50,3 +50,15 @@ def test_tracking_finds_a_shift_and_nothing_in_a_blank():
     assert len(before) > 100
     np.testing.assert_allclose(np.median(after - before, axis=0), [5, -3], atol=0.02)
     assert track_points(0 * texture, texture)[0].shape == (0, 2)
+
+
+@pytest.mark.parametrize(
+    "camera", [PINHOLE, FISHEYE, Camera("kannala_brandt", (282, 281, 416, 397), (0, 0.054, -0.052, 0.011), (848, 800))]
+)
+def test_every_pixel_comes_back_however_far_out(camera):
+    pixels = np.random.default_rng(0).uniform(-100, 900, (10_000, 2))
+    rays = camera.unproject(pixels)
+    seen = np.isfinite(rays).all(axis=1)
+    assert seen.mean() > 0.9 and np.isnan(rays[~seen]).all()
+    np.testing.assert_allclose(np.linalg.norm(rays[seen], axis=1), 1, atol=1e-14)
+    np.testing.assert_allclose(camera.project(rays[seen]), pixels[seen], atol=1e-8)

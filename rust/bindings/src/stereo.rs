@@ -44,7 +44,7 @@ fn lens_unproject(
 ) -> PyResult<()> {
     let (lens, from, to): (_, &[[f64; 2]], _) = (lens(numbers)?, rows(&pixels)?, rows_mut(&mut out)?);
     require(from.len() == to.len(), "one ray a pixel")?;
-    pixels.py().detach(|| fill_rows(to, |i| lens.unproject(from[i].into()).map_or([f64::NAN; 3], Into::into)));
+    pixels.py().detach(|| lens.unproject_all(from, to));
     Ok(())
 }
 

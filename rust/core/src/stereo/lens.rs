@@ -5,8 +5,11 @@ use std::f64::consts::PI;
 use glam::{DMat2, DVec2, DVec3};
 
 use crate::pinhole::Pinhole;
+use crate::threads::fill_chunks;
 
 const NEWTON_STEPS: usize = 50;
+/// As many as nearly every pixel of a real lens needs.
+const USUAL_STEPS: usize = 5;
 const TOLERANCE: f64 = 1e-12;
 /// A radial-tangential lens is taken to see up to 87° off its axis.
 const MAX_PINHOLE_RADIUS: f64 = 20.0;
@@ -26,17 +29,20 @@ impl Radial {
         Self { k, limit: radii.take_while(|r| whole.slope(r * r) > 0.0).last().unwrap_or(0.0) }
     }
 
+    #[inline(always)]
     fn gain(&self, r2: f64) -> f64 {
         let [k1, k2, k3, k4] = self.k;
         1.0 + r2 * (k1 + r2 * (k2 + r2 * (k3 + r2 * k4)))
     }
 
     /// The derivative of `gain` by `r2`.
+    #[inline(always)]
     fn gain_rate(&self, r2: f64) -> f64 {
         let [k1, k2, k3, k4] = self.k;
         k1 + r2 * (2.0 * k2 + r2 * (3.0 * k3 + r2 * 4.0 * k4))
     }
 
+    #[inline(always)]
     fn slope(&self, r2: f64) -> f64 {
         self.gain(r2) + 2.0 * r2 * self.gain_rate(r2)
     }
@@ -105,8 +111,19 @@ impl Lens {
         Some(distorted * self.focal + self.centre)
     }
 
-    /// The unit ray through a pixel, if one lands there.
-    pub fn unproject(&self, pixel: DVec2) -> Option<DVec3> {
+    /// The unit ray through each pixel, or NaN where none lands.
+    pub fn unproject_all(&self, pixels: &[[f64; 2]], rays: &mut [[f64; 3]]) {
+        fill_chunks(rays, 1 << 12, |offset, rays| {
+            let pixels = &pixels[offset..][..rays.len()];
+            unproject_usual(self, pixels, rays);
+            for (ray, &pixel) in rays.iter_mut().zip(pixels).filter(|(ray, _)| ray[2].is_nan()) {
+                *ray = self.unproject(pixel.into()).map_or([f64::NAN; 3], Into::into);
+            }
+        });
+    }
+
+    /// The unit ray through a pixel, if one lands there, however many steps it takes to find.
+    fn unproject(&self, pixel: DVec2) -> Option<DVec3> {
         let distorted = (pixel - self.centre) / self.focal;
         let (outward, radius) = (distorted.normalize_or_zero(), self.radial.invert(distorted.length())?);
         let Model::RadialTangential { p1, p2 } = self.model else {
@@ -124,6 +141,7 @@ impl Lens {
         None
     }
 
+    #[inline(always)]
     fn distort(&self, on_plane: DVec2, p1: f64, p2: f64) -> DVec2 {
         let (DVec2 { x, y }, r2) = (on_plane, on_plane.length_squared());
         let tangential =
@@ -131,6 +149,7 @@ impl Lens {
         on_plane * self.radial.gain(r2) + tangential
     }
 
+    #[inline(always)]
     fn distortion_jacobian(&self, on_plane: DVec2, p1: f64, p2: f64) -> DMat2 {
         let (DVec2 { x, y }, r2) = (on_plane, on_plane.length_squared());
         let (gain, rate) = (self.radial.gain(r2), 2.0 * self.radial.gain_rate(r2));
@@ -140,6 +159,50 @@ impl Lens {
             DVec2::new(mixed, gain + rate * y * y + 6.0 * p1 * y + 2.0 * p2 * x),
         )
     }
+}
+
+vectorised! {
+    /// A fixed number of unguarded Newton steps, which has no branch. Where they do not arrive, z is NaN.
+    fn unproject_usual(lens: &Lens, pixels: &[[f64; 2]], rays: &mut [[f64; 3]]) {
+        let (lens, radial) = (*lens, lens.radial);
+        let Model::RadialTangential { p1, p2 } = lens.model else {
+            for (ray, &pixel) in rays.iter_mut().zip(pixels) {
+                let distorted = (DVec2::from(pixel) - lens.centre) * lens.focal.recip();
+                let radius = distorted.length();
+                let mut angle = radius;
+                for _ in 0..USUAL_STEPS {
+                    angle -= (angle * radial.gain(angle * angle) - radius) / radial.slope(angle * angle);
+                }
+                let excess = angle * radial.gain(angle * angle) - radius;
+                let arrived = (excess.abs() < TOLERANCE) & (angle > 0.0) & (angle <= radial.limit);
+                let (sin, cos) = sin_cos(angle);
+                *ray = (distorted * (sin / radius)).extend(if arrived { cos } else { f64::NAN }).into();
+            }
+            return;
+        };
+        for (ray, &pixel) in rays.iter_mut().zip(pixels) {
+            let distorted = (DVec2::from(pixel) - lens.centre) * lens.focal.recip();
+            let mut on_plane = distorted;
+            for _ in 0..USUAL_STEPS {
+                let excess = lens.distort(on_plane, p1, p2) - distorted;
+                on_plane -= lens.distortion_jacobian(on_plane, p1, p2).inverse() * excess;
+            }
+            let (excess, r2) = (lens.distort(on_plane, p1, p2) - distorted, on_plane.length_squared());
+            let arrived = (excess.length_squared() < TOLERANCE * TOLERANCE) & (r2 <= radial.limit * radial.limit);
+            *ray = (on_plane.extend(if arrived { 1.0 } else { f64::NAN }) * (r2 + 1.0).sqrt().recip()).into();
+        }
+    }
+}
+
+/// For angles up to π, by the half angle's series. A call into the maths library would not vectorise.
+#[inline(always)]
+fn sin_cos(angle: f64) -> (f64, f64) {
+    let (half, mut sinc, mut cos) = (0.5 * angle, 1.0, 1.0);
+    for n in [20.0, 18.0, 16.0, 14.0, 12.0, 10.0, 8.0, 6.0, 4.0, 2.0_f64] {
+        sinc = 1.0 - half * half * (n * (n + 1.0)).recip() * sinc;
+        cos = 1.0 - half * half * (n * (n - 1.0)).recip() * cos;
+    }
+    (angle * sinc * cos, 1.0 - 0.5 * (angle * sinc).powi(2))
 }
 
 #[cfg(test)]
