@@ -8,7 +8,7 @@ import polars as pl
 
 from pyspatial.geometry import invert, pose_to_matrix
 from pyspatial.io import imu
-from pyspatial.io.calibration import Rig, as_pose, read_camchain, read_sensor_files
+from pyspatial.io.calibration import Camchain, Rig, as_pose, find_sensor_files, read_camchain, read_sensor_files
 from pyspatial.io.recording import Recording, locate_frames
 from pyspatial.io.sequence import frame_name
 from pyspatial.io.stamped_csv import TIME, Schema, Stamped, read_stamped, write_stamped
@@ -32,9 +32,7 @@ def read_asl(root: Path) -> Recording:
         locate_frames(_read_index(mav0 / name), "filename", mav0 / name / "data", within=root) for name in CAMERAS
     )
     samples = read_stamped(mav0 / "imu0" / "data.csv", imu.SCHEMA, exact_header=False)
-    kalibr = root / "dso" / "camchain.yaml"  # Where TUM-VI keeps what EuRoC has in sensor.yaml.
-    calibration = read_sensor_files(mav0) or read_camchain([kalibr] if kalibr.is_file() else [])
-    return Recording(root, "asl", left, right, samples, calibration=calibration)
+    return Recording(root, "asl", left, right, samples, calibration=lambda: _read_calibration(mav0))
 
 
 def write_asl_tables(mav0: Path, timestamp_ns: pl.Series, samples: Stamped) -> None:
@@ -74,6 +72,11 @@ def asl_files(root: Path) -> list[str]:
 
 def _mav0(root: Path) -> Path:
     return root / "mav0" if (root / "mav0").is_dir() else root
+
+
+def _read_calibration(mav0: Path) -> Camchain:
+    kalibr = mav0.absolute().parent / "dso/camchain.yaml"  # Where TUM-VI keeps what EuRoC has in sensor.yaml.
+    return read_sensor_files(find_sensor_files(mav0)) or read_camchain([kalibr] if kalibr.is_file() else [])
 
 
 def _read_index(camera: Path) -> Stamped:

@@ -4,7 +4,7 @@ import io
 import os
 import re
 from array import array
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -18,13 +18,14 @@ from numpy.typing import NDArray
 from pyspatial import _native
 from pyspatial.errors import DataError, InputError, reading
 from pyspatial.extras import needs_extra
-from pyspatial.io.imu import imu_table
+from pyspatial.io.imu import ACCEL, GYRO, imu_table, merge_clocks
 from pyspatial.io.recording import SIDES, Recording
 from pyspatial.io.stamped_csv import TIME, Stamped
 from pyspatial.progress import track
 from pyspatial.schema import NS_PER_S
 
 _IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
+_SUFFIXES = (".bag", ".mcap", ".db3")
 _IMU_TYPES = ("sensor_msgs/msg/Imu",)
 _PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _ENCODINGS = {
@@ -42,7 +43,9 @@ _SIDE_WORDS = (("left", "right"), ("l", "r"), ("0", "1"), ("1", "2"))
 
 
 def is_bag(path: Path) -> bool:
-    return path.suffix.lower() in (".bag", ".mcap", ".db3") or (path / "metadata.yaml").is_file()
+    if (path / "metadata.yaml").is_file():
+        return any(file.name.removesuffix(".zstd").endswith(_SUFFIXES) for file in path.iterdir())
+    return path.suffix.lower() in _SUFFIXES
 
 
 def unpack_bag(path: Path, folder: Path, named_topics: dict[str, str | None]) -> Recording:
@@ -59,13 +62,25 @@ def unpack_bag(path: Path, folder: Path, named_topics: dict[str, str | None]) ->
         rows = pl.DataFrame({TIME: stamps[side]}).with_row_index("line", 1)
         return stream(side, rows.with_columns(path=pl.concat_str(pl.lit(f"{folder / side}/"), TIME, pl.lit(".png"))))
 
-    if len(faulty := np.flatnonzero(~np.isfinite(values).all(axis=1))):
-        raise DataError(
-            f"{path}: {topics['imu']} message {faulty[0] + 1}: a value is not finite. Filter it out of the bag.",
-            "not-finite",
-        )
-    samples = stream("imu", imu_table(np.arange(len(values)) + 1, stamps["imu"], values))
+    def inertial(role: str) -> Stamped:
+        numbers = np.asarray(values[role]).reshape(-1, 6)
+        if len(faulty := np.flatnonzero(~np.isfinite(numbers).all(axis=1))):
+            raise DataError(
+                f"{path}: {topics[role]} message {faulty[0] + 1}: a value is not finite. Filter it out of the bag.",
+                "not-finite",
+            )
+        return stream(role, imu_table(np.arange(len(numbers)) + 1, stamps[role], numbers))
+
+    samples = merge_clocks(inertial("imu"), inertial("accel")) if "accel" in topics else inertial("imu")
+    for sensor, columns in (("gyro", GYRO), ("accelerometer", ACCEL)):
+        if not samples.rows.select(columns).to_numpy().any():
+            raise DataError(
+                f"{path}: {topics['imu']} gives no {sensor} values, only zeros. Where each sensor has a topic of its "
+                "own, name both: --imu-topic GYRO,ACCEL.",
+                "imu-constant",
+            )
     rig = {"left_camera": topics["left"], "right_camera": topics["right"], "imu": topics["imu"]}
+    rig |= {"accelerometer": topics["accel"]} if "accel" in topics else {}
     return Recording(path, "bag", camera("left"), camera("right"), samples, {"rig": rig})
 
 
@@ -94,20 +109,24 @@ def _choose_topics(path: Path, found: dict[str, Any], named: dict[str, str | Non
         [name for name, topic in found.items() if topic.msgtype in types and topic.msgcount]
         for types in (_IMAGE_TYPES, _IMU_TYPES)
     )
+    choices = f"Image topics: {', '.join(images) or 'none'}. IMU topics: {', '.join(imus) or 'none'}."
+    if len(images) < 2 or not imus:
+        raise InputError(f"{path}: lacks two cameras and an IMU. Give a bag that has them. {choices}", "no-topics")
     spare = [name for name in images if name not in named.values()]
     if named["left"] or named["right"]:
         obvious = dict.fromkeys(SIDES, spare[0]) if len(spare) == 1 else {}
     else:
         obvious = dict(zip(SIDES, _left_then_right(spare), strict=False))
-    obvious |= {"imu": imus[0]} if len(imus) == 1 else {}
+    obvious["imu"] = ",".join(imus if len(imus) == 1 else _gyro_then_accel(imus))
     chosen = {role: name or obvious.get(role, "") for role, name in named.items()}
+    chosen["imu"], _, accel = chosen["imu"].partition(",")
     unclear = [role for role, name in chosen.items() if name not in (imus if role == "imu" else images)]
+    if accel and accel != chosen["imu"]:
+        chosen["accel"] = accel
+        unclear += [] if accel in imus or "imu" in unclear else ["imu"]
     if unclear or chosen["left"] == chosen["right"]:
-        raise InputError(
-            f"{path}: choose its topics with {', '.join(f'--{role}-topic' for role in unclear or SIDES)}. "
-            f"Image topics: {', '.join(images) or 'none'}. IMU topics: {', '.join(imus) or 'none'}.",
-            "choose-topics",
-        )
+        options = ", ".join(f"--{role}-topic" for role in unclear or SIDES)
+        raise InputError(f"{path}: choose its topics with {options}. {choices}", "choose-topics")
     return chosen
 
 
@@ -121,10 +140,17 @@ def _left_then_right(topics: list[str]) -> list[str]:
     return []
 
 
+def _gyro_then_accel(topics: list[str]) -> list[str]:
+    """Two topics in order, if they are one IMU's halves, as a RealSense publishes them."""
+    pairs = (topics, topics[::-1]) if len(topics) == 2 else ()
+    return next((pair for pair in pairs if pair[0].replace("gyro", "accel") == pair[1]), [])
+
+
 def _stream(
     path: Path, bag: Any, topics: dict[str, str], folder: Path
-) -> tuple[dict[str, NDArray[np.int64]], NDArray[np.float64]]:
-    stamps, values = {role: array("q") for role in topics}, array("d")
+) -> tuple[dict[str, NDArray[np.int64]], dict[str, "array[float]"]]:
+    stamps = {role: array("q") for role in topics}
+    values: dict[str, array[float]] = defaultdict(lambda: array("d"))
     written: set[tuple[str, int]] = set()
     pending: deque[Future[None]] = deque()
     workers = os.cpu_count() or 1
@@ -133,9 +159,9 @@ def _stream(
     with ThreadPoolExecutor(workers) as pool:
         for role, stamp_ns, message in _messages(path, bag, topics):
             stamps[role].append(stamp_ns)
-            if role == "imu":
+            if role not in SIDES:
                 gyro, accel = message.angular_velocity, message.linear_acceleration
-                values.extend((gyro.x, gyro.y, gyro.z, accel.x, accel.y, accel.z))
+                values[role].extend((gyro.x, gyro.y, gyro.z, accel.x, accel.y, accel.z))
             elif (role, stamp_ns) not in written:
                 written.add((role, stamp_ns))
                 place = f"{path}: {topics[role]} message {len(stamps[role])}"
@@ -146,9 +172,11 @@ def _stream(
         for saving in pending:
             saving.result()
     for role, stamp_ns_list in stamps.items():
-        if max(stamp_ns_list, default=0) <= 0:
-            raise DataError(f"{path}: {topics[role]} has no header stamps. Record it with them.", "bad-timestamp")
-    return {role: np.asarray(column) for role, column in stamps.items()}, np.asarray(values).reshape(-1, 6)
+        if max(stamp_ns_list, default=0) <= 0 or min(stamp_ns_list) < 0:
+            raise DataError(
+                f"{path}: {topics[role]} lacks header stamps, or has negative ones. Record it again.", "bad-timestamp"
+            )
+    return {role: np.asarray(column) for role, column in stamps.items()}, values
 
 
 def _messages(path: Path, bag: Any, topics: dict[str, str]) -> Iterator[tuple[str, int, Any]]:

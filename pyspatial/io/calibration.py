@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +21,7 @@ Camchain = dict[str, Any]
 
 MAX_YAML_BYTES = 1 << 20
 NOISE = ("gyroscope_noise_density", "gyroscope_random_walk", "accelerometer_noise_density", "accelerometer_random_walk")
+_SENSORS = ("cam0", "cam1", "imu0")
 _OPENVINS_LINKS = ("relative_config_imu", "relative_config_imucam")
 _MODELS = {
     **dict.fromkeys(("radtan", "radial-tangential", "plumb-bob", "none"), "radtan"),
@@ -57,25 +58,29 @@ class Rig:
         return {"cam0": left, "cam1": right} | ({"imu0": self.imu_noise} if self.imu_noise else {})
 
 
-def read_rig(files: CalibrationFiles, own: Camchain | None = None, owner: Path | None = None) -> Rig | None:
-    """The rig that `files` describe, laid over the `own` camchain of the recording at `owner`."""
-    paths = as_paths(files)
-    camchain = (own or {}) | read_camchain(paths)
+def read_rig(files: CalibrationFiles, own: Callable[[], Camchain] = dict, owner: Path | None = None) -> Rig | None:
+    """The rig that `files` describe, or else the `own` camchain of the recording at `owner`.
+
+    The cameras come from one of the two, and the IMU's noise may come from the other.
+    """
+    paths = [Path(files)] if isinstance(files, str | os.PathLike) else [Path(file) for file in files or ()]
+    if "cam0" in (camchain := read_camchain(paths)):
+        with suppress(PyspatialError):
+            camchain.setdefault("imu0", own().get("imu0", {}))
+    else:
+        camchain = own() | camchain
     if not (paths or "cam0" in camchain):
         return None
     with understanding(", ".join(map(str, paths)) or owner):
         return _parse(camchain)
 
 
-def as_paths(files: CalibrationFiles) -> list[Path]:
-    return [Path(files)] if isinstance(files, str | os.PathLike) else [Path(file) for file in files or ()]
-
-
 def read_camchain(paths: list[Path]) -> Camchain:
     """Kalibr and OpenVINS keep the IMU's noise in a file of its own, which is found if it lies alongside."""
-    camchain: Camchain = {}
+    sensors = [path for path in paths if {"T_BS", "sensor_type"} <= read_yaml(path).keys()]
+    camchain = read_sensor_files(_assign_sensors(sensors))
     for path in paths:
-        camchain |= _read_file(path)
+        camchain |= {} if path in sensors else _read_file(path)
     if paths and "imu0" not in camchain:
         found = []
         for sibling in paths[0].parent.glob("*imu*.y*ml"):
@@ -86,10 +91,13 @@ def read_camchain(paths: list[Path]) -> Camchain:
     return camchain
 
 
-def read_sensor_files(mav0: Path) -> Camchain:
-    """The `sensor.yaml` files of an ASL tree. `T_BS` takes a sensor's points to the body's frame."""
-    paths = {name: mav0 / name / "sensor.yaml" for name in ("cam0", "cam1", "imu0")}
-    sensors = {name: read_yaml(path) for name, path in paths.items() if path.is_file()}
+def find_sensor_files(mav0: Path) -> dict[str, Path]:
+    return {name: path for name in _SENSORS if (path := mav0 / name / "sensor.yaml").is_file()}
+
+
+def read_sensor_files(paths: dict[str, Path]) -> Camchain:
+    """EuRoC's files, one a sensor. `T_BS` takes a sensor's points to the body's frame."""
+    sensors = {name: read_yaml(path) for name, path in paths.items()}
     body_from_imu = sensors.get("imu0", {}).get("T_BS", np.eye(4))
     for name in sensors.keys() - {"imu0"}:
         with understanding(paths[name]):
@@ -142,10 +150,22 @@ def as_pose(matrix: Any) -> Poses:
     return matrix_to_pose(as_numbers(matrix).reshape(-1, 4), place=lambda _: "a transform")
 
 
+def _assign_sensors(paths: list[Path]) -> dict[str, Path]:
+    """A file in an ASL tree is its folder's sensor, and brings in the others. Loose cameras come left first."""
+    brought: dict[str, Path] = {}
+    named: dict[str, Path] = {}
+    for path in paths:
+        if (folder := path.absolute().parent).name in _SENSORS:
+            brought, name = find_sensor_files(folder.parent) | brought, folder.name
+        else:
+            name = "imu0" if read_yaml(path)["sensor_type"] == "imu" else "cam1" if "cam0" in named else "cam0"
+        if named.setdefault(name, path) != path:
+            raise InputError(f"{path}: is a second file for {name}. Give one for each sensor.", "bad-calibration")
+    return brought | named
+
+
 def _read_file(path: Path) -> Camchain:
     document = read_yaml(path)
-    if "T_BS" in document and "sensor_type" in document:
-        return read_sensor_files(path.resolve().parents[1])
     linked = [inside(path.parent, str(document[key])) for key in _OPENVINS_LINKS if key in document]
     camchain: Camchain = {}
     for part in map(read_yaml, linked) if linked else [document]:

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ GYRO = [f"angular_velocity_{axis}" for axis in "xyz"]
 ACCEL = [f"linear_acceleration_{axis}" for axis in "xyz"]
 SCHEMA: Schema = {TIME: pl.Int64, **dict.fromkeys(GYRO + ACCEL, pl.Float64)}
 HEADER = ",".join(SCHEMA)
+_MAX_GAP_PERIODS = 5
 
 
 def read_imu(path: Path) -> Stamped:
@@ -37,6 +39,23 @@ def read_imu(path: Path) -> Stamped:
         renamed = samples.rows.rename(dict(zip(GYRO + ACCEL, names[1:], strict=True)))
         samples = Stamped(path, renamed.select("line", *SCHEMA))
     return samples.require_increasing()
+
+
+def merge_clocks(gyro: Stamped, accel: Stamped) -> Stamped:
+    """The gyro's samples, each with the acceleration interpolated at its time: never past an end or a gap."""
+    # Of samples that share a stamp, the first stands for that instant.
+    accel = replace(accel, rows=accel.rows.filter(pl.col(TIME).is_first_distinct())).require_increasing()
+    gyro_ns, accel_ns = gyro.timestamp_ns, accel.timestamp_ns
+    before, after = np.searchsorted(accel_ns, gyro_ns, "right") - 1, np.searchsorted(accel_ns, gyro_ns)
+    kept = (before >= 0) & (after < len(accel_ns))
+    if len(accel) < 2 or not kept.any():
+        raise DataError(
+            f"{accel.place(0)}: the accelerometer shares no time with the gyro. Put both on one clock.", "imu-coverage"
+        )
+    gap_ns = accel_ns.take(after, mode="clip") - accel_ns.take(before, mode="clip")
+    kept &= gap_ns <= _MAX_GAP_PERIODS * np.median(np.diff(accel_ns))
+    forces = {name: np.interp(gyro_ns[kept] - accel_ns[0], accel_ns - accel_ns[0], accel.rows[name]) for name in ACCEL}
+    return replace(gyro, rows=gyro.rows.filter(kept).with_columns(**forces))
 
 
 def _canonical_name(name: str) -> str:

@@ -2,20 +2,17 @@
 
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from pyspatial.errors import DataError, reading
 from pyspatial.geometry import invert, pose_to_matrix
 from pyspatial.io.calibration import Camchain, as_numbers, as_pose, read_yaml, understanding
-from pyspatial.io.imu import imu_table, read_finite_rows
+from pyspatial.io.imu import ACCEL, GYRO, merge_clocks, read_finite_rows
 from pyspatial.io.recording import Recording, locate_frames
 from pyspatial.io.rows import parse_timestamps_ns
 from pyspatial.io.stamped_csv import TIME, Stamped
-from pyspatial.schema import Floats
 
 _CAMERAS = {"cam0": "t265_fisheye1_optical_frame", "cam1": "t265_fisheye2_optical_frame"}
-_MAX_GAP_PERIODS = 5
 
 
 def is_openloris(root: Path) -> bool:
@@ -24,7 +21,10 @@ def is_openloris(root: Path) -> bool:
 
 def read_openloris(root: Path) -> Recording:
     left, right = (_read_index(root / f"fisheye{number}.txt") for number in (1, 2))
-    return Recording(root, "openloris", left, right, _read_imu(root), calibration=_read_camchain(root))
+    samples = merge_clocks(
+        _read_axes(root / "t265_gyroscope.txt", GYRO), _read_axes(root / "t265_accelerometer.txt", ACCEL)
+    )
+    return Recording(root, "openloris", left, right, samples, calibration=lambda: _read_camchain(root))
 
 
 def _read_index(path: Path) -> Stamped:
@@ -40,29 +40,12 @@ def _read_index(path: Path) -> Stamped:
     return locate_frames(Stamped(path, table), "name", path.parent, within=path.parent)
 
 
-def _read_imu(root: Path) -> Stamped:
-    """The gyro's samples, each with the acceleration interpolated at its time: never past an end or a gap."""
-    (gyro, rates), (accel, forces) = (_read_axes(root / f"t265_{name}.txt") for name in ("gyroscope", "accelerometer"))
-    # Of samples that share a stamp, the first stands for that instant.
-    distinct = accel.rows[TIME].is_first_distinct()
-    accel_ns = Stamped(accel.path, accel.rows.filter(distinct)).require_increasing().timestamp_ns
-    gyro_ns, forces = gyro.timestamp_ns, forces[distinct.to_numpy()]
-    before, after = np.searchsorted(accel_ns, gyro_ns, "right") - 1, np.searchsorted(accel_ns, gyro_ns)
-    gap_ns = accel_ns.take(after, mode="clip") - accel_ns.take(before, mode="clip")
-    kept = (before >= 0) & (after < len(accel_ns))
-    if not kept.any():
-        raise DataError(f"{accel.path}: shares no time with {gyro.path}. Put both on one clock.", "imu-coverage")
-    kept &= gap_ns <= _MAX_GAP_PERIODS * np.median(gap_ns[kept])
-    at_gyro = [np.interp(gyro_ns[kept] - accel_ns[0], accel_ns - accel_ns[0], axis) for axis in forces.T]
-    lines = gyro.rows["line"].to_numpy()
-    return Stamped(gyro.path, imu_table(lines[kept], gyro_ns[kept], np.column_stack([rates[kept], *at_gyro])))
-
-
-def _read_axes(path: Path) -> tuple[Stamped, Floats]:
+def _read_axes(path: Path, names: list[str]) -> Stamped:
     rows = read_finite_rows(path, "s")
     if rows.values.shape[1] != 4:
         raise DataError(f"{path}: expected rows of seconds, x, y and z. Restore it from its source.", "ragged-row")
-    return Stamped(path, pl.DataFrame({"line": rows.lines, TIME: rows.timestamp_ns})), rows.values[:, 1:]
+    axes = dict(zip(names, rows.values[:, 1:].T, strict=True))
+    return Stamped(path, pl.DataFrame({"line": rows.lines, TIME: rows.timestamp_ns, **axes}))
 
 
 def _read_camchain(root: Path) -> Camchain:

@@ -1,6 +1,7 @@
 """What every stereo + IMU layout is read into, and the rules that make it a sequence."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -25,8 +26,8 @@ class Recording:
     imu: Stamped
     metadata: dict[str, Any] = field(default_factory=dict)
     """The content of `sequence.json`."""
-    calibration: dict[str, Any] = field(default_factory=dict)
-    """What the recording says of its own rig, as a camchain."""
+    calibration: Callable[[], dict[str, Any]] = field(default=dict)
+    """Reads what the recording says of its own rig, as a camchain. A faulty one stops only those who need it."""
 
     def pairs(self) -> pl.LazyFrame:
         """`timestamp_ns`, `left_path` and `right_path` wherever both cameras have a frame."""

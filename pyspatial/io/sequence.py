@@ -39,7 +39,7 @@ def read_raw(root: Path) -> Recording:
     # The layout allows absolute paths, so frames may lie anywhere.
     left, right = (locate_frames(_read_raw_index(root, side), "source_path", root, within=None) for side in SIDES)
     samples = read_stamped(root / RAW_IMU, imu.SCHEMA, exact_header=True)
-    return Recording(root, "raw", left, right, samples, metadata, _calibration(metadata))
+    return Recording(root, "raw", left, right, samples, metadata, lambda: _calibration(metadata))
 
 
 def read_normalized(root: Path) -> Recording:
@@ -47,7 +47,7 @@ def read_normalized(root: Path) -> Recording:
     metadata, index = _read_metadata(root), _read_normalized_index(root)
     left, right = (locate_frames(index, f"{side}_path", root / "stereo", within=root) for side in SIDES)
     samples = read_stamped(root / NORMALIZED_IMU, imu.SCHEMA, exact_header=True)
-    return Recording(root, "normalized", left, right, samples, metadata, _calibration(metadata))
+    return Recording(root, "normalized", left, right, samples, metadata, lambda: _calibration(metadata))
 
 
 def write_raw_tables(root: Path, timestamp_ns: pl.Series, samples: Stamped, metadata: dict[str, Any]) -> None:

@@ -22,6 +22,7 @@ TIME = "timestamp_ns"
 _BLOCK_BYTES = 1 << 23
 _MAX_LINE_BYTES = 1 << 16
 _SURPLUS = "surplus"
+_UNCLOSED_QUOTE = re.compile(rb'(?m)^[^"\n]*(?:"[^"\n]*"[^"\n]*)*"[^"\n]*$')
 _LIKE_A_ROW = re.compile(r"[-+]?\d|[^,]*,([-+.\d]+(,|$)|.*\.png$)")
 """A row whose timestamp is damaged must not pass for a header."""
 
@@ -139,7 +140,7 @@ def _blocks(file: BinaryIO) -> Iterator[bytes]:
 
 def _parse_tidy(block: bytes, schema: Schema, first_line: int) -> pl.DataFrame | None:
     """Parse straight to numbers, which is several times faster. None if anything at all is amiss."""
-    if any(mark in block for mark in (b"\r", b'"', b" ", b"\t", b"#")):
+    if any(mark in block for mark in (b"\r", b'"', b" ", b"\t", b"#")) or not block.isascii() or block[-1:] == b",":
         return None
     rows = pl.scan_csv(block, has_header=False, schema=dict(schema), quote_char=None)
     try:
@@ -151,6 +152,9 @@ def _parse_tidy(block: bytes, schema: Schema, first_line: int) -> pl.DataFrame |
 
 
 def _parse_loose(path: Path, block: bytes, schema: Schema, first_line: int) -> pl.DataFrame:
+    if b'"' in block and (unclosed := _UNCLOSED_QUOTE.search(block)):
+        line = first_line + block.count(b"\n", 0, unclosed.start())
+        raise DataError(f"{path}: line {line}: a quote is not closed. Close it, or remove it.", "ragged-row")
     fields = _scan_fields(block, list(schema), first_line).collect()
     table = fields.select("line", *(pl.col(name).cast(dtype, strict=False) for name, dtype in schema.items()))
     sound = table.select(_is_sound(name, dtype) for name, dtype in schema.items())

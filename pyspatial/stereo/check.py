@@ -39,16 +39,23 @@ def check_sequence(path: StrPath, *, quick: bool = False, calibration: Calibrati
         recording = read_recording(root).require_increasing()
     except DataError as fault:
         return Report(root, "sequence", findings=[Finding.from_error(fault)])
-    rig = read_rig(calibration, recording.calibration, root)
+    try:
+        rig, rig_faults = read_rig(calibration, recording.calibration, root), []
+    except InputError as fault:
+        if calibration:
+            raise
+        rig, rig_faults = None, [Finding.from_error(fault)]
     pairs = recording.pairs().with_row_index("frame").collect()
     camera, imu = (clocks.read_clock(stream.timestamp_ns) for stream in (recording.left, recording.imu))
     frames = inspect_frames(_spread(pairs) if quick else pairs)
     findings = [
         *map(Finding.from_error, recording.faults()),
+        *rig_faults,
         *_summary_findings(recording),
         *(clocks.camera_findings(recording.left, camera) if camera else []),
         *(clocks.imu_findings(recording.imu, imu, recording.left.timestamp_ns) if imu else []),
         *imu_values.unit_findings(recording.imu),
+        *imu_values.constant_findings(recording.imu),
         *imu_values.repeat_findings(recording.imu),
         *imu_values.saturation_findings(recording.imu),
         *picture_findings(frames),

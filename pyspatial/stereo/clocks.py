@@ -8,7 +8,7 @@ from pyspatial.findings import Finding, Severity, name_some
 from pyspatial.io.stamped_csv import Stamped
 from pyspatial.schema import NS_PER_S, Ints
 
-MAX_IMU_HZ = 20_000
+MIN_IMU_HZ, MAX_IMU_HZ = 45, 20_000
 MAX_CAMERA_HZ = 2_000
 MAX_JITTER = 0.1
 """As a share of the period."""
@@ -79,6 +79,12 @@ def camera_findings(camera: Stamped, clock: Clock) -> list[Finding]:
 
 def imu_findings(samples: Stamped, clock: Clock, frame_ns: Ints) -> list[Finding]:
     findings = time_unit_findings(samples, clock, MAX_IMU_HZ) + _jitter(samples, clock, "imu")
+    if clock.rate_hz < MIN_IMU_HZ:
+        message = (
+            f"{samples.path}: the IMU runs at {clock.rate_hz:.3g} Hz, too slowly to follow the motion between "
+            "frames. Record it at 100 Hz or more, and check that its timestamps are nanoseconds."
+        )
+        findings.append(Finding("imu-rate", "error" if clock.rate_hz < MIN_IMU_HZ / 2 else "warning", message))
     if len(clock.gaps):
         start_ns, end_ns = (samples.rows["timestamp_ns"].gather(clock.gaps + k).to_numpy() for k in (0, 1))
         length_s, frames = (end_ns - start_ns) / NS_PER_S, np.searchsorted(frame_ns, start_ns, "right")

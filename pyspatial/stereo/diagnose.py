@@ -1,6 +1,6 @@
 """`diagnose` for an IMU: its clock, axes, unit and bias, against a trajectory or against the frames."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from pyspatial.datasets.conventions import PoseConvention, StoredPoses
 from pyspatial.datasets.scan_sequence import read_recording
 from pyspatial.datasets.trajectories import read_trajectory
-from pyspatial.datasets.trajectory_formats import locate_trajectory
+from pyspatial.datasets.trajectory_formats import Located, locate_trajectory
 from pyspatial.errors import DataError, InputError
 from pyspatial.figures import Figure, Lines, Table
 from pyspatial.findings import Finding, Report
@@ -16,7 +16,8 @@ from pyspatial.io.calibration import CalibrationFiles, Camchain, Rig, read_rig
 from pyspatial.io.imu import ACCEL, GYRO, read_imu
 from pyspatial.io.rows import TimeUnit, peek_rows
 from pyspatial.io.stamped_csv import Stamped
-from pyspatial.schema import NS_PER_S, Ints, StrPath
+from pyspatial.io.stamped_poses import named_layout
+from pyspatial.schema import NS_PER_S, Floats, Ints, StrPath
 from pyspatial.stereo import clocks, imu_values
 from pyspatial.stereo.gyro_fit import GyroFit, fit_gyro
 from pyspatial.stereo.motion import Integral, integrate, liveliest, turns_along
@@ -28,20 +29,14 @@ from pyspatial.stereo.visual_turns import track_turns
 TRACKED_S = 12.0
 """How much of a sequence is tracked: its liveliest stretch."""
 _TRACKED_HZ = 30
+_LATEST_S = 1e11
 _MIN_POSE_STEP_NS = 25_000_000
 
 
-def diagnose_imu(
-    imu: StrPath,
-    poses: StrPath,
-    *,
-    calibration: CalibrationFiles = None,
-    format: str | None = None,
-    time_unit: TimeUnit | None = None,
-) -> Report:
+def diagnose_imu(imu: StrPath, poses: StrPath, *, calibration: CalibrationFiles = None) -> Report:
     """Find `time_offset_s` (t_imu = t_pose + offset), the rotation, the gyro's unit and bias, and the convention.
 
-    `imu` is a file of samples or a sequence. `format` and `time_unit` are those of `poses`, where it cannot say.
+    `imu` is a file of samples or a sequence.
     """
     imu, poses, diagnosis = Path(imu), Path(poses), Diagnosis()
     samples, own_calibration = _read_samples(imu)
@@ -49,7 +44,8 @@ def diagnose_imu(
     if not (sensors := _integrate(diagnosis, samples)):
         return _report(imu, diagnosis)
     del samples  # An hour of them is most of the memory.
-    timestamp_ns, stored, declared = _read_stored(poses, format, time_unit)
+    source, is_declared = _locate(poses)
+    timestamp_ns, stored, declared = _read_stored(source)
     gyro, accel = sensors
     contenders = try_readings(gyro, accel, timestamp_ns, stored, declared)
     standing = still_standing(contenders) if contenders else []
@@ -57,7 +53,7 @@ def diagnose_imu(
     turns = turns_along(timestamp_ns, declared.to_world_from_cam(stored))
     convention = None
     if judge_gyro(diagnosis, fit, gyro, turns):
-        convention = _judge_convention(diagnosis, standing, declared, rig)
+        convention = _judge_convention(diagnosis, standing, declared if is_declared else None, rig)
     report = _report(imu, diagnosis, fit, contenders)
     report.details |= {"poses": str(poses), "convention": convention and _as_details(convention)}
     return report
@@ -90,25 +86,42 @@ def diagnose_sequence(path: StrPath, *, calibration: CalibrationFiles = None) ->
     return _report(root, diagnosis, fit)
 
 
-def _read_samples(path: Path) -> tuple[Stamped, Camchain]:
+def _read_samples(path: Path) -> tuple[Stamped, Callable[[], Camchain]]:
     if not path.is_dir():
-        return read_imu(path), {}
+        return read_imu(path), dict
     recording = read_recording(path)
     return recording.imu.require_increasing(), recording.calibration
 
 
-def _read_stored(
-    path: Path, format: str | None, time_unit: TimeUnit | None
-) -> tuple[Ints, StoredPoses, PoseConvention]:
-    """The poses that were not lost, with the quaternion's numbers in the file's order, and what that claims to be."""
+def _locate(path: Path) -> tuple[Located, bool]:
+    """Also whether the file declares its convention. Where it does not, finding it is this command's job."""
     try:
-        source = locate_trajectory(path, format, time_unit)
+        source = locate_trajectory(path)
     except InputError as error:
-        # Where only the quaternion's order is in doubt, finding it is this command's job.
-        if error.code != "unknown-format" or not path.is_file() or peek_rows(path).values[0, 0] < 1e17:
+        if error.code != "unknown-format" or not path.is_file() or (rows := peek_rows(path)).values.shape[1] < 8:
             raise
-        source = locate_trajectory(path, "euroc", time_unit)
-    trajectory = read_trajectory(source)
+        layout = named_layout(rows)
+        layout = layout._replace(time_unit=layout.time_unit or _time_unit(rows.values[:, layout.time_column]))
+        usual = layout._replace(pose_columns=layout.pose_columns or range(1, 8))
+        return Located(path, "tum", usual), layout.pose_columns is not None
+    if source.format == "tum" and not source.layout.time_unit:
+        clock = peek_rows(source.path).values[:, source.layout.time_column]
+        if clock[0] > _LATEST_S:
+            source = Located(source.path, "tum", source.layout._replace(time_unit=_time_unit(clock)))
+    return source, True
+
+
+def _time_unit(clock: Floats) -> TimeUnit:
+    """The one unit in which poses come more than once a second, and at most a thousand times."""
+    step = np.median(np.diff(clock)) if len(clock) > 1 else 0
+    if clock[0] > 1e17:  # Keyframes may be seconds apart.
+        return "ns"
+    return "s" if step < 1 else "ms" if step < 1e3 else "us" if step < 1e6 else "ns"
+
+
+def _read_stored(source: Located) -> tuple[Ints, StoredPoses, PoseConvention]:
+    """The poses that were not lost, with the quaternion's numbers in the file's order, and what that claims to be."""
+    path, trajectory = source.path, read_trajectory(source)
     if trajectory.timestamp_ns is None:
         raise InputError(f"{path}: has no timestamps. Convert it to TUM's format with its times.", "no-clock")
     found = np.isfinite(trajectory.world_from_cam).all(axis=1)
@@ -143,7 +156,7 @@ def _integrate(diagnosis: Diagnosis, samples: Stamped) -> tuple[Integral, Integr
 
 
 def _judge_convention(
-    diagnosis: Diagnosis, standing: list[Contender], declared: PoseConvention, rig: Rig | None
+    diagnosis: Diagnosis, standing: list[Contender], declared: PoseConvention | None, rig: Rig | None
 ) -> PoseConvention | None:
     best = standing[0]
     diagnosis.metrics["accel_misfit"] = best.accel and best.accel.misfit
@@ -160,13 +173,13 @@ def _judge_convention(
         diagnosis.contradict(
             "positions-mirrored",
             f"Read as {describe(best.reading)}, the positions fit the accelerometer only with their signs turned, "
-            "as in a left-handed world. Convert the trajectory to right-handed axes.",
+            "as in a left-handed world. Convert the trajectory to right-handed axes or, if it has them, turn the "
+            "accelerometer's signs: at rest it must read +9.81 upward.",
         )
         return None
-    if best.reading == declared:
-        diagnosis.findings.append(
-            Finding("convention", "info", f"The trajectory holds {describe(declared)}, as declared.")
-        )
+    if declared is None or best.reading == declared:
+        message = f"The trajectory holds {describe(best.reading)}{', as declared' if declared else ''}."
+        diagnosis.findings.append(Finding("convention", "info", message))
     else:
         message = (
             f"The trajectory holds {describe(best.reading)}, though its format declares {describe(declared)}. "

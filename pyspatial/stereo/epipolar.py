@@ -8,7 +8,7 @@ import polars as pl
 
 from pyspatial.cameras import Camera
 from pyspatial.findings import Finding
-from pyspatial.geometry import invert, pose_to_matrix
+from pyspatial.geometry import compose, invert, pose_to_matrix, relative
 from pyspatial.io.calibration import Rig
 from pyspatial.io.tracking import read_gray, track_points
 from pyspatial.schema import Floats, Poses
@@ -44,13 +44,28 @@ def judge_epipolar(pairs: pl.DataFrame, rig: Rig) -> EpipolarFit:
         return EpipolarFit(len(left_px), findings=[Finding("epipolar-unmeasured", "warning", message)])
     errors = epipolar_errors_px(left_px, right_px, rig.left, rig.right, rig.right_from_left)
     given = float(np.median(errors))
-    swapped = float(np.median(epipolar_errors_px(right_px, left_px, rig.left, rig.right, rig.right_from_left)))
-    inverted = float(np.median(epipolar_errors_px(left_px, right_px, rig.left, rig.right, invert(rig.right_from_left))))
+
+    def median_px(first_px: Floats, second_px: Floats, right_from_left: Poses) -> float:
+        return float(np.median(epipolar_errors_px(first_px, second_px, rig.left, rig.right, right_from_left)))
+
+    swapped = median_px(right_px, left_px, rig.right_from_left)
+    inverted = median_px(left_px, right_px, invert(rig.right_from_left))
+    findings = _findings(given, swapped, inverted)
+    if rig.left_from_imu is not None:
+        # What the extrinsic would be if each camera's T_cam_imu were in truth its T_imu_cam.
+        rival = relative(compose(rig.right_from_left, rig.left_from_imu), rig.left_from_imu)
+        misnamed = median_px(left_px, right_px, rival)
+        if given > GOOD_PX and _CLEARLY_BETTER * misnamed < min(given, swapped, inverted, GOOD_PX):
+            message = (
+                f"Matched points lie {given:.2f} px from where the calibration allows, and {misnamed:.2f} px with "
+                "both camera-IMU transforms inverted. Exchange T_cam_imu and T_imu_cam."
+            )
+            findings = [Finding("extrinsic-inverted", "error", message)]
     each_pair = np.split(errors, np.cumsum([match.shape[1] for match in matches])[:-1])
     by_frame = {
         frame: float(np.median(part)) for frame, part in zip(pairs["frame"], each_pair, strict=True) if len(part)
     }
-    return EpipolarFit(len(errors), given, by_frame, _findings(given, swapped, inverted))
+    return EpipolarFit(len(errors), given, by_frame, findings)
 
 
 def epipolar_errors_px(

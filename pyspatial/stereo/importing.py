@@ -1,16 +1,15 @@
 """`convert --to stereo-raw`: a device's recording as a raw sequence."""
 
-import shutil
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from pyspatial.datasets.scan_sequence import find_reader, read_recording
+from pyspatial.datasets.scan_sequence import read_recording
 from pyspatial.errors import InputError
 from pyspatial.findings import Finding, Report
 from pyspatial.io import bags, sequence
 from pyspatial.io.calibration import CalibrationFiles, Rig, read_rig
-from pyspatial.io.recording import SIDES, Recording, missing_frame, not_png
+from pyspatial.io.recording import SIDES, Recording
 from pyspatial.io.stamped_csv import TIME
 from pyspatial.output import refuse_overlap, whole_folder
 from pyspatial.schema import StrPath
@@ -18,11 +17,6 @@ from pyspatial.stereo.copying import copy_frames, protect_input
 from pyspatial.stereo.pairing import Pairing, pair_frames
 
 _MAX_PAIR_WITHIN_MS = 1_000
-
-
-def is_recording(path: StrPath) -> bool:
-    """Whether `import_recording` knows the layout of `path`."""
-    return bags.is_bag(Path(path)) or find_reader(Path(path)) is not None
 
 
 def import_recording(
@@ -50,18 +44,15 @@ def import_recording(
         refuse_overlap(source, destination)
         rig = read_rig(calibration)
         with whole_folder(destination, sequence.imported_files) as draft:
-            recording = bags.unpack_bag(source, draft / "unpacked", topics)
+            recording = bags.unpack_bag(source, draft / "source", topics)
             pairing = pair_frames(recording, trim=trim, within_ns=within_ns)
-            _move_frames(pairing, draft / "unpacked", draft / "source")
+            _settle_frames(draft / "source", pairing)
             _write_tables(draft, recording, pairing, rig)
     else:
         if any(topics.values()):
             raise InputError(f"{source}: is not a bag, and has no topics. Leave out the topic options.")
         recording = read_recording(source)
         rig = read_rig(calibration, recording.calibration, source)
-        for camera in (recording.left, recording.right):
-            if fault := not_png(camera) or missing_frame(camera):
-                raise fault
         protect_input(recording, destination)
         pairing = pair_frames(recording, trim=trim, within_ns=within_ns)
         with whole_folder(destination, sequence.imported_files) as draft:
@@ -77,12 +68,14 @@ def import_recording(
     return Report(destination, "raw-sequence", metrics, _findings(pairing), details)
 
 
-def _move_frames(pairing: Pairing, unpacked: Path, folder: Path) -> None:
-    for side in SIDES:
-        (folder / side).mkdir(parents=True)
-        for stamp_ns, path in pairing.pairs.select(TIME, f"{side}_path").iter_rows():
-            Path(path).rename(folder / side / f"{stamp_ns}.png")
-    shutil.rmtree(unpacked)
+def _settle_frames(folder: Path, pairing: Pairing) -> None:
+    """A bag's frames were written under their own stamps, once each, before their fate was known."""
+    for entry in pairing.dropped:
+        if entry["reason"] != "repeated-stamp":
+            (folder / entry["stream"] / f"{entry[TIME]}.png").unlink()
+    for entry in pairing.restamped:
+        side = folder / entry["stream"]
+        (side / f"{entry['from_ns']}.png").rename(side / f"{entry['to_ns']}.png")
 
 
 def _write_tables(draft: Path, recording: Recording, pairing: Pairing, rig: Rig | None) -> None:

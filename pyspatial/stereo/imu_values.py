@@ -13,7 +13,7 @@ MAX_GYRO_RAD_S = 35.0
 """2,000°/s, the widest range of common gyros."""
 _SAMPLED_ROWS = 100_000
 _GRAVITY_TOLERANCE = 0.3
-_MIN_CLIPPED = 4
+_MIN_CLIPPED, _MIN_CONSTANT = 4, 100
 _MIN_SWING = 0.3
 """No sensor clips this near to zero, or to its own mean."""
 
@@ -63,6 +63,18 @@ def unit_findings(samples: Stamped) -> list[Finding]:
         )
         findings.append(Finding("gyro-unit", severity, message))
     return findings
+
+
+def constant_findings(samples: Stamped) -> list[Finding]:
+    """A live sensor has noise, so a column of one value was never measured, or was simulated."""
+    names = [name for name in GYRO + ACCEL if samples.rows[name].min() == samples.rows[name].max()]
+    if not names or len(samples) < _MIN_CONSTANT:
+        return []
+    message = (
+        f"{samples.path}: all {len(samples):,} samples have one and the same {', '.join(names)}. "
+        "Check that the driver fills in every axis of both sensors."
+    )
+    return [Finding("imu-constant", "error" if {*GYRO} <= {*names} or {*ACCEL} <= {*names} else "warning", message)]
 
 
 def repeat_findings(samples: Stamped) -> list[Finding]:

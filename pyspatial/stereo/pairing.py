@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from pyspatial.errors import DataError
-from pyspatial.io.recording import SIDES, Recording
+from pyspatial.io.recording import SIDES, Recording, missing_frame, not_png
 from pyspatial.io.stamped_csv import TIME, Stamped
 
 _REASONS = {
@@ -61,6 +61,9 @@ def pair_frames(recording: Recording, *, trim: bool, within_ns: int) -> Pairing:
         if kept.is_empty():
             cause, code = _REASONS[reason]
             raise DataError(f"{recording.root}: every frame {cause}. Put the sensors on one clock{advice}.", code)
+    for camera in (left, right):
+        if fault := not_png(camera) or missing_frame(camera):
+            raise fault
     moved = covered.filter(apart_ns > 0).select(stream=pl.lit("right"), from_ns="right_ns", to_ns=TIME)
     return Pairing(covered, imu, dropped, moved.to_dicts())
 

@@ -1,5 +1,6 @@
 """Whether the frames are whole PNG files of one size, each with a picture of its own."""
 
+import os
 from collections.abc import Iterator
 
 import polars as pl
@@ -28,7 +29,9 @@ def picture_findings(frames: pl.DataFrame) -> Iterator[Finding]:
         message = f"{rows['path'][0]}: {cause} ({len(rows):,} of {len(frames):,} frames). {remedy}"
         return Finding(code, severity, message, rows["frame"].unique().sort().to_list())
 
-    if len(broken := frames.drop_nulls("fault")):
+    broken = frames.drop_nulls("fault")
+    # A file that is absent is a fault of the index, which reports it.
+    if len(broken := broken.filter(pl.Series(map(os.path.isfile, broken["path"]), dtype=pl.Boolean))):
         cause = f"cannot be read as PNG: {broken['fault'][0].rstrip('.')}"
         yield finding("broken-frame", "error", broken, cause, "Restore it from the recording.")
     whole = frames.filter(pl.col("fault").is_null()).with_columns(size=pl.format("{}×{}", "width", "height"))

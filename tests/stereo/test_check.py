@@ -1,5 +1,6 @@
 import json
 import shutil
+import sys
 
 import numpy as np
 import polars as pl
@@ -46,6 +47,9 @@ IMU_FAULTS = {
     "bursts": (lambda t: t.with_columns(TIME + (3 - ROW % 4) * 4_990_000), "imu-burst", "warning"),
     "jitter": (lambda t: t.with_columns(TIME + JITTER), "imu-jitter", "warning"),
     "repeats": (lambda t: t.with_columns(VALUES.gather(ROW - (ROW % 100 == 9))), "imu-repeated", "warning"),
+    "no gyro": (lambda t: t.with_columns(GYRO * 0), "imu-constant", "error"),
+    "dead axis": (lambda t: t.with_columns(angular_velocity_y=0.0), "imu-constant", "warning"),
+    "slow": (lambda t: t.gather_every(20), "imu-rate", "error"),
     "clipped": (lambda t: t.with_columns(pl.col("angular_velocity_z").clip(-0.7, 9)), "imu-saturation", "warning"),
 }
 
@@ -90,6 +94,8 @@ def test_structural_faults_are_findings(raw, edit, tmp_path):
     assert found(tmp_path / "out").keys() == {"stale-metadata"}
     edit(raw / "right_frames.csv", lambda lines: lines[:-1])
     assert found(raw).keys() == {"stereo-gap"}
+    (raw / "source/left/000003.png").unlink()
+    assert found(raw).keys() == {"stereo-gap", "missing-frame"}
     edit(raw / "right_frames.csv", lambda lines: [*lines, lines[1]])
     assert found(raw).keys() == {"out-of-order"}
 
@@ -125,3 +131,16 @@ def test_real_rigs_fit_their_calibrations(real_data):
     euroc, t265 = (check_sequence(real_data / "vi" / name) for name in ("euroc_v101", "openloris_t265"))
     assert euroc.findings == [] and [finding.code for finding in t265.findings] == ["imu-coverage"]
     assert max(euroc.metrics["epipolar_error_px"], t265.metrics["epipolar_error_px"]) < 0.3
+
+
+def test_t_imu_cam_under_the_other_name(raw, tmp_path):
+    camchain = json.loads((raw / "sequence.json").read_text())["rig"]["camchain"]
+    (tmp_path / "camchain.yaml").write_text(json.dumps(camchain).replace("T_cam_imu", "T_imu_cam"))
+    assert found(raw, calibration=tmp_path / "camchain.yaml").keys() == {"extrinsic-inverted"}
+
+
+def test_without_opencv_all_but_the_rig_is_checked(raw, monkeypatch):
+    monkeypatch.setitem(sys.modules, "cv2", None)
+    report = check_sequence(raw)
+    assert report.ok and report.metrics["decoded_frames"] == 24
+    assert [finding.code for finding in report.findings] == ["epipolar-unmeasured"]

@@ -156,8 +156,11 @@ def test_openloris_interpolates_the_accelerometer(tmp_path):
     assert (tmp_path / "out/source/right/1560004885437324000.png").read_text() == "fisheye2"
 
 
-def write_bag(path, images, *, stamps_ms=(10, 20)):
-    """`images` maps a topic to a message's fields. The bag's own clock is far from the header stamps."""
+def write_bag(path, images, *, stamps_ms=(10, 20), imus=None):
+    """`images` maps a topic to a message's fields. `imus` maps one to its stamps and the fields that it leaves zero.
+
+    The bag's own clock is far from the header stamps.
+    """
     is_ros1 = path.suffix == ".bag"
     store = get_typestore(Stores.ROS1_NOETIC if is_ros1 else Stores.ROS2_HUMBLE)
     types, serialize = store.types, store.serialize_ros1 if is_ros1 else store.serialize_cdr
@@ -170,10 +173,14 @@ def write_bag(path, images, *, stamps_ms=(10, 20)):
         **{f"{name}_covariance": zeros for name in ("orientation", "angular_velocity", "linear_acceleration")},
     }
     with rosbag1.Writer(path) if is_ros1 else rosbag2.Writer(path, version=9, storage_plugin=storage) as bag:
-        for topic, fields in {**images, "/imu0": imu}.items():
-            kind = "sensor_msgs/msg/" + ("Imu" if fields is imu else "Image" if "step" in fields else "CompressedImage")
+        imus = imus or {"/imu0": ((5, 25, 15), [])}
+        halves = {topic: imu | dict.fromkeys(absent, vector(0, 0, 0)) for topic, (_, absent) in imus.items()}
+        for topic, fields in (images | halves).items():
+            kind = "sensor_msgs/msg/" + ("Imu" if topic in imus else "Image" if "step" in fields else "CompressedImage")
             connection = bag.add_connection(topic, kind, typestore=store)
-            for arrival, ms in enumerate((5, 25, 15) if fields is imu else stamps_ms):
+            for arrival, ms in enumerate(
+                imus[topic][0] if topic in imus else stamps_ms[topic] if isinstance(stamps_ms, dict) else stamps_ms
+            ):
                 stamp = types["builtin_interfaces/msg/Time"](T0 // 10**9, ms * MS)
                 header = types["std_msgs/msg/Header"](*[0][:is_ros1], stamp, "")
                 bag.write(connection, arrival + 1, serialize(types[kind](header=header, **fields), kind))
@@ -235,3 +242,67 @@ def test_a_bag_with_choices_and_faults(tmp_path, contents):
     bag.write_bytes(bag.read_bytes()[:5000])
     with pytest.raises(InputError, match="cannot be read as a ROS bag"):
         import_recording(bag, out)
+
+
+def test_a_bag_with_an_imu_in_two_halves(cli, tmp_path):
+    images = dict.fromkeys(("/t265/fisheye1/image_raw", "/t265/fisheye2/image_raw"), raw_image(GRAY, "mono8"))
+    imus = {
+        "/t265/accel/sample": ((4, 20, 36), ["angular_velocity"]),
+        "/t265/gyro/sample": ((2, 7, 12, 22), ["linear_acceleration"]),
+    }
+    convert = ["convert", write_bag(tmp_path / "a.bag", images, imus=imus), tmp_path / "out", "--to", "stereo-raw"]
+    assert cli(*convert, "--imu-topic", "/t265/gyro/sample", "--json").codes == ["imu-constant"]
+    for options in ([], ["--imu-topic", "/t265/gyro/sample,/t265/accel/sample"]):
+        assert cli(*convert, *options).status == 0
+        rows = pyspatial.scan_imu(tmp_path / "out").collect().rows()
+        assert rows == [(T0 + ms * MS, 0.1, 0.2, 0.3, 1, 2, 9.81) for ms in (7, 12, 22)]
+
+
+def test_a_bag_leaves_only_the_paired_frames(cli, tmp_path, contents):
+    images = {"/left": raw_image(GRAY, "mono8"), "/right": raw_image(~GRAY, "mono8")}
+    bag = write_bag(tmp_path / "a.bag", images, stamps_ms={"/left": (10, 15, 20, 30), "/right": (11, 20, 20, 30)})
+    assert cli("convert", bag, tmp_path / "out", "--to", "stereo-raw", "--trim", "--pair-within", 2).status == 0
+    frames = {name for name in contents(tmp_path / "out") if name.endswith(".png")}
+    assert frames == {f"source/{side}/{T0 + ms * MS}.png" for side in ("left", "right") for ms in (10, 20)}
+    np.testing.assert_array_equal(Image.open(tmp_path / f"out/source/right/{T0 + 10 * MS}.png"), ~GRAY)
+
+
+def test_a_bag_of_one_camera_is_told_so(cli, tmp_path):
+    bag = write_bag(tmp_path / "a.bag", {"/left": raw_image(GRAY, "mono8")})
+    assert cli("convert", bag, tmp_path / "out", "--to", "stereo-raw", "--json").codes == ["no-topics"]
+
+
+def test_a_tree_with_notes_and_a_lost_unpaired_frame(cli, raw, edit, tmp_path):
+    assert cli("convert", raw, tmp_path / "asl", "--to", "asl").status == 0
+    (tmp_path / "asl/metadata.yaml").write_text("place: lab")
+    edit(tmp_path / "asl/mav0/cam1/data.csv", lambda rows: [*rows, f"{T0 + 600 * MS},lost.png"])
+    convert = ["convert", tmp_path / "asl", tmp_path / "out", "--to", "stereo-raw", "--trim", "--json"]
+    assert cli(*convert).codes == ["trimmed"]
+    (tmp_path / f"asl/mav0/cam1/data/{T0}.png").unlink()
+    assert cli(*convert).codes == ["missing-frame"]
+
+
+def test_the_calibration_that_is_named_is_the_one_used(cli, raw, tmp_path):
+    export_asl(raw, tmp_path / "asl")
+    mav0 = tmp_path / "asl/mav0"
+
+    def focal_lengths(*files):
+        options = [word for file in files for word in ("--calibration", file)]
+        outcome = cli("convert", mav0, tmp_path / "out", "--to", "stereo-raw", *options)
+        camchain = metadata(tmp_path / "out")["rig"]["camchain"]
+        return outcome.status or [camchain[name]["intrinsics"][0] for name in ("cam0", "cam1")]
+
+    for name, focal in (("cam0", "50"), ("cam1", "60")):
+        text = (mav0 / name / "sensor.yaml").read_text().replace("70.4", focal)
+        (tmp_path / f"{name}.yaml").write_text(text), (mav0 / name / "new.yaml").write_text(text)
+    loose = tmp_path / "cam0.yaml", tmp_path / "cam1.yaml"
+    assert focal_lengths(*loose) == [50, 60]
+    assert focal_lengths(mav0 / "cam1/new.yaml") == [70.4, 60]
+    (tmp_path / "mono.yaml").write_text(json.dumps({"cam0": metadata(raw)["rig"]["camchain"]["cam0"]}))
+    assert focal_lengths(tmp_path / "mono.yaml") == focal_lengths(loose[0]) == 2
+
+    (mav0 / "cam0/sensor.yaml").write_text("[")
+    assert focal_lengths() == 2 and focal_lengths(*loose) == [50, 60]
+    assert len(pyspatial.scan_stereo(mav0).collect()) == 12
+    outcome = cli("check", mav0, "--json")
+    assert (outcome.status, outcome.codes) == (1, ["unreadable"])

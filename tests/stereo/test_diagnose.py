@@ -181,3 +181,14 @@ def test_real_camera_truth_holds_a_world_to_camera_quaternion(real_data):
         "translation": "world_from_cam",
     }
     assert degrees_off(report, Rotation.from_quat(read_rig(calibration).left_from_imu[3:])) < 0.5
+
+
+@pytest.mark.parametrize("ticks_ns", [1, 1_000, 1_000_000])
+def test_poses_timed_in_any_unit(repository, tmp_path, ticks_ns):
+    rows = (repository / "fixtures/stereo_groundtruth.txt").read_text().splitlines()[1:]
+    (tmp_path / "poses.txt").write_text(
+        "\n".join(f"{int(row[:20].replace('.', '')) // ticks_ns}{row[20:]}" for row in rows)
+    )
+    report = diagnose_imu(repository / "fixtures/stereo_raw", tmp_path / "poses.txt")
+    assert codes(report, "info") == ["time-offset", "convention"] and abs(report.metrics["time_offset_s"]) < 1e-3
+    assert report.details["convention"]["quaternion_order"] == "xyzw"

@@ -75,6 +75,8 @@ FAULTS = {
     "nan": ("imu_samples.csv", at(7, lambda row: row.rpartition(",")[0] + ",nan"), "not-finite", "line 8"),
     "short": ("imu_samples.csv", at(7, lambda row: row.rpartition(",")[0]), "ragged-row", "line 8"),
     "long": ("imu_samples.csv", at(7, lambda row: row + ",1"), "ragged-row", "line 8"),
+    "quote": ("imu_samples.csv", at(700, lambda row: '"' + row), "ragged-row", "line 701"),
+    "inner bom": ("imu_samples.csv", at(1, lambda row: "\ufeff" + row), "bad-timestamp", "line 2"),
     "unit": ("sequence.json", lambda lines: [x.replace('"ns"', '"us"') for x in lines], "bad-metadata", "'us'"),
     "rig": ("sequence.json", lambda lines: [x.replace('"imu"', '"x"') for x in lines], "bad-metadata", "rig.imu"),
 }
@@ -103,6 +105,7 @@ SAVED = {
     "spaces": lambda text: text.replace(",", " , "),
     "quotes": lambda text: "".join('"{}"\n'.format(row.replace(",", '","')) for row in text.splitlines()),
     "exponents": lambda text: re.sub(r"(?m)^(\d)(\d{18})", r"\1.\2E+18", text),
+    "last comma": lambda text: text.rstrip() + ",",
     "backslashes": lambda text: text.replace("/", "\\"),
 }
 
