@@ -140,3 +140,14 @@ def cases(size: Size, scratch: Path) -> Iterator[Case]:
         {"OpenCV": lambda: cv2.fisheye.undistortPoints(pixels, matrix, np.array(camera.distortion))},
         lambda rays, points: np.allclose(rays[..., :2] / rays[..., 2:], points, atol=1e-6),
     )
+
+    pinhole = Camera("radtan", (458, 457, 367, 248), (-0.283, 0.074, 2e-4, 2e-5, 0), (WIDTH, HEIGHT))
+    pinhole_matrix = np.array([[458.0, 0, 367], [0, 457, 248], [0, 0, 1]])
+    yield Case(
+        "Camera.unproject",
+        f"{len(pixels):,} pinhole pixels",
+        lambda: pinhole.unproject(pixels),
+        {"OpenCV": lambda: cv2.undistortPoints(pixels, pinhole_matrix, np.array(pinhole.distortion))},
+        # OpenCV stops after five steps, wherever they have led.
+        lambda rays, points: np.allclose(rays[..., :2] / rays[..., 2:], points, atol=1e-3),
+    )

@@ -165,7 +165,7 @@ def _stream(
             elif (role, stamp_ns) not in written:
                 written.add((role, stamp_ns))
                 place = f"{path}: {topics[role]} message {len(stamps[role])}"
-                pending.append(pool.submit(_save, message, folder / role / f"{stamp_ns}.png", place))
+                pending.append(pool.submit(_save, message, f"{folder}/{role}/{stamp_ns}.png", place))
                 # Only a few frames are ever in memory.
                 if len(pending) > 4 * workers:
                     pending.popleft().result()
@@ -191,13 +191,17 @@ def _messages(path: Path, bag: Any, topics: dict[str, str]) -> Iterator[tuple[st
             advance(1)
 
 
-def _save(message: Any, target: Path, place: str) -> None:
+def _save(message: Any, target: str, place: str) -> None:
+    is_raw = hasattr(message, "encoding")
+    if not is_raw and message.data[: len(_PNG_SIGNATURE)].tobytes() == _PNG_SIGNATURE:
+        Path(target).write_bytes(message.data)
+        return
     with reading(place, "an image", SyntaxError):
-        if hasattr(message, "encoding"):
-            png = _native.encode_frame(_raw_samples(message, place))
-        elif not (png := message.data.tobytes()).startswith(_PNG_SIGNATURE):
-            png = _native.encode_frame(_jpeg_samples(png, place))
-    target.write_bytes(png)
+        samples = _raw_samples(message, place) if is_raw else _jpeg_samples(message.data.tobytes(), place)
+        if not samples.size:
+            raise ValueError("it has no pixels")
+    # One call, as each return to Python waits for the thread that reads the bag.
+    _native.write_frame(samples, target)
 
 
 def _raw_samples(image: Any, place: str) -> NDArray[np.uint8]:

@@ -19,26 +19,26 @@ ACCEL = [f"linear_acceleration_{axis}" for axis in "xyz"]
 SCHEMA: Schema = {TIME: pl.Int64, **dict.fromkeys(GYRO + ACCEL, pl.Float64)}
 HEADER = ",".join(SCHEMA)
 _MAX_GAP_PERIODS = 5
+_USUAL_COLUMNS = [1, 2, 3, 4, 5, 6]
 
 
 def read_imu(path: Path) -> Stamped:
     """A file outside any sequence: time, gyro and accelerometer, unless its header gives another order or unit."""
     first = peek_rows(path)
-    if first.values.shape[1] != len(SCHEMA):
+    names = [_canonical_name(name) for name in first.header or ()]
+    if TIME in names[1:] and names[0] != TIME:
+        raise InputError(f"{path}: the time is in column {names.index(TIME) + 1}. Move it to the first.")
+    is_named, width = all(names.count(name) == 1 for name in GYRO + ACCEL), first.values.shape[1]
+    if not is_named and width != len(SCHEMA):
         raise InputError(
-            f"{path}: expected 7 columns (time, gyro x y z, accelerometer x y z), found {first.values.shape[1]}. "
-            "Give the IMU's samples in that order."
+            f"{path}: expected 7 columns (time, gyro x y z, accelerometer x y z), found {width}. "
+            "Give the IMU's samples in that order, or name them in a header."
         )
     # No IMU takes a second from one sample to the next, and whole numbers never step by less.
     in_seconds = len(first) > 1 and 0 < np.median(np.diff(first.values[:, 0])) < 1
-    names = [_canonical_name(name) for name in first.header or ()]
-    if TIME in names[1:]:
-        raise InputError(f"{path}: the time is in column {names.index(TIME) + 1}. Move it to the first.")
-    samples = _read_columns(path, named_layout(first).time_unit or ("s" if in_seconds else "ns"))
-    if names[1:] != GYRO + ACCEL and set(names[1:]) == {*GYRO, *ACCEL}:
-        renamed = samples.rows.rename(dict(zip(GYRO + ACCEL, names[1:], strict=True)))
-        samples = Stamped(path, renamed.select("line", *SCHEMA))
-    return samples.require_increasing()
+    time_unit = named_layout(first).time_unit or ("s" if in_seconds else "ns")
+    columns = [names.index(name) for name in GYRO + ACCEL] if is_named else _USUAL_COLUMNS
+    return _read_columns(path, time_unit, columns).require_increasing()
 
 
 def merge_clocks(gyro: Stamped, accel: Stamped) -> Stamped:
@@ -59,21 +59,24 @@ def merge_clocks(gyro: Stamped, accel: Stamped) -> Stamped:
 
 
 def _canonical_name(name: str) -> str:
-    """`a_RS_S_x [m s^-2]`, `acc_x` and `ax` are all `linear_acceleration_x`."""
+    """`a_RS_S_x [m s^-2]`, `acc_x`, `x_acc` and `ax` are all `linear_acceleration_x`."""
     bare = re.sub(r"\s*[\[(].*", "", name)
     if "time" in bare:
         return TIME
-    return ("linear_acceleration_" if re.search("acc|^a[_xyz]", bare) else "angular_velocity_") + bare[-1:]
+    axis = bare[-1] if bare.endswith(("x", "y", "z")) else bare[:1]
+    if re.search("acc|^a[_xyz]", bare):
+        return f"linear_acceleration_{axis}"
+    return f"angular_velocity_{axis}" if re.search("gyr|ang|omega|rate|^[gwr][_xyz]", bare) else bare
 
 
-def _read_columns(path: Path, time_unit: TimeUnit) -> Stamped:
-    if time_unit == "ns":
+def _read_columns(path: Path, time_unit: TimeUnit, columns: list[int]) -> Stamped:
+    if time_unit == "ns" and columns == _USUAL_COLUMNS:
         # Plain CSV, the usual case, need never be in memory whole. Any other text shows as a fault here.
         with suppress(PyspatialError):
             return read_stamped(path, SCHEMA, exact_header=False)
     rows = read_finite_rows(path, time_unit)
     assert rows.timestamp_ns is not None
-    return Stamped(path, imu_table(rows.lines, rows.timestamp_ns, rows.values[:, 1:]))
+    return Stamped(path, imu_table(rows.lines, rows.timestamp_ns, rows.values[:, columns]))
 
 
 def read_finite_rows(path: Path, time_unit: TimeUnit) -> Rows:

@@ -189,8 +189,16 @@ def test_an_imu_file_in_free_form(raw, tmp_path, separator, in_seconds):
     assert pyspatial.scan_imu(tmp_path / "imu.txt").collect().equals(pyspatial.scan_imu(raw).collect())
 
 
-def test_an_imu_header_is_believed(tmp_path):
-    (tmp_path / "imu.csv").write_text("time [us],ax,ay,az,gz,gy,gx\n5,1,2,3,4,5,6\n")
+@pytest.mark.parametrize(
+    "text",
+    [
+        "time [us],ax,ay,az,gz,gy,gx\n5,1,2,3,4,5,6\n",
+        "t,x_acc,y_acc,z_acc,x_gyro,y_gyro,z_gyro\n5000,1,2,3,6,5,4\n",
+        "Time,MagX,GyroX,GyroY,GyroZ,AccX,AccY,AccZ,Temp\n5000,9,6,5,4,1,2,3,30\n",
+    ],
+)
+def test_an_imu_header_is_believed(tmp_path, text):
+    (tmp_path / "imu.csv").write_text(text)
     assert pyspatial.scan_imu(tmp_path / "imu.csv").collect().rows() == [(5000, 6, 5, 4, 1, 2, 3)]
 
 

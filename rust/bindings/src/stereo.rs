@@ -71,15 +71,15 @@ fn summarise_pngs(py: Python<'_>, paths: Vec<PathBuf>, advance: Py<PyAny>) -> Py
 }
 
 #[pyfunction]
-fn encode_frame(samples: PyReadonlyArray4<'_, u8>) -> PyResult<Vec<u8>> {
+fn write_frame(samples: PyReadonlyArray4<'_, u8>, path: PathBuf) -> PyResult<()> {
     let (bytes, shape) = (rows(&samples)?, std::array::from_fn(|axis| samples.shape()[axis]));
-    samples.py().detach(|| frames::encode(bytes, shape)).map_err(raise)
+    samples.py().detach(|| Ok(std::fs::write(path, frames::encode(bytes, shape)?)?)).map_err(raise)
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(copy_files, module)?)?;
-    module.add_function(wrap_pyfunction!(encode_frame, module)?)?;
     module.add_function(wrap_pyfunction!(lens_project, module)?)?;
     module.add_function(wrap_pyfunction!(lens_unproject, module)?)?;
-    module.add_function(wrap_pyfunction!(summarise_pngs, module)?)
+    module.add_function(wrap_pyfunction!(summarise_pngs, module)?)?;
+    module.add_function(wrap_pyfunction!(write_frame, module)?)
 }
