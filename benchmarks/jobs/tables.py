@@ -18,6 +18,7 @@ EPOCH_NS = 1_403_715_273_262_142_976
 def cases(size, scratch):
     yield from file_cases(POSES[size], scratch)
     yield clips_case(CLIPS[size], scratch)
+    yield text_clips_case(CLIPS[size], scratch)
     yield from expression_cases(POSES[size])
 
 
@@ -83,6 +84,22 @@ def clips_case(count, scratch):
         f"{count:,} clips",
         lambda: scan_poses(root).collect(),
         {"numpy loop": partial(peers.clips_by_numpy, root)},
+        same_poses,
+    )
+
+
+def text_clips_case(count, scratch):
+    folder = scratch / f"text_clips_{count}"
+    if not (folder / f"{count - 1:05d}.txt").exists():
+        folder.mkdir(exist_ok=True)
+        for number, rows in enumerate(np.random.default_rng(0).integers(20, 90, count)):
+            values = np.column_stack([np.arange(rows) / 30, random_poses(rows, number)])
+            np.savetxt(folder / f"{number:05d}.txt", values, "%.9f", header="timestamp tx ty tz qx qy qz qw")
+    return Case(
+        "scan_poses, TUM clips",
+        f"{count:,} files",
+        lambda: scan_poses(folder / "*.txt").collect(),
+        {"numpy loop": partial(peers.text_clips_by_numpy, folder)},
         same_poses,
     )
 

@@ -18,6 +18,10 @@ def tum_by_numpy(path):
     return np.loadtxt(path)[:, 1:]
 
 
+def text_clips_by_numpy(folder):
+    return np.concatenate([tum_by_numpy(path) for path in sorted(Path(folder).glob("*.txt"))])
+
+
 def tum_by_polars(path):
     """The times pass through a float."""
     return pl.read_csv(path, separator=" ", has_header=False, comment_prefix="#").to_numpy()[:, 1:]

@@ -68,7 +68,7 @@ def _write_maps(dataset: Dataset, folder: Path) -> list[tuple[int, str]]:
 
 def _write_cameras(dataset: Dataset, folder: Path) -> None:
     """A row for each map, with the pose and intrinsics that hold at its moment."""
-    header = "frame tx ty tz qx qy qz qw (camera-to-world, OpenCV axes)"
+    header = "frame tx ty tz qx qy qz qw"
     poses = [
         [frame, *pose] for frame, pose in zip(dataset.frame.tolist(), dataset.world_from_cam.tolist(), strict=True)
     ]
@@ -77,11 +77,11 @@ def _write_cameras(dataset: Dataset, folder: Path) -> None:
         poses = [[stamp, *row] for stamp, row in zip(dataset.timestamp_ns.tolist(), poses, strict=True)]
     is_constant = (np.ptp(dataset.intrinsics, axis=0) == 0).all()
     cameras = dataset.intrinsics[: 1 if is_constant else None].tolist()
-    for name, title, rows in [
-        (_POSES, header, poses),
-        (_INTRINSICS, "fx fy cx cy (pixel centres at integers)", cameras),
+    for name, titles, rows in [
+        (_POSES, ["Camera-to-world with OpenCV axes", header], poses),
+        (_INTRINSICS, ["Pixel centres at integers", "fx fy cx cy"], cameras),
     ]:
-        lines = [*(f"# {line}" for line in [*provenance(dataset), title]), *(" ".join(map(str, row)) for row in rows)]
+        lines = [*(f"# {line}" for line in [*provenance(dataset), *titles]), *(" ".join(map(str, row)) for row in rows)]
         (folder / name).write_text("\n".join(lines) + "\n", "utf-8", newline="\n")
 
 

@@ -1,6 +1,7 @@
 """Poses from any format or dataset, as one table."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -11,12 +12,14 @@ import polars as pl
 from pyspatial.datasets.clip_batches import read_clip_batch
 from pyspatial.datasets.pose_table import pose_table
 from pyspatial.datasets.sources import Sources, expand_sources, names_many, with_source
-from pyspatial.datasets.trajectories import read_trajectory
-from pyspatial.datasets.trajectory_formats import Located, find_clips_below, locate_trajectory
+from pyspatial.datasets.text_batches import read_text_batch
+from pyspatial.datasets.trajectories import completed, read_trajectory
+from pyspatial.datasets.trajectory_formats import Located, find_clips_below, locate_rows, locate_trajectory
+from pyspatial.errors import DataError
 from pyspatial.io import spatialvid
 from pyspatial.io.parquet import scan_pose_parquet
 from pyspatial.io.rows import TimeUnit
-from pyspatial.schema import StrPath, Trajectory
+from pyspatial.schema import Ints, StrPath, Trajectory
 
 _BATCH = 1024
 
@@ -48,21 +51,29 @@ def scan_poses(
         lazily = as_stored and source.format == "parquet"
         return scan_pose_parquet(source.path) if lazily else pose_table([read(source)]).lazy()
 
+    def read_batch(batch: list[Path]) -> tuple[Trajectory, Ints] | None:
+        clips = [path.parent for path in batch] if batch[0].name == spatialvid.POSES else batch
+        if format in (None, "spatialvid") and spatialvid.is_clip(clips[0]):
+            return read_clip_batch(clips)
+        first = locate(batch[0])
+        if found := read_text_batch(
+            batch, first, lambda rows: locate_rows(rows, first.format if format else None, time_unit)
+        ):
+            with suppress(DataError):  # Read one by one, the faulty file gets named.
+                return completed(found[0], first.path, fps=fps, size=size, intrinsics=intrinsics), found[1]
+        return None
+
     tables: list[pl.LazyFrame] = []
     for start in range(0, len(paths), _BATCH):
         batch = paths[start : start + _BATCH]
-        if times is None and format in (None, "spatialvid") and (table := _clips_table(batch)) is not None:
-            tables.append(table.lazy())
+        if times is None and (together := read_batch(batch)):
+            tables.append(_batch_table(batch, *together).lazy())
         else:
             tables += _tables(batch, locate, read, as_stored)
     return pl.concat(tables, how="diagonal_relaxed")
 
 
-def _clips_table(paths: list[Path]) -> pl.DataFrame | None:
-    clips = [path.parent if path.name == spatialvid.POSES else path for path in paths]
-    if not spatialvid.is_clip(clips[0]) or (batch := read_clip_batch(clips)) is None:
-        return None
-    rows, lengths = batch
+def _batch_table(paths: list[Path], rows: Trajectory, lengths: Ints) -> pl.DataFrame:
     source = pl.Series("source", list(map(str, paths))).gather(np.repeat(np.arange(len(paths)), lengths))
     return pose_table([rows]).insert_column(0, source)
 

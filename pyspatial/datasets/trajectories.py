@@ -15,15 +15,15 @@ from pyspatial.depth import as_intrinsics, intrinsics_from_fractions
 from pyspatial.errors import DataError, InputError
 from pyspatial.io.colmap import read_colmap
 from pyspatial.io.controls import read_controls
-from pyspatial.io.euroc import read_euroc
-from pyspatial.io.kitti import read_kitti
+from pyspatial.io.euroc import euroc_poses
+from pyspatial.io.kitti import kitti_poses
 from pyspatial.io.neoverse import read_neoverse
 from pyspatial.io.nerfstudio import read_nerfstudio
 from pyspatial.io.pose_text import require_width
-from pyspatial.io.realestate10k import read_realestate10k
-from pyspatial.io.rows import TimeUnit, read_rows
+from pyspatial.io.realestate10k import realestate10k_poses
+from pyspatial.io.rows import Rows, TimeUnit, read_rows
 from pyspatial.io.spatialvid import read_clip
-from pyspatial.io.tum import read_tum
+from pyspatial.io.tum import tum_poses
 from pyspatial.schema import NS_PER_S, Ints, StrPath, Trajectory
 
 
@@ -43,14 +43,33 @@ def read_trajectory(
     options supply what the source lacks: a clock, from a file of `times` or from `fps`; the image's width and
     height; and `fx fy cx cy` in pixels.
     """
-    if fps is not None and not 1e-3 <= fps <= 1e6:
-        raise InputError(f"Expected a positive frame rate, got {fps}.")
+    _require_rate(fps)
     source = path if isinstance(path, Located) else locate_trajectory(Path(path), format, time_unit)
     trajectory = _read(source, fps, size, intrinsics)
-    _require_real_cameras(trajectory, source.path)
     if times is not None:
         trajectory = replace(trajectory, timestamp_ns=_read_times(Path(times), time_unit or "s", trajectory))
-    elif fps is not None and trajectory.timestamp_ns is None:
+    return completed(trajectory, source.path, fps=fps, size=size, intrinsics=intrinsics)
+
+
+def trajectory_of_rows(rows: Rows, source: Located) -> Trajectory:
+    """For one of the `ROW_FORMATS`."""
+    if source.format in ("tum", "euroc"):
+        return (tum_poses if source.format == "tum" else euroc_poses)(rows, source.layout)
+    return kitti_poses(rows) if source.format == "kitti" else realestate10k_poses(rows)
+
+
+def completed(
+    trajectory: Trajectory,
+    path: Path,
+    *,
+    fps: float | None,
+    size: tuple[int, int] | None,
+    intrinsics: Sequence[float] | None,
+) -> Trajectory:
+    """With its cameras checked, and with what it lacks taken from the options."""
+    _require_rate(fps)
+    _require_real_cameras(trajectory, path)
+    if fps is not None and trajectory.timestamp_ns is None:
         clock = np.rint(trajectory.frame * (NS_PER_S / fps)).astype(np.int64)
         trajectory = replace(trajectory, timestamp_ns=clock)
     return _with_camera(trajectory, size, intrinsics)
@@ -70,14 +89,9 @@ def _read(
 ) -> Trajectory:
     path = source.path
     match source.format:
-        case "tum":
-            return read_tum(path, source.layout)
-        case "euroc":
-            return read_euroc(path, source.layout)
-        case "kitti":
-            return read_kitti(path)
-        case "realestate10k":
-            return read_realestate10k(path)
+        case "tum" | "euroc" | "kitti" | "realestate10k":
+            rows = read_rows(path, time_unit=source.layout.time_unit, time_column=source.layout.time_column)
+            return trajectory_of_rows(rows, source)
         case "colmap":
             return _in_name_order(read_colmap(path))
         case "nerfstudio":
@@ -94,6 +108,11 @@ def _read(
             return read_neoverse(path)
         case "dataset":
             return read_profile_poses(require_profile(path, intrinsics))
+
+
+def _require_rate(fps: float | None) -> None:
+    if fps is not None and not 1e-3 <= fps <= 1e6:
+        raise InputError(f"Expected a positive frame rate, got {fps}.")
 
 
 def _in_name_order(trajectory: Trajectory) -> Trajectory:

@@ -11,13 +11,15 @@ from pyspatial.errors import InputError, reading
 from pyspatial.io import colmap, controls, kitti, realestate10k, spatialvid
 from pyspatial.io.json_file import read_json
 from pyspatial.io.rows import Rows, TimeUnit, peek_rows
-from pyspatial.io.stamped_poses import Layout, named_layout
+from pyspatial.io.stamped_poses import Layout, hints_at_w_first, named_layout
 
 Format = Literal[
     "tum", "kitti", "euroc", "realestate10k",
     "colmap", "nerfstudio", "spatialvid", "parquet", "controls", "neoverse", "dataset",
 ]  # fmt: skip
 FORMATS: tuple[Format, ...] = get_args(Format)
+ROW_FORMATS: dict[Format, TimeUnit | None] = {"tum": "s", "euroc": "ns", "kitti": None, "realestate10k": "us"}
+"""Those that are rows of numbers, each with its usual unit of time."""
 
 _BY_SUFFIX: dict[str, Format] = {".parquet": "parquet", ".pq": "parquet", ".npz": "neoverse", ".toml": "dataset"}
 _ASL_POSES = [
@@ -96,19 +98,28 @@ def _in_file(path: Path, asked: Format | None, time_unit: TimeUnit | None) -> Lo
         if path.name != spatialvid.POSES:
             raise InputError(f"{path}: a SpatialVID clip is a folder with a {spatialvid.POSES}. Name that folder.")
         return Located(path.parent, "spatialvid")
-    if asked in ("tum", "euroc"):
-        layout = named_layout(peek_rows(path))
-        return Located(path, asked, layout._replace(time_unit=time_unit or layout.time_unit))
+    if asked in ROW_FORMATS:
+        return locate_rows(peek_rows(path), asked, time_unit)
     if asked:
         return Located(path, asked)
     if suffix in _BY_SUFFIX:
         return Located(path, _BY_SUFFIX[suffix])
     if images := colmap.find_images(path):
         return Located(images, "colmap")
-    return _by_rows(peek_rows(path), time_unit)
+    return locate_rows(peek_rows(path), None, time_unit)
 
 
-def _by_rows(rows: Rows, time_unit: TimeUnit | None) -> Located:
+def locate_rows(rows: Rows, asked: Format | None, time_unit: TimeUnit | None) -> Located:
+    """The format of a file that has these rows, and where its columns are."""
+    layout = Layout() if asked in ("kitti", "realestate10k") else named_layout(rows)
+    format, time_unit = (asked, time_unit) if asked else _by_rows(rows, layout, time_unit)
+    if format not in ("tum", "euroc"):
+        return Located(rows.path, format, Layout(time_unit=ROW_FORMATS[format]))
+    unit = time_unit or layout.time_unit or ROW_FORMATS[format]
+    return Located(rows.path, format, Layout(layout.time_column, unit, layout.pose_columns, layout.frame_column))
+
+
+def _by_rows(rows: Rows, layout: Layout, time_unit: TimeUnit | None) -> tuple[Format, TimeUnit | None]:
     path, width = rows.path, rows.values.shape[1]
     if not len(rows):
         raise InputError(f"{path}: holds no row of numbers. Check that it is a trajectory.", "no-poses")
@@ -118,14 +129,13 @@ def _by_rows(rows: Rows, time_unit: TimeUnit | None) -> Located:
             "Restore its missing columns, or describe it in a profile.",
             "unknown-format",
         )
-    layout = named_layout(rows)
     clock, named = rows.values[:, layout.time_column], layout.pose_columns is not None
     if not named and width in kitti.WIDTHS and not abs(clock[0]) > 1e6:
-        return Located(path, "kitti")
+        return "kitti", None
     if not named and width == realestate10k.WIDTH:
-        return Located(path, "realestate10k")
+        return "realestate10k", None
     unit = time_unit or layout.time_unit or ("ns" if clock[0] >= _EPOCH_LIKE_NS else None)
-    if unit is None and (clock == np.floor(clock)).all():
+    if unit is None and clock[-1].is_integer() and (clock == np.floor(clock)).all():
         if "p_rs_r_x" in "".join(rows.header or ()):  # EuRoC's own names.
             unit = "ns"
         elif len(rows) > 1 and np.median(np.diff(clock)) >= _LONG_STEP:
@@ -134,7 +144,11 @@ def _by_rows(rows: Rows, time_unit: TimeUnit | None) -> Located:
         _ask(
             path, f"no header names its {width} columns, so its quaternions may end in w (tum) or start with it (euroc)"
         )
-    return Located(path, "euroc" if unit == "ns" else "tum", layout._replace(time_unit=unit))
+    if not named and width == 8 and hints_at_w_first(rows):
+        _ask(path, "by the text above its rows, its quaternions may start with w (euroc) or end in it (tum)")
+    if not named and width == 17 and (rows.values[:, -4:] == [0, 0, 0, 1]).all():
+        _ask(path, "its rows look like a time and a 4×4 matrix, which only a profile can describe")
+    return "euroc" if unit == "ns" else "tum", unit
 
 
 def _ask(path: Path, cause: str) -> NoReturn:

@@ -3,15 +3,15 @@
 from pathlib import Path
 
 from pyspatial.io.pose_text import training_remark, write_text
-from pyspatial.io.rows import format_rows
-from pyspatial.io.stamped_poses import Layout, read_stamped_poses
+from pyspatial.io.rows import Rows, format_rows
+from pyspatial.io.stamped_poses import Layout, stamped_poses
 from pyspatial.schema import NS_PER_S, Trajectory
 
 HEADER = "#timestamp [ns],p_RS_R_x [m],p_RS_R_y [m],p_RS_R_z [m],q_RS_w [],q_RS_x [],q_RS_y [],q_RS_z []\n"
 
 
-def read_euroc(path: Path, layout: Layout) -> Trajectory:
-    return read_stamped_poses(path, layout, [1, 2, 3, 5, 6, 7, 4], "ns")
+def euroc_poses(rows: Rows, layout: Layout) -> Trajectory:
+    return stamped_poses(rows, layout, [1, 2, 3, 5, 6, 7, 4], may_be_wider=True)
 
 
 def write_euroc(trajectory: Trajectory, path: Path) -> None:

@@ -7,15 +7,14 @@ import numpy as np
 from pyspatial.geometry import invert, matrix_to_pose, pose_to_matrix
 from pyspatial.io.intrinsics import fractional_intrinsics
 from pyspatial.io.pose_text import marked_non_trainable, require_width, training_remark, write_text
-from pyspatial.io.rows import format_rows, read_rows
+from pyspatial.io.rows import Rows, format_rows
 from pyspatial.schema import Trajectory
 
 WIDTH = 19
 
 
-def read_realestate10k(path: Path) -> Trajectory:
+def realestate10k_poses(rows: Rows) -> Trajectory:
     """The intrinsics stay fractions of the image, whose size the file does not give."""
-    rows = read_rows(path, time_unit="us")
     require_width(rows, WIDTH.__eq__, "19: a time, four intrinsics, two zeros and a 3×4 matrix")
     matrices = rows.values[:, 7:].reshape(-1, 3, 4)
     cam_from_world = matrix_to_pose(matrices, place=lambda row: f"{rows.place(row)}, frame {row}")

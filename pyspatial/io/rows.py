@@ -8,7 +8,7 @@ import codecs
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -50,11 +50,13 @@ class Rows:
     def __len__(self) -> int:
         return len(self.lines)
 
-    @cached_property
+    @property
     def header(self) -> list[str] | None:
         """Lower-cased names, from the last line of the preamble that has one for each column."""
-        candidates = (_names(line) for line in reversed(self.preamble))
-        return next((list(names) for names in candidates if 0 < len(names) == self.values.shape[1]), None)
+        for names in map(_names, reversed(self.preamble)):
+            if 0 < len(names) == self.values.shape[1]:
+                return list(names)
+        return None
 
     def place(self, row: int) -> str:
         return f"{self.path}: line {self.lines[row]}"
@@ -77,9 +79,9 @@ def read_records(path: Path, widths: Sequence[int]) -> Rows:
     return _parse(path, _read_text(path), list(widths))
 
 
-def parse_rows(text: bytes, path: Path) -> Rows:
+def parse_rows(text: bytes, path: Path, *, time_unit: TimeUnit | None = None, time_column: int = 0) -> Rows:
     """The rows of a `text` that came from `path`."""
-    return _parse(path, np.frombuffer(text, np.uint8), [])
+    return _parse(path, np.frombuffer(text, np.uint8), [], time_unit, time_column)
 
 
 def parse_timestamps_ns(
@@ -138,8 +140,8 @@ def _parse(
             "Complete it, or remove it.",
             "ragged-row",
         )
-    lines = lines[:: len(widths) or 1]
-    values = numbers.reshape(len(lines), len(numbers) // len(lines) if len(lines) else sum(widths))
+    lines = lines[:: len(widths)] if widths else lines
+    values = numbers.reshape(len(lines), -1 if len(lines) else sum(widths))
     preamble = text[:preamble_bytes].tobytes().decode(errors="replace").splitlines()
     return Rows(path, values, None if time_unit is None else timestamp_ns, lines, preamble)
 

@@ -6,14 +6,13 @@ A header that names the columns or the unit of time is believed over the format'
 import re
 from collections.abc import Sequence
 from functools import lru_cache
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from pyspatial.errors import InputError
 from pyspatial.io.pose_text import checked_poses, marked_non_trainable, require_width
-from pyspatial.io.rows import Rows, TimeUnit, read_rows
+from pyspatial.io.rows import Rows, TimeUnit
 from pyspatial.schema import Trajectory
 
 _UNIT_NAMES: dict[TimeUnit, str] = {
@@ -22,8 +21,11 @@ _UNIT_NAMES: dict[TimeUnit, str] = {
     "ms": "ms|msecs?|millis(econds?)?",
     "s": "s|secs?|seconds?",
 }
-_TIME_NAME = re.compile(r"time|stamp|^(ts?|t_[mun]?s|n?secs?|nanosec|seconds)$")
-_POSE_NAMES = ("tx", "ty", "tz", "qx", "qy", "qz", "qw")
+_TIME_NAME = re.compile(r"time|stamp|clock|^(ts?|t_[mun]?s|n?secs?|nanosec|seconds)$")
+_FRAME_NAME = re.compile(r"frame[ _]?(id|idx|index|no|num(ber)?)?")
+_RATE_NAME = re.compile(r"^[vwab]($|_)|vel|acc|gyr|bias|omega|twist|cov|std|sigma")
+_POSITION_NAME = re.compile(r"^[tp]?$|^p_|pos|trans")
+_OTHER_ORDER = re.compile(r"w[\W_]+\w*x[\W_]+\w*y[\W_]+\w*z\b|wxyz|\bq\w*1[\W_]+q\w*2", re.IGNORECASE)
 
 
 class Layout(NamedTuple):
@@ -33,6 +35,8 @@ class Layout(NamedTuple):
     time_unit: TimeUnit | None = None
     pose_columns: Sequence[int] | None = None
     """Where `tx ty tz qx qy qz qw` stand."""
+    frame_column: int | None = None
+    """Where it is also the time column, the file has no clock."""
 
 
 def named_layout(rows: Rows) -> Layout:
@@ -42,43 +46,75 @@ def named_layout(rows: Rows) -> Layout:
         raise InputError(f"{rows.path}: its header {error}.", "wrong-format") from None
 
 
-def read_stamped_poses(path: Path, layout: Layout, usual_columns: Sequence[int], usual_unit: TimeUnit) -> Trajectory:
-    unit = layout.time_unit or usual_unit
-    rows = read_rows(path, time_unit=unit, time_column=layout.time_column)
-    # Only EuRoC is known to add further columns, so any other wide file has to name its own.
-    may_be_wider = layout.pose_columns is not None or usual_unit == "ns"
+def hints_at_w_first(rows: Rows) -> bool:
+    """Whether the text above the rows speaks of `qw qx qy qz`, or of `q0 q1 q2 q3`, which may be either order."""
+    return any(map(_OTHER_ORDER.search, rows.preamble))
+
+
+def stamped_poses(rows: Rows, layout: Layout, usual_columns: Sequence[int], *, may_be_wider: bool) -> Trajectory:
+    """A header that names the pose's columns allows further ones in any format."""
+    may_be_wider |= layout.pose_columns is not None
     require_width(rows, lambda width: width == 8 or (width > 8 and may_be_wider), "a time, a position and a quaternion")
-    if unit == "ns" and (fractions := rows.values[:, layout.time_column] % 1 != 0).any():
-        raise InputError(
-            f"{rows.place(int(fractions.argmax()))}: the time is not a whole number of nanoseconds. "
-            "Give its unit with --time-unit.",
-            "bad-timestamp",
-        )
+    if layout.time_unit == "ns":
+        _require_whole(rows, layout.time_column, "the time is not a whole number of nanoseconds. Give --time-unit")
+    frame = np.arange(len(rows))
+    if layout.frame_column is not None:
+        _require_whole(rows, layout.frame_column, "the frame is not a whole number. Mend it, or rename its column")
+        frame = rows.values[:, layout.frame_column].astype(np.int64)
     return Trajectory(
         checked_poses(rows.values.take(layout.pose_columns or usual_columns, axis=1), rows.place),
-        np.arange(len(rows)),
-        rows.timestamp_ns,
+        frame,
+        None if layout.frame_column == layout.time_column else rows.timestamp_ns,
         non_trainable=marked_non_trainable(rows.preamble),
     )
+
+
+def _require_whole(rows: Rows, column: int, fault: str) -> None:
+    values = rows.values[:, column]
+    if (broken := ~(np.isfinite(values) & (values == np.floor(values)))).any():
+        raise InputError(f"{rows.place(int(broken.argmax()))}: {fault}.", "bad-timestamp")
 
 
 @lru_cache(maxsize=64)
 def _layout_of(header: tuple[str, ...]) -> Layout:
     names = [re.sub(r"\s*[\[(].*", "", name) for name in header]
-    found: dict[str, int] = {}
-    for column, name in enumerate(names):
-        turns = re.search("^q|quat|orient|rot", name) is not None
-        if name != "index":
-            found.setdefault("tq"[turns] + name[-1:], column)
-    if not found.keys() >= set(_POSE_NAMES):
+    quaternions = _vectors(names, "xyzw")
+    if not quaternions:
         return Layout(0, _unit_in(header[0]) if header and _TIME_NAME.search(names[0]) else None)
-    pose_columns = tuple(found[name] for name in _POSE_NAMES)
-    clocks = [column for column, name in enumerate(names) if _TIME_NAME.search(name)] or [0]
-    if len(clocks) > 1:
-        raise ValueError(f"names the times {', '.join(names[column] for column in clocks)}. Make them one column")
-    if clocks[0] in pose_columns:
+    quaternion = _only(quaternions, names, "quaternions")
+    frame = next((column for column, name in enumerate(names) if _FRAME_NAME.fullmatch(name)), None)
+    clocks = {name: [column] for column, name in enumerate(names) if _TIME_NAME.search(name)}
+    (time,) = _only(clocks, names, "times") if clocks else [frame or 0]
+
+    others = [column for column in range(len(names)) if column not in (time, frame, *quaternion)]
+    vectors = {stem: columns for stem, columns in _vectors(names, "xyz").items() if not _RATE_NAME.search(stem)}
+    positions = {stem: columns for stem, columns in vectors.items() if _POSITION_NAME.search(stem)} or vectors
+    if time in quaternion or any(time in columns for columns in positions.values()):
         raise ValueError("names no time. Add that column, or describe the file in a profile")
-    return Layout(clocks[0], _unit_in(header[clocks[0]]), pose_columns)
+    if not positions and len(others) != 3:
+        raise ValueError("names no position. Call its columns x, y and z")
+    position = _only(positions, names, "positions") if positions else others
+    return Layout(time, _unit_in(header[time]), (*position, *quaternion), frame)
+
+
+def _vectors(names: list[str], axes: str) -> dict[str, list[int]]:
+    """The columns of each set of names that differ in their last letter alone, and have each of `axes` once."""
+    stems: dict[str, list[int]] = {}
+    for column, name in enumerate(names):
+        if name.endswith(tuple("xyzw")):
+            stems.setdefault(name[:-1].rstrip("_. "), []).append(column)
+    return {
+        stem: sorted(columns, key=lambda column: axes.index(names[column][-1]))
+        for stem, columns in stems.items()
+        if sorted(names[column][-1] for column in columns) == sorted(axes)
+    }
+
+
+def _only(choices: dict[str, list[int]], names: list[str], what: str) -> list[int]:
+    if len(choices) > 1:
+        firsts = ", ".join(names[columns[0]] for columns in choices.values())
+        raise ValueError(f"names the {what} {firsts}. Keep one of them")
+    return next(iter(choices.values()))
 
 
 def _unit_in(name: str) -> TimeUnit | None:

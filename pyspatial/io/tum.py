@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from pyspatial.io.pose_text import training_remark, write_text
-from pyspatial.io.rows import format_rows
-from pyspatial.io.stamped_poses import Layout, read_stamped_poses
+from pyspatial.io.rows import Rows, format_rows
+from pyspatial.io.stamped_poses import Layout, stamped_poses
 from pyspatial.schema import Trajectory
 
 
-def read_tum(path: Path, layout: Layout) -> Trajectory:
-    return read_stamped_poses(path, layout, range(1, 8), "s")
+def tum_poses(rows: Rows, layout: Layout) -> Trajectory:
+    return stamped_poses(rows, layout, range(1, 8), may_be_wider=False)
 
 
 def write_tum(trajectory: Trajectory, path: Path) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from pyspatial.datasets.opening import require_profile
 from pyspatial.datasets.trajectories import read_trajectory, take_frames
 from pyspatial.datasets.trajectory_formats import Located, locate_trajectory
-from pyspatial.errors import DataError
+from pyspatial.errors import DataError, InputError
 from pyspatial.figures import Paths
 from pyspatial.findings import Finding, Report, name_some
 from pyspatial.geometry import path_length
@@ -61,7 +61,7 @@ def _own_clip_files(folder: Path) -> Collection[str]:
 _CAMERA = (NAMES, INTRINSICS, SIZE, DISTORTION, FLAG)
 TARGETS = {
     "tum": Target(write_tum, (CLOCK, FLAG)),
-    "kitti": Target(write_kitti, (GAPS,)),
+    "kitti": Target(write_kitti, (FLAG, GAPS)),
     "euroc": Target(write_euroc, (CLOCK, FLAG)),
     "colmap": Target(colmap.write_colmap, _CAMERA, own_files=colmap.written_files),
     "nerfstudio": Target(write_nerfstudio, _CAMERA, usual_name=controls.TRANSFORMS),
@@ -91,6 +91,12 @@ def convert_trajectory(
     for read in _inputs(source, located, times):
         refuse_overlap(read, destination)
     whole = read_trajectory(located, time_unit=time_unit, times=times, fps=fps, size=size, intrinsics=intrinsics)
+    if whole.non_trainable and FLAG not in target.holds:
+        raise InputError(
+            f"{source}: is marked non_trainable, and {to}, which models read, has no place for the mark. "
+            f"Choose from {', '.join(name for name, other in TARGETS.items() if FLAG in other.holds)}.",
+            "non-trainable",
+        )
     lost = np.isnan(whole.world_from_cam).any(axis=1)
     if lost.all():
         raise DataError(f"{source}: every pose is lost (not finite). Check the tracker's output.", "no-poses")
@@ -109,7 +115,12 @@ def convert_trajectory(
     return Report(
         source,
         "conversion",
-        details={"from": located.format, "to": to, "destination": str(destination)},
+        details={
+            "from": located.format,
+            "to": to,
+            "destination": str(destination),
+            "non_trainable": whole.non_trainable,
+        },
         metrics={
             "poses": len(kept),
             "duration_s": None if clock is None else (int(clock.max()) - int(clock.min())) / NS_PER_S,
@@ -158,8 +169,7 @@ def _losses(trajectory: Trajectory, to: str) -> Iterator[Finding]:
         message = f"spatialvid holds float32, which rounds positions this far out by up to {reach * 2**-23:.1g}."
         yield Finding("not-held", "warning", message)
     if trajectory.non_trainable:
-        fate = "and so is the output" if FLAG in holds else f"and the mark is lost, as {to} has no place for it"
-        message = f"The source is marked non_trainable, {fate}. Do not train or evaluate a model on it."
+        message = "The source is marked non_trainable, and so is the output. Do not train or evaluate a model on it."
         yield Finding("non-trainable", "warning", message)
 
 

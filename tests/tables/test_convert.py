@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from pyspatial import convert
+from pyspatial import InputError, convert
 from pyspatial.datasets.pose_table import pose_table
 from pyspatial.datasets.trajectories import read_trajectory
 from pyspatial.schema import Trajectory
@@ -18,7 +18,7 @@ from pyspatial.schema import Trajectory
 KEEPS = {
     "tum": {"timestamp_ns", "non_trainable"},
     "euroc": {"timestamp_ns", "non_trainable"},
-    "kitti": set(),
+    "kitti": {"non_trainable"},
     "colmap": {"image", "intrinsics", "size", "distortion", "non_trainable"},
     "nerfstudio": {"image", "intrinsics", "size", "distortion", "non_trainable"},
     "realestate10k": {"timestamp_ns", "intrinsics", "non_trainable"},
@@ -33,7 +33,6 @@ WORDS = {
     "intrinsics": "intrinsics",
     "size": "image size",
     "distortion": "distortion",
-    "non_trainable": "the mark is lost",
 }
 
 
@@ -61,7 +60,7 @@ def test_round_trip(tmp_path_factory, random_poses, matrices, to, seed, count, s
         np.full((count, 2), [640, 480]),
         lens[0],
         random.normal(size=(count, lens[1])),
-        True,
+        "non_trainable" in KEEPS[to] or None,
     )
     folder = tmp_path_factory.mktemp(to)
     report = convert(save(before, folder / "in.parquet"), folder / "out", to)
@@ -171,3 +170,12 @@ def test_finer_losses_are_said(tmp_path, random_poses, to, fields, said):
     source = save(replace(Trajectory(random_poses(1), np.arange(1)), **fields), tmp_path / "in.parquet")
     findings = convert(source, tmp_path / "out", to).findings
     assert any(said in finding.message for finding in findings if finding.code == "not-held")
+
+
+def test_no_target_sheds_the_non_trainable_mark(samples, tmp_path):
+    (flagged := tmp_path / "in.txt").write_text("# non_trainable: true\n" + (samples / "tum.txt").read_text())
+    assert convert(flagged, tmp_path / "kitti.txt", "kitti").details["non_trainable"] is True
+    for to in ("spatialvid", "neoverse"):
+        with pytest.raises(InputError, match="no place for the mark"):
+            convert(flagged, tmp_path / to, to)
+        assert not (tmp_path / to).exists()

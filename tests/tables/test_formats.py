@@ -58,6 +58,11 @@ def test_options_supply_what_a_source_lacks(samples):
         ("stamp_us;qx;qy;qz;qw;px;py;pz;vx", "15;0.6;0;0;0.8;1;2;3;9", 15_000),
         ("# timestamp tx ty tz qx qy qz qw", f"{FIRST_NS} 1 2 3 0.6 0 0 0.8", FIRST_NS),
         ("#timestamp,p_RS_R_x,p_RS_R_y,p_RS_R_z,q_RS_w,q_RS_x,q_RS_y,q_RS_z", "15,1,2,3,0.8,0.6,0,0", 15),
+        ("idx,time,x,y,z,qx,qy,qz,qw", "7,1.5,1,2,3,0.6,0,0,0.8", 1_500_000_000),
+        ("time,vx,vy,vz,px,py,pz,qx,qy,qz,qw", "1.5,9,9,9,1,2,3,0.6,0,0,0.8", 1_500_000_000),
+        ("time,east,north,up,qw,qx,qy,qz", "1.5,1,2,3,0.8,0.6,0,0", 1_500_000_000),
+        ("time,px,py,pz,w,x,y,z", "1.5,1,2,3,0.8,0.6,0,0", 1_500_000_000),
+        ("id,clock,arm_z,arm_y,arm_x,arm_qw,arm_qx,arm_qy,arm_qz", "7,1.5,3,2,1,0.8,0.6,0,0", 1_500_000_000),
         ("", f"{FIRST_NS},1,2,3,0.8,0.6,0,0" + ",0" * 9, FIRST_NS),
     ],
 )
@@ -76,6 +81,13 @@ def test_a_header_gives_the_order_and_the_unit(tmp_path, header, row, timestamp_
         ("1 2 3 0 0 0 1", None, InputError, "7 numbers .* profile"),
         ("sec nsec x y z qx qy qz qw\n1 2 0 0 0 0 0 0 1", None, InputError, "times sec, nsec"),
         ("1 0.5 -0.9 0.5 0.5 0 0 1 0 0 0 0 1 0 0 0 0 1 0", None, DataError, "frame 0 has the intrinsics"),
+        ("time x y z q0 q1 q2 q3\n1.5 1 2 3 1 0 0 0", None, InputError, "may start with w"),
+        ("# Format: time x y z qw qx qy qz\n1.5 1 2 3 1 0 0 0", None, InputError, "may start with w"),
+        ("t ax ay az r s u qx qy qz qw\n1 0 0 0 0 0 0 0 0 0 1", None, InputError, "names no position"),
+        ("t gt_x gt_y gt_z est_x est_y est_z qx qy qz qw\n1 0 0 0 0 0 0 0 0 0 1", None, InputError, "gt_x, est_x"),
+        ("x y z qx qy qz qw score\n1 2 3 0 0 0 1 1", None, InputError, "names no time"),
+        ("frame x y z qx qy qz qw\n0.5 1 2 3 0 0 0 1", None, InputError, "frame is not a whole"),
+        (f"{FIRST_NS} 1 0 0 .1 0 1 0 .2 0 0 1 .3 0 0 0 1", None, InputError, "4×4 matrix"),
         ("# nothing", None, InputError, "no row"),
         ("1 2 3 0 0 0 1", "tum", InputError, "has 7 numbers"),
         ("1.5 1 2 3 0 0 0 1", "euroc", InputError, "--time-unit"),
@@ -203,3 +215,9 @@ def test_parquet_that_is_no_single_trajectory_is_refused(samples, tmp_path):
     table.write_parquet(path, metadata={"pyspatial_format_version": "2"})
     with pytest.raises(InputError, match="version 2"):
         read_trajectory(path)
+
+
+def test_a_column_of_frames_is_no_clock(tmp_path):
+    (path := tmp_path / "poses.csv").write_text("frame,x,y,z,qx,qy,qz,qw\n10,1,2,3,0,0,0,1\n20,1,2,3,0,0,0,1\n")
+    assert (read_trajectory(path).frame.tolist(), read_trajectory(path).timestamp_ns) == ([10, 20], None)
+    assert read_trajectory(path, fps=10).timestamp_ns.tolist() == [10**9, 2 * 10**9]

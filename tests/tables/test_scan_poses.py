@@ -1,3 +1,5 @@
+import json
+import re
 import shutil
 
 import numpy as np
@@ -5,6 +7,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+import pyspatial
 from pyspatial import DataError, InputError, expr, scan_poses
 from pyspatial.datasets.clip_batches import read_clip_batch
 from pyspatial.datasets.sources import expand_sources, scan_sources
@@ -103,3 +106,43 @@ def test_a_profile_is_a_source_and_its_files_are_inputs(cli, tmp_path):
         assert table.select("world_from_cam", "non_trainable").rows() == [([-1, -2, -3, 0, 0, 0, 1], True)]
     overwriting = cli("convert", profile, tmp_path / "poses.txt", "--to", "tum", "--json")
     assert overwriting.codes == ["output-overlaps-input"]
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        *[(name, str) for name in ("tum.txt", "euroc.csv", "kitti.txt", "realestate10k.txt")],
+        ("tum.txt", "# non_trainable: true\n{}".format),
+        ("tum.txt", "\ufeff{}".format),
+        ("tum.txt", lambda text: text.replace("\n", "\r")),
+        ("tum.txt", lambda text: "time x y z qw qx qy qz\n1.5 1 2 3 1 0 0 0"),
+        ("tum.txt", lambda text: "1 0 0 0 0 1 0 0 0 0 1 0"),
+    ],
+)
+def test_many_text_files_read_as_they_do_one_by_one(samples, tmp_path, name, change):
+    text, options = (samples / name).read_text(), {"fps": 10, "size": (640, 480)}
+    paths = [tmp_path / f"{number}{name}" for number in range(3)]
+    for path, content in zip(paths, [text, change(text), text.rstrip().rpartition("\n")[0]], strict=True):
+        path.write_bytes(content.encode())
+    alone = [scan_poses(path, **options).with_columns(source=pl.lit(str(path))) for path in paths]
+    expected = pl.concat(alone, how="diagonal")
+    assert_frame_equal(scan_poses(paths, **options), expected, check_column_order=False, check_exact=True)
+
+
+def test_a_faulty_text_file_among_many_is_named(tmp_path):
+    for name, w in [("a", 1), ("b", 3)]:
+        (tmp_path / f"{name}.txt").write_text(f"1.5 0 0 0 0 0 0 {w}\n")
+    with pytest.raises(DataError, match=r"b\.txt: line 1: the quaternion"):
+        scan_poses(tmp_path / "*.txt")
+
+
+def test_the_manual_s_query_finds_a_player_who_is_stuck(repository, tmp_path, monkeypatch):
+    package = shutil.copytree(repository / "fixtures/capture", tmp_path / "fixtures/capture")
+    rows = json.loads((path := package / "action_camera_30fps.json").read_text())
+    for frame, keys in [(3, "W"), (4, "AW"), (5, "S")]:
+        rows[frame] |= {"keyCode": list(map(ord, keys)), "player_speed": [0.01, 0, 0]}
+    path.write_text(json.dumps(rows))
+    monkeypatch.chdir(tmp_path)
+    query = re.search(r"^holds_w = .*?^stuck = .*?$", (repository / "docs/tables.md").read_text("utf-8"), re.M | re.S)
+    exec(query[0], names := {"pl": pl, "ps": pyspatial})
+    assert names["stuck"]["frame"].to_list() == [3, 4]

@@ -32,6 +32,7 @@ def test_a_capture_keeps_its_consistency(capture, tmp_path):
     export_tiff(capture, tmp_path / "out")
     assert_same_geometry(capture, tmp_path / "out")
     assert pyspatial.check(tmp_path / "out").ok
+    assert pyspatial.scan_poses(tmp_path / "out/poses.txt").collect()["frame"][:3].to_list() == [0, 2, 4]
 
 
 @pytest.mark.parametrize(
