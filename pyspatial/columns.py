@@ -1,7 +1,7 @@
 """Between polars columns and the numpy layer. What is null on one side is NaN on the other."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,17 +20,22 @@ def as_array(column: pl.Series) -> Floats:
         column = column.cast(pl.Array(pl.Float64, np.shape(sample[0]) if sample else 7))
     if not isinstance(column.dtype, pl.Array):
         raise InputError(f"Expected a column of poses or matrices, as Array(Float64, ...), got {column.dtype}.")
-    return column.to_numpy()
+    return np.asarray(column.to_numpy(), np.float64)
 
 
 def as_ns(column: pl.Series) -> Ints:
     """Null becomes 0, so the caller looks for nulls itself."""
+    return as_clock(column).fill_null(0).to_numpy()
+
+
+def as_clock(column: pl.Series) -> pl.Series:
+    """Int64 nanoseconds. A plain cast would take seconds, or a Datetime's microseconds, for them."""
     if not (column.dtype.is_integer() or column.dtype == pl.Null):
         raise InputError(
             f"Expected times as integer nanoseconds, got {column.dtype}. A float holds an epoch time to "
             'about 240 ns only; for a Datetime, use `.dt.epoch("ns")`.'
         )
-    return column.cast(pl.Int64).fill_null(0).to_numpy()
+    return column.cast(pl.Int64)
 
 
 def as_column(values: NDArray[Any], name: str = "") -> pl.Series:
@@ -43,16 +48,19 @@ def without(column: pl.Series, lost: pl.Series) -> pl.Series:
     return column.zip_with(~lost, column.clear(1))
 
 
-def map_rows(function: Callable[..., Floats], inputs: list[pl.Expr], dtype: pl.DataType) -> pl.Expr:
+def map_rows(
+    function: Callable[..., Floats], inputs: list[pl.Expr], dtype: pl.DataType, *, may_lose: bool = False
+) -> pl.Expr:
     """`function` of the inputs' arrays, whose result in each row depends on that row alone.
 
-    polars calls it once for all groups, and batch by batch when it streams.
+    polars calls it once for all groups, and batch by batch when it streams. `may_lose` says that it can give
+    a lost pose for a row that is not null.
     """
 
     def on_batch(batch: pl.Series) -> pl.Series:
         columns = batch.struct.unnest().get_columns()
         values = function(*map(as_array, columns))
-        if values.ndim == 1:
+        if may_lose or values.ndim == 1:
             return as_column(values)
         result = pl.Series(values)
         for column in columns:
@@ -95,7 +103,10 @@ def map_groups(function: Callable[..., pl.Series], inputs: list[pl.Expr], dtype:
     """
 
     def on_batch(batch: Sequence[pl.Series]) -> pl.Series:
-        return function(*(Groups(lists.explode(), lists.list.len().cast(pl.Int64).to_numpy()) for lists in batch))
+        # A literal comes once, for all the groups.
+        count = next((len(lists) for lists in batch if len(lists) != 1), 1)
+        spread = (lists if len(lists) == count else lists.new_from_index(0, count) for lists in batch)
+        return function(*(Groups(lists.explode(), lists.list.len().cast(pl.Int64).to_numpy()) for lists in spread))
 
     return pl.map_batches([column.implode() for column in inputs], on_batch, dtype, is_elementwise=True)
 
@@ -125,7 +136,14 @@ class Tracks:
         shift_ns = np.cumsum(spans) - spans - first_ns
         return cls(timestamp_ns + np.repeat(shift_ns, lengths), poses, first_ns, last_ns, shift_ns)
 
-    def poses_at(self, track: Ints, at: pl.Series, max_gap_ns: int | None) -> pl.Series:
+    def cut_before(self, keys: Ints) -> "Tracks":
+        """With a lost pose just before each of these keys, so that nothing is interpolated up to them."""
+        if not len(keys):
+            return self
+        clock_ns = np.insert(self.clock_ns, keys, self.clock_ns[keys] - 1)
+        return replace(self, clock_ns=clock_ns, poses=np.insert(self.poses, keys, np.nan, axis=0))
+
+    def poses_at(self, track: Ints, at: pl.Series, max_gap_ns: int | None = None) -> pl.Series:
         """The pose of each `track` at each time: null outside its span, and for a null time."""
         at_ns, several = as_ns(at), len(self.shift_ns) > 1
         shared_ns = at_ns + self.shift_ns[track] if several else at_ns

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from pyspatial import geometry
-from pyspatial.columns import Groups, Tracks, as_array, as_ns, map_groups, map_rows
+from pyspatial.columns import Groups, Tracks, as_array, as_clock, as_ns, map_groups, map_rows
 from pyspatial.errors import InputError
 from pyspatial.schema import NS_PER_S, Floats, Poses, pose_dtype
 
@@ -63,7 +63,7 @@ def matrix_to_pose(matrix: Column) -> pl.Expr:
             matrices = matrices.reshape(len(matrices), matrices.shape[1] // 4, 4)
         return geometry.matrix_to_pose(matrices, place=lambda row: f"The matrix {matrices[row].tolist()}")
 
-    return map_rows(convert, [_column(matrix)], pose_dtype()).alias("matrix_to_pose")
+    return map_rows(convert, [_column(matrix)], pose_dtype(), may_lose=True).alias("matrix_to_pose")
 
 
 def speed(world_from_cam: Column = _POSE, timestamp_ns: Column = _TIME) -> pl.Expr:
@@ -143,6 +143,7 @@ def _distance(before: Poses, after: Poses) -> Floats:
 
 
 def _rate(change: Callable[[Poses, Poses], Floats], world_from_cam: Column, timestamp_ns: Column) -> pl.Expr:
-    pose, step_ns = _column(world_from_cam), _column(timestamp_ns).cast(pl.Int64).diff()
+    pose = _column(world_from_cam)
+    step_ns = _column(timestamp_ns).map_batches(as_clock, pl.Int64, is_elementwise=True).diff()
     step_s = pl.when(step_ns > 0).then(step_ns / NS_PER_S)
     return map_rows(change, [pose.shift(), pose], pl.Float64()) / step_s

@@ -8,11 +8,12 @@ import polars as pl
 
 from pyspatial.columns import Tracks, as_array, as_ns, without
 from pyspatial.errors import InputError
-from pyspatial.schema import pose_dtype
+from pyspatial.schema import NS_PER_S, Ints, pose_dtype
 
 Table = TypeVar("Table", pl.DataFrame, pl.LazyFrame)
 
 _POSE, _TIME, _TRACK = "world_from_cam", "timestamp_ns", "__track"
+_USUAL_STEPS, _SHORT_GAP_NS = 3, NS_PER_S // 10
 
 
 def join_poses(
@@ -21,15 +22,18 @@ def join_poses(
     *,
     on: str = _TIME,
     by: str | Sequence[str] = (),
-    max_gap_ns: int | None = None,
+    max_gap_ns: float | None = None,
     name: str = _POSE,
 ) -> Table:
     """`table` with a column `name`: the pose at each of its times, interpolated in the pose table `poses`.
 
-    It is null outside the poses' span, next to a lost pose, and between poses more than `max_gap_ns` apart.
+    It is null outside the poses' span, next to a lost pose, and between poses more than `max_gap_ns` apart: by
+    default three of the trajectory's usual steps, or 0.1 s if that is longer. `math.inf` bridges every gap.
     `by` names columns of both tables that tell trajectories apart. Of poses at one time, the first counts.
     """
     groups = _groups(by, poses=poses.lazy())
+    _require_columns("table", table.lazy(), groups)
+    _require_columns("poses", poses.lazy(), [_POSE])
     _require_clock("table", table.lazy(), on)
     _require_clock("poses", poses.lazy(), _TIME)
     if name in table.collect_schema():
@@ -41,13 +45,14 @@ def join_poses(
     counted = keys.group_by(groups, maintain_order=True).len() if groups and len(keys) else None
     lengths = np.array([len(keys)]) if counted is None else counted["len"].cast(pl.Int64).to_numpy()
     tracks = Tracks.of(lengths, as_ns(keys[_TIME]), as_array(keys[_POSE]))
+    tracks = tracks.cut_before(_after_long_gaps(keys, groups, max_gap_ns))
 
     def look_up(batch: pl.Series) -> pl.Series:
         rows = batch.struct.unnest()
         if counted is None:
-            return tracks.poses_at(np.zeros(1, np.int64), rows[on], max_gap_ns)
+            return tracks.poses_at(np.zeros(1, np.int64), rows[on])
         track = rows.join(counted.with_row_index(_TRACK), on=groups, how="left", maintain_order="left")[_TRACK]
-        return tracks.poses_at(as_ns(track), without(rows[on], track.is_null()), max_gap_ns)
+        return tracks.poses_at(as_ns(track), without(rows[on], track.is_null()))
 
     found = pl.struct(on, *groups).map_batches(look_up, pose_dtype(), is_elementwise=True)
     return table.with_columns(found.alias(name))
@@ -89,7 +94,9 @@ def join_imu(
 
 def _groups(by: str | Sequence[str], **tables: pl.LazyFrame) -> list[str]:
     """`by` as a list. Without it, the clocks of several sources would be mixed into one."""
+    groups = [by] if isinstance(by, str) else list(by)
     for name, table in tables.items():
+        _require_columns(name, table, groups)
         if by or "source" not in table.collect_schema():
             continue
         if (count := table.select(pl.col("source").n_unique()).collect().item()) > 1:
@@ -98,7 +105,12 @@ def _groups(by: str | Sequence[str], **tables: pl.LazyFrame) -> list[str]:
                 "or drop `source` if they share one clock.",
                 "many-sources",
             )
-    return [by] if isinstance(by, str) else list(by)
+    return groups
+
+
+def _require_columns(name: str, table: pl.LazyFrame, columns: list[str]) -> None:
+    if missing := [column for column in columns if column not in table.collect_schema()]:
+        raise InputError(f"Expected `{name}` to have a column {missing[0]!r}, got {table.collect_schema().names()}.")
 
 
 def _require_clock(name: str, table: pl.LazyFrame, column: str) -> None:
@@ -112,3 +124,13 @@ def _in_order(keys: pl.DataFrame, groups: list[str]) -> pl.DataFrame:
     if not groups and (keys[_TIME].cast(pl.Int64).diff() > 0).all():
         return keys
     return keys.unique([*groups, _TIME], keep="first").sort(*groups, _TIME)
+
+
+def _after_long_gaps(keys: pl.DataFrame, groups: list[str], max_gap_ns: float | None) -> Ints:
+    """The rows that come too long after the one before them."""
+    if max_gap_ns is not None and not max_gap_ns >= 0:
+        raise InputError(f"Expected max_gap_ns to be 0 or more, got {max_gap_ns}.")
+    step_ns = pl.col(_TIME).cast(pl.Int64).diff()
+    usual_limit = (_USUAL_STEPS * step_ns.median()).clip(lower_bound=_SHORT_GAP_NS)
+    is_long = step_ns > (usual_limit if max_gap_ns is None else max(float(max_gap_ns), 1.0))
+    return as_ns(keys.select(pl.arg_where(is_long.over(groups) if groups else is_long)).to_series())

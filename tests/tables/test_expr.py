@@ -154,3 +154,33 @@ def test_many_groups_cost_a_few_calls(table, monkeypatch, name):
     many = pl.concat([table] * 50, rechunk=True).with_columns(clip=pl.int_range(pl.len()) // 3)
     many.select(EXPRESSIONS[name].over("clip"))
     assert 0 < len(calls) < 100
+
+
+@pytest.fixture
+def two_tracks():
+    """Each moves along x at 2 a second, and the second lies 10 further on."""
+    poses = [[x, 0, 0, 0, 0, 0, 1.0] for x in (0, 2, 10, 12)]
+    return pl.DataFrame({"track": [0, 0, 1, 1], "timestamp_ns": [0, 10**9] * 2, "world_from_cam": np.array(poses)})
+
+
+@pytest.mark.parametrize("dtype", [pl.Float64, pl.Datetime("us")])
+def test_a_rate_refuses_a_clock_in_another_unit(two_tracks, dtype):
+    with pytest.raises(InputError, match="integer nanoseconds"):
+        two_tracks.cast({"timestamp_ns": dtype}).select(expr.speed())
+
+
+def test_float32_poses_are_taken(two_tracks):
+    narrow = two_tracks.cast({"world_from_cam": pl.Array(pl.Float32, 7)})
+    assert narrow.select(expr.speed().over("track"))["speed"].to_list() == [None, 2, None, 2]
+
+
+@pytest.mark.parametrize("engine", ["in-memory", "streaming"])
+def test_every_group_is_interpolated_at_one_literal_time(two_tracks, engine):
+    halfway = expr.interpolate("timestamp_ns", POSE, pl.lit(10**9 // 2)).first().arr.first()
+    found = two_tracks.lazy().group_by("track").agg(halfway).sort("track").collect(engine=engine)
+    assert found["interpolate"].to_list() == [1, 11]
+
+
+def test_a_matrix_that_is_not_finite_is_a_lost_pose():
+    table = pl.DataFrame({"matrix": np.stack([np.eye(4), np.full((4, 4), -np.inf)])})
+    assert table.select(expr.matrix_to_pose("matrix")).to_series().is_null().to_list() == [False, True]

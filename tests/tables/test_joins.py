@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import polars as pl
 import pytest
@@ -38,6 +40,18 @@ def test_trajectories_are_kept_apart():
         join_poses(table, poses)
 
 
+def test_a_dropout_is_not_bridged_unless_asked():
+    second = 10**9
+    fast, slow = np.array([0, 1, 2, 3, 13, 14]) * second, np.array([0, 10, 20]) * second
+    at = np.array([2.5, 3, 8, 13, 13.5]) * second
+    table = stamps(at.astype(int))
+    assert x_of(join_poses(table, line(fast))) == [at[0], at[1], None, at[3], at[4]]
+    assert x_of(join_poses(table, line(fast), max_gap_ns=math.inf)) == pytest.approx(at)
+    poses = pl.concat([line(fast, source="fast"), line(slow, source="slow")])
+    both = stamps([5 * second] * 2, source=["fast", "slow"])
+    assert x_of(join_poses(both, poses, by="source")) == [None, 5 * second]
+
+
 def test_imu_samples_go_to_the_frame_before_them():
     imu = stamps([9, 10, 15, 12, 20, 40, 41], gyro=[0.0, 1, 3, 2, 4, 5, 6])
     joined = join_imu(stamps([20, 10, 30, 40, None, 10]), imu.lazy())
@@ -59,6 +73,10 @@ def test_wrong_tables_are_explained():
         join_poses(pl.DataFrame({"timestamp_ns": [1.0]}), line([0, 1]))
     with pytest.raises(InputError, match="no clock"):
         join_poses(stamps([0]), line([0]).with_columns(timestamp_ns=pl.lit(None, pl.Int64)))
+    with pytest.raises(InputError, match="`table` to have a column 'run'"):
+        join_poses(stamps([0]), line([0], run=1), by="run")
+    with pytest.raises(InputError, match="0 or more"):
+        join_poses(stamps([0]), line([0]), max_gap_ns=-1)
     with pytest.raises(InputError, match="already"):
         join_poses(line([0]), line([0]))
     with pytest.raises(InputError, match="Both tables have a column 'frame'"):
