@@ -1,7 +1,11 @@
 """`convert --to tiff`: a dataset as float32 Z, with poses and intrinsics in the canonical conventions."""
 
+import io
+import os
+import sys
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -44,14 +48,18 @@ def export_tiff(path: StrPath, destination: StrPath, *, intrinsics: ArrayLike | 
 
 
 def _write_maps(dataset: Dataset, folder: Path) -> list[tuple[int, str]]:
-    maps, description = dataset.maps, "; ".join(["view-space Z, NaN where invalid", *provenance(dataset)])
+    maps, (head, tail) = dataset.maps, _around_pixels(dataset)
 
     def write(index: int) -> str | None:
         try:
             depth = maps.read(index)
         except (OSError, ValueError) as error:
             return str(error)
-        tifffile.imwrite(folder / f"{dataset.frame[index]:06}.tiff", depth, description=description, metadata=None)
+        with (folder / f"{dataset.frame[index]:06}.tiff").open("wb") as file:
+            if sys.platform == "linux":
+                with suppress(OSError):  # Space that is reserved in one piece fills twice as fast.
+                    os.posix_fallocate(file.fileno(), 0, len(head) + depth.nbytes)
+            file.writelines([head, depth.data, tail])
         return None
 
     folder.mkdir()
@@ -64,6 +72,14 @@ def _write_maps(dataset: Dataset, folder: Path) -> list[tuple[int, str]]:
         finally:
             pool.shutdown(cancel_futures=True)
     return unreadable
+
+
+def _around_pixels(dataset: Dataset) -> tuple[bytes, bytes]:
+    """What tifffile writes before and after a map's pixels. It is the same for all, as their size is."""
+    description = "; ".join(["view-space Z, NaN where invalid", *provenance(dataset)])
+    blank, file = np.zeros(dataset.size[::-1], np.float32), io.BytesIO()
+    start, count = tifffile.imwrite(file, blank, description=description, metadata=None, returnoffset=True) or (0, 0)
+    return file.getvalue()[:start], file.getvalue()[start + count :]
 
 
 def _write_cameras(dataset: Dataset, folder: Path) -> None:

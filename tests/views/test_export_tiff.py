@@ -66,3 +66,9 @@ def test_a_damaged_map_is_named_and_left_out(make_dataset, tmp_path):
     (root / "depth" / "1.npy").write_bytes(b"damaged")
     assert export_tiff(root, tmp_path / "out").findings[0].frames == [1]
     assert pyspatial.open_dataset(tmp_path / "out").frame.tolist() == [0, 2]
+
+
+def test_a_map_of_another_size_is_left_out(make_dataset, tmp_path):
+    root = make_dataset([5.0] * 3)
+    np.save(root / "depth" / "2.npy", np.ones((9, 11), np.float32))
+    assert export_tiff(root, tmp_path / "out").findings[0].frames == [2]
