@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from pyspatial.errors import InputError
 from pyspatial.io.pose_text import training_remark, write_text
 from pyspatial.io.rows import Rows, format_rows
 from pyspatial.io.stamped_poses import Layout, stamped_poses
@@ -16,6 +17,8 @@ def euroc_poses(rows: Rows, layout: Layout) -> Trajectory:
 
 def write_euroc(trajectory: Trajectory, path: Path) -> None:
     """Without a clock, frames are a second apart, as in the TUM file."""
+    if trajectory.timestamp_ns is None and abs(trajectory.frame).max() >= 2**63 // NS_PER_S:
+        raise InputError("The frame numbers are too large to stand in for seconds. Give --times.", "no-clock")
     clock = trajectory.frame * NS_PER_S if trajectory.timestamp_ns is None else trajectory.timestamp_ns
     w_first = trajectory.world_from_cam.take([0, 1, 2, 6, 3, 4, 5], axis=1)
     write_text(path, HEADER + training_remark(trajectory), format_rows(w_first, clock, separator=","))

@@ -14,6 +14,7 @@ from pyspatial.schema import Floats, Trajectory
 _FLIP_Y_AND_Z = np.array([1.0, -1.0, -1.0, 1.0])
 """Times a matrix's columns, this turns OpenGL camera axes into OpenCV's, and back."""
 _PINHOLES = ("OPENCV", "PINHOLE", "SIMPLE_PINHOLE", "SIMPLE_RADIAL", "RADIAL")
+_LISTED_COEFFICIENTS = ("k1", "k2", "k3", "k4", "p1", "p2")
 
 
 def read_nerfstudio(path: Path, size: tuple[int, int] | None = None) -> Trajectory:
@@ -27,7 +28,7 @@ def read_nerfstudio(path: Path, size: tuple[int, int] | None = None) -> Trajecto
             raise ValueError(f"its camera_convention is {convention!r}, which is not known")
         matrices = np.array([_matrix(frame, index) for index, frame in enumerate(frames)])
         shared = ({"w": size[0], "h": size[1]} if size else {}) | document
-        lenses = _lenses(shared, frames)
+        lenses = _lenses(_spelled_out(shared), list(map(_spelled_out, frames)))
     names = [frame.get("file_path") for frame in frames]
     named = all(isinstance(name, str) for name in names)
     return Trajectory(
@@ -71,6 +72,15 @@ def _matrix(frame: Any, index: int) -> Floats:
     return matrix if len(matrix) == 4 else np.vstack([matrix, [0, 0, 0, 1]])
 
 
+def _spelled_out(entry: dict[str, Any]) -> dict[str, Any]:
+    """nerfstudio also takes the coefficients as one list."""
+    if (listed := entry.get("distortion_params")) is None:
+        return entry
+    if len(listed) != len(_LISTED_COEFFICIENTS):
+        raise ValueError(f"its `distortion_params` are not the six numbers {' '.join(_LISTED_COEFFICIENTS)}")
+    return entry | dict(zip(_LISTED_COEFFICIENTS, listed, strict=True))
+
+
 def _lenses(shared: dict[str, Any], frames: list[dict[str, Any]]) -> dict[str, Any]:
     """The camera's fields of a `Trajectory`. A frame's own value comes before the one at the top."""
 
@@ -96,10 +106,11 @@ def _lenses(shared: dict[str, Any], frames: list[dict[str, Any]]) -> dict[str, A
         raise ValueError(f"frame {focused.argmin()} has no positive `fl_x`")
     corner = [fx, np.where(np.isnan(fy), fx, fy), column("cx", width / 2), column("cy", height / 2)]
     fields["intrinsics"] = np.column_stack(corner) - CENTRE_TO_CORNER
-    model = str(shared.get("camera_model", "OPENCV_FISHEYE" if shared.get("is_fisheye") else "OPENCV"))
-    ours = "kannala_brandt" if model == "OPENCV_FISHEYE" else "radtan"
-    if ours == "radtan" and (model not in _PINHOLES or column("k4", 0).any()):
-        return fields | {"distortion_model": model}
+    usual = shared.get("camera_model", "OPENCV_FISHEYE" if shared.get("is_fisheye") else "OPENCV")
+    models = {str(frame.get("camera_model", usual)) for frame in frames}
+    ours = "kannala_brandt" if models == {"OPENCV_FISHEYE"} else "radtan"
+    if ours == "radtan" and (not models <= set(_PINHOLES) or column("k4", 0).any()):
+        return fields | {"distortion_model": ", ".join(sorted(models))}
     distortion = np.column_stack([column(name, 0) for name in COEFFICIENTS[ours]])
     if distortion.any() or ours == "kannala_brandt":
         fields |= {"distortion_model": ours, "distortion": distortion}

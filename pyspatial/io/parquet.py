@@ -26,15 +26,17 @@ def scan_pose_parquet(path: Path) -> pl.LazyFrame:
             version = int(pl.read_parquet_metadata(file).get(_VERSION_KEY, FORMAT_VERSION))
     if version > FORMAT_VERSION:
         raise InputError(f"{path}: has format version {version}. Upgrade pyspatial to read it.", "too-new")
-    if not isinstance(schema.get("world_from_cam"), pl.Array | pl.List):
+    stored = schema.get("world_from_cam")
+    if not (isinstance(stored, pl.List) or (isinstance(stored, pl.Array) and stored.shape == (7,))):
         raise InputError(f"{path}: has no column `world_from_cam` of seven numbers a row. Add it.", "no-poses")
     for name in ("frame", "timestamp_ns"):
         if name in schema and not (schema[name].is_integer() or schema[name] == pl.Null):
             raise InputError(f"{path}: `{name}` is {schema[name]}. Store it as Int64.", "wrong-format")
+    pose = pl.col("world_from_cam").cast(pose_dtype())
     return table.with_columns(
         frame=(pl.col("frame") if "frame" in schema else pl.int_range(pl.len())).cast(pl.Int64),
         timestamp_ns=(pl.col("timestamp_ns") if "timestamp_ns" in schema else pl.lit(None)).cast(pl.Int64),
-        world_from_cam=pl.col("world_from_cam").cast(pose_dtype()),
+        world_from_cam=pl.when(pose.arr.sum().is_finite()).then(pose),
     )
 
 

@@ -102,6 +102,13 @@ def convert_trajectory(
         raise DataError(f"{source}: every pose is lost (not finite). Check the tracker's output.", "no-poses")
     kept = whole if GAPS in target.holds or not lost.any() else take_frames(whole, np.flatnonzero(~lost))
 
+    if to in ("spatialvid", "neoverse") and len(back := np.flatnonzero(np.diff(kept.frame) <= 0)):
+        raise DataError(
+            f"{source}: frame {kept.frame[back[0] + 1]} follows frame {kept.frame[back[0]]}, and {to} needs them to "
+            "increase. Sort the rows, and drop the repeats.",
+            "out-of-order",
+        )
+
     with whole_folder(destination, target.own_files) if target.own_files else whole_file(destination) as draft:
         target.write(kept, draft)
 
@@ -162,6 +169,8 @@ def _losses(trajectory: Trajectory, to: str) -> Iterator[Finding]:
         yield Finding("not-held", "warning", message)
     if to == "realestate10k" and clock is not None and (clock % 1000).any():
         yield Finding("not-held", "warning", "realestate10k holds microseconds, so the timestamps are rounded.")
+    if to == "neoverse" and trajectory.frame[0]:
+        yield Finding("not-held", "warning", f"neoverse starts at 0, so frames are counted from {trajectory.frame[0]}.")
     if to == "colmap" and (spaced := [name for name in trajectory.image or () if " " in name]):
         message = f"COLMAP reads a name only up to its first space. Rename {name_some(spaced, 3)}."
         yield Finding("not-held", "warning", message)

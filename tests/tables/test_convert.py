@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from pyspatial import InputError, convert
+from pyspatial import DataError, InputError, convert
 from pyspatial.datasets.pose_table import pose_table
 from pyspatial.datasets.trajectories import read_trajectory
 from pyspatial.schema import Trajectory
@@ -179,3 +179,15 @@ def test_no_target_sheds_the_non_trainable_mark(samples, tmp_path):
         with pytest.raises(InputError, match="no place for the mark"):
             convert(flagged, tmp_path / to, to)
         assert not (tmp_path / to).exists()
+
+
+def test_frame_numbers_that_a_target_cannot_hold_are_named(random_poses, tmp_path):
+    def run(frames, to):
+        source = save(Trajectory(random_poses(2), np.array(frames)), tmp_path / "in.parquet")
+        return convert(source, tmp_path / to, to)
+
+    assert "counted from 5" in run([5, 9], "neoverse").findings[0].message
+    with pytest.raises(DataError, match="frame 5 follows frame 9"):
+        run([9, 5], "spatialvid")
+    with pytest.raises(InputError, match="too large"):
+        run([0, 10**10], "euroc")

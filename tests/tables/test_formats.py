@@ -208,6 +208,7 @@ def test_parquet_that_is_no_single_trajectory_is_refused(samples, tmp_path):
         (table.with_columns(source=pl.col("frame") % 2), "holds 2 trajectories"),
         (table.cast({"timestamp_ns": pl.Float64}), "Store it as Int64"),
         (table.drop("world_from_cam"), "no column"),
+        (table.with_columns(world_from_cam=np.zeros((12, 4, 4))), "seven numbers a row"),
     ]:
         changed.write_parquet(path)
         with pytest.raises(InputError, match=message):
@@ -221,3 +222,14 @@ def test_a_column_of_frames_is_no_clock(tmp_path):
     (path := tmp_path / "poses.csv").write_text("frame,x,y,z,qx,qy,qz,qw\n10,1,2,3,0,0,0,1\n20,1,2,3,0,0,0,1\n")
     assert (read_trajectory(path).frame.tolist(), read_trajectory(path).timestamp_ns) == ([10, 20], None)
     assert read_trajectory(path, fps=10).timestamp_ns.tolist() == [10**9, 2 * 10**9]
+
+
+def test_nerfstudio_s_other_spellings_of_a_lens(tmp_path):
+    def lens(top, own):
+        frames = [{"transform_matrix": np.eye(4).tolist(), **own}]
+        (tmp_path / "transforms.json").write_text(json.dumps({"w": 8, "h": 6, "fl_x": 5, "frames": frames, **top}))
+        trajectory = read_trajectory(tmp_path)
+        return trajectory.distortion_model, trajectory.distortion[0].tolist()
+
+    assert lens({"distortion_params": [1, 2, 3, 0, 5, 6]}, {}) == ("radtan", [1, 2, 5, 6, 3])
+    assert lens({}, {"camera_model": "OPENCV_FISHEYE", "k1": 1}) == ("kannala_brandt", [1, 0, 0, 0])

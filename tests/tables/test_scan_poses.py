@@ -38,6 +38,8 @@ def test_many_sources_are_named_and_keep_what_each_knows(samples):
 def test_a_lost_pose_is_null(tmp_path):
     (path := tmp_path / "a.txt").write_text("1 0 0 0 0 0 0 1\n2 nan 0 0 0 0 0 1\n")
     assert scan_poses(path).collect()["world_from_cam"].is_null().to_list() == [False, True]
+    pl.DataFrame({"world_from_cam": np.loadtxt(path)[:, 1:]}).write_parquet(tmp_path / "a.parquet")
+    assert scan_poses(tmp_path / "a.parquet").collect()["world_from_cam"].is_null().to_list() == [False, True]
 
 
 def test_globs_come_in_natural_order_and_brackets_are_names(tmp_path):
