@@ -2,7 +2,7 @@
 
 use std::f64::consts::PI;
 
-use glam::{DMat2, DVec2, DVec3};
+use glam::{DVec2, DVec3};
 
 use crate::pinhole::Pinhole;
 use crate::threads::fill_chunks;
@@ -136,7 +136,7 @@ impl Lens {
             if excess.length_squared() < TOLERANCE * TOLERANCE {
                 return (on_plane.length() <= self.radial.limit).then(|| on_plane.extend(1.0).normalize());
             }
-            on_plane -= self.distortion_jacobian(on_plane, p1, p2).inverse() * excess;
+            on_plane -= self.newton_step(on_plane, excess, p1, p2);
         }
         None
     }
@@ -150,14 +150,15 @@ impl Lens {
     }
 
     #[inline(always)]
-    fn distortion_jacobian(&self, on_plane: DVec2, p1: f64, p2: f64) -> DMat2 {
+    fn newton_step(&self, on_plane: DVec2, excess: DVec2, p1: f64, p2: f64) -> DVec2 {
         let (DVec2 { x, y }, r2) = (on_plane, on_plane.length_squared());
         let (gain, rate) = (self.radial.gain(r2), 2.0 * self.radial.gain_rate(r2));
         let mixed = rate * x * y + 2.0 * (p1 * x + p2 * y);
-        DMat2::from_cols(
-            DVec2::new(gain + rate * x * x + 2.0 * p1 * y + 6.0 * p2 * x, mixed),
-            DVec2::new(mixed, gain + rate * y * y + 6.0 * p1 * y + 2.0 * p2 * x),
-        )
+        let by_x = gain + rate * x * x + 2.0 * p1 * y + 6.0 * p2 * x;
+        let by_y = gain + rate * y * y + 6.0 * p1 * y + 2.0 * p2 * x;
+        // The distortion's Jacobian is symmetric, and this is Cramer's rule.
+        DVec2::new(by_y * excess.x - mixed * excess.y, by_x * excess.y - mixed * excess.x)
+            * (by_x * by_y - mixed * mixed).recip()
     }
 }
 
@@ -180,16 +181,27 @@ vectorised! {
             }
             return;
         };
-        for (ray, &pixel) in rays.iter_mut().zip(pixels) {
-            let distorted = (DVec2::from(pixel) - lens.centre) * lens.focal.recip();
-            let mut on_plane = distorted;
-            for _ in 0..USUAL_STEPS {
-                let excess = lens.distort(on_plane, p1, p2) - distorted;
-                on_plane -= lens.distortion_jacobian(on_plane, p1, p2).inverse() * excess;
+        // Each step waits for the one before it, so many pixels take it together.
+        const BLOCK: usize = 64;
+        for (rays, pixels) in rays.chunks_mut(BLOCK).zip(pixels.chunks(BLOCK)) {
+            let (mut u, mut v) = ([0.0; BLOCK], [0.0; BLOCK]);
+            for (i, &pixel) in pixels.iter().enumerate() {
+                [u[i], v[i]] = ((DVec2::from(pixel) - lens.centre) * lens.focal.recip()).into();
             }
-            let (excess, r2) = (lens.distort(on_plane, p1, p2) - distorted, on_plane.length_squared());
-            let arrived = (excess.length_squared() < TOLERANCE * TOLERANCE) & (r2 <= radial.limit * radial.limit);
-            *ray = (on_plane.extend(if arrived { 1.0 } else { f64::NAN }) * (r2 + 1.0).sqrt().recip()).into();
+            let (mut x, mut y) = (u, v);
+            for _ in 0..USUAL_STEPS {
+                for i in 0..BLOCK {
+                    let on_plane = DVec2::new(x[i], y[i]);
+                    let excess = lens.distort(on_plane, p1, p2) - DVec2::new(u[i], v[i]);
+                    [x[i], y[i]] = (on_plane - lens.newton_step(on_plane, excess, p1, p2)).into();
+                }
+            }
+            for (ray, i) in rays.iter_mut().zip(0..BLOCK) {
+                let on_plane = DVec2::new(x[i], y[i]);
+                let (excess, r2) = (lens.distort(on_plane, p1, p2) - DVec2::new(u[i], v[i]), on_plane.length_squared());
+                let arrived = (excess.length_squared() < TOLERANCE * TOLERANCE) & (r2 <= radial.limit * radial.limit);
+                *ray = (on_plane.extend(if arrived { 1.0 } else { f64::NAN }) * (r2 + 1.0).sqrt().recip()).into();
+            }
         }
     }
 }
