@@ -20,7 +20,7 @@ _GRID_S, _MAX_GRID = 0.02, 60_000
 _PEAKS, _MAX_TURNS = 3, 5_000
 _REFINING_STEPS_S = (0.04, 0.02, 0.01, 0.004, 0.002, 0.002)
 _PROBE_S = 0.05
-_UNKNOWNS = 8
+_UNKNOWNS, _STRETCHES = 8, 8
 _TINY = 1e-18
 
 
@@ -92,6 +92,7 @@ def refine(gyro: Integral, turns: Turns, lag_s: float) -> GyroFit | None:
     variance = (here.cost + 1e-8) / max(3 * independent - _UNKNOWNS, 0.1)
     # Noise adds to the cost at every offset alike, so the rise over a wide probe is the motion's alone.
     rise = max((before.cost + after.cost) / 2 - here.cost, _TINY)
+    by_noise = np.sqrt(variance / max(here.off_axis - 3 * np.sqrt(variance * here.cost), _TINY))
     return GyroFit(
         turns=turns,
         lag_s=lag_s,
@@ -102,8 +103,19 @@ def refine(gyro: Integral, turns: Turns, lag_s: float) -> GyroFit | None:
         predicted=here.predicted,
         misfit=float(np.sqrt((here.cost + _TINY) / (here.spread + _TINY))),
         offset_sigma_s=float(_PROBE_S * np.sqrt(variance / rise)),
-        rotation_sigma_rad=float(np.sqrt(variance / max(here.off_axis - 3 * np.sqrt(variance * here.cost), _TINY))),
+        rotation_sigma_rad=float(max(by_noise, _sigma_by_stretches(turns, here.predicted, weights))),
     )
+
+
+def _sigma_by_stretches(turns: Turns, predicted: Floats, weights: Floats) -> float:
+    """The rotation's sigma, from how far it moves as each stretch is left out: a tracker errs in spells."""
+    fits = []
+    for rows in np.array_split(np.arange(len(turns)), _STRETCHES):
+        others = weights + _TINY
+        others[rows] = 0
+        fits.append(_align(predicted, turns.rate, others).rotation)
+    # Two rotations a small angle apart differ by √2 times that angle.
+    return float(np.sqrt((_STRETCHES - 1) * np.var(fits, axis=0).sum() / 2))
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from pyspatial.cameras import Camera
-from pyspatial.geometry import compose, pose_to_matrix
+from pyspatial.geometry import compose, pose_to_matrix, relative, rotation_angle
 from pyspatial.io.tracking import read_gray, track_points
 from pyspatial.progress import track
 from pyspatial.schema import NS_PER_S, Floats, Ints, Poses
@@ -15,6 +15,7 @@ from pyspatial.stereo.motion import Turns, rotation_vector
 
 _MIN_POINTS = 20
 _FRAMES_A_TASK = 16
+_TIED, _SAME_TURN_RAD = 1.3, np.radians(0.2)
 
 
 def track_turns(timestamp_ns: Ints, paths: list[str], camera: Camera) -> Turns:
@@ -54,8 +55,22 @@ def turn_between(rays_a: Floats, rays_b: Floats) -> Floats:
         a_from_b = compose(_turn(np.linalg.solve(normal, weights @ np.cross(turned, rays_a))), a_from_b)
         weights = _robust_weights(np.linalg.norm(rays_a - _rotate(a_from_b, rays_b), axis=1))
 
-    headings, spacing = _hemisphere(100), 0.25
-    for _ in range(5):
+    headings = _hemisphere(100)
+    best, heading, error = _fit_heading(rays_a, rays_b, a_from_b, weights, headings)
+    rival, _, rival_error = _fit_heading(rays_a, rays_b, a_from_b, weights, headings[abs(headings @ heading) < 0.7])
+    if rival_error < error:
+        best, error, rival, rival_error = rival, rival_error, best, error
+    # The points of one wall fit two motions alike.
+    if rival_error < _TIED * error and rotation_angle(relative(best, rival)) > _SAME_TURN_RAD:
+        return np.full(3, np.nan)
+    return rotation_vector(best)
+
+
+def _fit_heading(
+    rays_a: Floats, rays_b: Floats, a_from_b: Poses, weights: Floats, headings: Floats
+) -> tuple[Poses, Floats, float]:
+    """The turn, the direction of travel and the median error, refined from the best of `headings`."""
+    for spacing in 0.25 / 2 ** np.arange(5):
         turned = _rotate(a_from_b, rays_b)
         # Each heading and point make a plane. The turned ray's distance from it is linear in a small turn.
         normals = np.cross(headings[:, None], rays_a)
@@ -66,9 +81,9 @@ def turn_between(rays_a: Floats, rays_b: Floats) -> Floats:
         errors = distances + (slopes @ steps)[..., 0]
         best = int(np.argmin(errors**2 @ weights))
         a_from_b, weights = compose(_turn(steps[best, :, 0]), a_from_b), _robust_weights(abs(errors[best]))
-        headings = headings[best] + spacing * np.r_[[np.zeros(3)], _hemisphere(6), -_hemisphere(6)]
-        spacing /= 2
-    return rotation_vector(a_from_b)
+        heading = headings[best] / np.linalg.norm(headings[best])
+        headings = heading + spacing * np.r_[[np.zeros(3)], _hemisphere(6), -_hemisphere(6)]
+    return a_from_b, heading, float(np.median(abs(errors[best])))
 
 
 def _hemisphere(count: int) -> Floats:

@@ -12,6 +12,7 @@ from pyspatial.io.imu import GYRO, imu_table
 from pyspatial.io.stamped_csv import Stamped
 from pyspatial.stereo.diagnose import diagnose_imu, diagnose_sequence
 from pyspatial.stereo.motion import integrate
+from pyspatial.stereo.visual_turns import turn_between
 
 IMU_NS, POSE_NS = np.arange(0, 4000) * 5_000_000, np.arange(15, 570) * 33_333_333
 
@@ -192,3 +193,15 @@ def test_poses_timed_in_any_unit(repository, tmp_path, ticks_ns):
     report = diagnose_imu(repository / "fixtures/stereo_raw", tmp_path / "poses.txt")
     assert codes(report, "info") == ["time-offset", "convention"] and abs(report.metrics["time_offset_s"]) < 1e-3
     assert report.details["convention"]["quaternion_order"] == "xyzw"
+
+
+def test_one_wall_gives_no_turn_where_a_room_gives_the_right_one():
+    rng, turn = np.random.default_rng(0), Rotation.from_rotvec([0.01, -0.02, 0.015])
+    wall = np.column_stack([rng.uniform(-1.5, 1.5, (250, 2)), np.full(250, 2.0)])
+
+    def tracked(points):
+        seen = np.array([points, turn.inv().apply(points - [0.04, 0.01, 0.01])]) + rng.normal(0, 8e-4, (2, 250, 3))
+        return turn_between(*(seen / np.linalg.norm(seen, axis=2, keepdims=True)))
+
+    assert np.isnan(tracked(wall)).all()
+    np.testing.assert_allclose(tracked(wall * rng.uniform(0.5, 3, (250, 1))), turn.as_rotvec(), atol=5e-4)
