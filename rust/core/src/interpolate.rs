@@ -5,6 +5,8 @@ use crate::threads::fill_chunks;
 
 /// Queries that are searched, weighed and blended together, so that the weighing fills vector registers.
 const BLOCK: usize = 64;
+/// Up to this many keys are quicker to count, in vector registers, than to bisect.
+const COUNTED_KEYS: usize = 24;
 
 /// Poses at strictly increasing times.
 #[derive(Clone, Copy)]
@@ -18,25 +20,32 @@ pub struct Keys<'a> {
 impl Keys<'_> {
     /// Writes the pose at each of `at_ns`, which may come in any order: NaN outside the keys' span.
     pub fn interpolate(self, at_ns: &[i64], out: &mut [PoseRow]) {
-        if self.poses.is_empty() {
+        if self.poses.is_empty() || out.is_empty() {
             return out.fill([f64::NAN; 7]);
         }
-        fill_chunks(out, 256 * BLOCK, |offset, chunk| {
-            for (at_ns, out) in at_ns[offset..].chunks(BLOCK).zip(chunk.chunks_mut(BLOCK)) {
-                interpolate_block(self, at_ns, out);
-            }
-        });
+        fill_chunks(out, 64 * BLOCK, |offset, out| interpolate_chunk(self, &at_ns[offset..][..out.len()], out));
+    }
+
+    /// The keys that these queries can fall between: a few, if the queries are sorted. Never none.
+    #[inline(always)]
+    fn around(self, at_ns: &[i64]) -> Self {
+        let (earliest, latest) = at_ns.iter().fold((i64::MAX, i64::MIN), |(lo, hi), &at| (lo.min(at), hi.max(at)));
+        let first = self.timestamp_ns.partition_point(|&key| key <= earliest).saturating_sub(1);
+        let last = self.timestamp_ns.partition_point(|&key| key < latest).clamp(first, self.poses.len() - 1);
+        Self { timestamp_ns: &self.timestamp_ns[first..=last], poses: &self.poses[first..=last], ..self }
     }
 
     /// The last key at or before each query, or key 0 for a query before them all.
     #[inline(always)]
     fn locate(self, at_ns: &[i64]) -> [usize; BLOCK] {
-        let key_before = |at: i64| self.timestamp_ns.partition_point(|&key| key <= at).saturating_sub(1);
-        let (earliest, latest) = at_ns.iter().fold((i64::MAX, i64::MIN), |(lo, hi), &at| (lo.min(at), hi.max(at)));
-        let first = key_before(earliest);
-        let mut span = key_before(latest) - first + 1;
-        // All queries bisect in step, so their cache misses overlap. Sorted ones leave a span of a few keys.
-        let mut found = [first; BLOCK];
+        let (mut found, mut span) = ([0; BLOCK], self.poses.len());
+        if span <= COUNTED_KEYS {
+            for &key_ns in &self.timestamp_ns[1..] {
+                found.iter_mut().zip(at_ns).for_each(|(key, &at)| *key += usize::from(key_ns <= at));
+            }
+            return found;
+        }
+        // All queries bisect in step, so that their cache misses overlap.
         while span > 1 {
             let half = span / 2;
             for (key, &at) in found.iter_mut().zip(at_ns) {
@@ -49,45 +58,55 @@ impl Keys<'_> {
 }
 
 vectorised! {
-    fn interpolate_block(keys: Keys<'_>, at_ns: &[i64], out: &mut [PoseRow]) {
-        let starts = keys.locate(at_ns);
-        let mut ends = starts;
-        let (mut along, mut dot) = ([0.0; BLOCK], [1.0; BLOCK]);
-        let (mut start_scale, mut end_scale) = ([1.0; BLOCK], [1.0; BLOCK]);
-        for (i, &at) in at_ns.iter().enumerate() {
-            let start_ns = keys.timestamp_ns[starts[i]];
-            // A query on a key takes that key alone, whatever its neighbour holds.
-            if at != start_ns {
-                along[i] = match keys.timestamp_ns.get(starts[i] + 1) {
-                    Some(&end_ns) if at > start_ns && end_ns.abs_diff(start_ns) <= keys.max_gap_ns => {
-                        ends[i] += 1;
-                        at.abs_diff(start_ns) as f64 / end_ns.abs_diff(start_ns) as f64
-                    }
-                    _ => f64::NAN,
-                };
-            }
-            let (start, end) = (&keys.poses[starts[i]], &keys.poses[ends[i]]);
-            (start_scale[i], end_scale[i]) = (quaternion_dot(start, start), quaternion_dot(end, end));
-            dot[i] = quaternion_dot(start, end);
+    fn interpolate_chunk(keys: Keys<'_>, at_ns: &[i64], out: &mut [PoseRow]) {
+        let keys = keys.around(at_ns);
+        for (at_ns, out) in at_ns.chunks(BLOCK).zip(out.chunks_mut(BLOCK)) {
+            interpolate_block(keys.around(at_ns), at_ns, out);
         }
-        let mut cosine = [1.0; BLOCK];
-        for i in 0..BLOCK {
-            start_scale[i] = unit_scale(start_scale[i]);
-            // q and -q are one rotation: flip so that the path takes the short way round.
-            end_scale[i] = unit_scale(end_scale[i]).copysign(dot[i]);
-            cosine[i] = dot[i] * start_scale[i] * end_scale[i];
-        }
-        let start_weight = slerp_weights(&along.map(|t| 1.0 - t), &cosine);
-        let end_weight = slerp_weights(&along, &cosine);
-        for (i, pose) in out.iter_mut().enumerate() {
+    }
+}
+
+#[inline(always)]
+fn interpolate_block(keys: Keys<'_>, at_ns: &[i64], out: &mut [PoseRow]) {
+    let starts = keys.locate(at_ns);
+    let (mut ends, mut elapsed_ns, mut gap_ns) = (starts, [0; BLOCK], [0; BLOCK]);
+    let (mut start_scale, mut end_scale, mut dot) = ([1.0; BLOCK], [1.0; BLOCK], [1.0; BLOCK]);
+    let (mut known, mut products) = ((usize::MAX, 0), (0.0, 0.0, 0.0));
+    for (i, &at) in at_ns.iter().enumerate().take(BLOCK) {
+        let start_ns = keys.timestamp_ns[starts[i]];
+        // A query on a key takes that key alone, whatever its neighbour holds.
+        ends[i] = (starts[i] + usize::from(at > start_ns)).min(keys.poses.len() - 1);
+        (elapsed_ns[i], gap_ns[i]) = (at.abs_diff(start_ns), keys.timestamp_ns[ends[i]].abs_diff(start_ns));
+        if known != (starts[i], ends[i]) {
             let (start, end) = (&keys.poses[starts[i]], &keys.poses[ends[i]]);
-            let (a, b) = (start_weight[i] * start_scale[i], end_weight[i] * end_scale[i]);
-            for axis in 0..3 {
-                pose[axis] = start[axis] + along[i] * (end[axis] - start[axis]);
-            }
-            for axis in 3..7 {
-                pose[axis] = a * start[axis] + b * end[axis];
-            }
+            known = (starts[i], ends[i]);
+            products = (quaternion_dot(start, start), quaternion_dot(end, end), quaternion_dot(start, end));
+        }
+        (start_scale[i], end_scale[i], dot[i]) = products;
+    }
+    let (mut along, mut remaining) = ([0.0; BLOCK], [0.0; BLOCK]);
+    for i in 0..BLOCK {
+        let is_between = (elapsed_ns[i] <= gap_ns[i]) & (gap_ns[i] <= keys.max_gap_ns);
+        along[i] = if is_between { elapsed_ns[i] as f64 / gap_ns[i].max(1) as f64 } else { f64::NAN };
+        remaining[i] = 1.0 - along[i];
+    }
+    let mut cosine = [1.0; BLOCK];
+    for i in 0..BLOCK {
+        start_scale[i] = unit_scale(start_scale[i]);
+        // q and -q are one rotation: flip so that the path takes the short way round.
+        end_scale[i] = unit_scale(end_scale[i]).copysign(dot[i]);
+        cosine[i] = dot[i] * start_scale[i] * end_scale[i];
+    }
+    let start_weight = slerp_weights(&remaining, &cosine);
+    let end_weight = slerp_weights(&along, &cosine);
+    for (i, pose) in out.iter_mut().enumerate() {
+        let (start, end) = (&keys.poses[starts[i]], &keys.poses[ends[i]]);
+        let (a, b) = (start_weight[i] * start_scale[i], end_weight[i] * end_scale[i]);
+        for axis in 0..3 {
+            pose[axis] = start[axis] + along[i] * (end[axis] - start[axis]);
+        }
+        for axis in 3..7 {
+            pose[axis] = a * start[axis] + b * end[axis];
         }
     }
 }
