@@ -17,7 +17,9 @@ Runner = Callable[[], Any] | list[Any]
 """A function, timed in this process, or a command line, timed as a whole process. Its result is its output."""
 
 PYSPATIAL = Path(sys.executable).with_name("pyspatial")
-SECONDS_A_CASE = 8
+SECONDS_A_CASE = 3
+RUN_ONCE_S = 12
+"""What takes longer than this gains little from a warm-up, and its first run is its only one."""
 
 
 @dataclass
@@ -77,14 +79,17 @@ def run(runner: Runner) -> tuple[Any, float, float]:
 
 def measure(case: Case) -> dict[str, Timing]:
     """Warm up and compare results, then time all runners in turn, so that the machine's drift hits each."""
-    case.reset()
-    ours = run(case.ours)[0]
-    for name, peer in case.peers.items():
-        if not case.agree(ours, run(peer)[0]):
-            raise SystemExit(f"{case.job}, {case.input}: the result differs from that of {name}")
-    del ours
     runners = {"pyspatial": case.ours, **case.peers, **dict([case.floor] if case.floor else [])}
-    timings = {name: Timing() for name in runners}
+    timings, results = {name: Timing() for name in runners}, {}
+    case.reset()
+    for name in ("pyspatial", *case.peers):
+        results[name], seconds, peak_mb = run(runners[name])
+        if seconds > RUN_ONCE_S:
+            timings[name] = Timing([seconds], peak_mb)
+            del runners[name]
+        if name in case.peers and not case.agree(results["pyspatial"], results.pop(name)):
+            raise SystemExit(f"{case.job}, {case.input}: the result differs from that of {name}")
+    results.clear()
     start = time.perf_counter()
     for round_number in range(9):
         if round_number >= 3 and time.perf_counter() - start > SECONDS_A_CASE:
