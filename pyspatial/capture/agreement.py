@@ -1,4 +1,4 @@
-"""Whether depth and poses agree: no rival reading fits better, the declared one fits, and no stretch stands out."""
+"""Whether depth and poses agree: no rival reading fits better, the declared one fits, and pairs were measured."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -14,15 +14,10 @@ from pyspatial.readings.reading import Reading
 from pyspatial.readings.search import search, short_list
 from pyspatial.readings.verdict import explains, is_nearly_still
 from pyspatial.readings.words import contrast, error_phrase, lag_phrase
-from pyspatial.schema import Bools, Ints
 
 RIVAL_MARGIN = 0.25
 """A profile is wrong if a rival's errors are smaller by this log ratio. Real calibrations are a little off."""
 LAG_MARGIN = 0.05
-STANDS_OUT = 5.0
-"""A pair is bad if its error is this many times that of the capture's better half, ..."""
-LEAST_BAD_ERROR = 0.005
-"""... and above what nearest-pixel rounding explains."""
 
 
 def judge_reading(dataset: Dataset) -> Iterator[Finding]:
@@ -37,10 +32,10 @@ def judge_reading(dataset: Dataset) -> Iterator[Finding]:
         lagged
         and evidence.beats(lagged[0], declared, LAG_MARGIN)
         and not evidence.beats(rivals[0], lagged[0], RIVAL_MARGIN)
+        and explains(evidence, lagged[0])
     ):
-        if explains(evidence, lagged[0]):
-            yield _lag_finding(dataset, declared, lagged[0])
-            return
+        yield _lag_finding(dataset, declared, lagged[0])
+        return
     is_still = is_nearly_still(evidence, declared)
     if not evidence.beats(rivals[0], declared, RIVAL_MARGIN) and (is_still or explains(evidence, declared)):
         if not explains(evidence, declared):
@@ -65,29 +60,6 @@ def judge_reading(dataset: Dataset) -> Iterator[Finding]:
         )
 
 
-def bad_stretches(dataset: Dataset, sweep: Sweep) -> Iterator[Finding]:
-    errors, poses = sweep.errors, dataset.world_from_cam
-    if not (measured := ~np.isnan(errors)).any():
-        return
-    # A camera at rest agrees with itself perfectly, which is no standard for one that moves.
-    moves = (poses[sweep.maps] != poses[sweep.partners]).any(axis=1)
-    standard = np.sort(errors[measured & moves] if (measured & moves).any() else errors[measured])
-    usual = standard[len(standard) * 2 // 5]
-    is_bad = errors > max(STANDS_OUT * usual, LEAST_BAD_ERROR)
-    if not is_bad.any():
-        return
-    stretches = list(_stretches(sweep, is_bad, measured & ~is_bad))
-    frames = [dataset.frame[maps].tolist() for maps in stretches]
-    spans = [f"{span[0]} to {span[-1]}" if len(span) > 1 else str(span[0]) for span in frames]
-    yield Finding(
-        "bad-stretch",
-        "error",
-        f"Depth and poses disagree at frames {name_some(spans)}: up to {errors[is_bad].max():.2%}, against "
-        f"{usual:.2%} elsewhere. Leave those frames out, or have them delivered again.",
-        [frame for span in frames for frame in span],
-    )
-
-
 def unmeasured_pairs(dataset: Dataset, sweep: Sweep) -> Iterator[Finding]:
     if np.isnan(sweep.errors).all():
         cause = (
@@ -100,9 +72,7 @@ def unmeasured_pairs(dataset: Dataset, sweep: Sweep) -> Iterator[Finding]:
             "Add depth maps, or try `pyspatial diagnose`, which can use the video.",
         )
         return
-    has_scene = sweep.maps[sweep.scene_pixels > 0]
-    is_apart = np.isnan(sweep.errors) & np.isin(sweep.maps, has_scene) & np.isin(sweep.partners, has_scene)
-    if len(frames := dataset.frame[sweep.maps[is_apart]]):
+    if len(frames := dataset.frame[sweep.maps[sweep.is_apart]]):
         yield Finding(
             "no-overlap",
             "warning",
@@ -121,20 +91,10 @@ def _winner(evidence: Evidence, declared: Fit, rivals: list[Fit]) -> Fit:
 
 def _lag_finding(dataset: Dataset, declared: Fit, lagged: Fit) -> Finding:
     lag, unit = lagged.reading.lag, dataset.timeline.unit
+    key = "time_offset_s" if unit == "s" else "lag_frames"
     return Finding(
         "depth-lag",
         "error" if dataset.profile.one_clock else "warning",
         f"This is {lag_phrase(lag, unit)}: the error falls from {error_phrase(declared)} to {error_phrase(lagged)} "
-        f"with that. Pair them anew, or add {lag:g} to {'time_offset_s' if unit == 's' else 'lag_frames'} in a profile.",
+        f"with that. Pair them anew, or add {lag:g} to {key} in a profile.",
     )
-
-
-def _stretches(sweep: Sweep, is_bad: Bools, is_good: Bools) -> Iterator[Ints]:
-    """The maps of each run of overlapping bad pairs, less those that a good pair clears."""
-    starts, ends = sweep.maps[is_bad], sweep.partners[is_bad]
-    cleared = np.union1d(sweep.maps[is_good], sweep.partners[is_good])
-    cuts = np.flatnonzero(starts[1:] > np.maximum.accumulate(ends)[:-1]) + 1
-    for run_starts, run_ends in zip(np.split(starts, cuts), np.split(ends, cuts), strict=True):
-        accused = np.union1d(run_starts, run_ends)
-        suspects = np.setdiff1d(accused, cleared)
-        yield suspects if len(suspects) else accused

@@ -13,12 +13,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyspatial.capture.agreement import bad_stretches, judge_reading, unmeasured_pairs
+from pyspatial.capture.agreement import judge_reading, unmeasured_pairs
 from pyspatial.capture.check_figures import capture_figures
 from pyspatial.capture.clock import clock_findings, video_rate_findings
 from pyspatial.capture.depth_quality import expected_maps, pairing_findings, quality_findings, quality_metrics
 from pyspatial.capture.digests import digest_findings
 from pyspatial.capture.motion import motion_findings
+from pyspatial.capture.stretches import bad_stretches
 from pyspatial.capture.sweep import Sweep, median, sweep_depth
 from pyspatial.datasets.dataset import Dataset
 from pyspatial.datasets.flags import find_flags

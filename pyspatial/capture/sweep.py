@@ -1,6 +1,7 @@
 """The pass over a dataset's depth: which pairs it takes, and what it found."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -39,6 +40,12 @@ class Sweep:
         """Each pair's median error, if enough of the two views overlaps for it to mean something."""
         return np.where(self.compared_pixels > _LEAST_OVERLAP * self.scene_pixels, self.median_error, np.nan)
 
+    @property
+    def is_apart(self) -> Bools:
+        """The pairs whose maps both show a scene, and by their poses not the same one."""
+        is_empty = ~(self.scene_pixels > 0)
+        return np.isnan(self.errors) & (self.partners >= 0) & ~is_empty & ~np.isin(self.partners, self.maps[is_empty])
+
 
 def sweep_depth(dataset: Dataset, quick: bool) -> Sweep:
     """Every map and pair; or, if `quick`, only the twelve pairs of the headline figure."""
@@ -50,9 +57,17 @@ def sweep_depth(dataset: Dataset, quick: bool) -> Sweep:
         maps = np.union1d(headline, partners[headline])
         partners = np.where(np.isin(maps, headline), partners[maps], -1)
     with track("Checking depth", len(maps)) as advance:
-        steps = np.stack([maps, partners], axis=1).astype(np.int64)
-        figures, unreadable = _native.sweep(dataset.maps, dataset.world_from_cam, steps, advance)
-    return Sweep(maps, partners, np.isin(maps, headline), dict(unreadable), *figures.T)
+        sweep = measure_pairs(dataset, maps, partners, advance)
+    return replace(sweep, is_headline=np.isin(maps, headline))
+
+
+def measure_pairs(
+    dataset: Dataset, maps: Ints, partners: Ints, advance: Callable[[int], None] = lambda _: None
+) -> Sweep:
+    """`maps` ascend."""
+    steps = np.stack([maps, partners], axis=1).astype(np.int64)
+    figures, unreadable = _native.sweep(dataset.maps, dataset.world_from_cam, steps, advance)
+    return Sweep(maps, partners, np.zeros(len(maps), bool), dict(unreadable), *figures.T)
 
 
 def median(values: Floats) -> float | None:

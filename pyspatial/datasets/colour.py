@@ -29,7 +29,7 @@ def picture_paths(dataset: Dataset) -> list[Path | None]:
         paths = profile.find(profile.colour.path)
         names = list(map(str, paths))
         if profile.depth.match == "order" and len(paths) == len(dataset.trajectory):
-            keys = dataset.trajectory.frame
+            keys = np.sort(dataset.trajectory.frame)
         elif (found := name_timestamps_ns(names, unit) if by_time else name_numbers(names)) is not None:
             keys = found
         else:

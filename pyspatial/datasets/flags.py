@@ -10,8 +10,10 @@ from pyspatial.datasets.profile import Profile
 
 _FLAG = re.compile(rb"""(non[_-]trainable|production[_-]certified)["']?\s*:\s*["']?(true|false)""", re.IGNORECASE)
 _TAG = re.compile(
-    rb"""^(?:\s*-|tags\s*:.*?[\[,\s])\s*["']?non[_-]trainable["']?\s*(?:[],#]|$)""", re.IGNORECASE | re.MULTILINE
+    rb"""(?:^\s*-\s*["']?|^tags\s*:.*?[\[,\s]["']?|")non[_-]trainable["']?\s*(?:[],#}]|$)""",
+    re.IGNORECASE | re.MULTILINE,
 )
+"""The word as a value, in YAML or JSON."""
 _FRONT_MATTER = re.compile(rb"\A\W*?---[ \t\r]*\n(.*?)^---", re.DOTALL | re.MULTILINE)
 _SEARCHED_BYTES = 1 << 20
 _SEARCHED_FILES = 64

@@ -16,6 +16,7 @@ from pyspatial.output import is_litter
 from pyspatial.schema import Ints
 
 _INTEGER = re.compile(r"[0-9]+")
+_SUFFIX = re.compile(r"\.[A-Za-z]\w*$")
 _DECIMAL = re.compile(r"[0-9]+(?:\.[0-9]+)?")
 
 
@@ -66,7 +67,7 @@ def read_index(path: Path, unit: TimeUnit) -> tuple[list[Path], Ints]:
 
 def name_numbers(names: Sequence[str]) -> Ints | None:
     """The frame number in each name: the last number that is not the same in all of them."""
-    runs = [_INTEGER.findall(name.rpartition(".")[0]) for name in names]
+    runs = [_INTEGER.findall(_SUFFIX.sub("", name)) for name in names]
     if not all(runs):
         return None
     shared = min(map(len, runs), default=0)

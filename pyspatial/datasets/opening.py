@@ -16,7 +16,7 @@ from pyspatial.errors import InputError, reading
 from pyspatial.schema import StrPath
 
 PROFILE_NAME = "profile.toml"
-"""A folder that holds a file of this name is read by it."""
+"""A folder that holds a file of this name is read by it, unless it is a capture package."""
 
 
 def open_dataset(path: StrPath, *, intrinsics: ArrayLike | None = None, inspect_only: bool = False) -> Dataset:
@@ -73,12 +73,15 @@ def recognise(folder: Path) -> Profile | None:
     """The profile of this very folder."""
     with reading(folder, "a folder"):
         names = os.listdir(folder)  # noqa: PTH208 (a Path for each of thousands of frames is slow)
-    if PROFILE_NAME in names:
-        return read_profile(folder / PROFILE_NAME)
-    for profile in built_in_profiles():
-        if any(all(fnmatch.filter(names, sign) for sign in signs) for signs in profile.recognise):
-            return replace(profile, root=folder)
-    return None
+    known = (
+        replace(profile, root=folder)
+        for profile in built_in_profiles()
+        if any(all(fnmatch.filter(names, sign) for sign in signs) for signs in profile.recognise)
+    )
+    profile = next(known, None)
+    # A delivered package is held to its format: a profile that came with it could waive the digests, or lead outside.
+    is_package = profile is not None and profile.package is not None
+    return read_profile(folder / PROFILE_NAME) if PROFILE_NAME in names and not is_package else profile
 
 
 @cache

@@ -11,15 +11,15 @@ from pyspatial.datasets.profile_poses import read_stored_camera
 from pyspatial.datasets.sources import Sources, scan_sources
 from pyspatial.datasets.stored_poses import pose_files, read_pose_records
 from pyspatial.errors import InputError
-from pyspatial.io.pose_rows import WORLD_VECTORS, row_table
+from pyspatial.io.pose_rows import QUATERNIONS, WORLD_VECTORS, row_table
 from pyspatial.schema import INTRINSICS
 
 
 def scan_capture(sources: Sources) -> pl.LazyFrame:
     """A row for each video frame: the canonical pose columns, then every field of the stored row.
 
-    Positions, speeds and offsets are in the right-handed world of `world_from_cam`, and both quaternions are
-    as stored. `fx fy cx cy` are in the video's pixels.
+    Positions, speeds, offsets and both quaternions are mirrored into the right-handed world of `world_from_cam`.
+    The quaternions keep their stored direction. `fx fy cx cy` are in the video's pixels.
     """
     return scan_sources(sources, _scan_one)
 
@@ -34,9 +34,8 @@ def _scan_one(path: Path) -> pl.LazyFrame:
         poses = poses.hstack(list(map(pl.Series, INTRINSICS, camera.intrinsics.values.T)))
     rows = row_table(pose_files(profile)[0], records)
     if camera.convention.is_left_handed(camera.poses):
-        rows = rows.with_columns(_mirrored(rows[name], mirror_axis(profile.up)) for name in WORLD_VECTORS)
+        signs = tuple(-1.0 if axis == mirror_axis(profile.up) else 1.0 for axis in range(3))
+        # In a mirror, a rotation's axis is reflected and its sense reversed.
+        mirror = dict.fromkeys(WORLD_VECTORS, signs) | dict.fromkeys(QUATERNIONS, (*(-sign for sign in signs), 1.0))
+        rows = rows.with_columns(rows[name] * pl.Series([by], dtype=rows[name].dtype) for name, by in mirror.items())
     return poses.hstack(rows.drop("camera_intrinsics", *poses.columns, strict=False)).lazy()
-
-
-def _mirrored(vectors: pl.Series, axis: int) -> pl.Series:
-    return vectors * pl.Series([[-1.0 if i == axis else 1.0 for i in range(3)]], dtype=vectors.dtype)

@@ -65,10 +65,21 @@ def cut_poses(spec: PoseSpec, path: Path, numbers: Numbers) -> StoredPoses:
     )
 
 
+def named_frames(records: list[Record], field: str) -> Ints | None:
+    """The frame numbers in a field that names each record's picture. None unless each has its own."""
+    names = [name for record in records if isinstance(record, dict) and isinstance(name := record.get(field), str)]
+    numbers = name_numbers(names) if len(names) == len(records) else None
+    return numbers if numbers is not None and len(np.unique(numbers)) == len(numbers) else None
+
+
 def _from_records(spec: PoseSpec, path: Path, records: list[Record]) -> StoredPoses:
     fields = dict(zip(spec.layout.split(), spec.fields or [], strict=True))
     clock = fields.pop("time", None)
-    parts = {part: field_numbers(path, records, name, LAYOUT_WIDTHS[part]) for part, name in fields.items()}
+    parts = {}
+    if "frame" in fields and (numbers := named_frames(records, fields["frame"])) is not None:
+        parts["frame"] = numbers[:, None].astype(np.float64)
+        del fields["frame"]
+    parts |= {part: field_numbers(path, records, name, LAYOUT_WIDTHS[part]) for part, name in fields.items()}
     stamps = field_timestamps_ns(path, records, clock, spec.time_unit) if clock else None
     return _assemble(spec, parts, stamps, lambda row: f"{path}: entry {row}")
 

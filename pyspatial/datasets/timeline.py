@@ -87,14 +87,14 @@ def place_depth(profile: Profile, poses: StoredPoses) -> PlacedDepth:
 
 def _frames_by_name(spec: DepthSpec, files: DepthFiles, poses: StoredPoses) -> Ints:
     if spec.match == "order" and len(files) == len(poses):
-        return poses.frame
+        return np.sort(poses.frame)
     is_stack = files.members is not None and not files.archive
     numbers = np.array(files.members, np.int64) if is_stack else name_numbers(files.names)
     if numbers is not None and spec.match == "number":
         return numbers
     # Of a subset, only the names can say which rows were kept.
     if numbers is not None and numbers.max(initial=0) < len(poses):
-        return poses.frame[numbers]
+        return np.sort(poses.frame)[numbers]
     raise DataError(
         f"{files.place(0)}: cannot tell which of the {len(poses):,} poses each of the {len(files):,} depth maps "
         "belongs to. Put the frame's number in each name, or give one map for each pose.",

@@ -1,5 +1,6 @@
 """The numbers of a pose file whose format has no name: text, CSV, npy, npz, JSON or a Redwood log."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,8 @@ from pyspatial.io.rows import TimeUnit, parse_timestamps_ns, read_records, read_
 from pyspatial.schema import INTRINSICS, Floats, Ints
 
 Record = dict[str, Any]
+
+_NUMBER = re.compile(r"[0-9]+(?:\.[0-9]+)?")
 
 
 @dataclass(frozen=True)
@@ -48,13 +51,19 @@ def read_numbers(path: Path, key: str | None = None, time_unit: TimeUnit | None 
 
 def read_json_list(path: Path, key: str | None = None) -> list[Any]:
     """The document if it is a list; else its list under `key`, or its longest."""
-    document = read_json(path)
-    if isinstance(document, dict):
-        lists = {name: value for name, value in document.items() if isinstance(value, list)}
-        document = _member(path, lists, key or max(lists, key=lambda name: len(lists[name]), default=None))
-    if not isinstance(document, list) or not document:
+    lists = json_lists(path)
+    document = _member(path, lists, key or next(iter(lists), None)) if lists else None
+    if not document:
         raise DataError(f"{path}: holds no list of poses. Restore it from its source.", "schema")
-    return document
+    return list(document)
+
+
+def json_lists(path: Path) -> dict[str, list[Any]]:
+    """The lists at the top of a document by their keys, longest first. The key of the document itself is empty."""
+    document = _in_frame_order(read_json(path))
+    members = document.items() if isinstance(document, dict) else [("", document)]
+    lists = [(name, items) for name, value in members if isinstance(items := _in_frame_order(value), list)]
+    return dict(sorted(lists, key=lambda member: -len(member[1])))
 
 
 def field_numbers(path: Path, records: Sequence[Record], field: str, width: int) -> Floats:
@@ -74,10 +83,19 @@ def field_numbers(path: Path, records: Sequence[Record], field: str, width: int)
 def field_timestamps_ns(path: Path, records: Sequence[Record], field: str, unit: TimeUnit) -> Ints | None:
     """A field of numbers in `unit`, or of ISO dates, which count as UTC. None if it is neither."""
     texts = [str(record.get(field)) for record in records]
+    if ":" not in texts[0]:
+        return parse_timestamps_ns(texts, unit, place=lambda row: f"{path}: entry {row}")
+    if (stamps := _iso_dates_ns(texts)) is None and _iso_dates_ns(texts[:1]) is not None:
+        row = next(row for row, text in enumerate(texts) if _iso_dates_ns([text]) is None)
+        raise DataError(
+            f"{path}: entry {row}: {texts[row]!r:.80} is no date, as the rest are. Mend it.", "bad-timestamp"
+        )
+    return stamps
+
+
+def _iso_dates_ns(texts: list[str]) -> Ints | None:
+    iso = [text.removesuffix("Z").removesuffix("+00:00").replace("/", "-") for text in texts]
     try:
-        if ":" not in texts[0]:
-            return parse_timestamps_ns(texts, unit, place=lambda row: f"{path}: entry {row}")
-        iso = [text.removesuffix("Z").removesuffix("+00:00").replace("/", "-") for text in texts]
         return np.array(iso, "datetime64[ns]").astype(np.int64)
     except ValueError:
         return None
@@ -86,6 +104,13 @@ def field_timestamps_ns(path: Path, records: Sequence[Record], field: str, unit:
 def as_list(vector: Record) -> list[Any]:
     lower = {name.lower(): value for name, value in vector.items()}
     return [lower[name] for name in (INTRINSICS if "fx" in lower else "xyzw") if name in lower]
+
+
+def _in_frame_order(value: Any) -> Any:
+    """An object whose keys differ in their numbers alone, as frames' names do, is a list."""
+    if not isinstance(value, dict) or len(value) < 2 or len({_NUMBER.sub("0", name) for name in value}) > 1:
+        return value
+    return [value[name] for name in sorted(value, key=lambda name: list(map(float, _NUMBER.findall(name))))]
 
 
 def _as_rows(values: list[Any], width: int) -> Floats | None:

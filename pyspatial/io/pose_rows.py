@@ -8,6 +8,7 @@ from pyspatial.errors import DataError
 from pyspatial.io.pose_arrays import Record, field_numbers
 
 WORLD_VECTORS = ("camera_position", "camera_follow_offset", "camera_speed", "player_position", "player_speed")
+QUATERNIONS = ("camera_rotation_quaternion", "player_rotation_quaternion")
 ROW_WIDTHS = {
     "frame": 1,
     "fps": 1,

@@ -58,21 +58,31 @@ def read_frames(path: Path, frames: Iterable[int], size: tuple[int, int] | None 
 
 
 class VideoSampler:
-    """Grey frames by number, in any order. It seeks where that is quicker than decoding on."""
+    """Upright grey frames by number, in any order. It seeks where that is quicker than decoding on."""
 
     def __init__(self, container: av.container.InputContainer, stream: av.VideoStream) -> None:
         self._container, self._stream = container, stream
         self._ticks, is_key = _packet_ticks(container, stream)
         self.keyframes: Ints = np.flatnonzero(is_key)
-        self.size = stream.width, stream.height
         self._position = len(self._ticks)
+        self._frame: av.VideoFrame
         self._frames: Iterator[av.VideoFrame] = iter(())
         stream.thread_type = "AUTO"
+        # A phone stores its frames sideways, and every player and frame extractor turns them upright.
+        self._quarter_turns = round(self._decode(0).rotation / 90)
+        self.size = (stream.height, stream.width) if self._quarter_turns % 2 else (stream.width, stream.height)
 
     def __len__(self) -> int:
         return len(self._ticks)
 
     def gray(self, number: int, size: tuple[int, int]) -> NDArray[np.uint8]:
+        stored_size = size[::-1] if self._quarter_turns % 2 else size
+        pixels = self._decode(number).reformat(*stored_size, "gray", interpolation="AREA").to_ndarray()
+        return np.ascontiguousarray(np.rot90(pixels, self._quarter_turns), np.uint8)
+
+    def _decode(self, number: int) -> av.VideoFrame:
+        if number == self._position:
+            return self._frame
         keyframe = int(self.keyframes[self.keyframes <= number].max(initial=0))
         if not keyframe - 1 <= self._position < number:
             self._container.seek(int(self._ticks[keyframe]), stream=self._stream)
@@ -80,8 +90,8 @@ class VideoSampler:
         frame = next((frame for frame in self._frames if frame.pts == self._ticks[number]), None)
         if frame is None:
             raise ValueError(f"frame {number} cannot be decoded")
-        self._position = number
-        return frame.reformat(*size, "gray", interpolation="AREA").to_ndarray().astype(np.uint8, copy=False)
+        self._position, self._frame = number, frame
+        return frame
 
 
 @contextmanager

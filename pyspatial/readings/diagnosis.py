@@ -24,6 +24,7 @@ _PROFILE_KEYS = {
     "direction": "poses.direction",
     "quaternion": "poses.quaternion_order",
     "axes": "poses.camera_axes",
+    "position": "poses.negated_position",
     "depth": "depth.kind",
     "scale": "depth.scale",
 }
@@ -37,7 +38,11 @@ def report_inquiry(inquiry: Inquiry, path: Path) -> Report:
     report.details = {
         "verdict": judgement.verdict if judgement else "ambiguous",
         "non_trainable": find_flags(inquiry.profile).non_trainable,
-        "reading": None, "ties": [], "rivals": [], "open": [], "numpy": None,
+        "reading": None,
+        "ties": [],
+        "rivals": [],
+        "open": [],
+        "numpy": None,
     }
     report.findings += _findings(inquiry)
     if judgement is None:
@@ -76,7 +81,7 @@ def open_points(inquiry: Inquiry) -> list[str]:
     """The points of the best reading that the data does not settle."""
     judgement = inquiry.judgement
     if judgement is None:
-        return list(_PROFILE_KEYS)
+        return [point for point in _PROFILE_KEYS if point != "position"]
     best, stored = judgement.best.reading, inquiry.camera.poses
     points = describe(best, stored, inquiry.lag_unit)
     if judgement.verdict == "inconsistent" or (judgement.verdict == "ambiguous" and not judgement.is_explained):
@@ -101,7 +106,7 @@ def found_profile(inquiry: Inquiry) -> Profile:
         translation_direction=None if convention.translation == convention.rotation else convention.translation,
         quaternion_order=convention.quaternion_order,
         camera_axes=convention.camera_axes,
-        negated_position=None,
+        negated_position=convention.negated_position,
     )
     scale_x, scale_y = reading.raster_scale
     intrinsics = replace(
@@ -158,7 +163,7 @@ def _findings(inquiry: Inquiry) -> Iterator[Finding]:
             "inconsistent",
             "error",
             f"No reading fits: the best leaves {error_phrase(judgement.best)}. Check that the poses and frames are of "
-            "one recording and in one order, that --stride and the intrinsics are right, and that the poses are "
+            "one recording, in one order and in step, that --stride and the intrinsics are right, and that the poses are "
             "the camera's own.",
         )
     elif judgement.verdict == "ambiguous":
@@ -173,7 +178,8 @@ def _why_ambiguous(inquiry: Inquiry, judgement: Judgement) -> str:
         return f"The data does not settle: {points}. It takes {_TRAVEL}."
     count = len(judgement.ties)
     scale = "" if judgement.scale_shows else " Turning alone cannot show scale."
-    return f"{count} other reading{'s fit' if count > 1 else ' fits'} as well, which leaves open: {points}.{scale} It takes {_SIDESTEP} to part them."
+    others = f"{count} other readings fit" if count > 1 else "1 other reading fits"
+    return f"{others} as well, which leaves open: {points}.{scale} It takes {_SIDESTEP} to part them."
 
 
 def _as_dict(inquiry: Inquiry, fit: Fit, best: Reading | None = None) -> dict[str, Any]:
@@ -189,6 +195,7 @@ def _as_dict(inquiry: Inquiry, fit: Fit, best: Reading | None = None) -> dict[st
         "quaternion_order": convention.quaternion_order if stored.has_quaternions else None,
         "transposed": inquiry.profile.poses.column_major,
         "camera_axes": convention.camera_axes,
+        "negated_position": convention.negated_position,
         "left_handed_world": convention.is_left_handed(stored),
         "depth_kind": reading.kind,
         "depth_scale": reading.scale if reading.kind else None,

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -41,7 +41,7 @@ class Fit:
     """Each point's: a fraction of depth, or pixels. NaN out of view."""
     gains: Float32s
 
-    @property
+    @cached_property
     def gain(self) -> float:
         """Less a price for each correction, as it takes some freedom to fit noise with."""
         return float(self.gains.mean()) - CLEAR_GAIN / 2 * self.reading.corrections
@@ -95,10 +95,12 @@ class Evidence:
         motion[..., :3] = motion[..., :3] @ axes
         return motion
 
-    def mean_gains(self, like: Reading, motions: Floats, factors: Floats, points_a_pair: int | None = None) -> Floats:
+    def mean_gains(
+        self, like: Reading, motions: Floats, factors: Floats, points_a_pair: int | None = None, every: int = 1
+    ) -> Floats:
         """(R, S): the gain of R motions, each with S translation factors, under the kind and intrinsics of `like`."""
-        pairs = self._native_pairs(points_a_pair)
-        cameras = self.intrinsics * like.intrinsics_factors
+        pairs, motions = self._native_pairs(points_a_pair)[::every], np.ascontiguousarray(motions[:, ::every])
+        cameras = self.intrinsics[::every] * like.intrinsics_factors
         totals = _native.total_gains(pairs, like.kind, motions, cameras, np.ascontiguousarray(factors, np.float64))
         return totals / sum(len(pair[0]) for pair in pairs)
 

@@ -57,7 +57,8 @@ def _from_depth(dataset: Dataset) -> Inquiry:
         # Each anchor's last pair is its widest so far. The nearer ones would only water the new ones down.
         widest = {pair.frames[0]: pair for pair in pairs}
         more = depth_evidence(dataset, [*widest.values(), *wider], is_scene)
-        if more and (second := judge(more, dataset.camera.poses, has_depth=True)).settles(judgement):
+        lag = judgement.best.reading.lag if judgement.is_explained else None
+        if more and (second := judge(more, dataset.camera.poses, has_depth=True, known_lag=lag)).settles(judgement):
             evidence, judgement = more, second
     return replace(inquiry, pairs=len(evidence.pairs), judgement=judgement, special_values=special)
 

@@ -1,5 +1,6 @@
 """A first profile for bare files: what their shapes and names show, with the meaning of the numbers left open."""
 
+import math
 import os
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,17 +13,18 @@ from pyspatial.datasets.conventions import StoredPoses
 from pyspatial.datasets.frame_files import list_depth, name_numbers, name_timestamps_ns
 from pyspatial.datasets.profile import DepthSpec, PoseSpec, Profile
 from pyspatial.datasets.sources import expand_sources
-from pyspatial.datasets.stored_poses import NS_PER_UNIT, cut_poses
+from pyspatial.datasets.stored_poses import NS_PER_UNIT, cut_poses, named_frames
 from pyspatial.errors import InputError, PyspatialError
 from pyspatial.findings import name_some
 from pyspatial.io.depth_maps import NATIVE_SUFFIXES, PYTHON_SUFFIXES
 from pyspatial.io.npy import read_npz
-from pyspatial.io.pose_arrays import Numbers, as_list, read_json_list, read_numbers
-from pyspatial.io.rows import TimeUnit
+from pyspatial.io.pose_arrays import Numbers, as_list, field_numbers, json_lists, read_numbers
+from pyspatial.io.rows import TimeUnit, peek_rows
+from pyspatial.io.stamped_poses import named_layout
 from pyspatial.schema import Floats
 
 _BODIES = ("position quaternion", "quaternion position", "matrix3x4", "matrix4x4")
-_TRIED_ENTRIES = 240
+_TRIED_ENTRIES = 1200
 """A multiple of the lines that any matrix takes."""
 _NOT_POSES = ("speed", "veloc", "offset", "accel", "intrinsic", "euler", "scale", "size")
 _UNITS: tuple[TimeUnit, ...] = ("s", "ms", "us", "ns")
@@ -33,13 +35,15 @@ def guess_profile(poses: str, stride: int) -> Profile:
     paths = expand_sources(poses)
     root = Path(os.path.commonpath([path.absolute().parent for path in paths]))
     spec = PoseSpec(relative_pattern(poses, root), _BODIES[0], one_per_file=len(paths) > 1, stride=stride)
-    if (
-        paths[0].suffix.lower() == ".json"
-        and len(paths) == 1
-        and isinstance((records := read_json_list(paths[0]))[0], dict)
-    ):
+    lists = json_lists(paths[0]) if paths[0].suffix.lower() == ".json" else {}
+    records = next(iter(lists.values()), [])
+    if len(paths) == 1 and records and isinstance(records[0], dict):
         return Profile(root, _guess_fields(spec, paths[0], records))
-    return Profile(root, _guess_columns(spec, paths))
+    if paths[0].suffix.lower() not in (".json", ".npy", ".npz", ".log"):
+        _refuse_scattered_columns(paths[0])
+    names = read_npz(paths[0]) if paths[0].suffix.lower() == ".npz" else lists
+    keys = [name or None for name in sorted(names, key=_is_not_pose_name)]
+    return Profile(root, _guess_columns(spec, paths, keys or [None]))
 
 
 def guess_depth(profile: Profile, pattern: str, poses: StoredPoses) -> DepthSpec:
@@ -68,18 +72,35 @@ def relative_pattern(pattern: str, root: Path) -> str:
     return Path(os.path.relpath(Path(os.path.realpath(path.parent), path.name), os.path.realpath(root))).as_posix()
 
 
-def _guess_columns(spec: PoseSpec, paths: list[Path]) -> PoseSpec:
-    """The first layout under which the quaternions have length 1, or the matrices are rigid."""
-    path = paths[0]
-    keys = sorted(read_npz(path), key=_is_not_pose_name) if path.suffix.lower() == ".npz" else [None]
-    shapes = []
+def _refuse_scattered_columns(path: Path) -> None:
+    try:
+        columns = named_layout(peek_rows(path)).pose_columns
+    except PyspatialError:
+        return  # Reading the numbers says what is wrong with the file, if anything is.
+    if columns and not (list(np.diff(columns)[[0, 1, 3, 4]]) == [1] * 4 and columns[6] - columns[3] in (3, -1)):
+        raise InputError(
+            f"{path}: its header puts x, y and z out of order, or apart. `pyspatial convert --to tum` reads columns "
+            "by their names: diagnose its output.",
+            "unknown-layout",
+        )
+
+
+def _guess_columns(spec: PoseSpec, paths: list[Path], keys: list[str | None]) -> PoseSpec:
+    """The layout under which the quaternions have length 1, or the matrices are rigid."""
+    path, shapes = paths[0], []
     for key in keys:
-        entries = [read_numbers(each, key).values for each in paths[:: -(-len(paths) // 16)]]
+        try:
+            entries = [read_numbers(each, key).values for each in paths[:: -(-len(paths) // 16)]]
+        except PyspatialError:
+            if len(keys) == 1:
+                raise
+            continue  # A list of names, say, beside the poses.
         values = entries[0] if len(paths) == 1 else np.stack([e for e in entries if e.shape == entries[0].shape])
         shapes.append(str(entries[0].shape))
-        for candidate in _candidates(replace(spec, key=key), values):
-            if _is_rigid(candidate, path, values):
-                return candidate
+        # With a rotation near the identity, a small position passes for part of a quaternion, but less closely.
+        flaws = [(_flaw(layout, path, values), layout) for layout in _candidates(replace(spec, key=key), values)]
+        if (least := min(flaw for flaw, _ in flaws)) < math.inf:
+            return next(layout for flaw, layout in flaws if flaw <= 3 * least + 1e-6)
     raise InputError(
         f"{path}: no poses were found in numbers of shape {name_some(shapes)}. Expected rows of 7, 8, 12 or 16 "
         "numbers, or 3×4 or 4×4 matrices, with quaternions of length 1 or rotations that are rigid.",
@@ -92,7 +113,7 @@ def _candidates(spec: PoseSpec, values: Floats) -> Iterator[PoseSpec]:
     lead, unit = _guess_lead(first) if not spec.one_per_file else ("skip", spec.time_unit)
     # Redwood logs have three numbers before the pose, and RealEstate10K has seven.
     for tail in ("", " ..."):
-        for head in ("", f"{lead} ", "skip skip skip ", f"{lead} {'skip ' * 6}"):
+        for head in ("", f"{lead} ", f"{lead} skip ", "skip skip skip ", f"{lead} {'skip ' * 6}"):
             for body in _BODIES:
                 for column_major in (False, True) if "matrix" in body else (False,):
                     time_unit = unit if head.startswith("time") else spec.time_unit
@@ -103,8 +124,10 @@ def _guess_lead(column: Floats) -> tuple[str, TimeUnit]:
     """Whether a first column counts frames or time. Only the unit of an epoch time shows by its size."""
     size = float(np.nanmax(np.abs(column), initial=0))
     is_whole = bool((column == np.floor(column)).all())
-    step = float(np.median(np.diff(column))) if len(column) > 1 else 0.0
-    if not step > 0:
+    steps = np.diff(np.sort(column[np.isfinite(column)][: 1 << 16]))
+    step = float(np.median(steps)) if len(steps) else 0.0
+    # An epoch time that does not advance was rounded, and is to be refused as such.
+    if not (step > 0 or size > 1e9):
         return "skip", "s"
     if is_whole and size < 1e8 and step < 1000:
         return "frame", "s"
@@ -113,12 +136,15 @@ def _guess_lead(column: Floats) -> tuple[str, TimeUnit]:
     return "time", _UNITS[max(by_size, by_step)]
 
 
-def _is_rigid(spec: PoseSpec, path: Path, values: Floats) -> bool:
+def _flaw(spec: PoseSpec, path: Path, values: Floats) -> float:
+    """How far the quaternions are from length 1. Infinite if the numbers are no poses under this layout."""
     try:
-        stored = cut_poses(spec, path, Numbers(values[: 12 * _TRIED_ENTRIES] if values.ndim > 1 else values, str))
-        return not np.isnan(spec.convention.to_world_from_cam(stored)).all()
+        stored = cut_poses(spec, path, Numbers(values[:_TRIED_ENTRIES] if values.ndim > 1 else values, str))
+        if np.isnan(spec.convention.to_world_from_cam(stored)).all():
+            return math.inf
     except PyspatialError:
-        return False
+        return math.inf
+    return float(np.nanmean(abs(np.linalg.norm(stored.rotation, axis=1) - 1))) if stored.has_quaternions else 0.0
 
 
 def _guess_fields(spec: PoseSpec, path: Path, records: list[dict[str, Any]]) -> PoseSpec:
@@ -131,20 +157,23 @@ def _guess_fields(spec: PoseSpec, path: Path, records: list[dict[str, Any]]) -> 
         return [name for name in names if sizes[name] == size and (not words or any(w in name.lower() for w in words))]
 
     lead = {"time": next((name for name in sizes if name.lower() in ("time", "timestamp", "timestamp_ns", "t")), None)}
-    lead["frame"] = next((name for name in named(1) if name.lower() in ("frame", "frame_id", "frame_index")), None)
+    counters = [name for name in named(1) if name.lower() in ("frame", "frame_id", "frame_index")]
+    pictures = (name for name in named(0, "file", "image", "img", "name") if named_frames(records, name) is not None)
+    lead["frame"] = counters[0] if counters else next(pictures, None)
     parts = {part: name for part, name in lead.items() if name}
     if "time" in parts and sizes[parts["time"]] == 1:
-        spec = replace(
-            spec, time_unit=_guess_lead(np.array([record.get(parts["time"]) for record in records], float))[1]
+        times = np.concatenate(
+            [_numbers_of(record.get(parts["time"])) for record in records if isinstance(record, dict)]
         )
+        spec = replace(spec, time_unit=_guess_lead(times)[1])
 
     options = [{f"matrix{size // 4}x4": name} for size in (16, 12) for name in named(size)]
     options += [{"position": position, "quaternion": name} for name in named(4) for position in named(3)]
     for option in options:
+        values = np.hstack([field_numbers(path, records[:8], name, sizes[name]) for name in option.values()])
         for column_major in (False, True):
-            values = np.hstack([[_numbers_of(record.get(name)) for record in records[:8]] for name in option.values()])
             candidate = replace(spec, layout=" ".join(option), column_major=column_major)
-            if _is_rigid(candidate, path, values):
+            if _flaw(candidate, path, values) < math.inf:
                 return replace(candidate, layout=" ".join(parts | option), fields=[*(parts | option).values()])
     raise InputError(
         f"{path}: no pose was found among the fields {name_some(list(sizes), 12)}. Expected a rigid matrix, "

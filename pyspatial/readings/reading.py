@@ -71,6 +71,7 @@ class Reading:
         direction = DIRECTIONS.index((convention.rotation, convention.translation))
         axes = ALL_AXES.index(convention.camera_axes)
         oddities = (direction > 1) + (axes >= len(NAMED_AXES)) + (self.kind not in ("z", None)) + self.corrections
+        oddities += convention.negated_position is not None
         return oddities, axes, 2 * direction + (convention.quaternion_order != "xyzw")
 
     @property

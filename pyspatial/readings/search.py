@@ -3,14 +3,19 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from typing import get_args
 
 import numpy as np
 
+from pyspatial.datasets.conventions import Axis, PoseConvention
+from pyspatial.datasets.profile import DepthKind
 from pyspatial.readings.evidence import CLEAR_GAIN, MAX_LAG, Evidence, Fit
 from pyspatial.readings.reading import ALL_AXES, DIRECTIONS, KINDS, USUAL_SCALES, Reading, all_conventions
-from pyspatial.schema import Floats
+from pyspatial.schema import Bools, Floats
 
 _COARSE_POINTS = 64
+_SCREENED_EVERY = 3
+_SURVIVORS = 48
 _FINALISTS = 12
 _USUAL_FINALISTS = 6
 _HOPELESS = 0.7
@@ -22,42 +27,84 @@ _LAG_STEP = {"frames": 1.0, "s": 0.025}
 _LEAST_LAG = {"frames": 0.25, "s": 0.002}
 _LEAST_FOCAL_CHANGE = 0.03
 _SNAP_RATIO = 1.1
+_MOST_ROUNDS = 4
+_LEAST_CLIMB = 0.02
 
 
-def search(evidence: Evidence, has_depth: bool, lag: float = 0.0) -> list[Fit]:
-    """The finalists among all readings, each with its best scale and corrections, best first."""
+def search(
+    evidence: Evidence, has_depth: bool, lag: float = 0.0, earlier: Sequence[Fit] = (), negated: Axis | None = None
+) -> list[Fit]:
+    """The finalists among all readings, each with its best scale and corrections, best first.
+
+    `earlier` holds what searches that began elsewhere have found, and is taken over.
+    """
+    fits = list(earlier)
+
+    def admit(reading: Reading, hopeless: float) -> None:
+        fit = evidence.fit(_best_scale(evidence, reading) if has_depth else reading)
+        # Refining tries every lag and lens, so only a start that is already better can end anywhere new.
+        if all(_identity(other) != _identity(fit) or other.gain < fit.gain for other in fits):
+            is_refined = has_depth and fit.gain > hopeless
+            fits.append(_refine(evidence, fit.reading) if is_refined else evidence.fit(_snapped(evidence, fit.reading)))
+
+    conventions = [replace(each, negated_position=negated) for each in all_conventions(evidence.has_quaternions)]
+    finalists = _finalists(evidence, conventions, KINDS if has_depth else (None,), lag)
+    for reading in finalists[:3]:
+        admit(reading, -np.inf)
+    leader = max(fits, key=lambda fit: fit.gain)
+    # What corrects the leader may lift its neighbours too, and a tie with any of them must not be missed.
+    if not any(leader is fit for fit in earlier):
+        finalists += [fit.reading for fit in best_neighbours(evidence, leader.reading)]
+    for reading in dict.fromkeys(finalists[3:]):
+        admit(reading, leader.gain - _HOPELESS)
+    distinct = {_identity(fit)[:2]: fit for fit in sorted(fits, key=lambda fit: fit.gain)}
+    return sorted(distinct.values(), key=lambda fit: -fit.gain)
+
+
+def best_negated(evidence: Evidence, leader: Reading) -> Fit:
+    """The best reading with one coordinate of the positions negated, and the leader's kind of depth and lag."""
     conventions = all_conventions(evidence.has_quaternions)
+    negated = [replace(each, negated_position=axis) for each in conventions for axis in get_args(Axis)]
+    starts = _finalists(evidence, negated, (leader.kind,), leader.lag)[:3]
+    fits = (_refine(evidence, _best_scale(evidence, start)) if leader.kind else evidence.fit(start) for start in starts)
+    return max(fits, key=lambda fit: fit.gain)
+
+
+def _identity(fit: Fit) -> tuple[object, ...]:
+    """What refining leaves as it is."""
+    return fit.reading.convention, fit.reading.kind, fit.reading.raster_scale
+
+
+def _finalists(
+    evidence: Evidence, conventions: list[PoseConvention], kinds: Sequence[DepthKind | None], lag: float
+) -> list[Reading]:
     motions = np.stack([evidence.motion(Reading(convention, lag=lag)) for convention in conventions])
+    is_usual = np.array([Reading(convention).is_usual for convention in conventions])
     ranked: list[tuple[float, Reading]] = []
     for raster_scale in raster_scales(evidence):
-        for kind in KINDS if has_depth else (None,):
+        for kind in kinds:
             like = Reading(conventions[0], kind, raster_scale=raster_scale, lag=lag)
             factors = _factors_to_try(evidence, like, motions)
-            gains = evidence.mean_gains(like, motions, factors, _COARSE_POINTS if has_depth else None)
+            kept = _survivors(evidence, like, motions, factors) | is_usual
+            gains = np.full(factors.shape, -np.inf)
+            gains[kept] = evidence.mean_gains(like, motions[kept], factors[kept], _COARSE_POINTS if kind else None)
             order = np.argsort(-gains.max(axis=1), kind="stable")
-            usual = [index for index in order if replace(like, convention=conventions[index]).is_usual]
-            for index in [*order[:_FINALISTS], *usual[:_USUAL_FINALISTS]]:
+            for index in [*order[:_FINALISTS], *order[is_usual[order]][:_USUAL_FINALISTS]]:
                 best = gains[index].argmax()
                 reading = _with_factor(replace(like, convention=conventions[index]), factors[index, best])
                 ranked.append((gains[index, best], reading))
     ranked.sort(key=lambda entry: -entry[0])
     finalists = [reading for _, reading in ranked[:_FINALISTS]]
     # Where the data is weak hundreds tie, and the truth is most likely among those that people use.
-    finalists += [reading for _, reading in ranked if reading.is_usual][:_USUAL_FINALISTS]
-    leader = max((refine(evidence, reading) for reading in finalists[:3]), key=lambda fit: fit.gain)
-    # What corrects the leader may lift its neighbours too, and a tie with any of them must not be missed.
-    finalists += [fit.reading for fit in best_neighbours(evidence, leader.reading)]
-    fits = [leader]
-    for reading in dict.fromkeys(finalists):
-        fit = evidence.fit(_snapped(evidence, _best_scale(evidence, reading)) if has_depth else reading)
-        fits.append(refine(evidence, reading) if fit.gain > leader.gain - _HOPELESS else fit)
-    return best_first(fits)
+    return finalists + [reading for _, reading in ranked if reading.is_usual][:_USUAL_FINALISTS]
 
 
-def best_first(fits: Iterable[Fit]) -> list[Fit]:
-    """Each convention and kind of depth once, with the corrections that suit it best."""
-    distinct = {(fit.reading.convention, fit.reading.kind): fit for fit in sorted(fits, key=lambda fit: fit.gain)}
-    return sorted(distinct.values(), key=lambda fit: -fit.gain)
+def _survivors(evidence: Evidence, like: Reading, motions: Floats, factors: Floats) -> Bools:
+    """Most conventions fit no pair, and a few of the pairs show that."""
+    if like.kind is None or len(evidence.pairs) < 3 * _SCREENED_EVERY:
+        return np.ones(len(motions), bool)
+    gains = evidence.mean_gains(like, motions, factors, _COARSE_POINTS, _SCREENED_EVERY).max(axis=1)
+    return gains >= np.sort(gains)[-_SURVIVORS]
 
 
 def short_list(evidence: Evidence, declared: Reading) -> list[Fit]:
@@ -87,17 +134,15 @@ def best_neighbours(evidence: Evidence, reading: Reading) -> list[Fit]:
     return list(map(evidence.fit, neighbours))
 
 
-def refine(evidence: Evidence, reading: Reading) -> Fit:
-    """Fit the scale, lag and focal length in turn, then drop each correction that does not earn its place."""
-    if reading.kind is None:
-        return evidence.fit(reading)
-    reading = _best_scale(evidence, reading)
-    for _ in range(2):
-        before = reading
-        reading = _best_focal(evidence, _best_lag(evidence, reading))
+def _refine(evidence: Evidence, reading: Reading) -> Fit:
+    """Fit the lag, focal length and scale in turn, then drop each correction that does not earn its place."""
+    for _ in range(_MOST_ROUNDS):
+        before, reading = reading, _best_focal(evidence, _best_lag(evidence, reading))
         if reading == before:
             break
         reading = _best_scale(evidence, reading)
+        if evidence.fit(reading).gain < evidence.fit(before).gain + _LEAST_CLIMB:
+            break
     fit = evidence.fit(reading)
     for plainer in _plainer_forms(evidence, reading):
         simple = evidence.fit(_best_scale(evidence, replace(fit.reading, **plainer)))  # type: ignore[arg-type]
@@ -149,13 +194,20 @@ def _best_scale(evidence: Evidence, reading: Reading, widely: bool = False) -> R
         factors = _factors_to_try(evidence, reading, motion)
         factor = factors[0, evidence.mean_gains(reading, motion, factors).argmax()]
     for reach in (0.4, 0.08, 0.016):
-        factors = factor * np.exp(reach * _FINE_STEPS)[None]
-        factor = factors[0, evidence.mean_gains(reading, motion, factors).argmax()]
+        for _ in range(_MOST_ROUNDS):
+            factors = factor * np.exp(reach * _FINE_STEPS)[None]
+            (gains,) = evidence.mean_gains(reading, motion, factors)
+            factor = factors[0, gains.argmax()]
+            # A gain that still climbs at the end of the range has its peak beyond.
+            if gains.max() < gains[1:-1].max() + _LEAST_CLIMB:
+                break
     return _with_factor(reading, factor)
 
 
 def _snapped(evidence: Evidence, reading: Reading) -> Reading:
     """With a usual scale, if one is close and fits as well; else with four digits of its own."""
+    if reading.kind is None:
+        return reading
     usual = replace(reading, scale=nearest_usual_scale(reading.scale))
     is_close = abs(np.log(usual.scale / reading.scale)) < np.log(_SNAP_RATIO)
     is_exact = abs(usual.scale / reading.scale - 1) < 0.01

@@ -7,9 +7,9 @@ import numpy as np
 
 from pyspatial.datasets.conventions import StoredPoses
 from pyspatial.geometry import pose_to_matrix, relative
-from pyspatial.readings.evidence import CLEAR_GAIN, Evidence, Fit
+from pyspatial.readings.evidence import CLEAR_GAIN, MAX_LAG, Evidence, Fit
 from pyspatial.readings.reading import USUAL_SCALES, Reading
-from pyspatial.readings.search import best_first, search
+from pyspatial.readings.search import best_negated, search
 
 Verdict = Literal["resolved", "ambiguous", "inconsistent"]
 
@@ -20,6 +20,8 @@ _EXPLAINED_GAIN = np.log(3)
 _EXPLAINED_SHARE = 0.6
 _ODD_MARGIN = 0.3
 _LOOSE_ERROR = 0.007
+_LOOSE_TRACKS = 0.002
+"""As a share of the picture's longer side."""
 _SLIGHT_DEPTH_CHANGE = 0.015
 _SLIGHT_FLOW_PX = 1.5
 _LAGS_TO_RETRY = {"frames": (2, -2, 5, -5), "s": (0.15, -0.15)}
@@ -44,14 +46,21 @@ class Judgement:
         return self.is_explained and (is_narrower or not earlier.is_explained)
 
 
-def judge(evidence: Evidence, stored: StoredPoses, has_depth: bool) -> Judgement:
-    fits = search(evidence, has_depth)
+def judge(evidence: Evidence, stored: StoredPoses, has_depth: bool, known_lag: float | None = None) -> Judgement:
+    """`known_lag` is that of an earlier judgement which explained the data. No fault is then looked for again."""
+    fits = search(evidence, has_depth, known_lag or 0.0)
     barely_moves = is_nearly_still(evidence, fits[0])
     # A lag can hide the true reading from a search that assumes none, and leave a false one that half fits.
-    lags = _LAGS_TO_RETRY[evidence.unit] if has_depth and not barely_moves else ()
+    lags = _LAGS_TO_RETRY[evidence.unit] if has_depth and not barely_moves and known_lag is None else ()
     is_loose = not explains(evidence, fits[0]) or (fits[0].error or 1) > _LOOSE_ERROR
     if lags and (is_loose or abs(fits[0].reading.lag) > lags[0] / 4):
-        fits = best_first([*fits, *(fit for lag in lags for fit in search(evidence, has_depth, lag))])
+        for lag in lags:
+            fits = search(evidence, has_depth, lag, fits)
+    # A change of handedness done by halves is a fault rather than a convention, so it is never a mere tie.
+    negated = best_negated(evidence, fits[0].reading) if known_lag is None else None
+    if negated and evidence.beats(negated, fits[0], _ODD_MARGIN) and explains(evidence, negated):
+        reading = negated.reading
+        fits = search(evidence, has_depth, reading.lag, [negated, *fits], reading.convention.negated_position)
 
     def likelihood_order(fit: Fit) -> tuple[object, ...]:
         """The most usual of the closest comes first, so that a profile written for a tie is likely to be right."""
@@ -68,7 +77,8 @@ def judge(evidence: Evidence, stored: StoredPoses, has_depth: bool) -> Judgement
     if not scale_shows:
         best = _with_likeliest_scale(evidence, best)
 
-    is_explained = explains(evidence, tied[0])
+    # A lag at the end of the searched range is not the true one, which lies beyond.
+    is_explained = explains(evidence, tied[0]) and abs(best.reading.lag) < MAX_LAG[evidence.unit]
     if not (is_explained or barely_moves):
         verdict: Verdict = "inconsistent"
     else:
@@ -78,6 +88,9 @@ def judge(evidence: Evidence, stored: StoredPoses, has_depth: bool) -> Judgement
 
 def explains(evidence: Evidence, fit: Fit) -> bool:
     """Whether a reading accounts for most of the change in most of the pairs that it keeps in view."""
+    # A track need only come near a line, which wrong poses of a steady motion also manage.
+    if fit.reading.kind is None and (fit.error or 0) > _LOOSE_TRACKS * max(evidence.size):
+        return False
     pair, in_view = evidence.pair_of_point, ~np.isnan(fit.errors)
     counts = np.bincount(pair, in_view)
     overlaps = counts > 0.05 * np.bincount(pair)

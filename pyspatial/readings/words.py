@@ -6,7 +6,7 @@ import numpy as np
 
 from pyspatial.datasets.conventions import OPENCV_AXES, PoseConvention, StoredPoses, mirror_axis
 from pyspatial.datasets.profile import LAYOUT_WIDTHS, Profile
-from pyspatial.readings.evidence import Fit
+from pyspatial.readings.evidence import MAX_LAG, Fit
 from pyspatial.readings.reading import NAMED_AXES, Reading
 
 _DIRECTIONS = {
@@ -50,13 +50,16 @@ def contrast(reading: Reading, other: Reading, stored: StoredPoses, lag_unit: st
 
 def lag_phrase(lag: float, unit: str) -> str:
     amount = f"{abs(lag) * 1000:.0f} ms" if unit == "s" else f"{abs(lag):.3g} frame{'s' * (abs(lag) != 1)}"
-    return f"depth that {'leads' if lag > 0 else 'lags'} its poses by {amount}"
+    return (
+        f"depth that {'leads' if lag > 0 else 'lags'} its poses by {amount}{' or more' * (abs(lag) >= MAX_LAG[unit])}"
+    )
 
 
 def error_phrase(fit: Fit) -> str:
     if fit.error is None:
         return "no overlap"
-    return f"{100 * fit.error:.2g} %" if fit.reading.kind else f"{fit.error:.2g} px"
+    amount, unit = (100 * fit.error, "%") if fit.reading.kind else (fit.error, "px")
+    return f"{float(f'{amount:.2g}'):g} {unit}"
 
 
 def numpy_lines(profile: Profile, convention: PoseConvention, stored: StoredPoses) -> list[str]:
@@ -83,6 +86,8 @@ def numpy_lines(profile: Profile, convention: PoseConvention, stored: StoredPose
         lines.append("R = R.transpose(0, 2, 1)")
     if convention.translation == "cam_from_world":
         lines.append('t = -np.einsum("nij,nj->ni", R, t)')
+    if convention.negated_position:
+        lines.append(f"t = t * {[-1 if axis == convention.negated_position else 1 for axis in 'xyz']}")
     if convention.camera_axes != OPENCV_AXES:
         lines.append(f"R = R @ np.array({convention.stored_from_opencv.astype(np.int64).tolist()})")
     lines += [

@@ -19,6 +19,8 @@ from pyspatial.readings.inquiry import inquire
 from pyspatial.readings.layouts import guess_depth, guess_profile, relative_pattern
 from pyspatial.schema import StrPath
 
+_LEAST_PIXELS = 8
+
 
 def diagnose(
     path: StrPath | None = None,
@@ -40,6 +42,8 @@ def diagnose(
     source = Path(path or poses or "")
     if bool(path) == bool(poses) or bool(poses) != bool(depth or video or imu) or (imu and (depth or video)):
         raise InputError("Give a dataset alone, or --poses with --depth, --video or --imu.")
+    if stride != 1 and not (depth or video):
+        raise InputError("--stride is for --poses with --depth or --video. Leave it out.", "bad-option")
     if imu or (source.is_dir() and not find_profile(source)):
         from pyspatial.stereo.check import is_sequence
         from pyspatial.stereo.diagnose import diagnose_imu, diagnose_sequence
@@ -50,6 +54,8 @@ def diagnose(
             return diagnose_imu(imu, source, calibration=calibration)
         if is_sequence(source):
             return diagnose_sequence(source, calibration=calibration)
+    if calibration:
+        raise InputError("--calibration is for an IMU or a stereo sequence. Give --intrinsics instead.", "bad-option")
     if write:
         refuse_to_overwrite(Path(write), source)
     if path:
@@ -69,14 +75,17 @@ def _open_bare_files(
 ) -> tuple[Profile, StoredCamera]:
     if intrinsics is None:
         raise InputError("Intrinsics are never guessed. Give --intrinsics fx,fy,cx,cy, in pixels.", "no-intrinsics")
-    profile = replace(guess_profile(poses, stride), intrinsics=IntrinsicsSpec(as_intrinsics(intrinsics)))
+    values = as_intrinsics(intrinsics)
+    if max(map(abs, values)) < _LEAST_PIXELS:
+        raise InputError("--intrinsics look like fractions. Multiply them by the width and height.", "bad-option")
+    profile = replace(guess_profile(poses, stride), intrinsics=IntrinsicsSpec(values))
     camera = read_stored_camera(profile)
     if depth:
         profile = replace(profile, depth=guess_depth(profile, os.fspath(depth), camera.poses))
     if video:
         matches, pattern = expand_sources(video), relative_pattern(os.fspath(video), profile.root)
         if Path(video).is_dir():
-            colour = ColourSpec(path=[f"{pattern}/*.{suffix}" for suffix in ("png", "jpg", "jpeg")])
+            colour = ColourSpec(path=[f"{pattern}/*.{suffix}" for suffix in ("png", "jpg", "jpeg", "PNG", "JPG")])
         else:
             colour = (
                 ColourSpec(path=pattern)

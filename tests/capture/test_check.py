@@ -132,6 +132,53 @@ def test_one_bad_stretch_is_named(package):
     assert report.metrics["consistency"] < 0.004
 
 
+def turn(row, degrees):
+    turned = Rotation.from_euler("y", degrees, degrees=True) * Rotation.from_quat(row["camera_rotation_quaternion"])
+    row["camera_rotation_quaternion"] = turned.as_quat().tolist()
+
+
+def shift(row, by):
+    row["camera_position"] = np.add(row["camera_position"], by).tolist()
+
+
+@pytest.mark.parametrize(
+    ("change", "end"),
+    [
+        (lambda row: turn(row, 180), 108),
+        (lambda row: shift(row, [0, 500, 0]), 108),
+        (lambda row: shift(row, [0, 500, 0]), 140),
+        (lambda row: shift(row, [0, 0.3, 0]), 140),
+    ],
+)
+def test_a_stretch_that_shares_no_view_or_is_moved_as_one_piece_is_named(package, change, end):
+    package.edit_rows(lambda row: change(row) if 100 <= row["frame"] < end else None)
+    assert errors(ps.check(package.path))["bad-stretch"].frames == list(range(100, end, 2))
+
+
+def test_a_jump_in_the_poses_is_pinned_between_two_maps(package):
+    package.edit_rows(lambda row: shift(row, [0, 0.3, 0]) if row["frame"] >= 100 else None)
+    assert "98 to 100 (a jump in the poses)" in errors(ps.check(package.path))["bad-stretch"].message
+
+
+def test_a_lag_beyond_the_searched_range_is_not_given_as_exact(package):
+    rows = json.loads((package.path / "action_camera_30fps.json").read_text())
+    pose = ("camera_position", "camera_rotation_quaternion")
+    package.edit_rows(lambda row: row.update({name: rows[min(row["frame"] + 15, 239)][name] for name in pose}))
+    assert "12 frames or more" in errors(ps.check(package.path, quick=True))["depth-lag"].message
+    assert ps.diagnose(package.path).details["verdict"] == "inconsistent"
+
+
+def test_one_time_that_is_no_date_is_named(package):
+    package.edit_rows(lambda row: row.update(time="12:noon") if row["frame"] == 7 else None)
+    assert "entry 7" in errors(ps.check(package.path))["bad-timestamp"].message
+
+
+def test_a_package_cannot_waive_its_checks_with_a_profile(package):
+    (package.path / "profile.toml").write_text('root = ".."\n[poses]\npath = "x"\nlayout = "matrix4x4"')
+    (package.path / "systeminfo.json").write_text("{}")
+    assert list(errors(ps.check(package.path))) == ["bad-digest"]
+
+
 def test_one_bad_map_is_named(package):
     package.edit_depth([80], lambda z: np.where(z > 1.05, z * 1.05, z))
     assert errors(ps.check(package.path))["bad-stretch"].frames == [80]

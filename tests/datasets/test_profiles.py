@@ -11,6 +11,7 @@ import OpenEXR
 import pytest
 import synthetic
 import tifffile
+from scipy.spatial.transform import Rotation
 from synthetic import INTRINSICS, pose_rows, reads_as, save_png
 
 import pyspatial as ps
@@ -231,6 +232,9 @@ def test_scan_capture_is_in_one_right_handed_world(repository):
     assert set(rows[0]) - set(table.columns) == {"camera_intrinsics"}
     assert np.allclose(table["player_speed"].to_numpy(), [np.multiply(row["player_speed"], [1, 1, -1]) for row in rows])
     assert np.allclose(table["world_from_cam"].to_numpy()[:, :3], table["camera_position"].to_numpy())
+    mirror, stored = np.diag([1, 1, -1]), Rotation.from_quat([row["player_rotation_quaternion"] for row in rows])
+    mirrored = Rotation.from_quat(table["player_rotation_quaternion"].to_numpy(writable=True))
+    assert np.allclose(mirrored.as_matrix(), mirror @ stored.as_matrix() @ mirror)
     assert table["keyCode"].to_list() == [row["keyCode"] for row in rows]
     assert table["source"].unique().to_list() == [str(package)]
 
@@ -241,6 +245,7 @@ def test_scan_capture_is_in_one_right_handed_world(repository):
         ("README.md", "---\nlicense: other\ntags:\n- depth\n- non-trainable\n---\n# Card"),
         ("README.md", "\ufeff---\r\ntags: [depth, 'non-trainable']\r\n---\r\n"),
         ("data/p/QC/manifest.json", '{"flags": {"non_trainable": true}}'),
+        ("data/p/QC/manifest.json", '{"flags": ["sample", "non_trainable"]}'),
         ("data/p/systeminfo.json", '{"non_trainable": true}'),
     ],
 )

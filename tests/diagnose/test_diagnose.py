@@ -1,16 +1,20 @@
 import json
 import shutil
+from pathlib import Path
 
 import av
+import cv2
 import numpy as np
 import pytest
 import synthetic
 from synthetic import INTRINSICS, pose_rows, reads_as, room, store_plainly
 
 import pyspatial as ps
+from pyspatial.io.video import sample_video
+from pyspatial.readings.layouts import guess_profile
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", [*range(11), 1017])
 def test_random_conventions_are_found(tmp_path, seed):
     scene = room(seed)
     arguments = synthetic.store_at_random(scene, tmp_path / "data", np.random.default_rng(seed))
@@ -128,6 +132,89 @@ def test_a_profile_of_ones_own_is_not_overwritten(tmp_path):
             ps.diagnose(**arguments, write=tmp_path / name)
 
 
+@pytest.mark.parametrize(("seed", "axis"), [(0, 0), (1, 1), (2, 2)])
+def test_a_coordinate_negated_in_the_positions_alone_is_found_and_mended(tmp_path, seed, axis):
+    arguments = store_plainly(scene := room(seed), tmp_path)
+    stored = pose_rows(scene.world_from_cam @ np.diag([1, -1, -1, 1]))
+    stored[:, axis] *= -1
+    np.savetxt(arguments["poses"], stored)
+    details = ps.diagnose(**arguments, write=tmp_path / "p.toml").details
+    assert (details["verdict"], details["reading"]["negated_position"]) == ("resolved", "xyz"[axis])
+    assert reads_as(ps.open_dataset(tmp_path / "p.toml"), scene)
+    exec(details["numpy"], names := {"np": np, "stored": stored})
+    assert np.allclose(names["world_from_cam"], scene.world_from_cam)
+
+
+def test_scattered_columns_and_intrinsics_in_fractions_are_refused(tmp_path):
+    arguments = store_plainly(room(frames=3), tmp_path)
+    with pytest.raises(ps.InputError, match="fractions"):
+        ps.diagnose(**arguments | {"intrinsics": [0.8, 1.1, 0.5, 0.5]})
+    arguments["poses"].write_text("time,tx,tz,ty,qx,qy,qz,qw\n0,1,2,3,0,0,0,1\n")
+    with pytest.raises(ps.InputError, match="out of order"):
+        ps.diagnose(**arguments)
+
+
+def by_name(matrices):
+    return dict(sorted((f"frame_{index}.png", matrix) for index, matrix in enumerate(matrices)))
+
+
+def beside_other_lists(matrices):
+    count = len(matrices)
+    return {"names": ["a"] * count, "K": [np.eye(3).tolist()] * count, "extrinsics": matrices}
+
+
+def in_any_order(matrices):
+    return {"frames": [{"file_path": name, "transform_matrix": matrix} for name, matrix in by_name(matrices).items()]}
+
+
+@pytest.mark.parametrize("form", [by_name, beside_other_lists, in_any_order])
+def test_poses_as_people_put_them_in_json(tmp_path, form):
+    arguments = store_plainly(scene := room(frames=12), tmp_path) | {"poses": tmp_path / "poses.json"}
+    arguments["poses"].write_text(json.dumps(form(scene.world_from_cam.tolist())))
+    assert ps.diagnose(**arguments, write=tmp_path / "p.toml").details["verdict"] == "resolved"
+    assert reads_as(ps.open_dataset(tmp_path / "p.toml"), scene)
+
+
+def test_a_small_position_is_not_taken_for_part_of_a_quaternion(tmp_path):
+    path = room(frames=12, travel=0.1, turn=0.2).world_from_cam
+    np.savetxt(tmp_path / "poses.txt", np.roll(pose_rows(np.linalg.inv(path[0]) @ path), 4, axis=1))
+    assert guess_profile(str(tmp_path / "poses.txt"), 1).poses.layout == "quaternion position"
+
+
+def test_times_that_a_spreadsheet_rounded_are_refused_as_such(tmp_path):
+    arguments = store_plainly(room(frames=3), tmp_path)
+    arguments["poses"].write_text("1.40372E+18,1,2,3,0,0,0,1\n" * 3)
+    with pytest.raises(ps.DataError, match="kept as text"):
+        ps.diagnose(**arguments)
+
+
+def test_a_record_that_lacks_its_pose_is_named(tmp_path):
+    (tmp_path / "p.json").write_text(json.dumps([{"pose": np.eye(4).tolist()}, {}]))
+    with pytest.raises(ps.DataError, match="entry 1"):
+        ps.diagnose(poses=tmp_path / "p.json", depth=tmp_path, intrinsics=INTRINSICS)
+
+
+@pytest.mark.parametrize("option", [{"stride": 5}, {"calibration": "rig.yaml"}])
+def test_an_option_that_does_not_apply_is_refused(repository, option):
+    with pytest.raises(ps.InputError, match=f"--{next(iter(option))}"):
+        ps.diagnose(repository / "fixtures" / "capture", **option)
+
+
+@pytest.mark.parametrize("degrees", [90, -90, 180])
+def test_a_video_that_is_stored_sideways_is_read_upright(tmp_path, degrees):
+    upright = np.zeros((64, 32), np.uint8)
+    upright[:16, :16] = 255
+    stored = np.ascontiguousarray(np.rot90(upright, -degrees // 90))
+    with av.open(str(tmp_path / "v.mp4"), "w") as container:
+        stream = container.add_stream("libx264", rate=30, width=stored.shape[1], height=stored.shape[0])
+        stream.set_display_rotation(degrees)
+        container.mux(stream.encode(av.VideoFrame.from_ndarray(stored, format="gray")) + stream.encode())
+    with sample_video(tmp_path / "v.mp4") as sampler:
+        assert np.array_equal(sampler.gray(0, sampler.size) > 127, upright > 127)
+    # OpenCV's reader, with which people extract frames, is the reference for the sense of the turn.
+    assert np.array_equal(cv2.VideoCapture(str(tmp_path / "v.mp4")).read()[1][..., 0] > 127, upright > 127)
+
+
 def test_numbers_that_are_no_poses_are_refused(tmp_path):
     arguments = store_plainly(room(frames=4), tmp_path)
     np.savetxt(tmp_path / "poses.txt", np.arange(28).reshape(4, 7))
@@ -179,6 +266,16 @@ def test_real_video_alone_shows_direction_order_and_axes(real_data, tmp_path, cl
         "xyzw",
         OPENCV,
     )
+
+
+def test_real_video_with_its_poses_reversed_is_inconsistent(real_data, tmp_path):
+    video = min((real_data / "spatialvid").rglob("*.mp4"))
+    clip = Path(str(video.with_suffix("")).replace("videos", "annotations"))
+    np.save(tmp_path / "poses.npy", np.load(clip / "poses.npy")[::-1])
+    stride = ps.scan_poses(clip).collect()["frame"][1]
+    intrinsics = np.load(clip / "intrinsics.npy")[0] * [1280, 720, 1280, 720]
+    report = ps.diagnose(poses=tmp_path / "poses.npy", video=video, intrinsics=intrinsics, stride=stride)
+    assert report.details["verdict"] == "inconsistent"
 
 
 def test_real_pictures_as_a_glob(real_data):
