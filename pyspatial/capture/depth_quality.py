@@ -55,7 +55,7 @@ def quality_findings(dataset: Dataset, sweep: Sweep) -> Iterator[Finding]:
         yield Finding(
             "viewmodel-gap",
             "warning",
-            f"Frames {name_some(crowded)} have depth at the cut of {dataset.profile.depth.near:g} behind the viewmodel, "
+            f"Frames {name_some(crowded)} have depth at the viewmodel's cut of {dataset.profile.depth.near:g}, "
             "so it drops some of the scene or keeps some of the viewmodel. Mask those frames by other means.",
             crowded,
         )

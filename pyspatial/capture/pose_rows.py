@@ -45,7 +45,7 @@ def row_findings(profile: Profile, package: PackageSpec, records: list[Record], 
         yield Finding("metric-scale", "warning", message, scales["frame"].to_list())
     for body, frames in (("camera", camera["frame"].to_list()), ("player", player["frame"].to_list())):
         if frames:
-            message = f"{path}: {body}_speed disagrees with {body}_position at frames {name_some(frames)}. Derive speeds anew."
+            message = f"{path}: {body}_speed contradicts the positions at frames {name_some(frames)}. Derive it anew."
             yield Finding("speed-mismatch", "warning", message, frames)
     yield from _subset_findings(profile, package, path, rows)
 

@@ -163,8 +163,8 @@ def _findings(inquiry: Inquiry) -> Iterator[Finding]:
             "inconsistent",
             "error",
             f"No reading fits: the best leaves {error_phrase(judgement.best)}. Check that the poses and frames are of "
-            "one recording, in one order and in step, that --stride and the intrinsics are right, and that the poses are "
-            "the camera's own.",
+            "one recording, in one order and in step, that --stride and the intrinsics are right, and that the "
+            "poses are the camera's own.",
         )
     elif judgement.verdict == "ambiguous":
         yield Finding("ambiguous", "warning", _why_ambiguous(inquiry, judgement))
