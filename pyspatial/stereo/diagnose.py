@@ -98,13 +98,17 @@ def _locate(path: Path) -> tuple[Located, bool]:
     try:
         source = locate_trajectory(path)
     except InputError as error:
-        if error.code != "unknown-format" or not path.is_file() or (rows := peek_rows(path)).values.shape[1] < 8:
+        if (
+            error.code != "unknown-format"
+            or not path.is_file()
+            or not 8 <= (rows := peek_rows(path)).values.shape[1] < 17
+        ):
             raise
         layout = named_layout(rows)
         layout = layout._replace(time_unit=layout.time_unit or _time_unit(rows.values[:, layout.time_column]))
         usual = layout._replace(pose_columns=layout.pose_columns or range(1, 8))
         return Located(path, "tum", usual), layout.pose_columns is not None
-    if source.format == "tum" and not source.layout.time_unit:
+    if source.format == "tum" and source.layout.time_unit == "s":
         clock = peek_rows(source.path).values[:, source.layout.time_column]
         if clock[0] > _LATEST_S:
             source = Located(source.path, "tum", source.layout._replace(time_unit=_time_unit(clock)))
