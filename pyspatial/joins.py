@@ -8,12 +8,12 @@ import polars as pl
 
 from pyspatial.columns import Tracks, as_array, as_ns, without
 from pyspatial.errors import InputError
-from pyspatial.schema import NS_PER_S, Ints, pose_dtype
+from pyspatial.geometry import BRIDGED_NS, BRIDGED_STEPS
+from pyspatial.schema import Ints, pose_dtype
 
 Table = TypeVar("Table", pl.DataFrame, pl.LazyFrame)
 
 _POSE, _TIME, _TRACK = "world_from_cam", "timestamp_ns", "__track"
-_USUAL_STEPS, _SHORT_GAP_NS = 3, NS_PER_S // 10
 
 
 def join_poses(
@@ -131,6 +131,6 @@ def _after_long_gaps(keys: pl.DataFrame, groups: list[str], max_gap_ns: float | 
     if max_gap_ns is not None and not max_gap_ns >= 0:
         raise InputError(f"Expected max_gap_ns to be 0 or more, got {max_gap_ns}.")
     step_ns = pl.col(_TIME).cast(pl.Int64).diff()
-    usual_limit = (_USUAL_STEPS * step_ns.median()).clip(lower_bound=_SHORT_GAP_NS)
+    usual_limit = (BRIDGED_STEPS * step_ns.median()).clip(lower_bound=BRIDGED_NS)
     is_long = step_ns > (usual_limit if max_gap_ns is None else max(float(max_gap_ns), 1.0))
     return as_ns(keys.select(pl.arg_where(is_long.over(groups) if groups else is_long)).to_series())

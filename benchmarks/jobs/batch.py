@@ -61,9 +61,7 @@ def make_clips(root: Path, count: int) -> Path:
         for index in range(count):
             group, name = f"group_{index // 5000:04d}", f"clip{index:07d}"
             shutil.copytree(
-                FIXTURE / "annotations/group_0001/hall-walk",
-                root / "annotations" / group / name,
-                dirs_exist_ok=True,
+                FIXTURE / "annotations/group_0001/hall-walk", root / "annotations" / group / name, dirs_exist_ok=True
             )
             (depths := root / "depths" / group).mkdir(parents=True, exist_ok=True)
             shutil.copyfile(FIXTURE / "depths/group_0001/hall-walk.zip", depths / f"{name}.zip")

@@ -61,10 +61,7 @@ def build_controls_many(
         folder = _folder_to_fill(run.out, run.state, key, recipe)
         files = sorted(recipe.layout.source_files())
         job = Job(
-            key,
-            partial(_write, recipe, folder),
-            partial(_stamp_input, recipe),
-            partial(_stamp_output, folder, files),
+            key, partial(_write, recipe, folder), partial(_stamp_input, recipe), partial(_stamp_output, folder, files)
         )
         reused = run.work_through(job, map(_as_item, listed), journal, "Building")
         report = run.report(journal, "controls build", reused)
@@ -78,11 +75,7 @@ def build_controls_many(
     metrics = {**counts, "skipped": report.metrics["failed"], "reused": reused}
     drawn = partial(draw_sources, run.out) if counts["sources"] else tuple
     return replace(
-        report,
-        path=Path(out),
-        kind="controls",
-        metrics=metrics,
-        figures=lambda: chain(report.figures(), drawn()),
+        report, path=Path(out), kind="controls", metrics=metrics, figures=lambda: chain(report.figures(), drawn())
     )
 
 

@@ -97,8 +97,7 @@ def do_on_cluster(job: Job, chunk: list[Item], version: str, shared: Sequence[Pa
         )
     if unseen := [path for path in shared if not path.exists()]:
         raise InputError(
-            f"{unseen[0]}: a Dask worker does not see it. Mount it at the same path on every machine.",
-            "worker-differs",
+            f"{unseen[0]}: a Dask worker does not see it. Mount it at the same path on every machine.", "worker-differs"
         )
     try:
         worker = _idle_on_cluster.get_nowait()

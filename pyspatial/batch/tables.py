@@ -26,10 +26,7 @@ _ITEM_SCHEMA = {
     "warnings": pl.Int64,
     "non_trainable": pl.Boolean,
 }
-_FINDING_SCHEMA = {
-    **dict.fromkeys(("item", "code", "severity", "message"), pl.String),
-    "frames": pl.List(pl.Int64),
-}
+_FINDING_SCHEMA = {**dict.fromkeys(("item", "code", "severity", "message"), pl.String), "frames": pl.List(pl.Int64)}
 
 
 class Tables(NamedTuple):
@@ -60,9 +57,7 @@ def written_tables(summaries: Iterable[tuple[Item, Summary]], results: Path | No
             _write_parquet(items, _ITEM_SCHEMA | columns, items_draft)
             _write_parquet(findings, _FINDING_SCHEMA, findings_draft)
         yield Tables(
-            pl.scan_parquet(folder / ITEMS, glob=False),
-            pl.scan_parquet(folder / FINDINGS, glob=False),
-            metrics,
+            pl.scan_parquet(folder / ITEMS, glob=False), pl.scan_parquet(folder / FINDINGS, glob=False), metrics
         )
 
 

@@ -1,16 +1,12 @@
 """The preview as a 720p video."""
 
 import math
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw
 
-from pyspatial import _native
 from pyspatial.capture.cloud_view import CloudView
 from pyspatial.capture.derived import provenance
 from pyspatial.capture.drawing import (
@@ -31,6 +27,7 @@ from pyspatial.errors import InputError
 from pyspatial.io.video import video_writer
 from pyspatial.progress import track
 from pyspatial.schema import Float32s, Rgb
+from pyspatial.threads import in_threads
 
 SIZE = (1280, 720)
 COLOUR_AT, DEPTH_AT, PANEL_SIZE = (12, 44), (12, 364), (554, 312)
@@ -53,22 +50,12 @@ def write_preview(path: Path, playback: Playback, scene: Scene, depth_range: tup
     with (
         video_writer(path, SIZE, playback.fps, crf=24, preset="superfast", comment=comment) as write,
         track("Rendering", len(playback.moments)) as advance,
+        in_threads(painter.geometry, (run[0] for run in runs), ahead=1) as images,
     ):
-        for (_, moments), image in zip(runs, _ahead(painter.geometry, (run[0] for run in runs)), strict=True):
+        for (_, moments), image in zip(runs, images, strict=True):
             for moment in moments:
                 write(np.asarray(painter.with_moment(image.copy(), moment, next(pictures))))
             advance(len(moments))
-
-
-def _ahead(paint: Callable[[int | None], Image.Image], indices: Iterable[int | None]) -> Iterator[Image.Image]:
-    """`map` on all cores, which unlike `Executor.map` keeps only a few results waiting."""
-    pending: deque[Future[Image.Image]] = deque()
-    with ThreadPoolExecutor(threads := _native.thread_count()) as pool:
-        for index in indices:
-            pending.append(pool.submit(paint, index))
-            if len(pending) > threads:
-                yield pending.popleft().result()
-        yield from (future.result() for future in pending)
 
 
 class _Painter:

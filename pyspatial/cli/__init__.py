@@ -4,14 +4,12 @@ Commands import the library inside their bodies, so that `--help` loads none of 
 """
 
 import gc
-import importlib
 import os
-import pkgutil
 
+from pyspatial.cli import check, controls, convert, demo, diagnose, fuse, normalize, preview, score  # noqa: F401
 from pyspatial.cli.app import app
 
-for module in pkgutil.iter_modules(__path__):
-    importlib.import_module(f"{__name__}.{module.name}")
+__all__ = ["app", "main"]
 
 
 def main() -> None:

@@ -24,15 +24,13 @@ def check(
     paths: Annotated[
         list[Path],
         typer.Argument(
-            metavar="PATH...",
-            help="A capture, a dataset or its profile, a sequence, controls, or a folder of them.",
+            metavar="PATH...", help="A capture, a dataset or its profile, a sequence, controls, or a folder of them."
         ),
     ],
     quick: Annotated[bool, typer.Option("--quick", help="Skip the digests, and take only twelve pairs.")] = False,
     intrinsics: IntrinsicsOption = None,
     watermark: Annotated[
-        str | None,
-        typer.Option(metavar="X,Y,CELL,BITS", help="Read the frame number stamped on every video frame."),
+        str | None, typer.Option(metavar="X,Y,CELL,BITS", help="Read the frame number stamped on every video frame.")
     ] = None,
     calibration: CalibrationOption = None,
     results: ResultsOption = None,

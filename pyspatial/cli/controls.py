@@ -35,8 +35,7 @@ def build(
     check: Annotated[bool, typer.Option("--check", help="Write nothing: derive every pose again and compare.")] = False,
     spec: Annotated[list[Path] | None, typer.Option(metavar="FILE", help="A NeoVerse spec. Repeatable.")] = None,
     moves: Annotated[
-        list[str] | None,
-        typer.Option(metavar="A,B", help="Built-in moves. [default: the twelve, if no --spec]"),
+        list[str] | None, typer.Option(metavar="A,B", help="Built-in moves. [default: the twelve, if no --spec]")
     ] = None,
     frames: Annotated[int | None, typer.Option(help="Frames of a built-in move. [default: 81]")] = None,
     angle: Annotated[float | None, typer.Option(help="Degrees of a pan, tilt or orbit. [default: 15]")] = None,

@@ -36,8 +36,7 @@ def convert(
         typer.Argument(metavar="SOURCE...", help="A trajectory, dataset, sequence or bag, or a folder of them."),
     ],
     destination: Annotated[
-        Path,
-        typer.Argument(help="A file or a folder, as the format has it. For many items, a folder above them."),
+        Path, typer.Argument(help="A file or a folder, as the format has it. For many items, a folder above them.")
     ],
     to: Annotated[str, typer.Option("--to", metavar="FORMAT", help=_TARGETS)],
     source_format: SourceFormatOption = None,
@@ -58,7 +57,7 @@ def convert(
     calibration: CalibrationOption = None,
     left_topic: TopicOption = None,
     right_topic: TopicOption = None,
-    imu_topic: TopicOption = None,
+    imu_topic: Annotated[str | None, typer.Option(metavar="TOPIC", help="stereo-raw: the same, or GYRO,ACCEL.")] = None,
     results: ResultsOption = None,
     scheduler: SchedulerOption = None,
     cores: CoresOption = None,

@@ -13,8 +13,7 @@ IntrinsicsOption = Annotated[
     str | None, typer.Option(metavar="FX,FY,CX,CY", help="In pixels. They replace the dataset's own.")
 ]
 CalibrationOption = Annotated[
-    list[Path] | None,
-    typer.Option(metavar="FILE", help="The rig, as Kalibr, OpenVINS or EuRoC YAML. Repeatable."),
+    list[Path] | None, typer.Option(metavar="FILE", help="The rig, as Kalibr, OpenVINS or EuRoC YAML. Repeatable.")
 ]
 
 # What a trajectory may not say of itself.

@@ -10,7 +10,7 @@ from typing import Any
 
 from pyspatial.controls.recipe import Recipe, Settings, choose_specs, read_ids
 from pyspatial.controls.sources import list_sources
-from pyspatial.controls.streaming import MAX_FINDINGS, NothingMadeError, in_threads
+from pyspatial.controls.streaming import MAX_FINDINGS, SOURCES_AHEAD, NothingMadeError
 from pyspatial.controls.verify import check_against_source, draw_sources
 from pyspatial.controls.writing import Record, prepare_all, write_index, write_prepared
 from pyspatial.errors import InputError
@@ -19,6 +19,7 @@ from pyspatial.io.controls_folder import ControlsFolder
 from pyspatial.output import refuse_overlap, whole_folder
 from pyspatial.progress import track
 from pyspatial.schema import StrPath
+from pyspatial.threads import in_threads
 
 _VARIATIONS = ("frames", "angle", "distance", "orbit_radius")
 _AS_STORED: dict[str, Callable[[Any], object]] = {
@@ -56,10 +57,7 @@ def build_controls(
     The arguments are the options of `pyspatial controls build`; `ids` is a file or the IDs themselves. With
     `check` nothing is written, and an option that is left out is taken from the manifest.
     """
-    roots, out = (
-        [Path(path) for path in ([source] if isinstance(source, str | os.PathLike) else source)],
-        Path(out),
-    )
+    roots, out = ([Path(path) for path in ([source] if isinstance(source, str | os.PathLike) else source)], Path(out))
     variations = {"frames": frames, "angle": angle, "distance": distance, "orbit_radius": orbit_radius}
     options: dict[str, Any] = {
         "specs": specs,
@@ -83,11 +81,7 @@ def build_controls(
 
 
 def choose_recipe(
-    stored: Recipe | None = None,
-    *,
-    specs: Sequence[StrPath] = (),
-    moves: Sequence[str] | None = None,
-    **options: Any,
+    stored: Recipe | None = None, *, specs: Sequence[StrPath] = (), moves: Sequence[str] | None = None, **options: Any
 ) -> Recipe:
     """From the options of `build_controls`. One that is left out has its default, or is as in `stored`."""
     settings = {name: value for name, value in options.items() if value is not None}
@@ -105,8 +99,7 @@ def require_sources(root: Path, built: int, skipped: int, findings: Sequence[Fin
     if not (built or skipped):
         passed_over = f" {findings[0].message}" if findings else ""
         raise InputError(
-            f"{root}: holds no SpatialVID clip and no trajectory. Name a folder above them.{passed_over}",
-            "no-sources",
+            f"{root}: holds no SpatialVID clip and no trajectory. Name a folder above them.{passed_over}", "no-sources"
         )
     if not built and findings[0].code == "non-trainable":
         raise InputError(findings[0].message, findings[0].code)
@@ -129,7 +122,9 @@ def _build(roots: list[Path], out: Path, recipe: Recipe, inputs: Iterable[Path])
     with (
         suppress(NothingMadeError),
         whole_folder(out, lambda folder: set(ControlsFolder(folder).indexed_files())) as draft,
-        in_threads(partial(write_prepared, recipe=recipe, out=draft), prepare_all(sources, recipe)) as records,
+        in_threads(
+            partial(write_prepared, recipe=recipe, out=draft), prepare_all(sources, recipe), SOURCES_AHEAD
+        ) as records,
     ):
         counts = write_index(draft, recipe, noted(records))
         if not counts["sources"]:

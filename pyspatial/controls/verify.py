@@ -12,7 +12,7 @@ from pyspatial.controls.cases import Derived
 from pyspatial.controls.comparing import changed_case, compare_cases, differing_rows, unreadable_case
 from pyspatial.controls.recipe import Recipe
 from pyspatial.controls.sources import list_sources
-from pyspatial.controls.streaming import first_findings, in_threads
+from pyspatial.controls.streaming import SOURCES_AHEAD, first_findings
 from pyspatial.controls.writing import Prepared, Record, prepare_all, record_of
 from pyspatial.errors import PyspatialError
 from pyspatial.figures import Figure, Paths
@@ -24,6 +24,7 @@ from pyspatial.io.json_file import read_json
 from pyspatial.output import is_litter, list_files
 from pyspatial.progress import track
 from pyspatial.schema import StrPath
+from pyspatial.threads import in_threads
 
 _SOURCES_DRAWN = 4
 _AGREEMENT = 1e-10
@@ -74,7 +75,7 @@ def check_against_source(controls: ControlsFolder, roots: list[Path], recipe: Re
         scales = {entry["scene_id"]: entry["scale"] for entry in controls.entries("sources")}
         scene_ids, unlisted = set(), []
         with (
-            in_threads(check_one, prepare_all(list_sources(roots, recipe.settings), recipe)) as records,
+            in_threads(check_one, prepare_all(list_sources(roots, recipe.settings), recipe), SOURCES_AHEAD) as records,
             track("Checking controls", controls.counts["sources"]) as advance,
         ):
             for record in records:

@@ -89,9 +89,7 @@ def record_of(prepared: Prepared, use: Callable[[Derived], Iterable[Finding]]) -
 
 
 def _naming(source: Source, error: PyspatialError) -> Finding:
-    return Finding(
-        error.code, "error", str(error) if source.scene_id in str(error) else f"{source.scene_id}: {error}"
-    )
+    return Finding(error.code, "error", str(error) if source.scene_id in str(error) else f"{source.scene_id}: {error}")
 
 
 def _write_cases(source: Source, derived: Derived, recipe: Recipe, out: Path) -> list[Finding]:
@@ -125,9 +123,7 @@ def _write_cases(source: Source, derived: Derived, recipe: Recipe, out: Path) ->
 
 def _caveats(source: Source, derived: Derived) -> list[Finding]:
     if (distortion := derived.trajectory.distortion) is not None and distortion.any():
-        message = (
-            f"{source.path}: its lens distorts, and a control is a pinhole camera. Undistort its pictures."
-        )
+        message = f"{source.path}: its lens distorts, and a control is a pinhole camera. Undistort its pictures."
         return [Finding("distortion-dropped", "warning", message)]
     return []
 

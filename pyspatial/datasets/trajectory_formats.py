@@ -84,6 +84,12 @@ def _in_folder(folder: Path, asked: Format | None, time_unit: TimeUnit | None) -
 
 def _in_file(path: Path, asked: Format | None, time_unit: TimeUnit | None) -> Located:
     suffix = path.suffix.lower()
+    if suffix == ".npy" and asked is None and path.name != spatialvid.POSES:
+        raise InputError(
+            f"{path}: an array does not say what its numbers mean. Describe it in a profile, which "
+            "`pyspatial diagnose --write` can find, and give that; or save it in a named format such as TUM.",
+            "unknown-format",
+        )
     if asked in ("nerfstudio", "controls") or (asked is None and suffix == ".json"):
         # The file says which axes it has, and reading it with the others would turn every camera round.
         ours = controls.is_case_document(read_json(path))

@@ -1,7 +1,6 @@
 """ROS 1 bags, ROS 2 bags and MCAP files, through `rosbags`. Messages are timed by their header stamps."""
 
 import io
-import os
 import re
 from array import array
 from collections import defaultdict, deque
@@ -153,7 +152,7 @@ def _stream(
     values: dict[str, array[float]] = defaultdict(lambda: array("d"))
     written: set[tuple[str, int]] = set()
     pending: deque[Future[None]] = deque()
-    workers = os.cpu_count() or 1
+    workers = _native.thread_count()
     for side in SIDES:
         (folder / side).mkdir(parents=True)
     with ThreadPoolExecutor(workers) as pool:

@@ -23,6 +23,7 @@ _SEVERITIES = ("error", "warning", "info")
 
 
 def write_page(report: Report, path: StrPath) -> None:
+    """Write a report, with its plots and pictures, as one HTML page that needs no network."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,

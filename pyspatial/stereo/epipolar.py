@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
+from pyspatial import _native
 from pyspatial.cameras import Camera
 from pyspatial.findings import Finding
 from pyspatial.geometry import compose, invert, pose_to_matrix, relative
@@ -33,7 +34,7 @@ def judge_epipolar(pairs: pl.DataFrame, rig: Rig) -> EpipolarFit:
     if np.linalg.norm(rig.right_from_left[:3]) < 1e-6:
         message = "The calibration puts both cameras in one place. Give it the stereo extrinsic."
         return EpipolarFit(findings=[Finding("epipolar-error", "error", message)])
-    with ThreadPoolExecutor() as pool:
+    with ThreadPoolExecutor(_native.thread_count()) as pool:
         matches = list(pool.map(_match, pairs["left_path"], pairs["right_path"]))
     left_px, right_px = np.concatenate([np.empty((2, 0, 2)), *matches], axis=1)
     if len(left_px) < MIN_MATCHES:

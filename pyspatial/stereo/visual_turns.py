@@ -1,11 +1,11 @@
 """A camera's turns, from points tracked through its frames."""
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
 import numpy as np
 
+from pyspatial import _native
 from pyspatial.cameras import Camera
 from pyspatial.geometry import compose, pose_to_matrix, relative, rotation_angle
 from pyspatial.io.tracking import read_gray, track_points
@@ -29,7 +29,7 @@ def track_turns(timestamp_ns: Ints, paths: list[str], camera: Camera) -> Turns:
         ]
 
     rotations: list[Floats] = []
-    with ThreadPoolExecutor(os.cpu_count()) as pool, track("Tracking frames", len(paths) - 1) as advance:
+    with ThreadPoolExecutor(_native.thread_count()) as pool, track("Tracking frames", len(paths) - 1) as advance:
         for part in pool.map(follow, range(0, len(paths) - 1, _FRAMES_A_TASK)):
             rotations += part
             advance(len(part))

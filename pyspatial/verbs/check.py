@@ -25,6 +25,8 @@ def check(
     pairs and skips the digests. `watermark` is `(x, y, cell, bits)` in the video's pixels.
     """
     path = Path(path)
+    if path.suffix.lower() in (".bag", ".mcap", ".db3"):
+        raise InputError(f"{path}: is a bag. Import it with `pyspatial convert --to stereo-raw`, and check that.")
     # Each job is imported only once it is chosen, as a small check takes less time than the imports do.
     if find_profile(path) or not path.is_dir():
         from pyspatial.capture.check import check_capture

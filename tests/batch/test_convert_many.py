@@ -76,10 +76,7 @@ def test_the_output_is_guarded(sequences, tmp_path):
     root = sequences("a", "b")
     with pytest.raises(pyspatial.InputError, match="overlaps"):
         normalize_many(root, root / "out")
-    with (
-        whole_folder(tmp_path / "out", lambda _: ()),
-        pytest.raises(pyspatial.InputError, match="another run"),
-    ):
+    with whole_folder(tmp_path / "out", lambda _: ()), pytest.raises(pyspatial.InputError, match="another run"):
         normalize_many(root, tmp_path / "out")
     (tmp_path / "out/a").mkdir()
     (tmp_path / "out/a/mine.txt").write_text("mine")

@@ -12,8 +12,7 @@ def raw(repository):
 
 
 @pytest.mark.parametrize(
-    ("to", "written"),
-    [("stereo-raw", "left_frames.csv"), ("ASL", "mav0/cam1/data.csv"), ("orbslam3", "settings.yaml")],
+    ("to", "written"), [("stereo-raw", "left_frames.csv"), ("ASL", "mav0/cam1/data.csv"), ("orbslam3", "settings.yaml")]
 )
 def test_a_sequence_is_written_for_each_target(cli, raw, tmp_path, to, written):
     outcome = cli("convert", raw, tmp_path / "out", "--to", to, "--json")

@@ -17,15 +17,7 @@ distributed = pytest.importorskip("distributed")
 @pytest.fixture
 def cluster(start, wait_until, tmp_path):
     file, quiet = tmp_path / "scheduler.json", {"stderr": subprocess.DEVNULL}
-    common = [
-        "--host",
-        "127.0.0.1",
-        "--no-dashboard",
-        "--dashboard-address",
-        "127.0.0.1:0",
-        "--scheduler-file",
-        file,
-    ]
+    common = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--scheduler-file", file]
     start("dask", "scheduler", "--port", 0, *common, **quiet)
     own = ["--nthreads", 1, "--no-nanny", "--local-directory", tmp_path / "dask"]
     workers = [start("dask", "worker", *common, *own, **quiet) for _ in range(2)]
@@ -48,13 +40,7 @@ def test_a_killed_worker_loses_nothing_and_counts_nothing_twice(cluster, clips, 
         log = tmp_path / "there/.journal.sqlite-wal"
         wait_until(lambda: log.exists() and b"consistency" in log.read_bytes() and busy())
         workers[busy()].kill()
-        assert run.result().metrics == {
-            "items": 40,
-            "passed": 39,
-            "failed": 1,
-            "non_trainable": 0,
-            "reused": 0,
-        }
+        assert run.result().metrics == {"items": 40, "passed": 39, "failed": 1, "non_trainable": 0, "reused": 0}
     assert len(client.nthreads()) == 1
     batch.check_many(root, results=tmp_path / "here")
     for there, here in zip(tables(tmp_path / "there"), tables(tmp_path / "here"), strict=True):

@@ -69,11 +69,7 @@ def test_what_is_left_of_an_item_fails_the_run(cli, repository, root, damage):
     damage(root / "a")
     assert found(root) == {"a": None, "b": None}
     outcome = cli("check", root, "--quick", "--json")
-    assert (outcome.status, outcome.json["metrics"]["failed"], outcome.json["worst"][0]["item"]) == (
-        1,
-        1,
-        "a",
-    )
+    assert (outcome.status, outcome.json["metrics"]["failed"], outcome.json["worst"][0]["item"]) == (1, 1, "a")
 
 
 def test_clips_that_have_lost_their_files_are_found(clips):

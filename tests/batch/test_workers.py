@@ -27,10 +27,7 @@ def test_a_crash_costs_one_item_which_the_next_run_tries_again(run):
     summaries = run(names)[1]
     assert list(summaries) == names
     failed = {name: summary["findings"][0] for name, summary in summaries.items() if summary["findings"]}
-    assert {name: finding["code"] for name, finding in failed.items()} == {
-        "dies": "crashed",
-        "raises": "crashed",
-    }
+    assert {name: finding["code"] for name, finding in failed.items()} == {"dies": "crashed", "raises": "crashed"}
     assert "signal 9" in failed["dies"]["message"]
     assert "ZeroDivisionError" in failed["raises"]["message"]
     assert run([name for name in names if name != "dies"])[0] == 43
