@@ -65,9 +65,10 @@ def unmeasured_pairs(dataset: Dataset, sweep: Sweep) -> Iterator[Finding]:
         cause = (
             "fewer than two depth maps have a pose" if len(dataset) < 2 else "no two maps at the checked gap overlap"
         )
+        is_subset = len(dataset.placed.files) < 2 and dataset.profile.package is None
         yield Finding(
             "not-measured",
-            "error",
+            "warning" if is_subset else "error",
             f"No pair could be measured, as {cause}. So nothing shows that depth and poses agree. "
             "Add depth maps, or try `pyspatial diagnose`, which can use the video.",
         )

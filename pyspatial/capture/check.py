@@ -99,12 +99,8 @@ def _file_findings(profile: Profile, quick: bool, cancelled: Event) -> Iterator[
             read_json(profile.locate(name))
 
 
-def _video_path(profile: Profile) -> Path | None:
-    return path if profile.colour.video and (path := profile.locate(profile.colour.video)).is_file() else None
-
-
 def _probe_video(report: Report, profile: Profile) -> VideoInfo | None:
-    if path := _video_path(profile):
+    if path := profile.video_path():
         from pyspatial.io.video import probe_video
 
         with _as_finding(report.findings):
@@ -119,7 +115,7 @@ def _probe_video(report: Report, profile: Profile) -> VideoInfo | None:
 def _read_watermark(report: Report, profile: Profile, watermark: Sequence[float]) -> VideoInfo | None:
     from pyspatial.capture.watermark import mismatched_frames, read_watermarks, watermark_findings
 
-    if not ((path := _video_path(profile)) or profile.package):
+    if not ((path := profile.video_path()) or profile.package):
         raise InputError(f"{profile.root}: has no video to read a watermark from. Leave --watermark out.")
     if (video := _probe_video(report, profile)) and path:
         with _as_finding(report.findings):

@@ -6,7 +6,6 @@ from pathlib import Path
 from numpy.typing import ArrayLike
 
 from pyspatial import __version__
-from pyspatial.datasets.colour import video_of
 from pyspatial.datasets.dataset import Dataset
 from pyspatial.datasets.opening import open_dataset
 from pyspatial.errors import DataError, InputError
@@ -28,7 +27,7 @@ def open_posed_depth(path: StrPath, intrinsics: ArrayLike | None) -> Dataset:
 
 def refuse_own_files(dataset: Dataset, *outputs: Path) -> None:
     """In the dataset's folder, only an earlier output may be replaced: any other file may be its data."""
-    root, video = dataset.profile.root.resolve(), video_of(dataset)
+    root, video = dataset.profile.root.resolve(), dataset.profile.video_path()
     for output in filter(Path.is_file, outputs):
         is_inside = output.resolve().is_relative_to(root) or output.parent.resolve().is_relative_to(root)
         if (video and output.samefile(video)) or (is_inside and not _is_signed(output)):

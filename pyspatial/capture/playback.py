@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pyspatial.datasets.colour import read_colours, video_of
+from pyspatial.datasets.colour import read_colours
 from pyspatial.datasets.dataset import Dataset
 from pyspatial.errors import DataError
 from pyspatial.io.video import probe_video, read_frames
@@ -42,7 +42,7 @@ class Playback:
     moments: list[Moment]
 
     def pictures(self, size: tuple[int, int]) -> Iterator[Rgb | None]:
-        if video := video_of(self.dataset):
+        if video := self.dataset.profile.video_path():
             return read_frames(video, [moment.frame for moment in self.moments], size)
         return read_colours(self.dataset, range(len(self.dataset)), size)
 
@@ -50,7 +50,7 @@ class Playback:
 def make_playback(dataset: Dataset) -> Playback:
     """A moment for each video frame in the span of the poses, or without a video for each depth map."""
     times_s: list[float] | list[None]
-    if video := video_of(dataset):
+    if video := dataset.profile.video_path():
         info, posed = probe_video(video), dataset.trajectory.frame
         frames = np.arange(max(posed.min(), 0), min(posed.max() + 1, len(info.frame_times_s)))
         if not len(frames):

@@ -20,10 +20,11 @@ _SPEED_ROWS = 5
 
 
 def row_findings(profile: Profile, package: PackageSpec, records: list[Record], fps: float | None) -> Iterator[Finding]:
-    """`fps` is the video's, where it could be read."""
+    """`fps` is the video's, where it could be read. `records` is emptied: nothing else in a check is as large."""
     path = pose_files(profile)[0]
     rows = row_table(path, records).lazy()
     rate = fps or float(records[0]["fps"])
+    records.clear()
     odd_rate, scales, camera, player = pl.collect_all(
         [
             rows.filter((pl.col("fps") - rate).abs() > 0.002 * rate).select("frame", "fps"),

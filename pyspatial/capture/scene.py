@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyspatial import _native
-from pyspatial.datasets.colour import picture_paths, read_colours, video_of
+from pyspatial.datasets.colour import picture_paths, read_colours
 from pyspatial.datasets.dataset import Dataset
 from pyspatial.errors import InputError
 from pyspatial.geometry import compose, matrix_to_pose
@@ -64,7 +64,7 @@ def fuse_scene(dataset: Dataset, voxel: float, far: float, *, keep_moving: bool,
     origin = np.round((positions.min(axis=0) + positions.max(axis=0)) / (2 * voxel)) * voxel
     scene_from_world = matrix_to_pose(np.column_stack([turn, -origin]))
     scene_from_cam = compose(scene_from_world, dataset.world_from_cam)
-    has_colour = color and bool(video_of(dataset) or any(picture_paths(dataset)))
+    has_colour = color and bool(dataset.profile.video_path() or any(picture_paths(dataset)))
     witnesses = [] if keep_moving else _witnesses(scene_from_cam, far)
 
     with track("Fusing", len(dataset) + len(witnesses)) as advance:

@@ -8,7 +8,7 @@ import numpy as np
 
 from pyspatial.controls.recipe import Settings
 from pyspatial.controls.sources import Source
-from pyspatial.datasets.colour import picture_paths, read_picture, video_of
+from pyspatial.datasets.colour import picture_paths, read_picture
 from pyspatial.datasets.dataset import Dataset
 from pyspatial.datasets.opening import find_profile, open_dataset
 from pyspatial.errors import DataError, InputError, reading
@@ -100,7 +100,7 @@ def _read_pictures(
         paths = {frame: _find_image(source.path, names[frame], size) for frame in frames if frame in names}
     elif find_profile(source.path):
         dataset = open_dataset(source.path, intrinsics=settings.intrinsics)
-        if video := video_of(dataset):
+        if video := dataset.profile.video_path():
             return read_frames(video, frames, size)
         moments = depth_moments(dataset, trajectory).tolist()
         paths = {moment: path for moment, path in zip(moments, picture_paths(dataset), strict=True) if path}

@@ -17,7 +17,7 @@ from pyspatial.controls.recipe import Recipe, require_size
 from pyspatial.controls.sources import Source, list_sources
 from pyspatial.controls.streaming import NothingMadeError
 from pyspatial.controls.views import warp_frame
-from pyspatial.datasets.colour import picture_paths, read_colours, video_of
+from pyspatial.datasets.colour import picture_paths, read_colours
 from pyspatial.datasets.dataset import Dataset
 from pyspatial.depth import resize_intrinsics
 from pyspatial.errors import DataError, InputError, PyspatialError
@@ -160,7 +160,9 @@ def _warp_cases(
 
 def _nearest_with_depth(dataset: Dataset, trajectory: Trajectory, frames: Ints) -> tuple[Ints, Floats]:
     """For each frame, the nearest of the dataset that has both depth and colour, and how far off that is."""
-    usable = np.flatnonzero([True] * len(dataset) if video_of(dataset) else [*map(bool, picture_paths(dataset))])
+    usable = np.flatnonzero(
+        [True] * len(dataset) if dataset.profile.video_path() else [*map(bool, picture_paths(dataset))]
+    )
     if not len(usable):
         raise InputError(
             f"{dataset.profile.root}: no depth map has a picture. Add its video or pictures.", "no-pictures"

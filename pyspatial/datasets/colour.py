@@ -14,11 +14,6 @@ MAX_SKEW_NS = 20_000_000
 """A picture further than this from a depth map, on their own clocks, is not its picture."""
 
 
-def video_of(dataset: Dataset) -> Path | None:
-    profile = dataset.profile
-    return path if profile.colour.video and (path := profile.locate(profile.colour.video)).is_file() else None
-
-
 def picture_paths(dataset: Dataset) -> list[Path | None]:
     """Each frame's picture file, or None where it has none."""
     profile, unit = dataset.profile, dataset.profile.depth.time_unit
@@ -46,7 +41,7 @@ def picture_paths(dataset: Dataset) -> list[Path | None]:
 
 def read_colours(dataset: Dataset, indices: Sequence[int], size: tuple[int, int] | None = None) -> Iterator[Rgb | None]:
     """The pictures of these ascending frames of the dataset, scaled to (width, height) if given."""
-    if video := video_of(dataset):
+    if video := dataset.profile.video_path():
         from pyspatial.io.video import read_frames
 
         return read_frames(video, dataset.frame[list(indices)].tolist(), size)
@@ -58,5 +53,7 @@ def read_picture(path: Path, size: tuple[int, int] | None = None) -> Rgb:
     from PIL import Image
 
     with reading(path, "a picture", Image.DecompressionBombError, SyntaxError), Image.open(path) as image:
-        rgb = image.convert("RGB")
+        # Pillow clips 16-bit grey where it should scale it.
+        is_deep = image.mode.startswith("I")
+        rgb = (Image.fromarray((np.asarray(image) >> 8).astype(np.uint8)) if is_deep else image).convert("RGB")
         return np.asarray(rgb.resize(size, Image.Resampling.BILINEAR) if size else rgb)

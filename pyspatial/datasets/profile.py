@@ -163,6 +163,9 @@ class Profile:
         root = Path(os.path.abspath(self.root))  # noqa: PTH100 (it drops "..", and follows no link)
         return self.root / name.replace("\\", "/").replace("{name}", root.name).replace("{parent}", root.parent.name)
 
+    def video_path(self) -> Path | None:
+        return path if self.colour.video and (path := self.locate(self.colour.video)).is_file() else None
+
     def find(self, patterns: Patterns | None) -> list[Path]:
         """What the first pattern that matches anything matches, in natural order."""
         for pattern in as_patterns(patterns):

@@ -9,12 +9,11 @@ from pyspatial.datasets.conventions import StoredPoses
 from pyspatial.datasets.frame_files import list_depth, name_numbers, name_timestamps_ns, read_index
 from pyspatial.datasets.profile import DepthSpec, Profile
 from pyspatial.errors import DataError, InputError
-from pyspatial.geometry import interpolate_poses
+from pyspatial.geometry import BRIDGED_NS, BRIDGED_STEPS, interpolate_poses
 from pyspatial.io.depth_maps import DepthFiles
 from pyspatial.schema import NS_PER_S, Ints, Poses
 
 TICKS_PER_FRAME = 1 << 20
-_SHORT_GAP_NS = NS_PER_S // 10
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,7 @@ def make_timeline(profile: Profile, poses: StoredPoses) -> Timeline:
     ticks, rows = np.unique(poses.timestamp_ns, return_index=True)
     usual_gap = int(np.median(np.diff(ticks))) if len(ticks) > 1 else 0
     stated = None if spec.max_gap_s is None else round(spec.max_gap_s * NS_PER_S)
-    return Timeline("s", rows, ticks, max(3 * usual_gap, _SHORT_GAP_NS) if stated is None else stated)
+    return Timeline("s", rows, ticks, max(BRIDGED_STEPS * usual_gap, BRIDGED_NS) if stated is None else stated)
 
 
 def place_depth(profile: Profile, poses: StoredPoses) -> PlacedDepth:

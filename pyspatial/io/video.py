@@ -10,6 +10,7 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
+from pyspatial import _native
 from pyspatial.errors import InputError, reading
 from pyspatial.schema import Bools, Floats, Ints, Rgb
 
@@ -39,7 +40,7 @@ def probe_video(path: Path) -> VideoInfo:
 def decode_video(path: Path) -> Iterator[av.VideoFrame]:
     """Every frame in order, as the codec left it."""
     with _video_stream(path) as (container, stream):
-        stream.thread_type = "AUTO"
+        _use_threads(stream)
         yield from container.decode(stream)
 
 
@@ -67,7 +68,7 @@ class VideoSampler:
         self._position = len(self._ticks)
         self._frame: av.VideoFrame
         self._frames: Iterator[av.VideoFrame] = iter(())
-        stream.thread_type = "AUTO"
+        _use_threads(stream)
         # A phone stores its frames sideways, and every player and frame extractor turns them upright.
         self._quarter_turns = round(self._decode(0).rotation / 90)
         self.size = (stream.height, stream.width) if self._quarter_turns % 2 else (stream.width, stream.height)
@@ -112,9 +113,15 @@ def video_writer(
         stream = container.add_stream("libx264", rate=rate, options={"crf": str(crf), "preset": preset})
         stream.width, stream.height = size
         stream.pix_fmt = "yuv444p" if size[0] % 2 or size[1] % 2 else "yuv420p"  # 4:2:0 needs even sides.
-        stream.thread_type = "AUTO"
+        _use_threads(stream)
         yield lambda rgb: container.mux(stream.encode(av.VideoFrame.from_ndarray(rgb, format="rgb24")))
         container.mux(stream.encode())
+
+
+def _use_threads(stream: av.VideoStream) -> None:
+    stream.thread_type = "AUTO"
+    if _native.thread_count() == 1:  # As in a worker of a many-item run, whose other cores are taken.
+        stream.thread_count = 1
 
 
 def _packet_ticks(container: av.container.InputContainer, stream: av.VideoStream) -> tuple[Ints, Bools]:

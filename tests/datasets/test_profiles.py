@@ -15,6 +15,7 @@ from scipy.spatial.transform import Rotation
 from synthetic import INTRINSICS, pose_rows, reads_as, save_png
 
 import pyspatial as ps
+from pyspatial.datasets.colour import read_picture
 
 FX, FY, CX, CY = INTRINSICS
 K = np.array([[FX, 0, CX], [0, FY, CY], [0, 0, 1]])
@@ -139,6 +140,27 @@ def test_invalid_values_lost_poses_and_masks(scene, tmp_path):
     mask = ps.open_dataset(roots["spatialvid"])[-1].dynamic_mask
     assert mask[:48, 64:].all()
     assert mask.sum() == 48 * 64
+
+
+def test_a_clip_kept_without_its_depth_is_a_warning(scene, root):
+    clip = spatialvid(scene, root)
+    shutil.rmtree(root / "depths")
+    report = ps.check(clip)
+    assert report.ok
+    assert "not-measured" in [finding.code for finding in report.findings]
+    assert report.metrics["consistency"] is None
+
+
+def test_the_raster_is_taken_from_the_maps_that_an_index_lists(scene, root):
+    tum(scene, root)
+    ps.convert(root, out := root.parent / "transforms.json", to="nerfstudio", intrinsics=INTRINSICS)
+    written = json.loads(out.read_text())
+    assert (written["w"], written["h"]) == (128, 96)
+
+
+def test_sixteen_bit_grey_pictures_keep_their_shades(tmp_path):
+    cv2.imwrite(str(tmp_path / "grey.png"), np.uint16([[0, 0x4000, 0xFFFF]]))
+    assert read_picture(tmp_path / "grey.png").tolist() == [[[0] * 3, [64] * 3, [255] * 3]]
 
 
 def test_intrinsics_are_never_guessed(scene, root, cli):
