@@ -24,12 +24,8 @@ lint: build .venv/group-test .venv/group-lint
 	cargo fmt --check
 	cargo clippy --release --quiet --all-targets -- --deny warnings
 
-# The wheel alone, with no extras and the oldest libraries that it declares, outside the checkout.
-test-wheel: .venv/installed
-	rm -rf target/wheel-test && $(BIN)/maturin build --release --quiet --out target/wheel-test
-	cd "$$(mktemp -d)" && trap 'rm -rf "$$PWD"' EXIT && uv venv --quiet env \
-	  && uv pip install --quiet --python env --resolution lowest-direct -r $(CURDIR)/pyproject.toml \
-	  && uv pip install --quiet --python env $(CURDIR)/target/wheel-test/*.whl && env/bin/pyspatial demo
+test-wheel: build
+	scripts/test_wheel.sh
 
 # Needs cargo-fuzz. TARGET is depth or text.
 fuzz:

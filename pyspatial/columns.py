@@ -20,7 +20,11 @@ def as_array(column: pl.Series) -> Floats:
         column = column.cast(pl.Array(pl.Float64, np.shape(sample[0]) if sample else 7))
     if not isinstance(column.dtype, pl.Array):
         raise InputError(f"Expected a column of poses or matrices, as Array(Float64, ...), got {column.dtype}.")
-    return np.asarray(column.to_numpy(), np.float64)
+    values = np.asarray(column.to_numpy(), np.float64)
+    if column.has_nulls():  # polars 2.0 gives whatever numbers lie under a null.
+        values = values.copy()
+        values[column.is_null().to_numpy()] = np.nan
+    return values
 
 
 def as_ns(column: pl.Series) -> Ints:

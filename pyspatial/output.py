@@ -1,5 +1,6 @@
 """Safe writing: an output appears whole or not at all, and never in place of an input or a stranger's files."""
 
+import errno
 import os
 import re
 import shutil
@@ -134,15 +135,21 @@ def hidden_workspace(destination: Path) -> Iterator[Path]:
         except PyspatialError:
             raise
         except Exception as error:
-            # A failed write names no file, or a draft that is about to go. polars wraps its own in other errors.
-            wrapped = re.search(r"\(os error (\d+)\)", str(error))
-            number = int(wrapped[1]) if wrapped else getattr(error, "errno", None)
+            # A failed write names no file, or a draft that is about to go.
+            number = _error_number(error)
             if number and Path(getattr(error, "filename", None) or workspace).is_relative_to(workspace):
                 raise OSError(number, os.strerror(number), str(destination)) from error
             raise
         finally:
             _clear(workspace, destination)
             shutil.rmtree(workspace, ignore_errors=True)
+
+
+def _error_number(error: Exception) -> int | None:
+    """polars wraps the system's errors in its own, and forgets the number of one in a Parquet footer."""
+    if wrapped := re.search(r"\(os error (\d+)\)", str(error)):
+        return int(wrapped[1])
+    return errno.EIO if "thrift: transport error" in str(error) else getattr(error, "errno", None)
 
 
 def _clear(workspace: Path, destination: Path) -> None:

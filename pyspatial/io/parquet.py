@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from pyspatial.columns import as_array
 from pyspatial.errors import InputError, reading
 from pyspatial.io.intrinsics import COEFFICIENTS
 from pyspatial.io.pose_text import checked_poses
@@ -69,7 +70,7 @@ def _as_trajectory(table: pl.DataFrame, path: Path) -> Trajectory:
     if model in COEFFICIENTS and known("distortion"):
         distortion = table["distortion"].cast(pl.Array(pl.Float64, 5)).to_numpy()[:, : len(COEFFICIENTS[model])]
     return Trajectory(
-        checked_poses(table["world_from_cam"].to_numpy(), lambda row: f"{path}: row {row}"),
+        checked_poses(as_array(table["world_from_cam"]), lambda row: f"{path}: row {row}"),
         table["frame"].to_numpy() if known("frame") else np.arange(len(table)),
         table["timestamp_ns"].to_numpy() if known("timestamp_ns") else None,
         table["image"].cast(pl.String).to_list() if known("image") else None,

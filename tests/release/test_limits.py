@@ -65,7 +65,7 @@ def huge_array(package):
     with (package / "poses.npy").open("wb") as file:
         np.lib.format.write_array_header_1_0(file, {"descr": "<f8", "fortran_order": False, "shape": (1 << 40, 7)})
     return (
-        "diagnose --poses capture/poses.npy --depth capture/depth.zip --intrinsics 1,1,1,1",
+        "diagnose --poses capture/poses.npy --depth capture/depth.zip --intrinsics 99,99,160,90",
         "poses.npy: cannot be read",
     )
 

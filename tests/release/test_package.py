@@ -35,6 +35,7 @@ def test_every_public_name_loads_and_is_in_the_reference(repository, name):
 
 def test_a_missing_extra_is_named(repository, cli, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "rerun", None)
+    monkeypatch.delitem(sys.modules, "pyspatial.capture.preview_rerun", raising=False)
     outcome = cli("preview", repository / "fixtures" / "capture", "--out", tmp_path / "x.rrd")
     assert outcome.status == 2
     assert "pip install '.[rerun]'" in outcome.stderr

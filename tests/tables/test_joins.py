@@ -21,7 +21,7 @@ def stamps(times, **columns):
 
 
 def x_of(table):
-    return table.lazy().collect(engine="streaming")["world_from_cam"].arr.first().to_list()
+    return [pose and pose[0] for pose in table.lazy().collect(engine="streaming")["world_from_cam"].to_list()]
 
 
 def test_a_pose_at_each_time_in_the_table_s_order():
