@@ -3,11 +3,14 @@ BIN := .venv/bin
 # maturin and the scripts' `#!/usr/bin/env python3` find the environment through these.
 export VIRTUAL_ENV := $(CURDIR)/.venv
 export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
+# As pip does. Where Python may not cache bytecode, each command would otherwise start three times as slowly.
+export UV_COMPILE_BYTECODE := 1
 
 .PHONY: build demo test lint test-wheel fuzz bench fixtures normalize-fixture
 
 build: .venv/installed
 	$(BIN)/maturin develop --release --uv --quiet
+	$(BIN)/python -m compileall -q pyspatial
 
 demo: build
 	$(BIN)/pyspatial demo --out demo-out
