@@ -84,11 +84,8 @@ def path_length(world_from_cam: Column = _POSE) -> pl.Expr:
     """The distance travelled: one number for the table, or for each group. Lost poses are stepped over."""
 
     def lengths(groups: Groups) -> pl.Series:
-        poses, group = geometry.as_poses(as_array(groups.values)), groups.group_of_row()
-        if (lost := np.isnan(poses[:, 0] + poses[:, 1] + poses[:, 2])).any():
-            poses, group = poses[~lost], group[~lost]
-        steps = np.where(group[:-1] == group[1:], _distance(poses[:-1], poses[1:]), 0)
-        return pl.Series(np.bincount(group[1:], steps, len(groups.lengths)), dtype=pl.Float64)
+        bounds = np.append(0, groups.lengths.cumsum())
+        return pl.Series(geometry.path_lengths(geometry.as_poses(as_array(groups.values)), bounds))
 
     return map_groups(lengths, [_column(world_from_cam)], pl.Float64()).alias("path_length")
 

@@ -43,7 +43,14 @@ def rotation_angle(poses: ArrayLike) -> Floats:
 
 def path_length(world_from_cam: ArrayLike) -> float:
     """The distance travelled along (N, 7) poses. Lost (NaN) poses are stepped over."""
-    return _native.path_length(as_poses(world_from_cam))
+    poses = as_poses(world_from_cam)
+    return float(path_lengths(poses, np.array([0, poses.size // 7]))[0])
+
+
+def path_lengths(world_from_cam: Poses, bounds: Ints) -> Floats:
+    """Of paths laid end to end, each of which runs from one of the rows `bounds` up to the next."""
+    _native.path_lengths(world_from_cam, bounds, out := np.empty(len(bounds) - 1))
+    return out
 
 
 def pose_to_matrix(poses: ArrayLike) -> Floats:

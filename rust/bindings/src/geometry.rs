@@ -5,7 +5,7 @@ use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArrayDyn, PyReadwriteA
 use pyo3::prelude::*;
 use pyspatial_core::interpolate::Keys;
 use pyspatial_core::pinhole::{self, Lift};
-use pyspatial_core::pose::{Pose, PoseRow};
+use pyspatial_core::pose::{Pose, PoseRow, path_length};
 use pyspatial_core::threads::fill_rows;
 
 use crate::arrays::{require, rows, rows_mut};
@@ -74,9 +74,12 @@ fn rigidity_error(matrices: Input<'_>, out: Output<'_>) -> PyResult<()> {
 }
 
 #[pyfunction]
-fn path_length(poses: Input<'_>) -> PyResult<f64> {
-    let path = rows(&poses)?;
-    Ok(poses.py().detach(|| pyspatial_core::pose::path_length(path)))
+fn path_lengths(poses: Input<'_>, bounds: PyReadonlyArray1<'_, i64>, mut out: Output<'_>) -> PyResult<()> {
+    let (paths, bounds, out): (&[PoseRow], &[i64], _) = (rows(&poses)?, rows(&bounds)?, rows_mut(&mut out)?);
+    let in_range = bounds.is_sorted() && bounds.iter().all(|&bound| bound as usize <= paths.len());
+    require(in_range && bounds.len() == out.len() + 1, "the ascending rows between the paths")?;
+    poses.py().detach(|| fill_rows(out, |i| path_length(&paths[bounds[i] as usize..bounds[i + 1] as usize])));
+    Ok(())
 }
 
 #[pyfunction]
@@ -114,7 +117,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(interpolate_poses, module)?)?;
     module.add_function(wrap_pyfunction!(invert, module)?)?;
     module.add_function(wrap_pyfunction!(matrix_to_pose, module)?)?;
-    module.add_function(wrap_pyfunction!(path_length, module)?)?;
+    module.add_function(wrap_pyfunction!(path_lengths, module)?)?;
     module.add_function(wrap_pyfunction!(pose_to_matrix, module)?)?;
     module.add_function(wrap_pyfunction!(relative, module)?)?;
     module.add_function(wrap_pyfunction!(rigidity_error, module)?)?;

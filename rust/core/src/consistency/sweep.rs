@@ -22,62 +22,42 @@ pub struct Measured {
     pub agreement: Option<Agreement>,
 }
 
-/// Runs the steps, which ascend by map. Memory follows the gap between partners, not the number of steps.
+/// Runs the steps, which ascend by map. Each thread holds two maps, however many there are.
 pub fn sweep(maps: &DepthMaps, world_from_cam: &[Pose], steps: &[Step], progress: &Progress) -> Result<Vec<Measured>> {
     // Each span decodes its last partners a second time, so spans are as long as an even load allows.
     let threads = rayon::current_num_threads();
     let spans = threads * (steps.len() / (128 * threads)).clamp(1, 8);
     let measured: Vec<Vec<Measured>> = steps
         .par_chunks(steps.len().div_ceil(spans).max(1))
-        .map(|span| {
-            let mut window = Window { maps, held: Vec::new(), scratch: Scratch::default() };
-            let mut meter = PairMeter::default();
-            span.iter()
-                .map(|&step| progress.step().map(|()| window.measure(step, world_from_cam, &mut meter)))
-                .collect()
-        })
+        .map(|span| sweep_span(maps, world_from_cam, span, progress))
         .collect::<Result<_>>()?;
     Ok(measured.into_iter().flatten().collect())
 }
 
-struct Held {
-    index: usize,
-    map: DepthMap,
-    quality: std::result::Result<Quality, String>,
-}
-
-/// The decoded maps that a span still needs.
-struct Window<'a> {
-    maps: &'a DepthMaps,
-    held: Vec<Held>,
-    scratch: Scratch,
-}
-
-impl Window<'_> {
-    fn measure(&mut self, step: Step, world_from_cam: &[Pose], meter: &mut PairMeter) -> Measured {
-        let a = self.load(step.map, step.map);
-        let b = step.partner.map(|partner| self.load(partner, step.map));
-        let (a, b) = (&self.held[a], b.map(|slot| &self.held[slot]));
-        let agreement = b.filter(|b| a.quality.is_ok() && b.quality.is_ok()).map(|b| {
-            let b_from_a = world_from_cam[b.index].inverse() * world_from_cam[a.index];
-            let lift = Lift::into_image(self.maps.cameras[a.index], b_from_a, self.maps.cameras[b.index]);
-            meter.measure(&a.map, &b.map, &lift)
-        });
-        Measured { quality: a.quality.clone(), agreement }
-    }
-
-    /// The slot of a map. A new one takes over the buffer of one before `oldest_needed`.
-    fn load(&mut self, index: usize, oldest_needed: usize) -> usize {
-        if let Some(slot) = self.held.iter().position(|held| held.index == index) {
-            return slot;
+/// Goes from partner to partner, so that a map serves both of its pairs while it is still in the cache.
+fn sweep_span(maps: &DepthMaps, world_from_cam: &[Pose], span: &[Step], progress: &Progress) -> Result<Vec<Measured>> {
+    let (mut scratch, mut meter) = (Scratch::default(), PairMeter::default());
+    let mut read = |index, map: &mut DepthMap| maps.read(index, &mut scratch, map).map_err(|error| error.to_string());
+    let (mut a, mut b) = (DepthMap::default(), DepthMap::default());
+    let mut measured: Vec<Option<Measured>> = span.iter().map(|_| None).collect();
+    for first in 0..span.len() {
+        let mut next = measured[first].is_none().then(|| (first, read(span[first].map, &mut a)));
+        while let Some((slot, quality)) = next.take() {
+            progress.step()?;
+            let (Step { map, partner }, mut agreement) = (span[slot], None);
+            if let Some(partner) = partner {
+                let partner_quality = read(partner, &mut b);
+                if quality.is_ok() && partner_quality.is_ok() {
+                    let b_from_a = world_from_cam[partner].inverse() * world_from_cam[map];
+                    let lift = Lift::into_image(maps.cameras[map], b_from_a, maps.cameras[partner]);
+                    agreement = Some(meter.measure(&a, &b, &lift));
+                }
+                let later = span.binary_search_by_key(&partner, |step| step.map).ok();
+                next = later.filter(|&later| measured[later].is_none()).map(|later| (later, partner_quality));
+                std::mem::swap(&mut a, &mut b);
+            }
+            measured[slot] = Some(Measured { quality, agreement });
         }
-        let slot = self.held.iter().position(|held| held.index < oldest_needed).unwrap_or_else(|| {
-            self.held.push(Held { index, map: DepthMap::default(), quality: Err(String::new()) });
-            self.held.len() - 1
-        });
-        let held = &mut self.held[slot];
-        held.index = index;
-        held.quality = self.maps.read(index, &mut self.scratch, &mut held.map).map_err(|error| error.to_string());
-        slot
     }
+    Ok(measured.into_iter().flatten().collect())
 }
