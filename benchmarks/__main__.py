@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks import jobs
 from benchmarks.harness import Case, Timing, measure
 
-HEADER = ["job", "input", "pyspatial", "peak MB", "fastest peer", "its time", "ratio", "floor", "over floor"]
+HEADER = ["job", "input", "time", "peak MB", "fastest peer", "ratio", "other peers", "floor", "over floor"]
 
 
 def duration(seconds: float) -> str:
@@ -20,8 +20,9 @@ def row(case: Case, timings: dict[str, Timing]) -> list[str]:
     ours = timings["pyspatial"]
     against_peer, against_floor = ["", "", ""], ["", ""]
     if case.peers:
-        peer_s, peer = min((timings[name].median_s, name) for name in case.peers)
-        against_peer = [peer, duration(peer_s), f"**{peer_s / ours.median_s:.1f}x**"]
+        (peer_s, peer), *slower = sorted((timings[name].median_s, name) for name in case.peers)
+        others = ", ".join(f"{name} {seconds / ours.median_s:.1f}x" for seconds, name in slower)
+        against_peer = [f"{peer}, {duration(peer_s)}", f"**{peer_s / ours.median_s:.1f}x**", others]
     if case.floor:
         floor_s = timings[case.floor[0]].median_s
         against_floor = [f"{case.floor[0]}, {duration(floor_s)}", f"{ours.median_s / floor_s:.2f}x"]

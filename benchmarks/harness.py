@@ -1,5 +1,6 @@
 """Times pyspatial beside its peers. A module in `jobs/` yields `Case`s from `cases(size, scratch)`."""
 
+import operator
 import os
 import re
 import statistics
@@ -27,8 +28,8 @@ class Case:
     job: str
     input: str
     ours: Runner
-    peers: dict[str, Runner]
-    agree: Callable[[Any, Any], bool]
+    peers: dict[str, Runner] = field(default_factory=dict)
+    agree: Callable[[Any, Any], bool] = operator.eq
     """Whether our result equals a peer's. It is asked while the outputs of both are on disk."""
     floor: tuple[str, Runner] | None = None
     reset: Callable[[], None] = lambda: None

@@ -1,17 +1,22 @@
 """`check` and `diagnose` on posed depth, and the command's start-up."""
 
+import io
 import json
 import math
+import shutil
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import cv2
 import numpy as np
+import OpenEXR
 
 import pyspatial as ps
 from benchmarks.harness import PYSPATIAL, Case, Size
 from benchmarks.inputs import capture
+from scripts import make_capture
 
 PEER = [sys.executable, Path(__file__).parents[1] / "peers/check.py"]
 PNG_FRAMES = {"small": 50, "large": 1_000, "tenfold": 10_000}
@@ -36,6 +41,21 @@ def noisy_pngs(size: Size, scratch: Path) -> Path:
     return folder
 
 
+def mostly_sky(source: Path, package: Path) -> Path:
+    """A copy whose depth is sky but for a band across the middle."""
+    if (package / "sha256.json").exists():
+        return package
+    shutil.copytree(source, package, ignore=shutil.ignore_patterns("sha256.json", "depth.zip"), dirs_exist_ok=True)
+    with ZipFile(source / "depth.zip") as maps, ZipFile(package / "depth.zip", "w", ZIP_DEFLATED) as out:
+        for name in maps.namelist():
+            z = OpenEXR.File(io.BytesIO(maps.read(name))).channels()["Z"].pixels.astype(np.float32)
+            z[: len(z) // 2] = z[3 * len(z) // 4 :] = 0
+            OpenEXR.File({"compression": OpenEXR.ZIP_COMPRESSION}, {"Z": z}).write(stream := io.BytesIO())
+            out.writestr(name, stream.getvalue())
+    make_capture.write_digests(package)
+    return package
+
+
 def same_consistency(ours: str, theirs: str) -> bool:
     metrics, expected = json.loads(ours)["metrics"], json.loads(theirs)
     return metrics["pairs"] == expected["pairs"] and math.isclose(
@@ -50,14 +70,20 @@ def importing(modules: str) -> tuple[str, list[str]]:
 def cases(size: Size, scratch: Path) -> Iterator[Case]:
     package, pngs = capture(size, scratch), noisy_pngs(size, scratch)
     label = f"{len(ps.open_dataset(package)):,} EXR maps"
-    floor = importing("av, numpy, polars, typer") if size == "small" else None
+    is_small = size == "small"
+    floor = importing("av, numpy, polars, typer") if is_small else ("hash and inflate", [*PEER, "floor", package])
     peers = {"OpenEXR + numba": [*PEER, "capture", package]}
     yield Case("check", f"capture, {label}", [PYSPATIAL, "check", package, "--json"], peers, same_consistency, floor)
+    if size == "large":
+        odd = mostly_sky(package, scratch / "capture-mostly-sky")
+        peers = {"OpenEXR + numba": [*PEER, "capture", odd]}
+        ours = [PYSPATIAL, "check", odd, "--json"]
+        yield Case("check", "capture, mostly sky, float32 EXR in a deflated zip", ours, peers, same_consistency)
     peers = {"OpenCV + numba": [*PEER, "png", pngs]}
     yield Case(
         "check", f"{PNG_FRAMES[size]:,} noisy PNG maps", [PYSPATIAL, "check", pngs, "--json"], peers, same_consistency
     )
-    yield Case("check --quick", f"capture, {label}", [PYSPATIAL, "check", package, "--quick"], {}, same_consistency)
-    yield Case("diagnose", f"capture, {label}", [PYSPATIAL, "diagnose", package], {}, same_consistency)
-    if size == "small":
-        yield Case("--help", "", [PYSPATIAL, "--help"], {}, same_consistency, importing("typer"))
+    yield Case("check --quick", f"capture, {label}", [PYSPATIAL, "check", package, "--quick"])
+    yield Case("diagnose", f"capture, {label}", [PYSPATIAL, "diagnose", package])
+    if is_small:
+        yield Case("--help", "", [PYSPATIAL, "--help"], floor=importing("typer"))

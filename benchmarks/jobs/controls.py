@@ -13,6 +13,7 @@ from scipy.spatial.transform import Rotation
 
 import pyspatial
 from benchmarks.harness import PYSPATIAL, Case, Size
+from benchmarks.inputs import capture
 from benchmarks.peers import controls_build, controls_kernels
 from pyspatial.controls.recipe import choose_specs
 from pyspatial.controls.views import warp_frame
@@ -25,7 +26,13 @@ def cases(size: Size, scratch: Path) -> Iterator[Case]:
     yield from build_cases(source, clips, scratch / "controls-out")
     yield rays_case(*{"small": (16, 384, 256), "large": (81, 832, 480), "tenfold": (243, 1280, 720)}[size])
     yield warp_case(*{"small": (333, 187), "large": (1280, 720), "tenfold": (3840, 2160)}[size])
-    yield score_case(source, clips, scratch / f"estimates-{clips}")
+    yield score_case(source, clips, root := scratch / f"estimates-{clips}")
+    controls, label = root / "controls", f"{12 * clips:,} cases"
+    yield Case("score, command", label, [PYSPATIAL, "score", controls, root / "estimates"])
+    yield Case("controls build --check", label, [PYSPATIAL, "controls", "build", source, "--out", controls, "--check"])
+    yield Case("scan_controls", label, lambda: pyspatial.scan_controls(controls).collect())
+    if size != "tenfold":
+        yield warp_command_case(capture(size, scratch), scratch / f"warp-{size}")
 
 
 def walk(rng: np.random.Generator, rows: int) -> np.ndarray:
@@ -117,6 +124,16 @@ def warp_case(width: int, height: int) -> Case:
         lambda: warp_frame(rgb, depth, lens, poses),
         {"numba splat": splat},
         agree,
+    )
+
+
+def warp_command_case(package: Path, root: Path) -> Case:
+    pyspatial.build_controls(package, root / "controls", moves=["orbit_left", "push_in"])
+    return Case(
+        "controls warp",
+        "2 cases of 81 frames, {}×{}".format(*pyspatial.open_dataset(package)[0].depth.shape[::-1]),
+        [PYSPATIAL, "controls", "warp", root / "controls", package, "--out", root / "warps"],
+        reset=partial(shutil.rmtree, root / "warps", True),
     )
 
 

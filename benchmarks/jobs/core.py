@@ -52,17 +52,17 @@ def interpolation(queries: int) -> Iterator[Case]:
     key_ns = 1_700_000_000 * 10**9 + rng.integers(4_000_000, 6_000_000, queries // 10).cumsum()
     poses, unsorted = wandering_poses(len(key_ns)), rng.integers(key_ns[0], key_ns[-1], queries)
     for order, at_ns in (("sorted", np.sort(unsorted)), ("unsorted", unsorted)):
-        for name, peer in (("numba", kernels.interpolate_numba), ("scipy", kernels.interpolate_scipy)):
-            if name == "numba" or (order == "sorted" and queries <= QUERIES["large"]):
-                arguments = key_ns, poses, at_ns
-                ours, peers = partial(ps.interpolate_poses, *arguments), {name: partial(peer, *arguments)}
-                label = f"{queries:,} {order} of {len(key_ns):,}"
-                yield Case("interpolate_poses", label, ours, peers, same_poses, fill((queries, 7), np.float64))
+        ours, numba, scipy = (
+            partial(function, key_ns, poses, at_ns)
+            for function in (ps.interpolate_poses, kernels.interpolate_numba, kernels.interpolate_scipy)
+        )
+        label, peers = f"{queries:,} {order} of {len(key_ns):,}", {"numba": numba, "scipy": scipy}
+        yield Case("interpolate_poses", label, ours, peers, same_poses, fill((queries, 7), np.float64))
 
 
 def algebra(count: int) -> Iterator[Case]:
     a, b = wandering_poses(count), wandering_poses(count, 1)
-    matrices, label, floor = ps.pose_to_matrix(a), f"{count:,} poses", fill(a.shape, np.float64)
+    matrices, label, floor = ps.pose_to_matrix(a), f"{count:,} pose{'s' * (count > 1)}", fill(a.shape, np.float64)
     jobs = [
         (ps.compose, (a, b), lambda: kernels.compose_scipy(a, b), same_poses),
         (ps.relative, (a, b), lambda: kernels.compose_scipy(kernels.invert_scipy(a), b), same_poses),
@@ -73,10 +73,10 @@ def algebra(count: int) -> Iterator[Case]:
     ]
     for function, arguments, peer, agree in jobs:
         yield Case(function.__name__, label, partial(function, *arguments), {"scipy": peer}, agree)
-    narrow = a.astype(np.float32)
+    narrow = np.asfortranarray(a, np.float32)
     peers = {"scipy": partial(kernels.invert_scipy, narrow)}
     close = partial(np.allclose, atol=1e-4)
-    yield Case("invert", f"{label}, float32", partial(ps.invert, narrow), peers, close, floor)
+    yield Case("invert", f"{label}, float32, strided", partial(ps.invert, narrow), peers, close, floor)
     peers = {"numpy": lambda: np.linalg.norm(np.diff(a[:, :3], axis=0), axis=1).sum()}
     yield Case("path_length", label, partial(ps.path_length, a), peers, np.allclose)
 
@@ -86,14 +86,13 @@ def backprojection(width: int, height: int) -> Iterator[Case]:
     fx, fy, cx, cy = intrinsics
     k = np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]], np.float64)
     image = open3d.t.geometry.Image(open3d.core.Tensor.from_numpy(depth))
-    libraries = {
+    peers = {
         "OpenCV": lambda: cv2.depthTo3d(depth, k.astype(np.float32))[..., :3],
         "Open3D": lambda: image.create_vertex_map(open3d.core.Tensor(k)).as_tensor().numpy(),
+        "numba": partial(kernels.backproject_numba, depth, fx, fy, cx, cy),
     }
-    by_hand = {"numba": partial(kernels.backproject_numba, depth, fx, fy, cx, cy)}
     ours, close = partial(ps.backproject, depth, intrinsics), partial(np.allclose, atol=1e-4)
-    for peers in [{name: peer} for name, peer in (libraries | by_hand).items()]:
-        yield Case("backproject", f"{width}×{height}", ours, peers, close, fill((height, width, 3), np.float32))
+    yield Case("backproject", f"{width}×{height}", ours, peers, close, fill((height, width, 3), np.float32))
 
 
 def decoding(width: int, height: int, scratch: Path) -> Iterator[Case]:

@@ -12,6 +12,7 @@ import tifffile
 
 from benchmarks.harness import PYSPATIAL, Case, Size
 from benchmarks.inputs import capture
+from pyspatial import open_dataset
 
 PEER = [sys.executable, Path(__file__).parents[1] / "peers" / "fusion.py"]
 PART_SECONDS = {"small": (8, 8), "large": (40, 10), "tenfold": (80, 120)}
@@ -20,7 +21,7 @@ PART_SECONDS = {"small": (8, 8), "large": (40, 10), "tenfold": (80, 120)}
 
 def cases(size: Size, scratch: Path) -> Iterator[Case]:
     package, out = capture(size, scratch), scratch / "fusion-out"
-    label = f"a {size} capture"
+    label = f"capture, {len(open_dataset(package)):,} EXR maps"
 
     def reset() -> None:
         shutil.rmtree(out, ignore_errors=True)
@@ -37,7 +38,7 @@ def cases(size: Size, scratch: Path) -> Iterator[Case]:
     for_tiff, for_preview = (first_part(package, seconds) for seconds in PART_SECONDS[size])
     yield Case(
         "convert --to tiff",
-        f"{label}, first {PART_SECONDS[size][0]} s",
+        f"capture, {PART_SECONDS[size][0]} s",
         [PYSPATIAL, "convert", for_tiff, out / "ours", "--to", "tiff"],
         {"OpenEXR + tifffile": [*PEER, "tiff", for_tiff, out / "theirs"]},
         lambda *_: np.array_equal(
@@ -47,10 +48,8 @@ def cases(size: Size, scratch: Path) -> Iterator[Case]:
     )
     yield Case(
         "preview",
-        f"{label}, first {PART_SECONDS[size][1]} s",
+        f"capture, {PART_SECONDS[size][1]} s",
         [PYSPATIAL, "preview", for_preview, "--out", out / "preview.mp4"],
-        {},
-        np.equal,
         reset=reset,
     )
 

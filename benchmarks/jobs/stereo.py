@@ -13,9 +13,9 @@ import polars as pl
 from rosbags.rosbag1 import Writer
 from rosbags.typesys import Stores, get_typestore
 
+import pyspatial as ps
 from benchmarks.harness import PYSPATIAL, Case, Size
 from fixtures import make_stereo
-from pyspatial.cameras import Camera
 
 PEER = [sys.executable, Path(__file__).parents[1] / "peers/stereo.py"]
 PAIRS = {"small": 30, "large": 2_912, "tenfold": 29_120}
@@ -97,6 +97,15 @@ def cases(size: Size, scratch: Path) -> Iterator[Case]:
             reset,
         )
 
+    imu = raw / "imu_samples.csv"
+    yield Case(
+        "scan_imu",
+        f"{imu_rows:,} rows",
+        lambda: ps.scan_imu(imu).collect(),
+        {"polars.read_csv": lambda: pl.read_csv(imu)},
+        pl.DataFrame.equals,
+    )
+
     pairs = max(pairs // 3, 30)
     raw = make_sequence(folder / "compressed", pairs, 10 * pairs, compressed=True)
     yield Case(
@@ -105,6 +114,19 @@ def cases(size: Size, scratch: Path) -> Iterator[Case]:
         [PYSPATIAL, "check", raw, "--json"],
         {"pandas + OpenCV": [*PEER, "check", raw]},
         lambda report, count: json.loads(report)["metrics"]["decoded_frames"] == int(count),
+    )
+
+    yield Case(
+        "scan_stereo, scan_imu, join_imu",
+        f"{pairs:,} pairs",
+        lambda: ps.join_imu(ps.scan_stereo(raw), ps.scan_imu(raw)).collect(),
+    )
+    yield Case(
+        "convert --to asl",
+        f"{pairs:,} pairs of {WIDTH}×{HEIGHT}",
+        [PYSPATIAL, "convert", raw, ours, "--to", "asl"],
+        floor=("cp -r", ["cp", "-r", raw, theirs]),
+        reset=reset,
     )
 
     bag = make_bag(folder / "recording.bag", pairs)
@@ -126,11 +148,9 @@ def cases(size: Size, scratch: Path) -> Iterator[Case]:
     if not poses.exists():
         write_imu(imu, np.arange(200 * seconds) * 5_000_000)
         make_stereo.write_groundtruth(poses, np.arange(100 * seconds) * 10_000_000)
-    yield Case(
-        "diagnose --imu", f"{seconds:,} s", [PYSPATIAL, "diagnose", "--imu", imu, "--poses", poses], {}, np.equal
-    )
+    yield Case("diagnose --imu", f"{seconds:,} s", [PYSPATIAL, "diagnose", "--imu", imu, "--poses", poses])
 
-    camera = Camera("kannala_brandt", (191, 191, 255, 257), (3e-3, 7e-4, -2e-3, 2e-4), (512, 512))
+    camera = ps.Camera("kannala_brandt", (191, 191, 255, 257), (3e-3, 7e-4, -2e-3, 2e-4), (512, 512))
     matrix = np.array([[191.0, 0, 255], [0, 191, 257], [0, 0, 1]])
     pixels = np.random.default_rng(0).uniform(80, 430, (350 * PAIRS[size], 1, 2))
     yield Case(
@@ -141,7 +161,20 @@ def cases(size: Size, scratch: Path) -> Iterator[Case]:
         lambda rays, points: np.allclose(rays[..., :2] / rays[..., 2:], points, atol=1e-6),
     )
 
-    pinhole = Camera("radtan", (458, 457, 367, 248), (-0.283, 0.074, 2e-4, 2e-5, 0), (WIDTH, HEIGHT))
+    rays = camera.unproject(pixels)
+    yield Case(
+        "Camera.project",
+        f"{len(pixels):,} fisheye points",
+        lambda: camera.project(rays),
+        {
+            "OpenCV": lambda: cv2.fisheye.distortPoints(
+                rays[..., :2] / rays[..., 2:], matrix, np.array(camera.distortion)
+            )
+        },
+        np.allclose,
+    )
+
+    pinhole = ps.Camera("radtan", (458, 457, 367, 248), (-0.283, 0.074, 2e-4, 2e-5, 0), (WIDTH, HEIGHT))
     pinhole_matrix = np.array([[458.0, 0, 367], [0, 457, 248], [0, 0, 1]])
     yield Case(
         "Camera.unproject",

@@ -7,8 +7,10 @@ import numpy as np
 import polars as pl
 
 from benchmarks.harness import Case
+from benchmarks.inputs import capture
 from benchmarks.peers import tables as peers
-from pyspatial import convert, expr, geometry, join_poses, scan_poses
+from benchmarks.peers.check import Capture
+from pyspatial import convert, expr, geometry, join_poses, open_dataset, scan_capture, scan_poses
 
 POSES = {"small": 3_000, "large": 1_000_000, "tenfold": 10_000_000}
 CLIPS = {"small": 20, "large": 2_000, "tenfold": 20_000}
@@ -20,6 +22,7 @@ def cases(size, scratch):
     yield clips_case(CLIPS[size], scratch)
     yield text_clips_case(CLIPS[size], scratch)
     yield from expression_cases(POSES[size])
+    yield from capture_cases(capture(size, scratch))
 
 
 def random_poses(count, seed=0):
@@ -45,15 +48,13 @@ def file_cases(count, scratch):
     # evo needs several gigabytes for ten million poses, and a minute to convert one million.
     readers = {"evo": peers.tum_by_evo} if count <= POSES["large"] else {}
     readers |= {"numpy.loadtxt": peers.tum_by_numpy, "polars.read_csv": peers.tum_by_polars}
-    for name, reader in readers.items():
-        yield Case(
-            "scan_poses, TUM",
-            f"{count:,} poses",
-            lambda: scan_poses(path).collect(),
-            {name: partial(reader, path)},
-            same_poses,
-            floor=("read the file", partial(np.fromfile, path, np.uint8)),
-        )
+    yield Case(
+        "scan_poses, TUM",
+        f"{count:,} poses",
+        lambda: scan_poses(path).collect(),
+        {name: partial(reader, path) for name, reader in readers.items()},
+        same_poses,
+    )
     writers = {"evo": peers.tum_to_kitti_by_evo} if count <= POSES["small"] else {}
     writers["polars + scipy"] = peers.tum_to_kitti_by_polars
     yield Case(
@@ -104,6 +105,19 @@ def text_clips_case(count, scratch):
     )
 
 
+def capture_cases(package):
+    dataset, peer = open_dataset(package), Capture(package)
+    yield Case("scan_capture", f"{2 * len(dataset):,} rows", lambda: scan_capture(package).collect())
+    yield Case("open_dataset", f"capture, {len(dataset):,} EXR maps", partial(open_dataset, package))
+    yield Case(
+        "Dataset[i]",
+        "{}×{} EXR".format(*dataset[7].depth.shape[::-1]),
+        lambda: dataset[7].depth,
+        {"OpenEXR": partial(peer.depth, 7)},
+        lambda ours, theirs: np.array_equal(np.nan_to_num(ours), theirs),
+    )
+
+
 def expression_cases(count):
     a, b, clip = random_poses(count), random_poses(count, 1), np.arange(count) // 50
     matrices, clock = geometry.pose_to_matrix(a), EPOCH_NS + np.arange(count) * 5_000_000
@@ -124,7 +138,11 @@ def expression_cases(count):
         name = expression.meta.output_name()
         function = partial(getattr(geometry, name.replace("interpolate", "interpolate_poses")), *arguments)
         ours = partial(table.select, expression)
-        yield Case(f"expr.{name}", f"{count:,} poses", ours, {}, same, floor=("its numpy function", function))
+        yield Case(f"expr.{name}", f"{count:,} poses", ours, floor=("its numpy function", function))
+    peer = {"numpy": lambda: a[:, :3].copy()}
+    yield Case("expr.position", f"{count:,} poses", partial(table.select, expr.position()), peer, same)
+    peer = {"numpy": lambda: np.linalg.norm(np.diff(a[:, :3], axis=0), axis=1) * 1e9 / np.diff(clock)}
+    yield Case("expr.speed", f"{count:,} poses", lambda: table.select(expr.speed())[1:], peer, same)
     yield Case(
         "expr.angular_rate, grouped",
         f"{count // 50:,} groups of 50",

@@ -1,4 +1,4 @@
-"""`check` with today's best libraries, on every core: `python check.py capture|png FOLDER`."""
+"""`check` with today's best libraries, on every core: `python check.py capture|png|floor FOLDER`."""
 
 import hashlib
 import io
@@ -90,11 +90,15 @@ def check_span(root, start, stop):
     return medians
 
 
-def check_capture(root):
-    """Digests, then the consistency of every pair ten frames apart: OpenEXR + numba."""
+def verify_digests(root):
     for name, digest in json.loads((Path(root) / "sha256.json").read_text()).items():
         with (Path(root) / name).open("rb") as file:
             assert hashlib.file_digest(file, "sha256").hexdigest() == digest
+
+
+def check_capture(root):
+    """Digests, then the consistency of every pair ten frames apart: OpenEXR + numba."""
+    verify_digests(root)
     cuts = np.linspace(0, len(Capture(root).frames), CORES + 1).astype(int)
     with ProcessPoolExecutor(CORES) as pool:
         medians = np.concatenate(list(pool.map(check_span, [root] * CORES, cuts[:-1], cuts[1:])))
@@ -127,5 +131,29 @@ def check_png(root):
     print(json.dumps({"consistency": float(np.median(medians)), "pairs": len(medians)}))
 
 
+def inflate_share(root, share):
+    import deflate
+
+    with zipfile.ZipFile(Path(root) / "depth.zip") as archive:
+        for data in map(archive.read, archive.namelist()[share::CORES]):
+            at = 8
+            while data[at]:  # An attribute of the header is a name, a type, a size and a value.
+                at = data.index(0, data.index(0, at) + 1) + 1
+                at += 4 + int.from_bytes(data[at : at + 4], "little")
+            at = int.from_bytes(data[at + 1 : at + 9], "little")
+            while at < len(data):  # A block is its first line, a size and a zlib stream.
+                end = at + 8 + int.from_bytes(data[at + 4 : at + 8], "little")
+                deflate.zlib_decompress(data[at + 8 : end], 16 * 1280 * 2)
+                at = end
+
+
+def hash_and_inflate(root):
+    """The floor of a full-size check: the digests, and libdeflate on every block. No pixel is looked at."""
+    with ProcessPoolExecutor(CORES + 1) as pool:
+        jobs = [pool.submit(verify_digests, root), *(pool.submit(inflate_share, root, i) for i in range(CORES))]
+        for job in jobs:
+            job.result()
+
+
 if __name__ == "__main__":
-    {"capture": check_capture, "png": check_png}[sys.argv[1]](sys.argv[2])
+    {"capture": check_capture, "png": check_png, "floor": hash_and_inflate}[sys.argv[1]](sys.argv[2])
