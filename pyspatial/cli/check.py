@@ -57,4 +57,4 @@ def check(
             return run_alone(lambda: check(paths[0], **options), paths[0], results)
         return batch.check_many(paths, results=results, scheduler=scheduler, cores=cores, **options)
 
-    run(job, path=paths[0], kind="check", as_json=as_json, page=page, show=print_summary)
+    run(job, path=paths[0], kind="check", as_json=as_json, page=page, apart=paths, show=print_summary)

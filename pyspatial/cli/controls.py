@@ -95,7 +95,7 @@ def build(
             return run_alone(lambda: build_controls(sources, out, check=check, **options), source, results, out)
         return batch.build_controls_many(sources, out, results=results, scheduler=scheduler, cores=cores, **options)
 
-    run(job, path=out, kind="controls", as_json=as_json, page=page, show=print_summary)
+    run(job, path=out, kind="controls", as_json=as_json, page=page, apart=[source, *(more or ())], show=print_summary)
 
 
 @controls.command()

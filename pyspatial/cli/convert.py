@@ -91,4 +91,12 @@ def convert(
             sources, destination, to, results=results, scheduler=scheduler, cores=cores, **options
         )
 
-    run(job, path=sources[0], kind="conversion", as_json=as_json, page=page, show=print_summary)
+    run(
+        job,
+        path=sources[0],
+        kind="conversion",
+        as_json=as_json,
+        page=page,
+        apart=[*sources, destination],
+        show=print_summary,
+    )

@@ -56,5 +56,6 @@ def normalize(
         kind="normalized-sequence",
         as_json=as_json,
         page=page,
+        apart=[*(raw or ()), out],
         show=print_summary,
     )

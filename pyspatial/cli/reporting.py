@@ -1,6 +1,6 @@
 """The contract that every command keeps: one report, as text or JSON, and an exit status."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Annotated, NoReturn
 
@@ -40,12 +40,21 @@ def run(
     kind: str,
     as_json: bool,
     page: Path | None = None,
+    apart: Iterable[Path | None] = (),
     show: Callable[[Report], None] = print_report,
 ) -> NoReturn:
-    """Run `job`, print its report and exit. `path` and `kind` head the report of a job that gave up."""
+    """Run `job`, print its report and exit. `path` and `kind` head the report of a job that gave up.
+
+    The `page` may lie neither in `path` nor in the other inputs and outputs that are to be kept `apart`.
+    """
     try:
         if page and page.suffix.lower() not in (".html", ".htm"):
             raise InputError(f"{page}: the report is a web page. Give a name that ends in .html.")
+        if page and (holder := _holder(page, [path, *apart])):
+            raise InputError(
+                f"{page}: lies in {holder}, which holds nothing but its own files. Put the report beside it.",
+                "output-overlaps-input",
+            )
         with drawing_bars():
             report = job()
         if page:
@@ -71,6 +80,10 @@ def parse_numbers(text: str, option: str, names: str) -> list[float]:
     if len(numbers) != len(names.split(",")):
         raise InputError(f"{option} takes the numbers {names}, got {text!r}.")
     return numbers
+
+
+def _holder(page: Path, places: list[Path | None]) -> Path | None:
+    return next((place for place in places if place and page.resolve().is_relative_to(place.resolve())), None)
 
 
 def _from_system(error: OSError, path: Path) -> InputError:

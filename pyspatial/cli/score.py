@@ -54,7 +54,7 @@ def score(
             estimate_format=estimate_format,
         )
 
-    run(job, path=estimate, kind="score", as_json=as_json, page=page, show=_show)
+    run(job, path=estimate, kind="score", as_json=as_json, page=page, apart=[target], show=_show)
 
 
 def _show(report: Report) -> None:

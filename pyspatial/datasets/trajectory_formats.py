@@ -72,6 +72,10 @@ def _in_folder(folder: Path, asked: Format | None, time_unit: TimeUnit | None) -
         found.append(_in_file(folder / controls.TRANSFORMS, None, None))
     if asl := next((folder / name for name in _ASL_POSES if (folder / name).is_file()), None):
         found.append(_in_file(asl, "euroc", time_unit))
+    elif (folder / "fisheye1.txt").is_file() and (folder / "groundtruth.txt").is_file():  # OpenLORIS.
+        found.append(_in_file(folder / "groundtruth.txt", "tum", time_unit))
+    elif not found and (folder / "mav0").is_dir():
+        raise InputError(f"{folder}: is a sequence without ground truth. Give a trajectory.", "unknown-format")
     found = [located for located in found if asked in (None, located.format)]
     if len(found) > 1:
         _ask(folder, f"it holds {' and '.join(located.format for located in found)}")
@@ -84,6 +88,8 @@ def _in_folder(folder: Path, asked: Format | None, time_unit: TimeUnit | None) -
 
 def _in_file(path: Path, asked: Format | None, time_unit: TimeUnit | None) -> Located:
     suffix = path.suffix.lower()
+    if suffix in (".bag", ".mcap", ".db3"):
+        raise InputError(f"{path}: poses are not read from bags. Export them as text, such as TUM.", "unknown-format")
     if suffix == ".npy" and asked is None and path.name != spatialvid.POSES:
         raise InputError(
             f"{path}: an array does not say what its numbers mean. Describe it in a profile, which "
@@ -121,7 +127,7 @@ def locate_rows(rows: Rows, asked: Format | None, time_unit: TimeUnit | None) ->
     format, time_unit = (asked, time_unit) if asked else _by_rows(rows, layout, time_unit)
     if format not in ("tum", "euroc"):
         return Located(rows.path, format, Layout(time_unit=ROW_FORMATS[format]))
-    unit = time_unit or layout.time_unit or ROW_FORMATS[format]
+    unit = time_unit or layout.time_unit or ("ns" if _is_epoch_ns(rows, layout) else ROW_FORMATS[format])
     return Located(rows.path, format, Layout(layout.time_column, unit, layout.pose_columns, layout.frame_column))
 
 
@@ -140,7 +146,7 @@ def _by_rows(rows: Rows, layout: Layout, time_unit: TimeUnit | None) -> tuple[Fo
         return "kitti", None
     if not named and width == realestate10k.WIDTH:
         return "realestate10k", None
-    unit = time_unit or layout.time_unit or ("ns" if clock[0] >= _EPOCH_LIKE_NS else None)
+    unit = time_unit or layout.time_unit or ("ns" if _is_epoch_ns(rows, layout) else None)
     if unit is None and clock[-1].is_integer() and (clock == np.floor(clock)).all():
         if "p_rs_r_x" in "".join(rows.header or ()):  # EuRoC's own names.
             unit = "ns"
@@ -157,7 +163,13 @@ def _by_rows(rows: Rows, layout: Layout, time_unit: TimeUnit | None) -> tuple[Fo
     return "euroc" if unit == "ns" else "tum", unit
 
 
+def _is_epoch_ns(rows: Rows, layout: Layout) -> bool:
+    return bool(len(rows) and rows.values[0, layout.time_column] >= _EPOCH_LIKE_NS)
+
+
 def _ask(path: Path, cause: str) -> NoReturn:
     raise InputError(
-        f"{path}: its format cannot be told: {cause}. Name it with --from, or `format=` in Python.", "unknown-format"
+        f"{path}: its format cannot be told: {cause}. Name it with --from (in `score`, --target-format or "
+        "--estimate-format), or `format=` in Python.",
+        "unknown-format",
     )

@@ -1,15 +1,19 @@
 """The ASL tree of EuRoC and TUM-VI: `mav0/cam0`, `mav0/cam1` and `mav0/imu0`."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from pyspatial.errors import PyspatialError
 from pyspatial.geometry import invert, pose_to_matrix
 from pyspatial.io import imu
 from pyspatial.io.calibration import Camchain, Rig, as_pose, find_sensor_files, read_camchain, read_sensor_files
+from pyspatial.io.imu_header import ImuColumns, imu_columns
 from pyspatial.io.recording import Recording, locate_frames
+from pyspatial.io.rows import peek_rows
 from pyspatial.io.sequence import frame_name
 from pyspatial.io.stamped_csv import TIME, Schema, Stamped, read_stamped, write_stamped
 from pyspatial.schema import Floats
@@ -31,7 +35,7 @@ def read_asl(root: Path) -> Recording:
     left, right = (
         locate_frames(_read_index(mav0 / name), "filename", mav0 / name / "data", within=root) for name in CAMERAS
     )
-    samples = read_stamped(mav0 / "imu0" / "data.csv", imu.SCHEMA, exact_header=False)
+    samples = _read_samples(mav0 / "imu0" / "data.csv")
     return Recording(root, "asl", left, right, samples, calibration=lambda: _read_calibration(mav0))
 
 
@@ -77,6 +81,16 @@ def _mav0(root: Path) -> Path:
 def _read_calibration(mav0: Path) -> Camchain:
     kalibr = mav0.absolute().parent / "dso/camchain.yaml"  # Where TUM-VI keeps what EuRoC has in sensor.yaml.
     return read_sensor_files(find_sensor_files(mav0)) or read_camchain([kalibr] if kalibr.is_file() else [])
+
+
+def _read_samples(path: Path) -> Stamped:
+    """The format fixes the columns, so a fault is told in its terms. A header that says otherwise is believed."""
+    first = None
+    with suppress(PyspatialError):
+        first = peek_rows(path)
+    if first and first.header and (columns := imu_columns(first)) != ImuColumns():
+        return imu.read_samples(path, columns)
+    return read_stamped(path, imu.SCHEMA, exact_header=False)
 
 
 def _read_index(camera: Path) -> Stamped:

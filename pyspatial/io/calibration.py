@@ -84,8 +84,10 @@ def read_camchain(paths: list[Path]) -> Camchain:
     if paths and "imu0" not in camchain:
         found = []
         for sibling in paths[0].parent.glob("*imu*.y*ml"):
-            with suppress(PyspatialError):
-                found += [] if is_litter(sibling.name) else [_read_file(sibling).get("imu0")]
+            if not is_litter(sibling.name):
+                read_yaml(sibling)  # One that is damaged must not pass for one of another kind.
+                with suppress(PyspatialError):
+                    found.append(_read_file(sibling).get("imu0"))
         if len(noises := [noise for noise in found if noise]) == 1:
             camchain["imu0"] = noises[0]
     return camchain
@@ -111,6 +113,8 @@ def read_yaml(path: Path) -> dict[str, Any]:
     """A YAML mapping, in OpenCV's dialect too. Every value is text: YAML 1.1 would take `1e-5` for that anyway."""
     import yaml
 
+    if path.is_dir():
+        raise InputError(f"{path}: is a folder. Give the calibration's YAML file.", "bad-calibration")
     with reading(path, "YAML", yaml.YAMLError, RecursionError):
         if path.stat().st_size > MAX_YAML_BYTES:
             raise ValueError("it is past the 1 MiB limit for a calibration")
@@ -204,8 +208,12 @@ def _camera(name: str, camera: dict[str, Any]) -> Camera:
             f"{name} has the model {projection!r} with {distortion!r} distortion, which is not supported. "
             "Calibrate it as pinhole-radtan or pinhole-equi."
         )
+    if distortion == "none" and as_numbers(camera.get("distortion_coeffs", [])).any():
+        raise InputError(f"{name} has distortion_coeffs, but no distortion_model. Add it: radtan or equidistant.")
     coefficients = [0.0] * 5 if distortion == "none" else as_numbers(camera["distortion_coeffs"]).tolist()
     if model == "radtan" and len(coefficients) == 4:
         coefficients.append(0.0)
+    if model == "radtan" and any(abs(tangential) >= 1 for tangential in coefficients[2:4]):
+        raise InputError(f"{name} has p1, p2 = {coefficients[2:4]}, which no lens has. Look for a decimal comma.")
     width, height = map(int, as_numbers(camera["resolution"]))
     return Camera(model, tuple(as_numbers(camera["intrinsics"]).tolist()), tuple(coefficients), (width, height))

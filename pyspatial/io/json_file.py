@@ -1,6 +1,8 @@
 """JSON documents."""
 
 import codecs
+import json
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,17 @@ def read_json(path: Path) -> Any:
         if (size := path.stat().st_size) > MAX_JSON_BYTES:
             raise InputError(f"{path}: {size:,} bytes is past the 1 GiB limit for JSON. Split it.", "too-large")
         return orjson.loads(path.read_bytes().removeprefix(codecs.BOM_UTF8))
+
+
+def read_json_to_copy(path: Path) -> Any:
+    """For `json_bytes`: a number with more digits than a float holds keeps them all."""
+
+    def number(text: str) -> object:
+        value = orjson.loads(text)
+        return value if Decimal(str(value)) == Decimal(text) else orjson.Fragment(text)
+
+    with reading(path, "JSON", RecursionError):
+        return json.loads(path.read_bytes(), parse_float=number, parse_int=number)
 
 
 def json_bytes(document: object) -> bytes:

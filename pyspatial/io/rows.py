@@ -25,6 +25,7 @@ MAX_TEXT_BYTES = 1 << 32
 _PEEKED_BYTES = 1 << 16
 _FORMATTED_ROWS = 1 << 15
 _UNIT_DIGITS = {"s": 9, "ms": 6, "us": 3, "ns": 0}
+_UNIT = re.compile(r"[-1]?|[nuµmck]?[smgt]|[nuµm]?sec(onds)?|met(er|re)s?|rad|deg|dps|°.*|.+[/^²].*|none|unitless")
 _REMEDIES = {
     "not-a-number": "Mend the row, or put # before it if it is a remark.",
     "comma-in-number": "Save the file with decimal points, and without separators between thousands.",
@@ -52,11 +53,14 @@ class Rows:
 
     @property
     def header(self) -> list[str] | None:
-        """Lower-cased names, from the last line of the preamble that has one for each column."""
-        for names in map(_names, reversed(self.preamble)):
-            if 0 < len(names) == self.values.shape[1]:
-                return list(names)
-        return None
+        """Lower-cased names, from the last line of the preamble that has one for each column.
+
+        A line of units below the names is joined to them, as in `time [ms]`.
+        """
+        lines = [names for names in map(_names, self.preamble) if 0 < len(names) == self.values.shape[1]]
+        if len(lines) > 1 and all(map(_UNIT.fullmatch, units := [unit.strip("[]() ") for unit in lines[-1]])):
+            return [f"{name} [{unit}]" for name, unit in zip(lines[-2], units, strict=True)]
+        return list(lines[-1]) if lines else None
 
     def place(self, row: int) -> str:
         return f"{self.path}: line {self.lines[row]}"

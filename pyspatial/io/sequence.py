@@ -7,7 +7,7 @@ import polars as pl
 
 from pyspatial.errors import DataError, InputError
 from pyspatial.io import imu
-from pyspatial.io.json_file import json_bytes, read_json
+from pyspatial.io.json_file import json_bytes, read_json, read_json_to_copy
 from pyspatial.io.recording import SIDES, Recording, locate_frames
 from pyspatial.io.stamped_csv import TIME, Schema, Stamped, read_stamped, write_stamped
 
@@ -78,7 +78,8 @@ def write_normalized_tables(root: Path, recording: Recording) -> None:
             "imu_path": NORMALIZED_IMU,
         },
     }
-    (root / METADATA).write_bytes(json_bytes(recording.metadata | layouts | summarise(recording)))
+    metadata = read_json_to_copy(recording.root / METADATA)
+    (root / METADATA).write_bytes(json_bytes(metadata | layouts | summarise(recording)))
 
 
 def summarise(recording: Recording) -> dict[str, dict[str, int]]:

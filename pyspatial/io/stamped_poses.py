@@ -21,7 +21,7 @@ _UNIT_NAMES: dict[TimeUnit, str] = {
     "ms": "ms|msecs?|millis(econds?)?",
     "s": "s|secs?|seconds?",
 }
-_TIME_NAME = re.compile(r"time|stamp|clock|^(ts?|t_[mun]?s|n?secs?|nanosec|seconds)$")
+TIME_NAME = re.compile(r"time|stamp|clock|^(ts?|t_[mun]?s|n?secs?|nanosec|seconds)$")
 _FRAME_NAME = re.compile(r"frame[ _]?(id|idx|index|no|num(ber)?)?")
 _RATE_NAME = re.compile(r"^[vwab]($|_)|vel|acc|gyr|bias|omega|twist|cov|std|sigma")
 _POSITION_NAME = re.compile(r"^[tp]?$|^p_|pos|trans")
@@ -80,10 +80,10 @@ def _layout_of(header: tuple[str, ...]) -> Layout:
     names = [re.sub(r"\s*[\[(].*", "", name) for name in header]
     quaternions = _vectors(names, "xyzw")
     if not quaternions:
-        return Layout(0, _unit_in(header[0]) if header and _TIME_NAME.search(names[0]) else None)
+        return Layout(0, _unit_in(header[0]) if header and TIME_NAME.search(names[0]) else None)
     quaternion = _only(quaternions, names, "quaternions")
     frame = next((column for column, name in enumerate(names) if _FRAME_NAME.fullmatch(name)), None)
-    clocks = {name: [column] for column, name in enumerate(names) if _TIME_NAME.search(name)}
+    clocks = {name: [column] for column, name in enumerate(names) if TIME_NAME.search(name)}
     (time,) = _only(clocks, names, "times") if clocks else [frame or 0]
 
     others = [column for column in range(len(names)) if column not in (time, frame, *quaternion)]

@@ -134,6 +134,10 @@ def write_profile(inquiry: Inquiry, destination: Path) -> None:
         remarks[_PROFILE_KEYS[point]] = (
             f"OPEN: the data does not settle this. Likeliest: {phrases.get(point, 'as set')}"
         )
+    save_profile(profile, summary, remarks, destination)
+
+
+def save_profile(profile: Profile, summary: str, remarks: dict[str, str], destination: Path) -> None:
     # The root's own links stay, as `{name}` and `{parent}` are the names that it was given by.
     root = Path(os.path.relpath(profile.root.absolute(), destination.resolve().parent)).as_posix()
     with whole_file(destination) as draft:

@@ -1,4 +1,4 @@
-"""Whether an estimate would fit its target far better if it were inverted, or read in other camera axes."""
+"""Whether an estimate would fit its target far better if it were inverted, or read in another order or other axes."""
 
 from itertools import permutations, product
 
@@ -17,6 +17,11 @@ _OPENGL, _ROS = np.diag([1.0, -1.0, -1.0]), np.array([[0.0, 0, 1], [-1, 0, 0], [
 _TURNS = [np.eye(3)[list(order)] * signs for order in permutations(range(3)) for signs in product((1, -1), repeat=3)]
 _AXES = np.array([np.eye(3), _OPENGL, _ROS, *(turn for turn in _TURNS if np.linalg.det(turn) > 0)])
 """Each row of a matrix is one of the estimate's camera axes, in OpenCV's. The common ones come first."""
+_READINGS = [
+    *product(range(len(_AXES)), ("", "inverted (world-to-camera)")),
+    (0, "with the rotations inverted and the positions kept"),
+    *((0, f"with the quaternions read as {order}") for order in ("wxyz, not xyzw", "xyzw, not wxyz")),
+]
 
 
 def misfits(target: Poses, estimate: Poses, stored_estimate: Poses) -> Floats:
@@ -24,9 +29,15 @@ def misfits(target: Poses, estimate: Poses, stored_estimate: Poses) -> Floats:
 
     `target` and `estimate` start at the identity.
     """
-    inverted = from_start(invert(stored_estimate))
-    errors = [_misfit_by_axes(target, path) for path in (estimate, inverted)]
-    return np.stack(errors, axis=2).reshape(len(target), -1) / target.shape[1]
+    others = (
+        invert(stored_estimate),
+        stored_estimate * [1, 1, 1, -1, -1, -1, 1],
+        stored_estimate.take([0, 1, 2, 4, 5, 6, 3], axis=-1),
+        stored_estimate.take([0, 1, 2, 6, 3, 4, 5], axis=-1),
+    )
+    errors = _misfits_by_axes(target, [estimate, *map(from_start, others)])
+    in_any_axes = np.stack(errors[:2], axis=2).reshape(len(target), -1)
+    return np.hstack([in_any_axes, *(error[:, :1] for error in errors[2:])]) / target.shape[1]
 
 
 def better_readings(misfit: Floats) -> Ints:
@@ -37,24 +48,30 @@ def better_readings(misfit: Floats) -> Ints:
 
 
 def describe(reading: int) -> str:
-    axes, inverted = divmod(reading, 2)
+    axes, change = _READINGS[reading]
     pointing = (
         f"{name} {_DIRECTIONS[abs(row).argmax()][int(row.sum() < 0)]}"
         for name, row in zip("xyz", _AXES[axes], strict=True)
     )
-    words = ["inverted (world-to-camera)"] * inverted
+    words = [change] if change else []
     if axes:
         words.append(f"in {({1: 'OpenGL', 2: 'ROS'}).get(axes, 'other')} camera axes ({', '.join(pointing)})")
     return " and ".join(words)
 
 
-def _misfit_by_axes(target: Poses, estimate: Poses) -> Floats:
+def _misfits_by_axes(target: Poses, estimates: list[Poses]) -> list[Floats]:
     # Other axes turn every translation and rotation axis alike, so one 3×3 sum a case scores them all.
-    (wanted, target_still), (found, estimate_still) = unit_reach(target), unit_reach(estimate)
-    both_move = ~(target_still | estimate_still)[:, None, None]
-    wanted, found = (
-        np.concatenate([shift * both_move, 2 * path[..., 6:] * path[..., 3:6]], axis=1)  # sin θ · axis
-        for shift, path in ((wanted, target), (found, estimate))
-    )
-    overlap = np.einsum("cij,aij->ca", found.swapaxes(1, 2) @ wanted, _AXES)
-    return np.asarray(np.maximum((dots(wanted, wanted) + dots(found, found))[:, None] - 2 * overlap, 0))
+    (wanted_shift, target_still), wanted_turn, errors = unit_reach(target), _turns(target), []
+    for estimate in estimates:
+        (shift, estimate_still), turn = unit_reach(estimate), _turns(estimate)
+        both_move = ~(target_still | estimate_still)
+        squares = (dots(wanted_shift, wanted_shift) + dots(shift, shift)) * both_move
+        squares += dots(wanted_turn, wanted_turn) + dots(turn, turn)
+        products = shift.swapaxes(1, 2) @ wanted_shift * both_move[:, None, None] + turn.swapaxes(1, 2) @ wanted_turn
+        errors.append(np.maximum(squares[:, None] - 2 * np.einsum("cij,aij->ca", products, _AXES), 0))
+    return errors
+
+
+def _turns(path: Poses) -> Floats:
+    """sin θ · axis"""
+    return 2 * path[..., 6:] * path[..., 3:6]

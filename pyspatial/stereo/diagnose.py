@@ -187,7 +187,7 @@ def _judge_convention(
     else:
         message = (
             f"The trajectory holds {describe(best.reading)}, though its format declares {describe(declared)}. "
-            "Convert it before use."
+            "Save that as a profile with --write, and convert the profile."
         )
         diagnosis.findings.append(Finding("convention", "warning", message))
     judge_rotation(diagnosis, best.gyro, rig, surely_left_camera=False)

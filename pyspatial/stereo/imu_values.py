@@ -5,12 +5,13 @@ import polars as pl
 
 from pyspatial.findings import Finding, Severity
 from pyspatial.io.imu import ACCEL, GYRO
+from pyspatial.io.imu_header import GRAVITY
 from pyspatial.io.stamped_csv import Stamped
 from pyspatial.schema import Floats
 
-GRAVITY = 9.80665
 MAX_GYRO_RAD_S = 35.0
 """2,000°/s, the widest range of common gyros."""
+_MAX_ACCEL_M_S2 = 64 * GRAVITY
 _SAMPLED_ROWS = 100_000
 _GRAVITY_TOLERANCE = 0.3
 _MIN_CLIPPED, _MIN_CONSTANT = 4, 100
@@ -62,7 +63,18 @@ def unit_findings(samples: Stamped) -> list[Finding]:
             "not rad/s. Multiply it by π/180. `pyspatial diagnose` measures the unit."
         )
         findings.append(Finding("gyro-unit", severity, message))
-    return findings
+    return findings or _spike_findings(samples)
+
+
+def _spike_findings(samples: Stamped) -> list[Finding]:
+    is_spike = pl.any_horizontal(pl.col(GYRO).abs() > 2 * MAX_GYRO_RAD_S, pl.col(ACCEL).abs() > _MAX_ACCEL_M_S2)
+    if not len(rows := samples.rows.select(pl.arg_where(is_spike)).to_series()):
+        return []
+    message = (
+        f"{samples.place(rows[0])}: a value is past the range of any camera's IMU ({len(rows):,} of "
+        f"{len(samples):,} samples). Remove those rows, and look for a fault in the driver."
+    )
+    return [Finding("imu-spike", "error", message)]
 
 
 def constant_findings(samples: Stamped) -> list[Finding]:

@@ -17,9 +17,9 @@ def normalize_manifest(path: StrPath, *, link: bool = False) -> Report:
     path = Path(path)
     manifest = read_json(path)
     name = _text(path, manifest, "sequence", "name")
-    raw = Path(_text(path, manifest, "sequence", "raw_root"))
-    out = Path(_text(path, manifest, "outputs", "normalized_root"))
-    report_path = Path(_text(path, manifest, "outputs", "report_path"))
+    raw = _path(path, manifest, "sequence", "raw_root")
+    out = _path(path, manifest, "outputs", "normalized_root")
+    report_path = _path(path, manifest, "outputs", "report_path")
     for kept in (path, raw):
         refuse_overlap(kept, report_path)
     if report_path.suffix.lower() != ".md" or report_path.resolve().is_relative_to(out.resolve()):
@@ -32,6 +32,10 @@ def normalize_manifest(path: StrPath, *, link: bool = False) -> Report:
     with whole_file(report_path) as draft:
         draft.write_bytes(_markdown(name, manifest, report).encode())
     return report
+
+
+def _path(path: Path, manifest: Any, section: str, key: str) -> Path:
+    return Path(_text(path, manifest, section, key).replace("\\", "/"))
 
 
 def _text(path: Path, manifest: Any, section: str, key: str) -> str:

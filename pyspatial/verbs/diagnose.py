@@ -14,7 +14,13 @@ from pyspatial.datasets.sources import expand_sources
 from pyspatial.depth import as_intrinsics
 from pyspatial.errors import InputError
 from pyspatial.findings import Report
-from pyspatial.readings.diagnosis import profile_findings, refuse_to_overwrite, report_inquiry, write_profile
+from pyspatial.readings.diagnosis import (
+    profile_findings,
+    refuse_to_overwrite,
+    report_inquiry,
+    save_profile,
+    write_profile,
+)
 from pyspatial.readings.inquiry import inquire
 from pyspatial.readings.layouts import guess_depth, guess_profile, relative_pattern
 from pyspatial.schema import StrPath
@@ -48,11 +54,14 @@ def diagnose(
         from pyspatial.stereo.check import is_sequence
         from pyspatial.stereo.diagnose import diagnose_imu, diagnose_sequence
 
-        if (imu or is_sequence(source)) and (write or intrinsics is not None):
-            raise InputError("--write and --intrinsics are for posed depth or video, not for an IMU. Leave them out.")
+        if (imu or is_sequence(source)) and intrinsics is not None:
+            raise InputError("--intrinsics is for posed depth or video, not for an IMU. Leave it out.", "bad-option")
         if imu:
-            return diagnose_imu(imu, source, calibration=calibration)
+            report = diagnose_imu(imu, source, calibration=calibration)
+            return _write_convention(report, source, Path(write)) if write else report
         if is_sequence(source):
+            if write:
+                raise InputError("--write saves what poses mean, and a sequence has none. Leave it out.", "bad-option")
             return diagnose_sequence(source, calibration=calibration)
     if calibration:
         raise InputError("--calibration is for an IMU or a stereo sequence. Give --intrinsics instead.", "bad-option")
@@ -67,6 +76,22 @@ def diagnose(
     if write and report.ok:
         write_profile(inquiry, Path(write))
     report.details["profile"] = os.fspath(write) if write and report.ok else None
+    return report
+
+
+def _write_convention(report: Report, poses: Path, destination: Path) -> Report:
+    """Save what an IMU has shown of a trajectory, as a profile of the poses alone."""
+    refuse_to_overwrite(destination, poses)
+    if found := report.details.get("convention"):
+        profile = guess_profile(os.fspath(poses), stride=1)
+        spec = replace(
+            profile.poses,
+            direction=found["rotation"],
+            translation_direction=found["translation"],
+            quaternion_order=found["quaternion_order"],
+        )
+        save_profile(replace(profile, poses=spec), f"{report.details['verdict']}, against an IMU", {}, destination)
+    report.details["profile"] = os.fspath(destination) if found else None
     return report
 
 

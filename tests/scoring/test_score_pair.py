@@ -124,6 +124,8 @@ def test_other_clocks_pair_only_by_frame(tum):
         (lambda poses: compose(poses, [0, 0, 0, 1, 0, 0, 0]), "better in OpenGL camera axes (x right, y up, z back)"),
         (lambda poses: compose(poses, [0, 0, 0, 0.5, -0.5, 0.5, 0.5]), "ROS camera axes (x forward, y left, z up)"),
         (lambda poses: invert(compose(poses, [0, 0, 0, 1, 0, 0, 0])), "(world-to-camera) and in OpenGL"),
+        (lambda poses: poses * [1, 1, 1, -1, -1, -1, 1], "rotations inverted"),
+        (lambda poses: poses[:, [0, 1, 2, 6, 3, 4, 5]], "as wxyz, not xyzw"),
     ],
 )
 def test_a_misread_estimate_is_told_how(tum, change, named):

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from PIL import Image
 
+import pyspatial
 from pyspatial import normalize
 from pyspatial.stereo.check import check_sequence, is_sequence
 
@@ -144,3 +145,14 @@ def test_without_opencv_all_but_the_rig_is_checked(raw, monkeypatch):
     report = check_sequence(raw)
     assert report.ok and report.metrics["decoded_frames"] == 24
     assert [finding.code for finding in report.findings] == ["epipolar-unmeasured"]
+
+
+@pytest.mark.parametrize("column", [1, 5])
+def test_one_impossible_sample_is_named(raw, edit, column):
+    def spike(lines):
+        cells = lines[49].split(",")
+        return [*lines[:49], ",".join([*cells[:column], "1e6", *cells[column + 1 :]]), *lines[50:]]
+
+    edit(raw / "imu_samples.csv", spike)
+    (finding,) = (finding for finding in pyspatial.check(raw).findings if finding.code == "imu-spike")
+    assert "line 50" in finding.message

@@ -306,3 +306,18 @@ def test_the_calibration_that_is_named_is_the_one_used(cli, raw, tmp_path):
     assert len(pyspatial.scan_stereo(mav0).collect()) == 12
     outcome = cli("check", mav0, "--json")
     assert (outcome.status, outcome.codes) == (1, ["unreadable"])
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "cause"),
+    [
+        ("kalibr_imucam_chain.yaml", "distortion_model", "remark", "no distortion_model"),
+        ("kalibr_imucam_chain.yaml", "0.07395907", "0,07395907", "decimal comma"),
+        ("kalibr_imu_chain.yaml", "  rostopic", "\trostopic", "kalibr_imu_chain.yaml: cannot be read"),
+    ],
+)
+def test_a_damaged_calibration_is_not_read_in_part(real_data, raw, tmp_path, name, old, new, cause):
+    for path in (real_data / "vi/calib/euroc_mav").glob("kalibr_*"):
+        (tmp_path / path.name).write_text(path.read_text().replace(old, new if path.name == name else old))
+    with pytest.raises(InputError, match=cause):
+        pyspatial.convert(raw, tmp_path / "out", "orbslam3", calibration=tmp_path / "kalibr_imucam_chain.yaml")

@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 from scipy.spatial.transform import Rotation
 
+import pyspatial
 from pyspatial import InputError
 from pyspatial.io.calibration import read_rig
 from pyspatial.io.imu import GYRO, imu_table
@@ -205,3 +206,13 @@ def test_one_wall_gives_no_turn_where_a_room_gives_the_right_one():
 
     assert np.isnan(tracked(wall)).all()
     np.testing.assert_allclose(tracked(wall * rng.uniform(0.5, 3, (250, 1))), turn.as_rotvec(), atol=5e-4)
+
+
+def test_the_convention_that_the_imu_shows_is_saved_as_a_profile(repository, tmp_path):
+    truth = repository / "fixtures/stereo_groundtruth.txt"
+    rows = np.loadtxt(truth)
+    np.savetxt(tmp_path / "poses.txt", rows[:, [0, 1, 2, 3, 7, 4, 5, 6]] * [1, 1, 1, 1, 1, -1, -1, -1], "%.9f")
+    pyspatial.diagnose(imu=repository / "fixtures/stereo_raw", poses=tmp_path / "poses.txt", write=tmp_path / "p.toml")
+    found = pyspatial.scan_poses(tmp_path / "p.toml").collect()["world_from_cam"].to_numpy()
+    assert np.allclose(found[:, :3], rows[:, 1:4])
+    assert (Rotation.from_quat(found[:, 3:]).inv() * Rotation.from_quat(rows[:, 4:])).magnitude().max() < 1e-6

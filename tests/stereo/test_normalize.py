@@ -1,4 +1,5 @@
 import json
+import math
 import re
 import shutil
 import subprocess
@@ -195,11 +196,60 @@ def test_an_imu_file_in_free_form(raw, tmp_path, separator, in_seconds):
         "time [us],ax,ay,az,gz,gy,gx\n5,1,2,3,4,5,6\n",
         "t,x_acc,y_acc,z_acc,x_gyro,y_gyro,z_gyro\n5000,1,2,3,6,5,4\n",
         "Time,MagX,GyroX,GyroY,GyroZ,AccX,AccY,AccZ,Temp\n5000,9,6,5,4,1,2,3,30\n",
+        "time,ax,ay,az,gx,gy,gz\nus,m/s2,m/s2,m/s2,rad/s,rad/s,rad/s\n5,1,2,3,6,5,4\n",
+        "stamp,a.x,a.y,a.z,w.z,w.y,w.x\n5000,1,2,3,4,5,6\n",
+        "t,acc0,acc1,acc2,gyr0,gyr1,gyr2\n5000,1,2,3,6,5,4\n",
+        "t,ax,ay,az,roll_rate,pitch_rate,yaw_rate\n5000,1,2,3,6,5,4\n",
     ],
 )
 def test_an_imu_header_is_believed(tmp_path, text):
     (tmp_path / "imu.csv").write_text(text)
     assert pyspatial.scan_imu(tmp_path / "imu.csv").collect().rows() == [(5000, 6, 5, 4, 1, 2, 3)]
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["t,accel_x_g,accel_y_g,accel_z_g,gyro_x_dps,gyro_y_dps,gyro_z_dps", "t ax[g] ay[g] az[g] gx(°/s) gy(°/s) gz(°/s)"],
+)
+def test_the_units_in_an_imu_header_are_converted(tmp_path, header):
+    (tmp_path / "imu.csv").write_text(f"{header}\n5,0,0,1,180,0,0\n", "utf-8")
+    assert pyspatial.scan_imu(tmp_path / "imu.csv").collect().row(0) == pytest.approx((5, math.pi, 0, 0, 0, 0, 9.80665))
+
+
+@pytest.mark.parametrize(
+    ("header", "cause"),
+    [
+        ("time,mx,my,mz,ax,ay,az", "found time, mx"),
+        ("t,ax,ay,az,p,q,u", "found t, ax"),
+        ("seq,t,a,b,c,d,e", "column 2"),
+    ],
+)
+def test_an_imu_header_that_contradicts_the_usual_order_is_refused(tmp_path, header, cause):
+    (tmp_path / "imu.csv").write_text(f"{header}\n5,1,2,3,4,5,6\n")
+    with pytest.raises(InputError, match=cause):
+        pyspatial.scan_imu(tmp_path / "imu.csv")
+
+
+def test_a_euroc_tree_s_imu_header_is_believed(raw, tmp_path):
+    pyspatial.convert(raw, tmp_path / "asl", "asl")
+    samples = pyspatial.scan_imu(raw).collect()
+    samples[:, [0, 4, 5, 6, 1, 2, 3]].write_csv(tmp_path / "asl/mav0/imu0/data.csv")
+    assert pyspatial.scan_imu(tmp_path / "asl").collect().equals(samples)
+
+
+def test_metadata_keeps_digits_that_a_float_would_lose(raw, tmp_path):
+    numbers = ['"t0": 1403715273.262142976', '"serial": 123456789012345678901234']
+    (raw / "sequence.json").write_text(
+        (raw / "sequence.json").read_text().replace("{", "{" + ",".join(numbers) + ",", 1)
+    )
+    normalize(raw, tmp_path / "out")
+    assert all(number in (tmp_path / "out/sequence.json").read_text() for number in numbers)
+
+
+def test_a_report_page_is_kept_out_of_the_input_and_the_output(raw, tmp_path, cli):
+    for page in (raw / "page.html", tmp_path / "out/page.html"):
+        assert cli("normalize", raw, "--out", tmp_path / "out", "--report", page).status == 2
+        assert not page.exists()
 
 
 def test_a_normalized_index_cannot_lead_outside(raw, edit, tmp_path):

@@ -91,7 +91,7 @@ def test_a_header_gives_the_order_and_the_unit(tmp_path, header, row, timestamp_
         ("# nothing", None, InputError, "no row"),
         ("1 2 3 0 0 0 1", "tum", InputError, "has 7 numbers"),
         ("1.5 1 2 3 0 0 0 1", "euroc", InputError, "--time-unit"),
-        (f"{FIRST_NS} 1 2 3 0 0 0 1", "tum", DataError, "too large for its unit"),
+        (f"{FIRST_NS // 1000} 1 2 3 0 0 0 1", "tum", DataError, "too large for its unit"),
         ("1 1 2 3 0 0 0 1\n2 0 0 0 1 1 2 3", None, DataError, "line 2: the quaternion has length"),
         ("1 0 0 0 0 1 0 0 0 0 1 0\n1 0 0 0 0 1.01 0 0 0 0 1 0", None, DataError, "line 2, frame 1: not a rot"),
         ("1 1 2 3 0 0 0 1", "bvh", InputError, "Choose from tum"),
@@ -233,3 +233,14 @@ def test_nerfstudio_s_other_spellings_of_a_lens(tmp_path):
 
     assert lens({"distortion_params": [1, 2, 3, 0, 5, 6]}, {}) == ("radtan", [1, 2, 5, 6, 3])
     assert lens({}, {"camera_model": "OPENCV_FISHEYE", "k1": 1}) == ("kannala_brandt", [1, 0, 0, 0])
+
+
+def test_a_line_of_units_belongs_to_the_names_above_it(tmp_path):
+    (path := tmp_path / "poses.txt").write_text("time x y z qw qx qy qz\nms m m m - - - -\n1050 1 2 3 1 0 0 0\n")
+    trajectory = read_trajectory(path)
+    assert (trajectory.timestamp_ns[0], *trajectory.world_from_cam[0]) == (1_050_000_000, 1, 2, 3, 0, 0, 0, 1)
+
+
+def test_tum_rows_whose_times_can_only_be_nanoseconds(tmp_path):
+    (path := tmp_path / "f_dataset.txt").write_text(f"{FIRST_NS}.000000 1 2 3 0 0 0 1")
+    assert read_trajectory(path, "tum").timestamp_ns.tolist() == [FIRST_NS]
