@@ -1,11 +1,13 @@
 """`controls build` as a run that can be stopped, resumed and spread over a cluster.
 
-A new build grows in a draft beside the output, and takes its place when it is complete. Once it is there, a run
-with the same sources and options mends it in place: source by source, and the manifest last.
+A build grows in a draft beside the output, and takes its place when it is complete. If the output has the same
+options, the draft holds only the sources that are new or changed, and those are moved in at the end.
 """
 
 import os
 import shutil
+import time
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -27,12 +29,9 @@ from pyspatial.controls.writing import Record, write_index, write_source
 from pyspatial.datasets.sources import Sources
 from pyspatial.errors import PyspatialError
 from pyspatial.findings import Finding, Report
-from pyspatial.io.controls_folder import CASES, ControlsFolder
+from pyspatial.io.controls_folder import CASES, MANIFEST, SPECS, ControlsFolder, spec_file
 from pyspatial.output import is_litter, refuse_overlap, refuse_strangers
 from pyspatial.schema import StrPath
-
-_BUILT = "built"
-"""Holds the key of the build that the output is."""
 
 
 def build_controls_many(
@@ -56,21 +55,18 @@ def build_controls_many(
     if run.results:
         refuse_results_inside(run.out, run.results)
     listed = list_sources(run.roots, recipe.settings)
-    key = job_key("controls", recipe.to_dict(), run.roots)
+    key = job_key("controls", _of_each_source(recipe))
     with run.opened() as journal:
-        folder = _folder_to_fill(run.out, run.state, key, recipe)
-        files = sorted(recipe.layout.source_files())
-        job = Job(
-            key, partial(_write, recipe, folder), partial(_stamp_input, recipe), partial(_stamp_output, folder, files)
-        )
+        if not (is_update := _holds(run.out, recipe)):
+            _refuse_strangers(run.out)
+        draft, files = _open_draft(run.state, key), sorted(recipe.layout.source_files())
+        stamp_output = partial(_stamp_output, [draft, run.out] if is_update else [draft], files)
+        job = Job(key, partial(_write, recipe, draft), partial(_stamp_input, recipe), stamp_output)
         reused = run.work_through(job, map(_as_item, listed), journal, "Building")
         report = run.report(journal, "controls build", reused)
         counts = recipe.layout.counts(report.metrics["passed"])
         if counts["sources"]:
-            _finish(folder, recipe, journal)
-            if folder != run.out:
-                (run.state / _BUILT).write_text(key)
-                _swap(folder, run.out)
+            _finish(draft, run.out, recipe, journal)
     require_sources(report.path, counts["sources"], report.metrics["failed"], report.findings)
     metrics = {**counts, "skipped": report.metrics["failed"], "reused": reused}
     drawn = partial(draw_sources, run.out) if counts["sources"] else tuple
@@ -79,39 +75,54 @@ def build_controls_many(
     )
 
 
-def _folder_to_fill(out: Path, state: Path, key: str, recipe: Recipe) -> Path:
-    draft = state / f"draft-{key}"
-    if not draft.exists() and (state / _BUILT).exists() and (state / _BUILT).read_text() == key and _holds(out, recipe):
-        folder = out
-    else:
-        _refuse_strangers(out)
-        folder = draft
-    for other in {*state.glob("draft-*")} - {draft}:
-        shutil.rmtree(other)
-    (folder / CASES).mkdir(parents=True, exist_ok=True)
-    return folder
+def _of_each_source(recipe: Recipe) -> dict[str, Any]:
+    """Which sources are picked changes none of their cases."""
+    return {name: value for name, value in recipe.to_dict().items() if name not in ("ids", "sample", "seed")}
 
 
 def _holds(out: Path, recipe: Recipe) -> bool:
     try:
-        return Recipe.of(ControlsFolder(out)).to_dict() == recipe.to_dict()
+        return _of_each_source(Recipe.of(ControlsFolder(out))) == _of_each_source(recipe)
     except PyspatialError:
         return False
 
 
-def _finish(folder: Path, recipe: Recipe, journal: Journal) -> None:
-    """Write the manifest, and remove the cases of sources that have gone or that now fail."""
-    left = {name for name in os.listdir(folder / CASES) if not is_litter(name)}  # noqa: PTH208
-    left.difference_update(item.output for item, summary in journal.summaries() if summary["metrics"])
-    drafts = {name for name in left if name.startswith(".") and name.endswith(".partial")}
-    if stale := left - drafts:
-        unknown = stale.difference(item.output for item in journal.all_items())
-        for name in sorted(stale):
-            files = () if name in unknown else recipe.layout.source_files()
-            refuse_strangers(folder / CASES / name, lambda _: files)  # noqa: B023
-    write_index(folder, recipe, (_record(item, summary, recipe, folder) for item, summary in journal.summaries()))
-    for name in left:
-        shutil.rmtree(folder / CASES / name)
+def _open_draft(state: Path, key: str) -> Path:
+    draft = state / f"draft-{key}"
+    for other in {*state.glob("draft-*")} - {draft}:
+        shutil.rmtree(other)
+    (draft / CASES).mkdir(parents=True, exist_ok=True)
+    return draft
+
+
+def _finish(draft: Path, out: Path, recipe: Recipe, journal: Journal) -> None:
+    built = {item.output for item, summary in journal.summaries() if summary["metrics"]}
+    for name in _scenes(draft) - built:
+        shutil.rmtree(draft / CASES / name)
+    write_index(draft, recipe, (_record(item, summary, recipe, draft) for item, summary in journal.summaries()))
+    if built == (changed := _scenes(draft)):
+        return _swap(draft, out)
+    gone = _scenes(out) - built
+    ours = {item.output for item in journal.all_items()} if gone else set()
+    ours.update(entry["scene_id"] for entry in (ControlsFolder(out).entries("sources") if gone - ours else ()))
+    for name in sorted(gone | changed):
+        files = recipe.layout.source_files() if name in changed or name in ours else ()
+        refuse_strangers(out / CASES / name, lambda _: files)  # noqa: B023
+    # Nothing but renames from here on, so that the output is between its two states for a moment only.
+    (draft / "old").mkdir(exist_ok=True)
+    for name in gone | changed:
+        if (out / CASES / name).exists():
+            (out / CASES / name).rename(draft / "old" / f"{name}.{time.time_ns()}")
+        if name in changed:
+            (draft / CASES / name).rename(out / CASES / name)
+    (out / SPECS).mkdir(exist_ok=True)
+    for name in (*map(spec_file, recipe.specs), MANIFEST):
+        (draft / name).replace(out / name)
+    return shutil.rmtree(draft)
+
+
+def _scenes(folder: Path) -> set[str]:
+    return {name for name in os.listdir(folder / CASES) if not is_litter(name)}  # noqa: PTH208
 
 
 def _swap(draft: Path, out: Path) -> None:
@@ -173,13 +184,20 @@ def _stamp_input(recipe: Recipe, item: Item) -> str:
     reads_annotations_only = item.is_clip and not recipe.settings.videos and recipe.settings.scale == "fixed"
     if reads_annotations_only and (row := stamp_clip_row(item.path)):
         return stamp_files([item.path], row)
+    if recipe.settings.videos and not item.is_clip:
+        from pyspatial.controls.footage import named_pictures
+
+        with suppress(PyspatialError):  # The work itself says what is wrong.
+            return stamp_files(named_pictures(_as_source(item), recipe.settings), stamp_item(item.path))
     return stamp_item(item.path)
 
 
-def _stamp_output(folder: Path, files: list[str], item: Item) -> str:
-    scene = f"{folder}/{CASES}/{item.output}"
+def _stamp_output(folders: list[Path], files: list[str], item: Item) -> str:
+    """Of the first folder that has the source. Moving it from one to the other changes nothing."""
+    scenes = (f"{folder}/{CASES}/{item.output}" for folder in folders)
     try:  # The names are known, which spares a search of a dozen folders.
+        scene = next(filter(os.path.exists, scenes))
         statuses = [os.stat(f"{scene}/{name}") for name in files]  # noqa: PTH116
-    except OSError:
+    except (OSError, StopIteration):
         return "absent"
     return digest([(status.st_size, status.st_mtime_ns) for status in statuses])

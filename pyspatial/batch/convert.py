@@ -1,5 +1,7 @@
 """`convert` and `normalize` on every item of a dataset. The output mirrors the input's folders."""
 
+import filecmp
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -13,6 +15,8 @@ from pyspatial.batch.stamps import stamp_files, stamp_item
 from pyspatial.datasets.sources import Sources
 from pyspatial.errors import InputError, PyspatialError
 from pyspatial.findings import Finding, Report
+from pyspatial.io.controls import TRANSFORMS
+from pyspatial.io.controls_folder import CASES, is_controls
 from pyspatial.io.rows import TimeUnit
 from pyspatial.schema import StrPath
 
@@ -42,11 +46,13 @@ def convert_many(
     `options` are those of `convert`, and the others those of `check_many`. What is unchanged since an earlier
     call is skipped.
     """
+    from pyspatial.datasets.trajectories import require_rate
     from pyspatial.verbs.convert import convert, options_for
 
     options = options_for(to := to.lower(), options)
     if options.get("times") is not None:
         raise InputError("--times holds the clock of one trajectory. Convert that one alone.", "bad-option")
+    require_rate(options.get("fps"))
     if rig_files := option_files(options.get("calibration")):
         options["calibration"] = rig_files
     if to in KIND_BY_TARGET:
@@ -110,6 +116,7 @@ def find_trajectories(root: Path, source_format: str | None, time_unit: TimeUnit
     from pyspatial.datasets.trajectory_formats import locate_trajectory
 
     source_format = source_format and source_format.lower()
+    root = root / CASES if is_controls(root) else root
     for source in list_sources(root, Settings(source_format=source_format)) if root.is_dir() else ():
         problem = source.problem if source.problem and source.problem.code == "not-a-source" else None
         if problem and time_unit:
@@ -120,7 +127,21 @@ def find_trajectories(root: Path, source_format: str | None, time_unit: TimeUnit
 
 
 def _write(write: Write, out: Path, item: Item) -> Report:
-    return write(Path(item.path), out / item.output)
+    target = out / item.output
+    if item.stamp is None and (existing := _as_file(target)).is_file():
+        # No run is known to have written it, but a killed one may have: then it is what this one would write.
+        with tempfile.TemporaryDirectory() as scratch:
+            write(Path(item.path), trial := Path(scratch, target.name))
+            if not (_as_file(trial).is_file() and filecmp.cmp(_as_file(trial), existing, shallow=False)):
+                raise InputError(
+                    f"{existing}: exists, and this command did not write it. Move it away, or choose a new folder.",
+                    "output-in-the-way",
+                )
+    return write(Path(item.path), target)
+
+
+def _as_file(output: Path) -> Path:
+    return output / TRANSFORMS if output.is_dir() else output
 
 
 def _stamp_input(links: bool, item: Item) -> str:

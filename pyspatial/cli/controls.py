@@ -69,8 +69,9 @@ def build(
         from pyspatial import batch
         from pyspatial.batch.alone import builds_at_once, run_alone
         from pyspatial.controls.build import build_controls
+        from pyspatial.datasets.sources import expand_sources
 
-        sources = [source, *(more or ())]
+        sources = [source, *more] if more else expand_sources(source)
         options: dict[str, Any] = {
             "specs": spec or (),
             "moves": _names(moves),
@@ -89,8 +90,9 @@ def build(
             "size": parse_size(size),
             "intrinsics": parse_intrinsics(intrinsics),
         }
-        if check and (scheduler or cores):
-            raise InputError("--check runs on this machine's cores. Leave out --scheduler and --cores.", "bad-option")
+        if check and (scheduler or cores or results):
+            message = "--check runs on this machine, and writes nothing. Leave out --scheduler, --cores and --results."
+            raise InputError(message, "bad-option")
         if check or builds_at_once(sources, out, options, as_run=bool(results or scheduler or cores)):
             return run_alone(lambda: build_controls(sources, out, check=check, **options), source, results, out)
         return batch.build_controls_many(sources, out, results=results, scheduler=scheduler, cores=cores, **options)

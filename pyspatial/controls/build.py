@@ -13,6 +13,7 @@ from pyspatial.controls.sources import list_sources
 from pyspatial.controls.streaming import MAX_FINDINGS, SOURCES_AHEAD, NothingMadeError
 from pyspatial.controls.verify import check_against_source, draw_sources
 from pyspatial.controls.writing import Record, prepare_all, write_index, write_prepared
+from pyspatial.datasets.sources import expand_sources
 from pyspatial.errors import InputError
 from pyspatial.findings import Finding, Report
 from pyspatial.io.controls_folder import ControlsFolder
@@ -57,7 +58,8 @@ def build_controls(
     The arguments are the options of `pyspatial controls build`; `ids` is a file or the IDs themselves. With
     `check` nothing is written, and an option that is left out is taken from the manifest.
     """
-    roots, out = ([Path(path) for path in ([source] if isinstance(source, str | os.PathLike) else source)], Path(out))
+    roots = expand_sources(source) if isinstance(source, str | os.PathLike) else list(map(Path, source))
+    out = Path(out)
     variations = {"frames": frames, "angle": angle, "distance": distance, "orbit_radius": orbit_radius}
     options: dict[str, Any] = {
         "specs": specs,

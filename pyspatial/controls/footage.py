@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from pyspatial.controls.cases import read_source
 from pyspatial.controls.recipe import Settings
 from pyspatial.controls.sources import Source
 from pyspatial.datasets.colour import picture_paths, read_picture
@@ -97,7 +98,9 @@ def _read_pictures(
     paths: dict[float, Path | None] = {}
     if trajectory.image is not None:
         names = dict(zip(trajectory.frame.tolist(), trajectory.image, strict=True))
-        paths = {frame: _find_image(source.path, names[frame], size) for frame in frames if frame in names}
+        paths = {frame: _find_image(source.path, names[frame]) for frame in frames if frame in names}
+        for picture in filter(None, paths.values()):
+            _require_same_shape(picture, size)
     elif find_profile(source.path):
         dataset = open_dataset(source.path, intrinsics=settings.intrinsics)
         if video := dataset.profile.video_path():
@@ -112,14 +115,18 @@ def _read_pictures(
     return (read_picture(path, size) for frame in frames if (path := paths[frame]))
 
 
-def _find_image(reconstruction: Path, name: str, size: tuple[int, int]) -> Path | None:
+def named_pictures(source: Source, settings: Settings) -> list[Path]:
+    """The pictures that a reconstruction names, which may lie outside it."""
+    names = read_source(source, settings).image or ()
+    return [path for name in names if (path := _find_image(source.path, name))]
+
+
+def _find_image(reconstruction: Path, name: str) -> Path | None:
     """nerfstudio names an image from its own folder, COLMAP from its project's `images`, and NeRF without `.png`."""
     folder = (reconstruction if reconstruction.is_dir() else reconstruction.parent).resolve()
     bases = (folder, *(project / "images" for project in (folder, *folder.parents[:2])))
     candidates = (inside(base, name + suffix) for base in bases for suffix in ("", ".png"))
-    if path := next(filter(Path.is_file, candidates), None):
-        _require_same_shape(path, size)
-    return path
+    return next(filter(Path.is_file, candidates), None)
 
 
 def _require_same_shape(picture: Path, size: tuple[int, int]) -> None:

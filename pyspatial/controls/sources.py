@@ -55,9 +55,15 @@ def _find(root: Path, source_format: str | None) -> Iterator[Source]:
     if first is None or "annotations" not in first.absolute().parts:
         yield from _find_trajectories(root, root, source_format, frozenset())
         return
-    skip = len(root.parts)
+    skip, searched = len(root.parts), set[str]()
     for clip in chain([first], clips):
+        searched.update(clip.parts[skip : skip + 1])
         yield Source(_own_name(clip), clip, "/".join(clip.parts[skip:]) or ".", is_clip=True)
+    if first.parts.count("annotations") > root.parts.count("annotations") and not (root / "annotations").exists():
+        for folder in sorted(path for path in root.iterdir() if path.name not in searched and path.is_dir()):
+            if any(not source.problem for source in _find_trajectories(folder, root, source_format, frozenset())):
+                message = f"Passed over {folder}: it holds other trajectories than SpatialVID's. Name it as well."
+                yield Source(folder.name, folder, folder.name, problem=Finding("not-a-source", "warning", message))
 
 
 def _find_among(path: Path, common: Path, source_format: str | None) -> Iterator[Source]:
@@ -66,7 +72,8 @@ def _find_among(path: Path, common: Path, source_format: str | None) -> Iterator
     try:
         for source in _find(path, source_format):
             found += 1
-            yield replace(source, place=(place / source.place).as_posix())
+            scene_id = source.scene_id if source.is_clip else _name_of(place / source.place, source.path)
+            yield replace(source, scene_id=scene_id, place=(place / source.place).as_posix())
         if not found:
             raise InputError(f"{path}: holds no SpatialVID clip and no trajectory. Leave it out.", "no-sources")
     except PyspatialError as error:
@@ -79,7 +86,8 @@ def _find_trajectories(path: Path, root: Path, source_format: str | None, above:
     elif (real := path.resolve()) not in above and not is_controls(path):
         for child in sorted(path.iterdir()):
             hidden = child.name.startswith(".") or is_litter(child.name)
-            if not hidden and (child.suffix.lower() in _TRAJECTORY_SUFFIXES or child.is_dir()):
+            is_lost_folder = not (child.suffix or child.exists())
+            if not hidden and (child.suffix.lower() in _TRAJECTORY_SUFFIXES or child.is_dir() or is_lost_folder):
                 yield from _find_trajectories(child, root, source_format, above | {real})
 
 
@@ -89,8 +97,7 @@ def _as_source(path: Path, root: Path, source_format: str | None) -> Source | No
     from pyspatial.datasets.trajectory_formats import locate_trajectory
 
     place, is_folder = path.relative_to(root), path.is_dir()
-    name = "_".join(place.parts) or _own_name(path)
-    source = Source(name if is_folder else Path(name).stem, path, place.as_posix())
+    source = Source(_name_of(place, path), path, place.as_posix())
     has_poses, has_intrinsics, has_profile = ((path / file).exists() for file in (POSES, INTRINSICS, PROFILE_NAME))
     if source_format in (None, "spatialvid") and (has_poses or has_intrinsics) and not has_profile:
         return replace(source, scene_id=_own_name(path), is_clip=True)
@@ -104,8 +111,9 @@ def _as_source(path: Path, root: Path, source_format: str | None) -> Source | No
             return None
         if path == root:
             raise
-        # Notes and licences lie among trajectories, so a file in no format does not fail the build.
-        is_fault = is_folder or source_format or error.code not in ("no-poses", "unknown-format")
+        # Notes and licences lie among trajectories, so a file in no format does not fail the build. An empty one does.
+        is_other_file = not is_folder and error.code in ("no-poses", "unknown-format") and path.stat().st_size
+        is_fault = source_format or not is_other_file
         finding = Finding("not-a-source", "error" if is_fault else "warning", f"Passed over {error}")
         return replace(source, problem=finding)
 
@@ -114,6 +122,11 @@ def _require_frames(path: Path) -> None:
     """Any JSON is taken for nerfstudio's, but calibrations and settings lie among trajectories too."""
     if not (isinstance(document := read_json(path), dict) and "frames" in document):
         raise InputError(f"{path}: has no list of `frames`. Check that it is a trajectory.", "no-poses")
+
+
+def _name_of(place: Path, path: Path) -> str:
+    name = "_".join(place.parts) or _own_name(path)
+    return name if path.is_dir() else Path(name).stem
 
 
 def _own_name(path: Path) -> str:

@@ -14,7 +14,7 @@ from pyspatial.controls.recipe import Recipe
 from pyspatial.controls.sources import list_sources
 from pyspatial.controls.streaming import SOURCES_AHEAD, first_findings
 from pyspatial.controls.writing import Prepared, Record, prepare_all, record_of
-from pyspatial.errors import PyspatialError
+from pyspatial.errors import DataError, PyspatialError
 from pyspatial.figures import Figure, Paths
 from pyspatial.findings import Finding, Report, name_some
 from pyspatial.geometry import pose_to_matrix
@@ -59,10 +59,15 @@ def check_against_source(controls: ControlsFolder, roots: list[Path], recipe: Re
     source, stored = name_some(roots), Recipe.of(controls).to_dict()
     changed = [name for name, value in recipe.to_dict().items() if value != stored[name]]
 
+    skipped = {entry.get("scene_id"): str(entry.get("error")) for entry in controls.entries("skipped")}
+    skipped = {name: code for name, code in skipped.items() if code != "bad-scene-id"}  # Its namesake was built.
+
     def check_one(prepared: Prepared) -> Record:
         source = prepared.source
 
         def compare(derived: Derived) -> Iterator[Finding]:
+            if code := skipped.get(source.scene_id):
+                raise DataError(f"the build could not use this source ({code}). Mend it, and build again.", code)
             yield from compare_cases(controls.scene_folder(source.scene_id), derived.cases, recipe.layout)
             yield from _check_files(controls, source.scene_id, recipe.layout)
 

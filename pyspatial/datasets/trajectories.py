@@ -43,7 +43,7 @@ def read_trajectory(
     options supply what the source lacks: a clock, from a file of `times` or from `fps`; the image's width and
     height; and `fx fy cx cy` in pixels.
     """
-    _require_rate(fps)
+    require_rate(fps)
     source = path if isinstance(path, Located) else locate_trajectory(Path(path), format, time_unit)
     trajectory = _read(source, fps, size, intrinsics)
     if times is not None:
@@ -67,7 +67,7 @@ def completed(
     intrinsics: Sequence[float] | None,
 ) -> Trajectory:
     """With its cameras checked, and with what it lacks taken from the options."""
-    _require_rate(fps)
+    require_rate(fps)
     _require_real_cameras(trajectory, path)
     if fps is not None and trajectory.timestamp_ns is None:
         clock = np.rint(trajectory.frame * (NS_PER_S / fps)).astype(np.int64)
@@ -110,7 +110,7 @@ def _read(
             return read_profile_poses(require_profile(path, intrinsics))
 
 
-def _require_rate(fps: float | None) -> None:
+def require_rate(fps: float | None) -> None:
     if fps is not None and not 1e-3 <= fps <= 1e6:
         raise InputError(f"Expected a positive frame rate, got {fps}.")
 

@@ -63,8 +63,11 @@ def _as_trajectory(table: pl.DataFrame, path: Path) -> Trajectory:
 
     if table.is_empty():
         raise InputError(f"{path}: has no rows. Check how it was made.", "no-poses")
-    if "source" in table.columns and (count := table["source"].n_unique()) > 1:
-        raise InputError(f"{path}: holds {count:,} trajectories. Filter it to one `source`.", "many-sources")
+    for name, remedy in (("source", ""), ("case_id", ", or build the controls with --format json")):
+        if name in table.columns and (count := table[name].n_unique()) > 1:
+            raise InputError(
+                f"{path}: holds {count:,} trajectories. Filter it to one `{name}`{remedy}.", "many-sources"
+            )
     model = str(table["distortion_model"][0]) if known("distortion_model") else None
     distortion = None
     if model in COEFFICIENTS and known("distortion"):

@@ -113,17 +113,21 @@ def _find_clips(folder: Path, above: frozenset[str]) -> Iterator[Path]:
         return
     if (real := os.path.realpath(folder)) in above:  # Datasets are often made of links, which may loop.
         return
-    if _is_group(folder.parent):
+    if _is_group(folder.parent) or (above and not folder.exists()):
         yield folder
         return
-    is_group = _is_group(folder)  # There, a link that leads nowhere is a lost clip.
+    holds_clips = _is_group(folder) or folder.name == "annotations"  # There, a link that leads nowhere is a loss.
     with reading(folder, "a folder"), os.scandir(folder) as entries:
-        names = sorted(entry.name for entry in entries if entry.is_dir() or (is_group and entry.is_symlink()))
+        names = sorted(entry.name for entry in entries if entry.is_dir() or (holds_clips and _is_lost(entry)))
     names = [name for name in names if not (name.startswith(".") or is_litter(name) or name == "lost+found")]
     if not names and (folder / INTRINSICS).exists():
         yield folder
     for name in names:
         yield from _find_clips(folder / name, above | {real})
+
+
+def _is_lost(entry: os.DirEntry[str]) -> bool:
+    return entry.is_symlink() and not entry.is_file()
 
 
 def _is_group(folder: Path) -> bool:

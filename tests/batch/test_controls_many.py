@@ -1,8 +1,12 @@
 """However a build comes about, it has the bytes that `build_controls` gives."""
 
+import json
 import shutil
+from functools import partial
 
+import numpy as np
 import pytest
+from PIL import Image
 
 import pyspatial
 from pyspatial.batch import alone, build_controls_many
@@ -99,3 +103,71 @@ def test_the_command_keeps_a_journal_only_for_a_long_build(cli, clips, out, monk
     assert not alone.state_folder(out).exists()
     monkeypatch.setattr(alone, "_BUILT_AT_ONCE", 2)
     assert [cli(*command, "--json").json["metrics"]["reused"] for _ in range(2)] == [0, 3]
+
+
+def test_a_killed_update_leaves_the_old_build(clips, out, expected, contents, start, wait_until, tmp_path):
+    build_controls_many(root := clips(2), out, moves=MOVES)
+    old = contents(out)
+    clips(600, first=2)
+    run = start("pyspatial", "controls", "build", root, "--out", out, "--moves", ",".join(MOVES))
+    wait_until(lambda: any(tmp_path.glob(".out.run/draft-*/camera_controls/clip0030")))
+    run.kill()
+    run.wait()
+    assert contents(out) == old
+    assert build_controls_many(root, out, moves=MOVES).metrics["reused"] >= 2
+    assert contents(out) == expected(root)
+
+
+def test_a_longer_list_of_ids_builds_only_the_new_ones(clips, out, expected, contents):
+    root, ids = clips(3), ["clip0000", "clip0002"]
+    build_controls_many(root, out, moves=MOVES, ids=ids[:1])
+    assert build_controls_many(root, out, moves=MOVES, ids=ids).metrics["reused"] == 1
+    assert contents(out) == expected(root, ids=ids)
+
+
+def test_a_group_whose_disk_is_away_is_named(clips, out):
+    ((root := clips(1)) / "annotations/group_0002").symlink_to(out.parent / "away")
+    report = pyspatial.build_controls(root, out, moves=MOVES)
+    assert not report.ok
+    assert "group_0002" in report.findings[0].message
+
+
+def test_trajectories_beside_the_clips_are_not_passed_over_in_silence(repository, out, tmp_path):
+    for name in ("spatialvid", "trajectories"):
+        shutil.copytree(repository / "fixtures" / name, tmp_path / "mixed" / name)
+    (finding,) = pyspatial.build_controls(tmp_path / "mixed", out, moves=MOVES).findings
+    assert (finding.code, "trajectories" in finding.message) == ("not-a-source", True)
+
+
+def test_sources_are_named_from_their_common_folder_and_an_empty_one_fails(repository, out, tmp_path):
+    for name in "ab":
+        (tmp_path / name).mkdir()
+        shutil.copy(repository / "fixtures/stereo_groundtruth.txt", tmp_path / name / "poses.txt")
+    (tmp_path / "b/cut.txt").touch()
+    report = pyspatial.build_controls([tmp_path / "a", tmp_path / "b"], out, moves=MOVES)
+    assert sorted(path.name for path in (out / "camera_controls").iterdir()) == ["a_poses", "b_poses"]
+    assert not report.ok
+
+
+def test_a_changed_picture_cuts_the_video_again(out, tmp_path):
+    def paint(shade):
+        for frame in frames:
+            Image.new("RGB", (32, 32), (shade,) * 3).save(tmp_path / "in" / frame["file_path"])
+
+    (tmp_path / "in").mkdir()
+    frames = [{"file_path": f"{i}.png", "transform_matrix": np.eye(4).tolist()} for i in range(2)]
+    camera = {"w": 32, "h": 32, "fl_x": 30, "fl_y": 30, "cx": 16, "cy": 16}
+    (tmp_path / "in/walk.json").write_text(json.dumps(camera | {"frames": frames}))
+    build = partial(build_controls_many, tmp_path / "in", out, moves=MOVES, frames=2, videos=True)
+    paint(0)
+    assert [build().metrics["reused"] for _ in range(2)] == [0, 1]
+    paint(200)
+    assert build().metrics["reused"] == 0
+
+
+def test_a_check_gives_the_build_s_own_cause_for_a_skipped_source(repository, out, tmp_path):
+    root = shutil.copytree(repository / "fixtures/spatialvid", tmp_path / "in")
+    next(root.rglob("hall-turn.mp4")).unlink()
+    built = pyspatial.build_controls(root, out, moves=MOVES, videos=True)
+    checked = pyspatial.build_controls(root, out, check=True)
+    assert [finding.code for finding in checked.findings] == [finding.code for finding in built.findings] != []

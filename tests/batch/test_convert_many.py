@@ -1,4 +1,5 @@
 import shutil
+from functools import partial
 
 import numpy as np
 import pytest
@@ -82,3 +83,19 @@ def test_the_output_is_guarded(sequences, tmp_path):
     (tmp_path / "out/a/mine.txt").write_text("mine")
     assert [finding.code for finding in normalize_many(root, tmp_path / "out").findings] == ["output-in-the-way"]
     assert (tmp_path / "out/a/mine.txt").read_text() == "mine"
+
+
+def test_a_file_that_no_run_wrote_is_never_replaced(repository, tmp_path):
+    convert = partial(convert_many, repository / "fixtures/spatialvid/annotations/group_0001", tmp_path / "out", "tum")
+    assert convert().ok
+    shutil.rmtree(tmp_path / ".out.run")
+    (mine := tmp_path / "out/hall-turn.txt").write_text("my notes")
+    report = convert()
+    assert (report.metrics["passed"], report.metrics["failed"], mine.read_text()) == (1, 1, "my notes")
+
+
+def test_controls_convert_case_by_case_and_never_joined(repository, tmp_path, cli):
+    outcome = cli("convert", repository / "fixtures/controls", tmp_path / "json", "--to", "realestate10k", "--json")
+    assert outcome.json["metrics"]["passed"] == len([*(repository / "fixtures/controls").rglob("transforms.json")])
+    outcome = cli("convert", repository / "fixtures/controls_parquet", tmp_path / "joined", "--to", "tum", "--json")
+    assert set(outcome.codes) == {"many-sources"}
