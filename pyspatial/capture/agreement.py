@@ -10,6 +10,7 @@ from pyspatial.datasets.dataset import Dataset
 from pyspatial.findings import Finding, name_some
 from pyspatial.readings.depth_evidence import choose_pairs, depth_evidence, scene_test
 from pyspatial.readings.evidence import Evidence, Fit
+from pyspatial.readings.free_motion import fit_freely
 from pyspatial.readings.reading import Reading
 from pyspatial.readings.search import search, short_list
 from pyspatial.readings.verdict import explains, is_nearly_still
@@ -18,6 +19,8 @@ from pyspatial.readings.words import contrast, error_phrase, lag_phrase
 RIVAL_MARGIN = 0.25
 """A profile is wrong if a rival's errors are smaller by this log ratio. Real calibrations are a little off."""
 LAG_MARGIN = 0.05
+_LOOSE, _GROSSLY_LOOSE = (0.003, 1.6), (0.007, 2.5)
+"""The least error, and how many times that of freely fitted motion it is."""
 
 
 def judge_reading(dataset: Dataset) -> Iterator[Finding]:
@@ -41,6 +44,7 @@ def judge_reading(dataset: Dataset) -> Iterator[Finding]:
         if not explains(evidence, declared):
             message = "The camera barely moves, so depth and poses agree under almost any convention."
             yield Finding("barely-moves", "warning", message)
+        yield from _loose_poses(dataset, evidence, declared)
         return
     winner = _winner(evidence, declared, rivals)
     if evidence.beats(winner, declared, RIVAL_MARGIN) and explains(evidence, winner):
@@ -77,9 +81,26 @@ def unmeasured_pairs(dataset: Dataset, sweep: Sweep) -> Iterator[Finding]:
         yield Finding(
             "no-overlap",
             "warning",
-            f"By their poses, frames {name_some(frames.tolist())} share no view with their partners, so they were "
-            "not measured. Look for a cut, a very fast turn or wrong poses there.",
+            f"By their poses, frames {name_some(frames.tolist())} share too little depth with their partners to be "
+            "measured. Look for a cut, a very fast turn, nearly empty maps or wrong poses there.",
             frames.tolist(),
+        )
+
+
+def _loose_poses(dataset: Dataset, evidence: Evidence, declared: Fit) -> Iterator[Finding]:
+    if (error := declared.error or 0) < _LOOSE[0]:
+        return
+    free = fit_freely(evidence, declared)
+    is_loose, is_gross = (
+        error > max(least, ratio * (free.error or error)) for least, ratio in (_LOOSE, _GROSSLY_LOOSE)
+    )
+    if is_loose:
+        yield Finding(
+            "loose-poses",
+            "error" if is_gross and dataset.profile.package else "warning",
+            f"The depth agrees with itself far better under other motion than the poses give ({error_phrase(free)} "
+            f"against {error_phrase(declared)}). Check that they are the camera's own and in step with the depth, "
+            "and that the intrinsics are right.",
         )
 
 

@@ -16,7 +16,13 @@ import numpy as np
 from pyspatial.capture.agreement import judge_reading, unmeasured_pairs
 from pyspatial.capture.check_figures import capture_figures
 from pyspatial.capture.clock import clock_findings, video_rate_findings
-from pyspatial.capture.depth_quality import expected_maps, pairing_findings, quality_findings, quality_metrics
+from pyspatial.capture.depth_quality import (
+    expected_maps,
+    pairing_findings,
+    quality_findings,
+    quality_metrics,
+    video_shape_findings,
+)
 from pyspatial.capture.digests import digest_findings
 from pyspatial.capture.motion import motion_findings
 from pyspatial.capture.stretches import bad_stretches
@@ -150,6 +156,7 @@ def _open(report: Report, profile: Profile) -> tuple[list[Record] | None, Datase
 def _report_on_sweep(report: Report, dataset: Dataset, sweep: Sweep, video: VideoInfo | None, quick: bool) -> None:
     trajectory, promised = dataset.trajectory, _promised_frames(dataset.profile.package, dataset.trajectory, video)
     report.findings += clock_findings(dataset.profile, trajectory, video)
+    report.findings += video_shape_findings(dataset, video)
     report.findings += pairing_findings(dataset, promised)
     report.findings += quality_findings(dataset, sweep)
     report.findings += unmeasured_pairs(dataset, sweep)

@@ -33,7 +33,8 @@ def clock_findings(profile: Profile, trajectory: Trajectory, video: VideoInfo | 
         if stamps is None
         else (np.diff(frames) < 0) | ((np.diff(stamps) <= 0) & (np.diff(frames) > 0))
     )
-    if disordered := frames[1:][stalls].tolist():
+    is_numbered_by_name = stamps is None and profile.poses.fields and not profile.package
+    if not is_numbered_by_name and (disordered := frames[1:][stalls].tolist()):
         message = (
             f"Frames {name_some(disordered)} do not come after the row before them. Sort the poses, and drop repeats."
         )

@@ -1,7 +1,10 @@
 """What the depth maps hold, and which of them are missing, broken, blank or repeated."""
 
+from __future__ import annotations
+
+import math
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,6 +13,9 @@ from pyspatial.datasets.dataset import Dataset
 from pyspatial.findings import Finding, Severity, name_some
 from pyspatial.geometry import relative, rotation_angle
 from pyspatial.schema import Bools, Floats, Ints
+
+if TYPE_CHECKING:
+    from pyspatial.io.video import VideoInfo
 
 _CLEAR_GAP = 0.03
 """The cut behind a viewmodel is clean if no depth comes within this share of it."""
@@ -72,7 +78,8 @@ def pairing_findings(dataset: Dataset, promised_frames: Ints | None) -> Iterator
     if len(unposed := np.flatnonzero(~dataset.is_posed)):
         names = name_some([placed.files.place(index) for index in unposed[:4].tolist()], 3).partition(" and ")[0]
         message = f"{len(unposed):,} depth maps have no pose, and are left out: {names}."
-        yield Finding("unposed-depth", "error" if is_package else "warning", message, placed.frame[unposed].tolist())
+        is_fault = is_package and not dataset.profile.depth.lag_frames  # A lag leaves the maps at one end without.
+        yield Finding("unposed-depth", "error" if is_fault else "warning", message, placed.frame[unposed].tolist())
     if promised_frames is not None:
         if missing := np.setdiff1d(promised_frames, placed.frame).tolist():
             place = dataset.profile.locate(dataset.profile.depth.archive or "")
@@ -84,6 +91,16 @@ def pairing_findings(dataset: Dataset, promised_frames: Ints | None) -> Iterator
     elif (absent := expected_maps(dataset) - len(placed.files)) > 0:
         message = f"{absent:,} of {expected_maps(dataset):,} frames have no depth map, so only the rest is checked."
         yield Finding("missing-depth", "warning", message)
+
+
+def video_shape_findings(dataset: Dataset, video: VideoInfo | None) -> Iterator[Finding]:
+    width, height = dataset.size
+    if video and len(dataset) and not math.isclose(video.width * height, video.height * width, rel_tol=0.03):
+        message = (
+            f"The video is {video.width}×{video.height} and the depth {width}×{height}, so they cannot show one view "
+            "through one lens. Check that neither was cropped or stretched."
+        )
+        yield Finding("video-shape", "error" if dataset.profile.package else "warning", message)
 
 
 def expected_maps(dataset: Dataset) -> int:

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from pyspatial.capture.stray_poses import stray_findings
 from pyspatial.datasets.profile import PackageSpec, Profile, as_patterns
 from pyspatial.datasets.stored_poses import pose_files
 from pyspatial.errors import InputError
@@ -22,7 +23,7 @@ _SPEED_ROWS = 5
 def row_findings(profile: Profile, package: PackageSpec, records: list[Record], fps: float | None) -> Iterator[Finding]:
     """`fps` is the video's, where it could be read. `records` is emptied: nothing else in a check is as large."""
     path = pose_files(profile)[0]
-    rows = row_table(path, records).lazy()
+    rows = (table := row_table(path, records)).lazy()
     rate = fps or float(records[0]["fps"])
     records.clear()
     odd_rate, scales, camera, player = pl.collect_all(
@@ -48,6 +49,7 @@ def row_findings(profile: Profile, package: PackageSpec, records: list[Record], 
         if frames:
             message = f"{path}: {body}_speed contradicts the positions at frames {name_some(frames)}. Derive it anew."
             yield Finding("speed-mismatch", "warning", message, frames)
+    yield from stray_findings(path, table, package.depth_every)
     yield from _subset_findings(profile, package, path, rows)
 
 

@@ -117,8 +117,9 @@ class _Painter:
         if self._dataset.non_trainable:
             letter(image, (x, 22), "non-trainable: for inspection only", (255, 120, 120), 16)
 
-        # Inverse depth comes from a reconstruction, whose unit is its own.
-        unit = "" if self._dataset.profile.depth.kind == "inverse" else " m"
+        # Inverse depth comes from a reconstruction, whose unit is its own. So may that of an unknown layout.
+        profile = self._dataset.profile
+        unit = "" if profile.depth.kind == "inverse" or profile.name == "custom" else " m"
         steps = (1, 2, 5) if self._far > 8 * self._near else (1, 1.5, 2, 3, 4, 5, 7)
         powers = range(math.floor(math.log10(self._near)), math.ceil(math.log10(self._far)))
         values = np.array([step * 10.0**power for power in powers for step in steps], np.float32)

@@ -42,7 +42,9 @@ def bad_stretches(dataset: Dataset, sweep: Sweep) -> Iterator[Finding]:
     stretches = _join_seams(dataset, list(_stretches(sweep, is_bad, errors <= limit)), limit)
     frames = [dataset.frame[stretch.maps].tolist() for stretch in stretches]
     spans = [
-        f"{span[0]} to {span[-1]}{' (a jump in the poses)' * stretch.is_seam}" if len(span) > 1 else str(span[0])
+        f"{span[0]} to {span[-1]}{' (a jump in the poses or the depth)' * stretch.is_seam}"
+        if len(span) > 1
+        else str(span[0])
         for span, stretch in zip(frames, stretches, strict=True)
     ]
     worst = "no shared view by their poses" if is_lost.any() else f"up to {errors[is_bad].max():.2%}"

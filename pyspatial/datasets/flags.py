@@ -1,6 +1,5 @@
 """What a dataset says about its own use. No format fixes where, so the likely places are all searched."""
 
-import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,15 +7,15 @@ from pathlib import Path
 
 from pyspatial.datasets.profile import Profile
 
-_FLAG = re.compile(rb"""(non[_-]trainable|production[_-]certified)["']?\s*:\s*["']?(true|false)""", re.IGNORECASE)
+_FLAG = re.compile(rb"""(non[_-]trainable|production[_-]certified)["']?\s*[:=]\s*["']?(true|yes|1|false|no|0)\b""")
 _TAG = re.compile(
-    rb"""(?:^\s*-\s*["']?|^tags\s*:.*?[\[,\s]["']?|")non[_-]trainable["']?\s*(?:[],#}]|$)""",
-    re.IGNORECASE | re.MULTILINE,
+    rb"""(?:^\s*(?:-\s*)?["']?|[\[,]\s*["']?|^tags\s*:\s*["']?|")non[_-]trainable["']?\s*(?:[],#}]|$)""", re.MULTILINE
 )
 """The word as a value, in YAML or JSON."""
 _FRONT_MATTER = re.compile(rb"\A\W*?---[ \t\r]*\n(.*?)^---", re.DOTALL | re.MULTILINE)
-_SEARCHED_BYTES = 1 << 20
+_SEARCHED_BYTES, _COMMENT_BYTES = 1 << 20, 1 << 12
 _SEARCHED_FILES = 64
+"""Of the JSON files beside the data, which may be one for each frame. Those without a number come first."""
 
 
 @dataclass(frozen=True)
@@ -30,27 +29,30 @@ class Flags:
 def find_flags(profile: Profile) -> Flags:
     non_trainable = [] if profile.non_trainable is None else [profile.non_trainable]
     certified: list[bool] = []
-    for text in _texts(profile.root.absolute()):
+    for text in _texts(profile):
         # Searching for a plain word first is many times faster than the patterns are.
         if b"trainable" not in (lower := text.lower()) and b"certified" not in lower:
             continue
-        non_trainable += [True] if _TAG.search(text) else []
+        non_trainable += [True] if _TAG.search(lower) else []
         for name, value in _FLAG.findall(lower):
-            (non_trainable if name.startswith(b"non") else certified).append(value == b"true")
+            (non_trainable if name.startswith(b"non") else certified).append(value in (b"true", b"yes", b"1"))
     return Flags(max(non_trainable, default=None), min(certified, default=None))
 
 
-def _texts(root: Path) -> Iterator[bytes]:
-    """The JSON files of the package and its QC folder, and the front matter of the README of its dataset."""
-    for folder_files in (root.glob("*.json"), root.glob("[Qq][Cc]/**/*.json")):
-        yield from map(_start_of, itertools.islice(folder_files, _SEARCHED_FILES))
+def _texts(profile: Profile) -> Iterator[bytes]:
+    """The package's own files and its QC folder's, and the front matter of the README of its dataset."""
+    root = profile.root.absolute()
+    beside = sorted(root.glob("*.json"), key=lambda path: (any(map(str.isdigit, path.name)), path.name))
+    yield from map(_start_of, (*beside[:_SEARCHED_FILES], *root.glob("[Qq][Cc]/**/*.json"), root / "profile.toml"))
+    if not profile.poses.one_per_file:
+        yield from (_start_of(path, _COMMENT_BYTES) for path in profile.find(profile.poses.path)[:1])
     for folder in (root, *root.resolve().parents[:2]):
         if matter := _FRONT_MATTER.match(_start_of(folder / "README.md")):
             yield matter[1]
 
 
-def _start_of(path: Path) -> bytes:
+def _start_of(path: Path, count: int = _SEARCHED_BYTES) -> bytes:
     if not path.is_file():
         return b""
     with path.open("rb") as file:
-        return file.read(_SEARCHED_BYTES)
+        return file.read(count).replace(b"\0", b"")  # Which makes UTF-16 searchable too.

@@ -134,7 +134,7 @@ def _assemble(
         refuse(np.flatnonzero(off_unit), "the quaternion is not of length 1", "not-rigid")
     else:
         flat = parts["matrix4x4"] if "matrix4x4" in parts else parts["matrix3x4"]
-        count = len(flat)
+        count, flat = len(flat), np.where(flat.any(axis=1, keepdims=True), flat, np.nan)  # Zeros stand for a lost pose.
         matrices = flat.reshape(count, 4, -1).transpose(0, 2, 1) if spec.column_major else flat.reshape(count, -1, 4)
         rotation, translation = matrices[:, :3, :3], matrices[:, :3, 3]
         off_row = np.abs(matrices[:, 3:] - [0, 0, 0, 1]).max(axis=(1, 2), initial=0)

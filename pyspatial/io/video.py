@@ -28,7 +28,7 @@ class VideoInfo:
 
 
 def probe_video(path: Path) -> VideoInfo:
-    """Size, rate and clock, from the packets alone: nothing is decoded."""
+    """Size, rate and clock, from the packets alone: nothing is decoded, but each must begin as a frame does."""
     with _video_stream(path) as (container, stream):
         ticks, _ = _packet_ticks(container, stream)
         rate = stream.guessed_rate or stream.average_rate
@@ -126,12 +126,24 @@ def _use_threads(stream: av.VideoStream) -> None:
 
 def _packet_ticks(container: av.container.InputContainer, stream: av.VideoStream) -> tuple[Ints, Bools]:
     """When each frame is shown, in order, and whether it is a keyframe."""
-    packets = (packet for packet in container.demux(stream) if packet.size and not packet.is_discard)
+    packets = (packet for packet in _whole_packets(container, stream) if not packet.is_discard)
     frames = sorted(((packet.dts or 0) if packet.pts is None else packet.pts, packet.is_keyframe) for packet in packets)
     if not frames:
         raise ValueError("it has no frames")
     ticks, is_key = np.array(frames, np.int64).T
     return ticks, is_key > 0
+
+
+def _whole_packets(
+    container: av.container.InputContainer, stream: av.VideoStream
+) -> Iterator["av.Packet[av.VideoStream]"]:
+    """In MP4 and Matroska, an H.264 or HEVC packet begins with the length of its first unit."""
+    header, place = stream.codec_context.extradata or b"", {"h264": 4, "hevc": 21}.get(stream.codec_context.name)
+    length_bytes = header[place] % 4 + 1 if place and header[:1] == b"\1" and len(header) > place else 0
+    for number, packet in enumerate(packet for packet in container.demux(stream) if packet.size):
+        if length_bytes and not 0 < int.from_bytes(memoryview(packet)[:length_bytes], "big") < packet.size:
+            raise ValueError(f"its data is damaged near frame {number}")
+        yield packet
 
 
 @contextmanager

@@ -70,7 +70,10 @@ def choose_pairs(dataset: Dataset) -> list[MapPair]:
 def wider_pairs(dataset: Dataset, pairs: list[MapPair], reading: Reading) -> list[MapPair]:
     """For each anchor, the longest baseline that still overlaps under a first reading. Scale shows best there."""
     world_from_cam = reading.convention.to_world_from_cam(dataset.camera.poses)
-    poses = dataset.timeline.poses_at(world_from_cam, dataset.ticks)
+    # With its lag, so that no partner lies past the end of the poses, where it would count against that lag.
+    poses = dataset.timeline.poses_at(
+        world_from_cam, dataset.ticks + round(reading.lag * dataset.timeline.ticks_per_unit)
+    )
     anchors, partners = {pair.frames[0]: pair for pair in pairs}, {}
     for a, pair in anchors.items():
         if not len(values := pair.coarse_a[pair.coarse_a > 0]):
@@ -79,7 +82,7 @@ def wider_pairs(dataset: Dataset, pairs: list[MapPair], reading: Reading) -> lis
         nearby = np.arange(max(a - _GAPS[-1], 0), min(a + _GAPS[-1] + 1, len(poses)))
         baselines = np.linalg.norm(poses[nearby, :3] - poses[a, :3], axis=1)
         overlaps = (turn_rad(poses[a], poses[nearby]) < MAX_TURN_RAD * 0.7) & (baselines < 0.3 * distance)
-        partners[a] = int(nearby[np.where(overlaps, baselines, -1).argmax()])
+        partners[a] = int(nearby[np.where(overlaps, baselines, -1).argmax()]) if overlaps.any() else a
     maps, known = _read(dataset, partners.values()), {pair.frames for pair in pairs}
     return [
         replace(anchors[a], frames=(a, b), map_b=maps[b])

@@ -41,7 +41,7 @@ def report_inquiry(inquiry: Inquiry, path: Path) -> Report:
         "reading": None,
         "ties": [],
         "rivals": [],
-        "open": [],
+        "open": open_points(inquiry),
         "numpy": None,
     }
     report.findings += _findings(inquiry)
@@ -53,7 +53,6 @@ def report_inquiry(inquiry: Inquiry, path: Path) -> Report:
         "reading": _as_dict(inquiry, best) | _special_values(inquiry),
         "ties": [_as_dict(inquiry, fit, best.reading) for fit in judgement.ties],
         "rivals": [_as_dict(inquiry, fit, best.reading) for fit in judgement.rivals],
-        "open": open_points(inquiry),
     }
     if judgement.verdict != "inconsistent":
         report.details["numpy"] = "\n".join(numpy_lines(inquiry.profile, best.reading.convention, inquiry.camera.poses))
@@ -181,7 +180,7 @@ def _why_ambiguous(inquiry: Inquiry, judgement: Judgement) -> str:
     if not judgement.ties:
         return f"The data does not settle: {points}. It takes {_TRAVEL}."
     count = len(judgement.ties)
-    scale = "" if judgement.scale_shows else " Turning alone cannot show scale."
+    scale = "" if judgement.scale_shows else " Turning alone, or too little travel, cannot show scale."
     others = f"{count} other readings fit" if count > 1 else "1 other reading fits"
     return f"{others} as well, which leaves open: {points}.{scale} It takes {_SIDESTEP} to part them."
 

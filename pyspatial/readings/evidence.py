@@ -78,7 +78,8 @@ class Evidence:
         self._motions: dict[tuple[PoseConvention, float], Floats] = {}
 
         self.pair_of_point = np.repeat(np.arange(len(pairs)), [len(pair.points) for pair in pairs])
-        u, v, _ = np.concatenate([pair.points for pair in pairs]).T
+        u, v, values = np.concatenate([pair.points for pair in pairs]).T
+        self.usual_value = float(np.median(values))
         self._patch_of_point = 4 * self.pair_of_point + 2 * (u > size[0] / 2) + (v > size[1] / 2)
 
     def motion(self, reading: Reading) -> Floats:
@@ -87,7 +88,10 @@ class Evidence:
         if base not in self._poses:
             self._poses[base] = base.to_world_from_cam(self._stored)
         if (base, reading.lag) not in self._motions:
-            ticks = self._ticks.ravel() + round(reading.lag * self._timeline.ticks_per_unit)
+            # A pair that a lag would push past the end of the poses stops there. Lost, it would count against the lag.
+            first, last = self._timeline.pose_ticks[[0, -1]]
+            room = first - self._ticks.min(axis=1), last - self._ticks.max(axis=1)
+            ticks = (self._ticks + np.clip(round(reading.lag * self._timeline.ticks_per_unit), *room)[:, None]).ravel()
             poses = self._timeline.poses_at(self._poses[base], ticks).reshape(-1, 2, 7)
             self._motions[base, reading.lag] = pose_to_matrix(relative(poses[:, 1], poses[:, 0]))[:, :3]
         axes = _axes_matrix(reading.convention.camera_axes)

@@ -12,7 +12,7 @@ from pyspatial.datasets.frame_files import name_numbers
 from pyspatial.datasets.profile import DepthSpec, Profile
 from pyspatial.datasets.profile_poses import StoredCamera, read_stored_camera
 from pyspatial.datasets.timeline import TICKS_PER_FRAME, Timeline, make_timeline
-from pyspatial.errors import InputError
+from pyspatial.errors import DataError, InputError
 from pyspatial.readings.depth_evidence import choose_pairs, depth_evidence, scene_test, wider_pairs
 from pyspatial.readings.special_values import SpecialValues, find_special_values
 from pyspatial.readings.track_evidence import Pictures, track_evidence
@@ -48,6 +48,12 @@ def _from_depth(dataset: Dataset) -> Inquiry:
     inquiry = Inquiry(dataset.profile, dataset.camera, dataset.timeline.unit, 0, None)
     if not (pairs := choose_pairs(dataset)):
         return inquiry
+    if not any((pair.map_b > 0).any() for pair in pairs) and any((pair.map_b < 0).any() for pair in pairs):
+        raise DataError(
+            f"{dataset.files.place(pairs[0].frames[1])}: its depth is negative, as OpenGL's view-space Z is, and so "
+            "is that of the other maps. Save them with the sign turned.",
+            "negative-depth",
+        )
     special = find_special_values(pairs, dataset.profile.depth.invalid)
     is_scene = scene_test(special.stored_spec())
     if (evidence := depth_evidence(dataset, pairs, is_scene)) is None:

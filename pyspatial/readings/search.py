@@ -177,11 +177,14 @@ def _factors_to_try(evidence: Evidence, like: Reading, motions: Floats) -> Float
     """(R, S) translation factors, from a baseline that is lost in the scene to one larger than it."""
     if like.kind is None:
         return np.ones((len(motions), 1))
-    value = float(np.median(np.concatenate([pair.points[:, 2] for pair in evidence.pairs])))
     lengths = np.nan_to_num(np.linalg.norm(motions[..., 3], axis=-1))
     typical = np.sort(lengths, axis=1)[:, lengths.shape[1] * 3 // 4]
-    distance = 1 / value if like.kind == "inverse" else value
-    return _BASELINES * distance / np.where(typical > 1e-12, typical, 1.0)[:, None]
+    distance = 1 / evidence.usual_value if like.kind == "inverse" else evidence.usual_value
+    factors = _BASELINES * distance / np.where(typical > 1e-12, typical, 1.0)[:, None]
+    # Where many readings fit loosely, the true one's narrow peak would lose to them between two steps.
+    usual, (least, most) = np.power(USUAL_SCALES[:5], -1 if like.kind == "inverse" else 1), factors[0, [0, -1]]
+    usual = usual[(least < usual) & (usual < most)]
+    return np.hstack([factors, np.tile(usual, (len(factors), 1))])
 
 
 def _with_factor(reading: Reading, factor: float) -> Reading:
@@ -214,6 +217,13 @@ def _snapped(evidence: Evidence, reading: Reading) -> Reading:
     if is_exact or (is_close and not evidence.beats(evidence.fit(reading), evidence.fit(usual))):
         return usual
     return replace(reading, scale=float(f"{reading.scale:.4g}"))
+
+
+def at_usual_scale(evidence: Evidence, reading: Reading) -> Fit:
+    """With a lag if that helps, as a free scale can hide one."""
+    usual = replace(reading, scale=nearest_usual_scale(reading.scale))
+    plain, lagged = evidence.fit(usual), evidence.fit(_best_lag(evidence, usual))
+    return lagged if evidence.beats(lagged, plain, CLEAR_GAIN / 2) else plain
 
 
 def nearest_usual_scale(scale: float) -> float:

@@ -9,7 +9,7 @@ from pyspatial.datasets.conventions import StoredPoses
 from pyspatial.geometry import pose_to_matrix, relative
 from pyspatial.readings.evidence import CLEAR_GAIN, MAX_LAG, Evidence, Fit
 from pyspatial.readings.reading import USUAL_SCALES, Reading
-from pyspatial.readings.search import best_negated, search
+from pyspatial.readings.search import at_usual_scale, best_negated, search
 
 Verdict = Literal["resolved", "ambiguous", "inconsistent"]
 
@@ -19,6 +19,7 @@ _EXPLAINED_GAIN = np.log(3)
 """A pair is explained if the error of its points in view is this far below the unmoved error."""
 _EXPLAINED_SHARE = 0.6
 _ODD_MARGIN = 0.3
+_NEW_UNIT_MARGIN = 0.5
 _LOOSE_ERROR = 0.007
 _LOOSE_TRACKS = 0.002
 """As a share of the picture's longer side."""
@@ -76,6 +77,14 @@ def judge(evidence: Evidence, stored: StoredPoses, has_depth: bool, known_lag: f
     scale_shows = not has_depth or _scale_shows(evidence, best)
     if not scale_shows:
         best = _with_likeliest_scale(evidence, best)
+    # Poses that are themselves estimates can be a fifth short over a few frames, which is no unit of depth.
+    usual = at_usual_scale(evidence, best.reading) if best.reading.scale not in USUAL_SCALES else best
+    if (
+        usual is not best
+        and _is_near(usual.reading, best.reading)
+        and not evidence.beats(best, usual, _NEW_UNIT_MARGIN)
+    ):
+        best, scale_shows = usual, scale_shows and not evidence.beats(best, usual)
 
     # A lag at the end of the searched range is not the true one, which lies beyond.
     is_explained = explains(evidence, tied[0]) and abs(best.reading.lag) < MAX_LAG[evidence.unit]
@@ -126,6 +135,10 @@ def _margin(leader: Reading, rival: Reading) -> float:
     return _ODD_MARGIN if oddities(leader) > oddities(rival) else CLEAR_GAIN
 
 
+def _is_near(first: Reading, second: Reading) -> bool:
+    return 1 / SCALE_RESOLUTION < first.scale / second.scale < SCALE_RESOLUTION
+
+
 def _scale_shows(evidence: Evidence, fit: Fit) -> bool:
     others = (replace(fit.reading, scale=fit.reading.scale * SCALE_RESOLUTION**power) for power in (-1, 1))
     return all(evidence.beats(fit, evidence.fit(other)) for other in others)
@@ -133,7 +146,7 @@ def _scale_shows(evidence: Evidence, fit: Fit) -> bool:
 
 def _with_likeliest_scale(evidence: Evidence, fit: Fit) -> Fit:
     """Of the usual scales that fit as well, the one that puts the scene nearest to a few metres away."""
-    value = float(np.median(np.concatenate([pair.points[:, 2] for pair in evidence.pairs])))
+    value = evidence.usual_value
     wanted = value * 2.5 if fit.reading.kind == "inverse" else value / 2.5
     usual = (replace(fit.reading, scale=s) for s in sorted(USUAL_SCALES[:5], key=lambda s: abs(np.log(s / wanted))))
     return next((other for other in map(evidence.fit, usual) if not evidence.beats(fit, other)), fit)

@@ -8,6 +8,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import pyspatial as ps
+from pyspatial.io.video import video_writer
 
 
 def errors(report):
@@ -157,7 +158,7 @@ def test_a_stretch_that_shares_no_view_or_is_moved_as_one_piece_is_named(package
 
 def test_a_jump_in_the_poses_is_pinned_between_two_maps(package):
     package.edit_rows(lambda row: shift(row, [0, 0.3, 0]) if row["frame"] >= 100 else None)
-    assert "98 to 100 (a jump in the poses)" in errors(ps.check(package.path))["bad-stretch"].message
+    assert "98 to 100 (a jump in the poses" in errors(ps.check(package.path))["bad-stretch"].message
 
 
 def test_a_lag_beyond_the_searched_range_is_not_given_as_exact(package):
@@ -337,3 +338,41 @@ def test_the_page_shows_the_table_the_plots_and_the_worst_pairs(package, cli, tm
     assert cli("check", package.path, "--report", tmp_path / "r.html").status == 1
     page = (tmp_path / "r.html").read_text()
     assert all(text in page for text in ("Elevation range", "consistency over time", "from above", "Where frames 1"))
+
+
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [
+        ("camera_position", [0, 0, 0]),
+        ("camera_rotation_quaternion", [1, 0, 0, 0]),
+        ("camera_intrinsics", {"fx": 900, "fy": 900, "cx": 240, "cy": 135}),
+    ],
+)
+def test_rows_without_depth_are_held_against_their_neighbours(package, field, value):
+    package.edit_rows(lambda row: row.update({field: value} if row["frame"] % 2 else {}))
+    assert errors(ps.check(package.path))["stray-pose"].frames == list(range(1, 240, 2))
+
+
+def test_a_tilted_mount_is_no_pass(package):
+    def tilt(row):
+        turn = Rotation.from_euler("x", 5, degrees=True) * Rotation.from_quat(row["camera_rotation_quaternion"])
+        row["camera_rotation_quaternion"] = turn.as_quat().tolist()
+
+    package.edit_rows(tilt)
+    assert list(errors(ps.check(package.path))) == ["loose-poses"]
+
+
+def test_a_video_with_a_hole_is_named(package):
+    data = bytearray((video := package.path / "video.mp4").read_bytes())
+    data[len(data) // 3 : len(data) // 2] = bytes(len(data) // 2 - len(data) // 3)
+    video.write_bytes(data)
+    package.seal()
+    assert "video.mp4" in errors(ps.check(package.path))["unreadable"].message
+
+
+def test_a_video_of_another_shape_than_the_depth(package):
+    with video_writer(package.path / "video.mp4", (64, 64), 30) as write:
+        for _ in range(240):
+            write(np.zeros((64, 64, 3), np.uint8))
+    package.seal()
+    assert list(errors(ps.check(package.path))) == ["video-shape"]

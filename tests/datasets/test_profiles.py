@@ -269,6 +269,8 @@ def test_scan_capture_is_in_one_right_handed_world(repository):
         ("data/p/QC/manifest.json", '{"flags": {"non_trainable": true}}'),
         ("data/p/QC/manifest.json", '{"flags": ["sample", "non_trainable"]}'),
         ("data/p/systeminfo.json", '{"non_trainable": true}'),
+        ("data/p/QC/manifest.json", "\0".join('{"non_trainable": 1}')),
+        ("README.md", "---\ntags:\n  [depth,\n   non-trainable]\n---\n"),
     ],
 )
 def test_non_trainable_data_opens_only_for_inspection(repository, tmp_path, name, text):

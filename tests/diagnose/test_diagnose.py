@@ -282,3 +282,43 @@ def test_real_pictures_as_a_glob(real_data):
     folder = real_data / "rgbd" / "tartanair_v2"
     report = ps.diagnose(poses=folder / "pose_lcam_front.txt", video=folder / "image_*" / "*.png", intrinsics=[320] * 4)
     assert (report.details["verdict"], report.details["reading"]["camera_axes"]) == ("resolved", "forward right down")
+
+
+def seven_scenes_subset(real_data, folder, frames, lag=0):
+    source = real_data / "rgbd" / "7scenes"
+    shutil.copy(source / "camera-intrinsics.txt", folder)
+    for frame in frames:
+        shutil.copy(source / f"frame-{frame:06}.depth.png", folder)
+        shutil.copy(source / f"frame-{frame + lag:06}.pose.txt", folder / f"frame-{frame:06}.pose.txt")
+    return ps.diagnose(folder).details["reading"]
+
+
+def test_poses_that_fall_short_over_a_few_frames_are_no_new_unit(real_data, tmp_path):
+    assert seven_scenes_subset(real_data, tmp_path, range(175, 190))["depth_scale"] == 1000
+
+
+@pytest.mark.parametrize("lag", [-5, 2, 4])
+def test_a_lag_in_real_data_is_not_taken_for_a_scale(real_data, tmp_path, lag):
+    reading = seven_scenes_subset(real_data, tmp_path, range(150 + max(-lag, 0), 200 - max(lag, 0)), lag)
+    assert (reading["depth_scale"], reading["lag_frames"]) == pytest.approx((1000, -lag), abs=0.5)
+
+
+def test_zero_matrices_are_lost_poses(tmp_path):
+    arguments = store_plainly(scene := room(), tmp_path)
+    scene.world_from_cam[[3, 17]] = 0
+    np.savetxt(tmp_path / "poses.txt", scene.world_from_cam.reshape(-1, 16))
+    assert ps.diagnose(**arguments).details["verdict"] == "resolved"
+
+
+def test_negative_depth_is_named(tmp_path):
+    arguments = store_plainly(scene := room(), tmp_path)
+    np.save(tmp_path / "negative.npy", -scene.depth)
+    with pytest.raises(ps.DataError, match="negative"):
+        ps.diagnose(**arguments | {"depth": tmp_path / "negative.npy"})
+
+
+def test_the_flag_above_bare_poses_travels_into_their_profile(tmp_path):
+    arguments = store_plainly(room(), tmp_path / "data")
+    (poses := Path(arguments["poses"])).write_text("# non_trainable: true\n" + poses.read_text())
+    ps.diagnose(**arguments, write=tmp_path / "p.toml")
+    assert ps.open_dataset(tmp_path / "p.toml", inspect_only=True).non_trainable

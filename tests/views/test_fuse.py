@@ -128,7 +128,9 @@ def test_any_number_of_threads_writes_the_same_bytes(capture, tmp_path):
     assert (tmp_path / "1.ply").read_bytes() == (tmp_path / "5.ply").read_bytes()
 
 
-def test_an_interrupt_ends_a_long_pass():
+def test_an_interrupt_ends_a_long_pass(request):
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job ignores it.
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, earlier))
     count, steps = 200_000, []
     maps, poses = wall_maps(count), np.tile(STILL, (count, 1))
 
