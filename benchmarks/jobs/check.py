@@ -19,6 +19,8 @@ from benchmarks.inputs import capture
 from scripts import make_capture
 
 PEER = [sys.executable, Path(__file__).parents[1] / "peers/check.py"]
+EMPTY_CHECK = "import av, numpy, polars, typer\ndef check(cores: int = 1): pass\ntyper.run(check)"
+"""typer imports more once it parses an option."""
 PNG_FRAMES = {"small": 50, "large": 1_000, "tenfold": 10_000}
 
 
@@ -63,15 +65,11 @@ def same_consistency(ours: str, theirs: str) -> bool:
     )
 
 
-def importing(modules: str) -> tuple[str, list[str]]:
-    return f"importing {modules}", [sys.executable, "-c", f"import {modules}"]
-
-
 def cases(size: Size, scratch: Path) -> Iterator[Case]:
     package, pngs = capture(size, scratch), noisy_pngs(size, scratch)
     label = f"{len(ps.open_dataset(package)):,} EXR maps"
     is_small = size == "small"
-    floor = importing("av, numpy, polars, typer") if is_small else ("hash and inflate", [*PEER, "floor", package])
+    floor = ("its imports", [sys.executable, "-c", EMPTY_CHECK]) if is_small else ("hash and inflate", [*PEER, "floor", package])
     peers = {"OpenEXR + numba": [*PEER, "capture", package]}
     yield Case("check", f"capture, {label}", [PYSPATIAL, "check", package, "--json"], peers, same_consistency, floor)
     if size == "large":
@@ -86,4 +84,4 @@ def cases(size: Size, scratch: Path) -> Iterator[Case]:
     yield Case("check --quick", f"capture, {label}", [PYSPATIAL, "check", package, "--quick"])
     yield Case("diagnose", f"capture, {label}", [PYSPATIAL, "diagnose", package])
     if is_small:
-        yield Case("--help", "", [PYSPATIAL, "--help"], floor=importing("typer"))
+        yield Case("--help", "", [PYSPATIAL, "--help"], floor=("importing typer", [sys.executable, "-c", "import typer"]))

@@ -17,4 +17,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports and parsed rows make many objects and no cycles, so most collections would find nothing.
     gc.set_threshold(200_000)
-    app(prog_name="pyspatial")
+    try:
+        app(prog_name="pyspatial")
+    finally:
+        gc.freeze()  # Nor need the collections at exit walk all that was imported.
