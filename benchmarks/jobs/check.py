@@ -69,7 +69,11 @@ def cases(size: Size, scratch: Path) -> Iterator[Case]:
     package, pngs = capture(size, scratch), noisy_pngs(size, scratch)
     label = f"{len(ps.open_dataset(package)):,} EXR maps"
     is_small = size == "small"
-    floor = ("its imports", [sys.executable, "-c", EMPTY_CHECK]) if is_small else ("hash and inflate", [*PEER, "floor", package])
+    floor = (
+        ("its imports", [sys.executable, "-c", EMPTY_CHECK])
+        if is_small
+        else ("hash and inflate", [*PEER, "floor", package])
+    )
     peers = {"OpenEXR + numba": [*PEER, "capture", package]}
     yield Case("check", f"capture, {label}", [PYSPATIAL, "check", package, "--json"], peers, same_consistency, floor)
     if size == "large":
@@ -84,4 +88,6 @@ def cases(size: Size, scratch: Path) -> Iterator[Case]:
     yield Case("check --quick", f"capture, {label}", [PYSPATIAL, "check", package, "--quick"])
     yield Case("diagnose", f"capture, {label}", [PYSPATIAL, "diagnose", package])
     if is_small:
-        yield Case("--help", "", [PYSPATIAL, "--help"], floor=("importing typer", [sys.executable, "-c", "import typer"]))
+        yield Case(
+            "--help", "", [PYSPATIAL, "--help"], floor=("importing typer", [sys.executable, "-c", "import typer"])
+        )

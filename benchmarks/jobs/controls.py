@@ -16,7 +16,6 @@ from benchmarks.harness import PYSPATIAL, Case, Size
 from benchmarks.inputs import capture
 from benchmarks.peers import controls_build, controls_kernels
 from pyspatial.controls.recipe import choose_specs
-from pyspatial.controls.views import warp_frame
 from scripts import make_capture
 
 
@@ -121,7 +120,7 @@ def warp_case(width: int, height: int) -> Case:
     return Case(
         "warp_frame",
         f"12 views of {width}×{height}",
-        lambda: warp_frame(rgb, depth, lens, poses),
+        lambda: pyspatial.warp_frame(rgb, depth, lens, poses),
         {"numba splat": splat},
         agree,
     )
@@ -131,7 +130,9 @@ def warp_command_case(package: Path, root: Path) -> Case:
     pyspatial.build_controls(package, root / "controls", moves=["orbit_left", "push_in"])
     return Case(
         "controls warp",
-        "2 cases of 81 frames, {}×{}".format(*pyspatial.open_dataset(package)[0].depth.shape[::-1]),
+        "2 cases of 81 frames, {}×{}".format(
+            *pyspatial.scan_capture(package).select("width", "height").collect().row(0)
+        ),
         [PYSPATIAL, "controls", "warp", root / "controls", package, "--out", root / "warps"],
         reset=partial(shutil.rmtree, root / "warps", True),
     )

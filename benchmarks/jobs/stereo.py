@@ -39,8 +39,11 @@ def make_sequence(root: Path, pairs: int, imu_rows: int, *, compressed: bool) ->
     for side in ("left", "right"):
         (root / "source" / side).mkdir(parents=True, exist_ok=True)
         names = [f"source/{side}/{frame}.png" for frame in range(pairs)]
-        for name in names:
-            cv2.imwrite(str(root / name), next(frames), [] if compressed else [cv2.IMWRITE_PNG_COMPRESSION, 0])
+        for frame, name in enumerate(names):
+            if compressed or frame < PAIRS["large"]:
+                cv2.imwrite(str(root / name), next(frames), [] if compressed else [cv2.IMWRITE_PNG_COMPRESSION, 0])
+            else:  # Which spares 19 GB of disk.
+                (root / name).hardlink_to(root / names[frame % PAIRS["large"]])
         index = {"timestamp_ns": make_stereo.START_NS + np.arange(pairs) * 50_000_000, "source_path": names}
         pl.DataFrame(index).write_csv(root / f"{side}_frames.csv")
     write_imu(root / "imu_samples.csv", np.arange(imu_rows) * max(span_ns // imu_rows, 1_000_000))

@@ -35,4 +35,4 @@ def copy_frames(pairs: pl.DataFrame, folders: Sequence[Path], *, link: bool) -> 
             _native.copy_files(sources, targets, link, advance)
         except OSError as error:
             remedy = "Hard links need one file system: leave out --link" if link else "Check permissions and free space"
-            raise InputError(f"{error}. {remedy}.", "system-error") from error
+            raise InputError(f"Cannot {'link' if link else 'copy'} {error}. {remedy}.", "system-error") from error
