@@ -145,6 +145,11 @@ def hidden_workspace(destination: Path) -> Iterator[Path]:
             shutil.rmtree(workspace, ignore_errors=True)
 
 
+def state_folder(out: Path) -> Path:
+    """Where a run keeps its journal: beside its output, so that the output is the same however it came about."""
+    return out.with_name(f".{out.name}.run")
+
+
 def _error_number(error: Exception) -> int | None:
     """polars wraps the system's errors in its own, and forgets the number of one in a Parquet footer."""
     if wrapped := re.search(r"\(os error (\d+)\)", str(error)):

@@ -131,7 +131,7 @@ def warp_command_case(package: Path, root: Path) -> Case:
     return Case(
         "controls warp",
         "2 cases of 81 frames, {}×{}".format(
-            *pyspatial.scan_capture(package).select("width", "height").collect().row(0)
+            *pyspatial.scan_controls(root / "controls").select("width", "height").collect().row(0)
         ),
         [PYSPATIAL, "controls", "warp", root / "controls", package, "--out", root / "warps"],
         reset=partial(shutil.rmtree, root / "warps", True),

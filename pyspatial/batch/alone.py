@@ -9,6 +9,7 @@ from typing import Any
 from pyspatial.batch.discovery import KIND_BY_TARGET, Finder, Item, list_roots
 from pyspatial.errors import InputError, PyspatialError
 from pyspatial.findings import Finding, Report
+from pyspatial.output import state_folder
 
 _BUILT_AT_ONCE = 256
 
@@ -57,11 +58,6 @@ def builds_at_once(roots: Sequence[Path], out: Path, options: Mapping[str, Any],
     source_format = options["source_format"] and options["source_format"].lower()
     found = list(islice(list_sources(roots, Settings(source_format=source_format)), most + 1))
     return len(found) <= most and (not as_run or [source.path for source in found] == list(roots))
-
-
-def state_folder(out: Path) -> Path:
-    """Where a run keeps its journal: beside its output, so that the output is the same however it came about."""
-    return out.with_name(f".{out.name}.run")
 
 
 def run_alone(work: Callable[[], Report], path: Path, results: Path | None, out: Path | None = None) -> Report:

@@ -22,6 +22,7 @@ from pyspatial.batch.journal import Journal, Summary
 from pyspatial.batch.running import Run, job_key
 from pyspatial.batch.stamps import digest, stamp_clip_row, stamp_files, stamp_item
 from pyspatial.controls.build import choose_recipe, require_sources
+from pyspatial.controls.cases import read_source
 from pyspatial.controls.recipe import Recipe
 from pyspatial.controls.sources import Source, list_sources
 from pyspatial.controls.verify import draw_sources
@@ -188,7 +189,8 @@ def _stamp_input(recipe: Recipe, item: Item) -> str:
         from pyspatial.controls.footage import named_pictures
 
         with suppress(PyspatialError):  # The work itself says what is wrong.
-            return stamp_files(named_pictures(_as_source(item), recipe.settings), stamp_item(item.path))
+            source = _as_source(item)
+            return stamp_files(named_pictures(source, read_source(source, recipe.settings)), stamp_item(item.path))
     return stamp_item(item.path)
 
 

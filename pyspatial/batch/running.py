@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pyspatial import __version__
-from pyspatial.batch.alone import state_folder
 from pyspatial.batch.discovery import Item
 from pyspatial.batch.job import Job, Outcome
 from pyspatial.batch.journal import Journal, open_journal
@@ -19,7 +18,7 @@ from pyspatial.batch.stamps import digest
 from pyspatial.batch.workers import crash
 from pyspatial.errors import InputError, PyspatialError, reading
 from pyspatial.findings import Report
-from pyspatial.output import exclusive, hidden_workspace, refuse_overlap
+from pyspatial.output import exclusive, hidden_workspace, refuse_overlap, state_folder
 from pyspatial.progress import track
 from pyspatial.schema import StrPath
 

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from pyspatial.controls.cases import read_source
 from pyspatial.controls.recipe import Settings
 from pyspatial.controls.sources import Source
 from pyspatial.datasets.colour import picture_paths, read_picture
@@ -115,10 +114,9 @@ def _read_pictures(
     return (read_picture(path, size) for frame in frames if (path := paths[frame]))
 
 
-def named_pictures(source: Source, settings: Settings) -> list[Path]:
+def named_pictures(source: Source, trajectory: Trajectory) -> list[Path]:
     """The pictures that a reconstruction names, which may lie outside it."""
-    names = read_source(source, settings).image or ()
-    return [path for name in names if (path := _find_image(source.path, name))]
+    return [path for name in trajectory.image or () if (path := _find_image(source.path, name))]
 
 
 def _find_image(reconstruction: Path, name: str) -> Path | None:

@@ -100,7 +100,7 @@ def test_many_paths_are_built_and_checked(cli, clips, out, tmp_path):
 def test_the_command_keeps_a_journal_only_for_a_long_build(cli, clips, out, monkeypatch):
     command = ("controls", "build", clips(3), "--out", out, "--moves", "pan_left")
     assert cli(*command).status == 0
-    assert not alone.state_folder(out).exists()
+    assert not out.with_name(".out.run").exists()
     monkeypatch.setattr(alone, "_BUILT_AT_ONCE", 2)
     assert [cli(*command, "--json").json["metrics"]["reused"] for _ in range(2)] == [0, 3]
 
