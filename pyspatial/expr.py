@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from pyspatial import geometry
-from pyspatial.columns import Groups, Tracks, as_array, as_clock, as_ns, map_groups, map_rows
+from pyspatial.columns import Groups, Tracks, as_array, as_clock, as_column, as_ns, map_groups, map_rows
 from pyspatial.errors import InputError
 from pyspatial.schema import NS_PER_S, Floats, Poses, pose_dtype
 
@@ -140,7 +140,13 @@ def _distance(before: Poses, after: Poses) -> Floats:
 
 
 def _rate(change: Callable[[Poses, Poses], Floats], world_from_cam: Column, timestamp_ns: Column) -> pl.Expr:
-    pose = _column(world_from_cam)
+    def changes(groups: Groups) -> pl.Series:
+        poses = geometry.as_poses(as_array(groups.values))
+        steps = np.empty(len(poses))
+        steps[1:] = change(poses[:-1], poses[1:])
+        steps[(groups.lengths.cumsum() - groups.lengths)[groups.lengths > 0]] = np.nan
+        return groups.refold(as_column(steps))
+
     step_ns = _column(timestamp_ns).map_batches(as_clock, pl.Int64, is_elementwise=True).diff()
     step_s = pl.when(step_ns > 0).then(step_ns / NS_PER_S)
-    return map_rows(change, [pose.shift(), pose], pl.Float64()) / step_s
+    return map_groups(changes, [_column(world_from_cam)], pl.List(pl.Float64)).explode() / step_s
