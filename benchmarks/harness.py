@@ -98,7 +98,7 @@ def measure(case: Case) -> dict[str, Timing]:
         for name, runner in runners.items():
             case.reset()
             os.sync()
-            _, seconds, peak_mb = run(runner)
+            seconds, peak_mb = run(runner)[1:]  # A result that lived on would give the next runner other pages.
             timings[name].seconds.append(seconds)
             timings[name].peak_mb = max(timings[name].peak_mb, peak_mb)
     case.reset()
