@@ -102,14 +102,20 @@ def _finish(draft: Path, out: Path, recipe: Recipe, journal: Journal) -> None:
         shutil.rmtree(draft / CASES / name)
     write_index(draft, recipe, (_record(item, summary, recipe, draft) for item, summary in journal.summaries()))
     if built == (changed := _scenes(draft)):
-        return _swap(draft, out)
+        _swap(draft, out)
+        return
     gone = _scenes(out) - built
-    ours = {item.output for item in journal.all_items()} if gone else set()
-    ours.update(entry["scene_id"] for entry in (ControlsFolder(out).entries("sources") if gone - ours else ()))
+    unknown = gone and gone.difference(item.output for item in journal.all_items())
+    unknown = unknown and unknown.difference(entry["scene_id"] for entry in ControlsFolder(out).entries("sources"))
     for name in sorted(gone | changed):
-        files = recipe.layout.source_files() if name in changed or name in ours else ()
+        files = () if name in unknown else recipe.layout.source_files()
         refuse_strangers(out / CASES / name, lambda _: files)  # noqa: B023
-    # Nothing but renames from here on, so that the output is between its two states for a moment only.
+    _move_in(draft, out, recipe, changed, gone)
+    shutil.rmtree(draft)
+
+
+def _move_in(draft: Path, out: Path, recipe: Recipe, changed: set[str], gone: set[str]) -> None:
+    """Nothing but renames, so that the output is between its two states for a moment only."""
     (draft / "old").mkdir(exist_ok=True)
     for name in gone | changed:
         if (out / CASES / name).exists():
@@ -119,7 +125,6 @@ def _finish(draft: Path, out: Path, recipe: Recipe, journal: Journal) -> None:
     (out / SPECS).mkdir(exist_ok=True)
     for name in (*map(spec_file, recipe.specs), MANIFEST):
         (draft / name).replace(out / name)
-    return shutil.rmtree(draft)
 
 
 def _scenes(folder: Path) -> set[str]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from pyspatial.errors import InputError
 from pyspatial.io.rows import Rows, TimeUnit
-from pyspatial.io.stamped_poses import TIME_NAME, named_layout
+from pyspatial.io.stamped_poses import TIME_NAME, named_layout, without_units
 
 GRAVITY = 9.80665
 _ACCEL = re.compile(r"acc|^a(\W|[_xyz\d])")
@@ -27,7 +27,7 @@ class ImuColumns(NamedTuple):
 
 def imu_columns(first: Rows) -> ImuColumns:
     header = first.header or []
-    names = [re.sub(r"\s*[\[(].*", "", name) for name in header]
+    names = without_units(header)
     if (clocks := [place for place, name in enumerate(names) if TIME_NAME.search(name)]) and clocks[0]:
         raise InputError(f"{first.path}: the time is in column {clocks[0] + 1}. Move it to the first.")
     places = _places(first, names)

@@ -46,6 +46,10 @@ def named_layout(rows: Rows) -> Layout:
         raise InputError(f"{rows.path}: its header {error}.", "wrong-format") from None
 
 
+def without_units(header: Sequence[str]) -> list[str]:
+    return [re.sub(r"\s*[\[(].*", "", name) for name in header]
+
+
 def hints_at_w_first(rows: Rows) -> bool:
     """Whether the text above the rows speaks of `qw qx qy qz`, or of `q0 q1 q2 q3`, which may be either order."""
     return any(map(_OTHER_ORDER.search, rows.preamble))
@@ -77,7 +81,7 @@ def _require_whole(rows: Rows, column: int, fault: str) -> None:
 
 @lru_cache(maxsize=64)
 def _layout_of(header: tuple[str, ...]) -> Layout:
-    names = [re.sub(r"\s*[\[(].*", "", name) for name in header]
+    names = without_units(header)
     quaternions = _vectors(names, "xyzw")
     if not quaternions:
         return Layout(0, _unit_in(header[0]) if header and TIME_NAME.search(names[0]) else None)

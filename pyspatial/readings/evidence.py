@@ -82,6 +82,10 @@ class Evidence:
         self.usual_value = float(np.median(values))
         self._patch_of_point = 4 * self.pair_of_point + 2 * (u > size[0] / 2) + (v > size[1] / 2)
 
+    def usual_z(self, reading: Reading) -> float:
+        """The scene's distance, in the unit of the Z that the stored values give."""
+        return 1 / self.usual_value if reading.kind == "inverse" else self.usual_value
+
     def motion(self, reading: Reading) -> Floats:
         """Each pair's `b_from_a`, (pairs, 3, 4), in the poses' unit."""
         base = replace(reading.convention, camera_axes=OPENCV_AXES)

@@ -12,7 +12,7 @@ _STEPS_RAD = np.geomspace(0.08, 0.0015, 14)
 def fit_freely(evidence: Evidence, start: Fit) -> Fit:
     """A pattern search from a reading's own motions, for all pairs at once."""
     reading, motion = start.reading, evidence.motion(start.reading)
-    distance = evidence.usual_value ** (-1 if reading.kind == "inverse" else 1) / reading.translation_factor
+    distance = evidence.usual_z(reading) / reading.translation_factor
     best = np.bincount(evidence.pair_of_point, start.gains)
     for step_rad in _STEPS_RAD:
         for nudge in _nudges(step_rad, distance):

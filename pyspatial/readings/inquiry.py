@@ -82,7 +82,7 @@ def _from_pictures(profile: Profile, camera: StoredCamera) -> Inquiry:
 
 @contextmanager
 def _open_pictures(profile: Profile, timeline: Timeline) -> Iterator[Pictures]:
-    if profile.colour.video and (video := profile.locate(profile.colour.video)).is_file():
+    if video := profile.video_path():
         from pyspatial.io.video import sample_video
 
         with sample_video(video) as sampler:

@@ -179,8 +179,7 @@ def _factors_to_try(evidence: Evidence, like: Reading, motions: Floats) -> Float
         return np.ones((len(motions), 1))
     lengths = np.nan_to_num(np.linalg.norm(motions[..., 3], axis=-1))
     typical = np.sort(lengths, axis=1)[:, lengths.shape[1] * 3 // 4]
-    distance = 1 / evidence.usual_value if like.kind == "inverse" else evidence.usual_value
-    factors = _BASELINES * distance / np.where(typical > 1e-12, typical, 1.0)[:, None]
+    factors = _BASELINES * evidence.usual_z(like) / np.where(typical > 1e-12, typical, 1.0)[:, None]
     # Where many readings fit loosely, the true one's narrow peak would lose to them between two steps.
     usual, (least, most) = np.power(USUAL_SCALES[:5], -1 if like.kind == "inverse" else 1), factors[0, [0, -1]]
     usual = usual[(least < usual) & (usual < most)]

@@ -9,7 +9,7 @@ from pyspatial.datasets.conventions import StoredPoses
 from pyspatial.geometry import pose_to_matrix, relative
 from pyspatial.readings.evidence import CLEAR_GAIN, MAX_LAG, Evidence, Fit
 from pyspatial.readings.reading import USUAL_SCALES, Reading
-from pyspatial.readings.search import at_usual_scale, best_negated, search
+from pyspatial.readings.search import at_usual_scale, best_negated, nearest_usual_scale, search
 
 Verdict = Literal["resolved", "ambiguous", "inconsistent"]
 
@@ -78,13 +78,10 @@ def judge(evidence: Evidence, stored: StoredPoses, has_depth: bool, known_lag: f
     if not scale_shows:
         best = _with_likeliest_scale(evidence, best)
     # Poses that are themselves estimates can be a fifth short over a few frames, which is no unit of depth.
-    usual = at_usual_scale(evidence, best.reading) if best.reading.scale not in USUAL_SCALES else best
-    if (
-        usual is not best
-        and _is_near(usual.reading, best.reading)
-        and not evidence.beats(best, usual, _NEW_UNIT_MARGIN)
-    ):
-        best, scale_shows = usual, scale_shows and not evidence.beats(best, usual)
+    if _narrowly_misses_a_usual_scale(best.reading.scale):
+        usual = at_usual_scale(evidence, best.reading)
+        if not evidence.beats(best, usual, _NEW_UNIT_MARGIN):
+            best, scale_shows = usual, scale_shows and not evidence.beats(best, usual)
 
     # A lag at the end of the searched range is not the true one, which lies beyond.
     is_explained = explains(evidence, tied[0]) and abs(best.reading.lag) < MAX_LAG[evidence.unit]
@@ -135,8 +132,8 @@ def _margin(leader: Reading, rival: Reading) -> float:
     return _ODD_MARGIN if oddities(leader) > oddities(rival) else CLEAR_GAIN
 
 
-def _is_near(first: Reading, second: Reading) -> bool:
-    return 1 / SCALE_RESOLUTION < first.scale / second.scale < SCALE_RESOLUTION
+def _narrowly_misses_a_usual_scale(scale: float) -> bool:
+    return scale not in USUAL_SCALES and 1 / SCALE_RESOLUTION < nearest_usual_scale(scale) / scale < SCALE_RESOLUTION
 
 
 def _scale_shows(evidence: Evidence, fit: Fit) -> bool:
