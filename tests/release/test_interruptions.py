@@ -4,7 +4,6 @@ import multiprocessing
 import os
 import random
 import shutil
-import signal
 import sys
 import time
 from multiprocessing import forkserver
@@ -101,8 +100,7 @@ def test_an_interrupted_command_leaves_the_old_output_or_the_new(start, name):
         restore_old()
         process = start(f"{common} {new_words}")
         time.sleep(seconds * moments.random() ** 0.5)  # Writing comes late in a run.
-        if process.is_alive():
-            os.kill(process.pid, signal.SIGKILL)
+        process.kill()
         finish(process)
         left = snapshot(out, hidden=False)
         assert left.keys() == new.keys()
