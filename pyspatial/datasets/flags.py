@@ -9,7 +9,8 @@ from pyspatial.datasets.profile import Profile
 
 _FLAG = re.compile(rb"""(non[_-]trainable|production[_-]certified)["']?\s*[:=]\s*["']?(true|yes|1|false|no|0)\b""")
 _TAG = re.compile(
-    rb"""(?:^\s*(?:-\s*)?["']?|[\[,]\s*["']?|^tags\s*:\s*["']?|")non[_-]trainable["']?\s*(?:[],#}]|$)""", re.MULTILINE
+    rb"""(?:^\s*(?:-\s*)?["']?|[\[,]\s*["']?|^tags\s*:(?:.*?\s)?["']?|")non[_-]trainable["']?\s*(?:[],#}]|$)""",
+    re.MULTILINE,
 )
 """The word as a value, in YAML or JSON."""
 _FRONT_MATTER = re.compile(rb"\A\W*?---[ \t\r]*\n(.*?)^---", re.DOTALL | re.MULTILINE)

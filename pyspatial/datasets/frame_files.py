@@ -4,6 +4,7 @@ import fnmatch
 import re
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,9 +21,26 @@ _SUFFIX = re.compile(r"\.[A-Za-z]\w*$")
 _DECIMAL = re.compile(r"[0-9]+(?:\.[0-9]+)?")
 
 
+class IndexedDepth(NamedTuple):
+    files: DepthFiles
+    rows: Ints
+    timestamp_ns: Ints
+    absent: list[str]
+
+
+def read_depth_index(profile: Profile, index: str) -> IndexedDepth:
+    listed, stamps = read_index(profile.locate(index), profile.depth.time_unit)
+    exists = np.array([path.is_file() for path in listed], bool)
+    files = DepthFiles([str(listed[row]) for row in np.flatnonzero(exists)], channel=profile.depth.channel)
+    absent = [str(listed[row]) for row in np.flatnonzero(~exists)]
+    return IndexedDepth(files, np.flatnonzero(exists), stamps[exists], absent)
+
+
 def list_depth(profile: Profile) -> DepthFiles:
-    """The maps that the profile's pattern matches, in natural order. None at all is no error here."""
+    """The maps that the index lists, or else that the pattern matches in natural order. None is no error here."""
     spec = profile.depth
+    if spec.index:
+        return read_depth_index(profile, spec.index).files
     if not spec.archive:
         paths = profile.find(spec.path)
         if len(paths) == 1 and paths[0].suffix.lower() == ".npy" and len(stack := stack_files(paths[0])) > 1:

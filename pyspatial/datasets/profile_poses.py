@@ -6,10 +6,10 @@ import numpy as np
 
 from pyspatial.datasets.conventions import PoseConvention, StoredPoses
 from pyspatial.datasets.flags import find_flags
+from pyspatial.datasets.frame_files import list_depth
 from pyspatial.datasets.profile import Profile
 from pyspatial.datasets.stored_intrinsics import StoredIntrinsics, read_stored_intrinsics
 from pyspatial.datasets.stored_poses import read_pose_records, read_stored_poses
-from pyspatial.datasets.timeline import place_depth
 from pyspatial.io.depth_maps import DepthFiles
 from pyspatial.io.pose_arrays import Record
 from pyspatial.schema import Trajectory
@@ -47,7 +47,7 @@ def read_profile_poses(profile: Profile) -> Trajectory:
     if stored.spec.fractions:
         return replace(trajectory, intrinsics=stored.values)
     size = stored.raster
-    if size is None and (depth_size := common_size(place_depth(profile, camera.poses).files)):
+    if size is None and (depth_size := common_size(list_depth(profile))):
         size = (
             round(depth_size[0] / stored.spec.scale),
             round(depth_size[1] / stored.spec.scale / stored.spec.aspect_scale),

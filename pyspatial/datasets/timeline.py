@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from pyspatial.datasets.conventions import StoredPoses
-from pyspatial.datasets.frame_files import list_depth, name_numbers, name_timestamps_ns, read_index
+from pyspatial.datasets.frame_files import list_depth, name_numbers, name_timestamps_ns, read_depth_index
 from pyspatial.datasets.profile import DepthSpec, Profile
 from pyspatial.errors import DataError, InputError
 from pyspatial.geometry import BRIDGED_NS, BRIDGED_STEPS, interpolate_poses
@@ -64,13 +64,9 @@ def make_timeline(profile: Profile, poses: StoredPoses) -> Timeline:
 
 def place_depth(profile: Profile, poses: StoredPoses) -> PlacedDepth:
     """The maps that exist, in the order of their ticks."""
-    spec, absent, stamps = profile.depth, [], None
+    spec, absent, stamps = profile.depth, list[str](), None
     if spec.index:
-        listed, stamps = read_index(profile.locate(spec.index), spec.time_unit)
-        exists = np.array([path.is_file() for path in listed], bool)
-        absent = [str(listed[row]) for row in np.flatnonzero(~exists)]
-        files = DepthFiles([str(listed[row]) for row in np.flatnonzero(exists)], channel=spec.channel)
-        frame, stamps = np.flatnonzero(exists), stamps[exists]
+        files, frame, stamps, absent = read_depth_index(profile, spec.index)
     else:
         files = list_depth(profile)
         frame = np.arange(len(files))

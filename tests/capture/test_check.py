@@ -158,7 +158,7 @@ def test_a_stretch_that_shares_no_view_or_is_moved_as_one_piece_is_named(package
 
 def test_a_jump_in_the_poses_is_pinned_between_two_maps(package):
     package.edit_rows(lambda row: shift(row, [0, 0.3, 0]) if row["frame"] >= 100 else None)
-    assert "98 to 100 (a jump in the poses" in errors(ps.check(package.path))["bad-stretch"].message
+    assert "98 to 100 (a jump in the poses or the depth)" in errors(ps.check(package.path))["bad-stretch"].message
 
 
 def test_a_lag_beyond_the_searched_range_is_not_given_as_exact(package):

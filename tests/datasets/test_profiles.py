@@ -158,6 +158,15 @@ def test_the_raster_is_taken_from_the_maps_that_an_index_lists(scene, root):
     assert (written["w"], written["h"]) == (128, 96)
 
 
+def test_poses_are_read_though_their_depth_cannot_be_paired(scene, root):
+    redwood(scene, root)
+    for path in sorted((root / "depth").iterdir())[:3]:
+        path.unlink()
+    with pytest.raises(ps.DataError, match="cannot tell which"):
+        ps.open_dataset(root)
+    assert len(ps.scan_poses(root).collect()) == 12
+
+
 def test_sixteen_bit_grey_pictures_keep_their_shades(tmp_path):
     cv2.imwrite(str(tmp_path / "grey.png"), np.uint16([[0, 0x4000, 0xFFFF]]))
     assert read_picture(tmp_path / "grey.png").tolist() == [[[0] * 3, [64] * 3, [255] * 3]]
@@ -270,6 +279,7 @@ def test_scan_capture_is_in_one_right_handed_world(repository):
         ("data/p/QC/manifest.json", '{"flags": ["sample", "non_trainable"]}'),
         ("data/p/systeminfo.json", '{"non_trainable": true}'),
         ("data/p/QC/manifest.json", "\0".join('{"non_trainable": 1}')),
+        ("README.md", "---\ntags: depth non-trainable\n---\n"),
         ("README.md", "---\ntags:\n  [depth,\n   non-trainable]\n---\n"),
     ],
 )
