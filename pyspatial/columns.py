@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from pyspatial.errors import InputError
-from pyspatial.geometry import interpolate_poses
+from pyspatial.geometry.poses import interpolate_poses
 from pyspatial.schema import Floats, Ints, Poses
 
 

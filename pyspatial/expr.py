@@ -10,9 +10,9 @@ from typing import TypeAlias
 import numpy as np
 import polars as pl
 
-from pyspatial import geometry
 from pyspatial.columns import Groups, Tracks, as_array, as_clock, as_column, as_ns, map_groups, map_rows
 from pyspatial.errors import InputError
+from pyspatial.geometry import poses as geometry
 from pyspatial.schema import NS_PER_S, Floats, Poses, pose_dtype
 
 Column: TypeAlias = str | pl.Expr

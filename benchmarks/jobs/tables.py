@@ -10,7 +10,8 @@ from benchmarks.harness import Case
 from benchmarks.inputs import capture
 from benchmarks.peers import tables as peers
 from benchmarks.peers.check import Capture
-from pyspatial import convert, expr, geometry, join_poses, open_dataset, scan_capture, scan_poses
+from pyspatial import convert, expr, join_poses, open_dataset, scan_capture, scan_poses
+from pyspatial.geometry import poses as geometry
 
 POSES = {"small": 3_000, "large": 1_000_000, "tenfold": 10_000_000}
 CLIPS = {"small": 20, "large": 2_000, "tenfold": 20_000}

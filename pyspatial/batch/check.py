@@ -7,14 +7,14 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from pyspatial.batch.discovery import CHECKABLE, Item, find_items, list_roots
+from pyspatial.batch.fingerprints import stamp_files, stamp_item
 from pyspatial.batch.job import Job
 from pyspatial.batch.running import Run, job_key, option_files
-from pyspatial.batch.stamps import stamp_files, stamp_item
-from pyspatial.datasets.sources import Sources
-from pyspatial.depth import as_intrinsics
+from pyspatial.commands.check import check
 from pyspatial.findings import Report
+from pyspatial.geometry.pinhole import as_intrinsics
+from pyspatial.io.paths import Sources
 from pyspatial.schema import StrPath
-from pyspatial.verbs.check import check
 
 
 def check_many(

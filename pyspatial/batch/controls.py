@@ -15,22 +15,22 @@ from pathlib import Path
 from typing import Any
 
 from pyspatial import _native
-from pyspatial.batch.alone import refuse_results_inside
 from pyspatial.batch.discovery import Item, list_roots
+from pyspatial.batch.fingerprints import digest, stamp_clip_row, stamp_files, stamp_item
 from pyspatial.batch.job import Job
 from pyspatial.batch.journal import Journal, Summary
 from pyspatial.batch.running import Run, job_key
-from pyspatial.batch.stamps import digest, stamp_clip_row, stamp_files, stamp_item
+from pyspatial.batch.single import refuse_results_inside
 from pyspatial.controls.build import choose_recipe, require_sources
 from pyspatial.controls.cases import read_source
 from pyspatial.controls.recipe import Recipe
 from pyspatial.controls.sources import Source, list_sources
 from pyspatial.controls.verify import draw_sources
 from pyspatial.controls.writing import Record, write_index, write_source
-from pyspatial.datasets.sources import Sources
 from pyspatial.errors import PyspatialError
 from pyspatial.findings import Finding, Report
-from pyspatial.io.controls_folder import CASES, MANIFEST, SPECS, ControlsFolder, spec_file
+from pyspatial.formats.controls_folder import CASES, MANIFEST, SPECS, ControlsFolder, spec_file
+from pyspatial.io.paths import Sources
 from pyspatial.output import is_litter, refuse_overlap, refuse_strangers
 from pyspatial.schema import StrPath
 
@@ -191,7 +191,7 @@ def _stamp_input(recipe: Recipe, item: Item) -> str:
     if reads_annotations_only and (row := stamp_clip_row(item.path)):
         return stamp_files([item.path], row)
     if recipe.settings.videos and not item.is_clip:
-        from pyspatial.controls.footage import named_pictures
+        from pyspatial.controls.media import named_pictures
 
         with suppress(PyspatialError):  # The work itself says what is wrong.
             source = _as_source(item)

@@ -9,14 +9,14 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from pyspatial.batch.discovery import KIND_BY_TARGET, RAW_SEQUENCES, Finder, Item, find_items, list_roots
+from pyspatial.batch.fingerprints import stamp_files, stamp_item
 from pyspatial.batch.job import Job
 from pyspatial.batch.running import Run, job_key, option_files
-from pyspatial.batch.stamps import stamp_files, stamp_item
-from pyspatial.datasets.sources import Sources
 from pyspatial.errors import InputError, PyspatialError
 from pyspatial.findings import Finding, Report
-from pyspatial.io.controls import TRANSFORMS
-from pyspatial.io.controls_folder import CASES, is_controls
+from pyspatial.formats.controls import TRANSFORMS
+from pyspatial.formats.controls_folder import CASES, is_controls
+from pyspatial.io.paths import Sources
 from pyspatial.io.rows import TimeUnit
 from pyspatial.schema import StrPath
 
@@ -46,8 +46,8 @@ def convert_many(
     `options` are those of `convert`, and the others those of `check_many`. What is unchanged since an earlier
     call is skipped.
     """
-    from pyspatial.datasets.trajectories import require_rate
-    from pyspatial.verbs.convert import convert, options_for
+    from pyspatial.commands.convert import convert, options_for
+    from pyspatial.formats.trajectories import require_rate
 
     options = options_for(to := to.lower(), options)
     if options.get("times") is not None:
@@ -74,7 +74,7 @@ def normalize_many(
     cores: int | None = None,
 ) -> Report:
     """`normalize` every raw sequence at or below `raw` to its own place under `out`, as `convert_many` does."""
-    from pyspatial.stereo.normalize import normalize
+    from pyspatial.commands.normalize import normalize
 
     run = Run.of(list_roots(raw), out, results, scheduler, cores)
     write = partial(normalize, link=link)
@@ -113,7 +113,7 @@ def _with_outputs(items: Iterable[Item], suffix: str) -> Iterator[Item]:
 def find_trajectories(root: Path, source_format: str | None, time_unit: TimeUnit | None) -> Iterator[Item]:
     from pyspatial.controls.recipe import Settings
     from pyspatial.controls.sources import list_sources
-    from pyspatial.datasets.trajectory_formats import locate_trajectory
+    from pyspatial.formats.trajectory_formats import locate_trajectory
 
     source_format = source_format and source_format.lower()
     root = root / CASES if is_controls(root) else root

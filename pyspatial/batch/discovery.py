@@ -5,9 +5,9 @@ from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from pyspatial.datasets.sources import Sources, expand_sources
 from pyspatial.errors import InputError, PyspatialError, reading
 from pyspatial.findings import Finding
+from pyspatial.io.paths import Sources, expand_sources
 from pyspatial.output import is_litter
 
 
@@ -57,7 +57,7 @@ _DEPTH_NAMES = frozenset({"depth.zip", "systeminfo.json", "poses.npy", "intrinsi
 
 # The readers are imported only once a name points to them: most need polars, and most folders need none.
 def _is_posed_depth(folder: Path, names: Collection[str]) -> bool:
-    from pyspatial.datasets.opening import recognise
+    from pyspatial.formats.opening import recognise
 
     try:
         return recognise(folder) is not None
@@ -68,13 +68,13 @@ def _is_posed_depth(folder: Path, names: Collection[str]) -> bool:
 def _is_sequence(folder: Path, names: Collection[str]) -> bool:
     if _SEQUENCE_NAMES.isdisjoint(names):
         return False
-    from pyspatial.datasets.scan_sequence import find_reader
+    from pyspatial.tables.scan_sequence import find_reader
 
     return find_reader(folder) is not None
 
 
 def _is_raw(folder: Path, names: Collection[str]) -> bool:
-    from pyspatial.io.sequence import is_raw
+    from pyspatial.formats.sequence import is_raw
 
     return is_raw(folder)
 

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from pyspatial import __version__
 from pyspatial.batch.discovery import Item
+from pyspatial.batch.fingerprints import digest
 from pyspatial.batch.job import Job, Outcome
 from pyspatial.batch.journal import Journal, open_journal
 from pyspatial.batch.pools import Pool, dask_pool, local_pool
-from pyspatial.batch.stamps import digest
 from pyspatial.batch.workers import crash
 from pyspatial.errors import InputError, PyspatialError, reading
 from pyspatial.findings import Report

@@ -43,9 +43,9 @@ def check(
 
     def job() -> Report:
         from pyspatial import batch
-        from pyspatial.batch.alone import is_alone, run_alone
         from pyspatial.batch.discovery import CHECKABLE
-        from pyspatial.verbs.check import check
+        from pyspatial.batch.single import is_alone, run_alone
+        from pyspatial.commands.check import check
 
         options: dict[str, Any] = {
             "quick": quick,

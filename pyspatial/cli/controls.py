@@ -67,9 +67,9 @@ def build(
 
     def job() -> Report:
         from pyspatial import batch
-        from pyspatial.batch.alone import builds_at_once, run_alone
+        from pyspatial.batch.single import builds_at_once, run_alone
         from pyspatial.controls.build import build_controls
-        from pyspatial.datasets.sources import expand_sources
+        from pyspatial.io.paths import expand_sources
 
         sources = [source, *more] if more else expand_sources(source)
         options: dict[str, Any] = {

@@ -68,8 +68,8 @@ def convert(
 
     def job() -> Report:
         from pyspatial import batch
-        from pyspatial.batch.alone import converts_alone, run_alone
-        from pyspatial.verbs.convert import convert
+        from pyspatial.batch.single import converts_alone, run_alone
+        from pyspatial.commands.convert import convert
 
         options: dict[str, Any] = {
             "format": source_format,

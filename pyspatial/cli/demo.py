@@ -18,7 +18,7 @@ def demo(
     """Run the three jobs on small bundled inputs."""
 
     def job() -> Report:
-        from pyspatial.verbs.demo import demo
+        from pyspatial.commands.demo import demo
 
         return demo(out)
 

@@ -34,7 +34,7 @@ def diagnose(
     """Work out a dataset's conventions from its data."""
 
     def job() -> Report:
-        from pyspatial.verbs.diagnose import diagnose
+        from pyspatial.commands.diagnose import diagnose
 
         return diagnose(
             path,

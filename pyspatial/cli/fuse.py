@@ -28,7 +28,7 @@ def fuse(
     """Fuse posed depth into one upright cloud, without the trails of moving objects."""
 
     def job() -> Report:
-        from pyspatial.capture.fuse import fuse
+        from pyspatial.views.fuse import fuse
 
         return fuse(
             path,

@@ -35,15 +35,15 @@ def normalize(
 
     def job() -> Report:
         from pyspatial import batch
-        from pyspatial.batch.alone import is_alone, run_alone
         from pyspatial.batch.discovery import RAW_SEQUENCES
+        from pyspatial.batch.single import is_alone, run_alone
 
         if manifest and not (raw or out):
-            from pyspatial.stereo.manifest import normalize_manifest
+            from pyspatial.commands.manifest import normalize_manifest
 
             return run_alone(lambda: normalize_manifest(manifest, link=link), manifest, results)
         if raw and out and not manifest:
-            from pyspatial.stereo.normalize import normalize
+            from pyspatial.commands.normalize import normalize
 
             if is_alone(raw, RAW_SEQUENCES.find):
                 return run_alone(lambda: normalize(raw[0], out, link=link), raw[0], results, out)

@@ -21,7 +21,7 @@ def preview(
     """Show colour, keys and mouse, depth and the growing cloud on one clock."""
 
     def job() -> Report:
-        from pyspatial.capture.preview import preview
+        from pyspatial.views.preview import preview
 
         return preview(path, out, intrinsics=parse_intrinsics(intrinsics))
 

@@ -13,10 +13,10 @@ from pyspatial.controls.sources import list_sources
 from pyspatial.controls.streaming import MAX_FINDINGS, SOURCES_AHEAD, NothingMadeError
 from pyspatial.controls.verify import check_against_source, draw_sources
 from pyspatial.controls.writing import Record, prepare_all, write_index, write_prepared
-from pyspatial.datasets.sources import expand_sources
 from pyspatial.errors import InputError
 from pyspatial.findings import Finding, Report
-from pyspatial.io.controls_folder import ControlsFolder
+from pyspatial.formats.controls_folder import ControlsFolder
+from pyspatial.io.paths import expand_sources
 from pyspatial.output import refuse_overlap, whole_folder
 from pyspatial.progress import track
 from pyspatial.schema import StrPath

@@ -8,14 +8,14 @@ import numpy as np
 
 from pyspatial.controls.recipe import Recipe, Settings
 from pyspatial.controls.sources import Source
-from pyspatial.datasets.clip_batches import read_clip_batch
 from pyspatial.errors import DataError, InputError
 from pyspatial.findings import name_some
-from pyspatial.geometry import compose, interpolate_poses
-from pyspatial.io.controls import Case, only_size, require_trainable
-from pyspatial.io.controls_folder import case_id
-from pyspatial.io.spatialvid import read_clip
-from pyspatial.io.trajectory_specs import scale_moves
+from pyspatial.formats.clip_batches import read_clip_batch
+from pyspatial.formats.controls import Case, only_size, require_trainable
+from pyspatial.formats.controls_folder import case_id
+from pyspatial.formats.spatialvid import read_clip
+from pyspatial.formats.trajectory_specs import scale_moves
+from pyspatial.geometry.poses import compose, interpolate_poses
 from pyspatial.schema import Floats, Ints, Poses, Trajectory
 
 
@@ -33,7 +33,7 @@ def derive_cases(source: Source, recipe: Recipe, trajectory: Trajectory | None =
     trajectory = trajectory or read_source(source, recipe.settings)
     size, scale = only_size(trajectory, source.path), 1.0
     if recipe.settings.scale == "scene":
-        from pyspatial.controls.footage import median_depth
+        from pyspatial.controls.media import median_depth
 
         scale = median_depth(source, recipe.settings)
     cases = {}
@@ -65,14 +65,14 @@ def _take_rows(trajectory: Trajectory, rows: slice) -> Trajectory:
 
 def read_source(source: Source, settings: Settings) -> Trajectory:
     if settings.videos and not source.is_clip:
-        from pyspatial.controls.footage import at_its_pictures
+        from pyspatial.controls.media import at_its_pictures
 
         if pictured := at_its_pictures(source, settings):
             return pictured
     if source.is_clip and settings.intrinsics is None:
         trajectory = read_clip(source.path, settings.fps, settings.size)
     else:
-        from pyspatial.datasets.trajectories import read_trajectory
+        from pyspatial.formats.trajectories import read_trajectory
 
         trajectory = read_trajectory(
             source.path, settings.source_format, fps=settings.fps, size=settings.size, intrinsics=settings.intrinsics

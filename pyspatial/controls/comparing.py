@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from pyspatial.errors import PyspatialError
 from pyspatial.findings import Finding, name_some
-from pyspatial.geometry import pose_to_matrix
-from pyspatial.io import controls
-from pyspatial.io.controls import Case
-from pyspatial.io.controls_folder import Layout
+from pyspatial.formats import controls
+from pyspatial.formats.controls import Case
+from pyspatial.formats.controls_folder import Layout
+from pyspatial.geometry.poses import pose_to_matrix
 from pyspatial.schema import Bools, Floats
 
 TOLERANCE = 1e-12

@@ -11,10 +11,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from pyspatial.depth import MAX_PIXELS, as_intrinsics
 from pyspatial.errors import InputError, reading
-from pyspatial.io.controls_folder import MANIFEST, ControlsFolder, Layout
-from pyspatial.io.trajectory_specs import PARAMETERS, Spec, parse_spec, read_spec, require_known
+from pyspatial.formats.controls_folder import MANIFEST, ControlsFolder, Layout
+from pyspatial.formats.trajectory_specs import PARAMETERS, Spec, parse_spec, read_spec, require_known
+from pyspatial.geometry.pinhole import MAX_PIXELS, as_intrinsics
 from pyspatial.schema import Poses, StrPath
 
 TWELVE_MOVES = tuple(name for name in PARAMETERS if name != "static")

@@ -11,10 +11,10 @@ from pathlib import Path
 from pyspatial.controls.recipe import Settings
 from pyspatial.errors import InputError, PyspatialError, reading
 from pyspatial.findings import Finding
-from pyspatial.io.controls_folder import is_controls
+from pyspatial.formats.controls_folder import is_controls
+from pyspatial.formats.spatialvid import INTRINSICS, POSES, find_clips
+from pyspatial.formats.trajectory_specs import is_plain_name
 from pyspatial.io.json_file import read_json
-from pyspatial.io.spatialvid import INTRINSICS, POSES, find_clips
-from pyspatial.io.trajectory_specs import is_plain_name
 from pyspatial.output import is_litter
 
 _TRAJECTORY_SUFFIXES = (".txt", ".csv", ".tsv", ".tum", ".kitti", ".json", ".parquet", ".pq", ".npz", ".toml")
@@ -93,8 +93,8 @@ def _find_trajectories(path: Path, root: Path, source_format: str | None, above:
 
 def _as_source(path: Path, root: Path, source_format: str | None) -> Source | None:
     """None for a folder that is not one itself."""
-    from pyspatial.datasets.opening import PROFILE_NAME, recognise
-    from pyspatial.datasets.trajectory_formats import locate_trajectory
+    from pyspatial.formats.opening import PROFILE_NAME, recognise
+    from pyspatial.formats.trajectory_formats import locate_trajectory
 
     place, is_folder = path.relative_to(root), path.is_dir()
     source = Source(_name_of(place, path), path, place.as_posix())

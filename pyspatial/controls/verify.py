@@ -17,9 +17,17 @@ from pyspatial.controls.writing import Prepared, Record, prepare_all, record_of
 from pyspatial.errors import DataError, PyspatialError
 from pyspatial.figures import Figure, Paths
 from pyspatial.findings import Finding, Report, name_some
-from pyspatial.geometry import pose_to_matrix
-from pyspatial.io.controls_folder import CASES, MANIFEST, SPECS, ControlsFolder, Entry, Layout, case_id, spec_file
-from pyspatial.io.controls_folder import is_controls as is_controls
+from pyspatial.formats.controls_folder import (
+    CASES,
+    MANIFEST,
+    SPECS,
+    ControlsFolder,
+    Entry,
+    Layout,
+    case_id,
+    spec_file,
+)
+from pyspatial.geometry.poses import pose_to_matrix
 from pyspatial.io.json_file import read_json
 from pyspatial.output import is_litter, list_files
 from pyspatial.progress import track

@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyspatial import _native
-from pyspatial.depth import as_intrinsics
 from pyspatial.errors import InputError
-from pyspatial.geometry import as_poses
+from pyspatial.geometry.pinhole import as_intrinsics
+from pyspatial.geometry.poses import as_poses
 from pyspatial.schema import Float32s, Rgb
 
 

@@ -12,21 +12,21 @@ import numpy as np
 from pyspatial import _native
 from pyspatial.controls.cases import derive_cases
 from pyspatial.controls.comparing import compare_cases
-from pyspatial.controls.footage import depth_moments, open_depth, sampled_fps
+from pyspatial.controls.media import depth_moments, open_depth, sampled_fps
 from pyspatial.controls.recipe import Recipe, require_size
 from pyspatial.controls.sources import Source, list_sources
 from pyspatial.controls.streaming import NothingMadeError
 from pyspatial.controls.views import warp_frame
-from pyspatial.datasets.colour import picture_paths, read_colours
-from pyspatial.datasets.dataset import Dataset
-from pyspatial.depth import resize_intrinsics
 from pyspatial.errors import DataError, InputError, PyspatialError
 from pyspatial.findings import Finding, Report
-from pyspatial.geometry import relative
-from pyspatial.io import warps
-from pyspatial.io.controls import Case
-from pyspatial.io.controls_folder import ControlsFolder, Entry
-from pyspatial.io.trajectory_specs import require_known
+from pyspatial.formats import warps
+from pyspatial.formats.colour import picture_paths, read_colours
+from pyspatial.formats.controls import Case
+from pyspatial.formats.controls_folder import ControlsFolder, Entry
+from pyspatial.formats.trajectory_specs import require_known
+from pyspatial.geometry.pinhole import resize_intrinsics
+from pyspatial.geometry.poses import relative
+from pyspatial.model.dataset import Dataset
 from pyspatial.output import refuse_overlap, whole_folder
 from pyspatial.progress import track
 from pyspatial.schema import Float32s, Floats, Ints, Rgb, StrPath, Trajectory

@@ -16,8 +16,8 @@ from pyspatial.controls.recipe import Recipe
 from pyspatial.controls.sources import Source
 from pyspatial.errors import DataError, PyspatialError
 from pyspatial.findings import Finding
-from pyspatial.io import controls
-from pyspatial.io.controls_folder import CASES, SPECS, Entry, spec_file, write_manifest
+from pyspatial.formats import controls
+from pyspatial.formats.controls_folder import CASES, SPECS, Entry, spec_file, write_manifest
 from pyspatial.io.json_file import json_bytes
 from pyspatial.output import refuse_strangers, whole_folder
 from pyspatial.schema import Trajectory
@@ -101,7 +101,7 @@ def _write_cases(source: Source, derived: Derived, recipe: Recipe, out: Path) ->
     draft.mkdir(parents=True)
     try:
         for count, name in recipe.layout.video_files().items():
-            from pyspatial.controls.footage import cut_video
+            from pyspatial.controls.media import cut_video
 
             frames = sample_frames(derived.trajectory, count)
             cut_video(source, recipe.settings, derived.trajectory, frames, draft / name)

@@ -1,1 +1,1 @@
-"""One module for each file format, its reader beside its writer."""
+"""Bytes to arrays and back. Nothing here knows what the numbers mean."""

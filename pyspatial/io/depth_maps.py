@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyspatial import _native
-from pyspatial.depth import MAX_PIXELS
 from pyspatial.errors import reading
+from pyspatial.geometry.pinhole import MAX_PIXELS
 from pyspatial.io import npy
 from pyspatial.schema import Float32s, StrPath
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pyspatial.figures import Lines, Paths
-from pyspatial.geometry import as_poses, pose_to_matrix
+from pyspatial.geometry.poses import as_poses, pose_to_matrix
+from pyspatial.geometry.upright import upright_from_world
 from pyspatial.report.axes import Axis, outline
-from pyspatial.report.upright import upright_from_world
 from pyspatial.schema import Floats, Poses
 
 LEFT_PX, RIGHT_PX, TOP_PX = 84, 904, 14

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from pyspatial.datasets.trajectories import read_trajectory
-from pyspatial.datasets.trajectory_formats import Located, locate_trajectory
 from pyspatial.errors import DataError, InputError, PyspatialError
-from pyspatial.geometry import IDENTITY
-from pyspatial.io.controls import Case, require_trainable
-from pyspatial.io.controls_folder import CASES, ControlsFolder, Entry, case_id
+from pyspatial.formats.controls import Case, require_trainable
+from pyspatial.formats.controls_folder import CASES, ControlsFolder, Entry, case_id
+from pyspatial.formats.trajectories import read_trajectory
+from pyspatial.formats.trajectory_formats import Located, locate_trajectory
+from pyspatial.geometry.poses import IDENTITY
 from pyspatial.output import is_litter
 from pyspatial.schema import Poses, Trajectory
 from pyspatial.scoring.pairing import Pairs, pair_poses

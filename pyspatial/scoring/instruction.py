@@ -6,7 +6,7 @@ scores well against the target. Here the estimate is compared with the source in
 
 import numpy as np
 
-from pyspatial.geometry import relative, rotation_angle
+from pyspatial.geometry.poses import relative, rotation_angle
 from pyspatial.schema import Bools, Floats, Poses
 from pyspatial.scoring.metrics import STILL, Scores, dots, squared_lengths
 

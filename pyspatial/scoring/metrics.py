@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from pyspatial.geometry import compose, matrix_to_pose, relative, rotation_angle
+from pyspatial.geometry.poses import compose, matrix_to_pose, relative, rotation_angle
 from pyspatial.schema import Bools, Floats, Poses
 
 Align = Literal["none", "se3", "sim3"]

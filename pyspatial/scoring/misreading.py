@@ -4,7 +4,7 @@ from itertools import permutations, product
 
 import numpy as np
 
-from pyspatial.geometry import invert
+from pyspatial.geometry.poses import invert
 from pyspatial.schema import Floats, Ints, Poses
 from pyspatial.scoring.metrics import dots, from_start, unit_reach
 
@@ -25,7 +25,7 @@ _READINGS = [
 
 
 def misfits(target: Poses, estimate: Poses, stored_estimate: Poses) -> Floats:
-    """(cases, readings): the mean squared error of each reading. Reading 0 is the estimate as it stands.
+    """(cases, readings): the mean squared error of each reading. Hypothesis 0 is the estimate as it stands.
 
     `target` and `estimate` start at the identity.
     """

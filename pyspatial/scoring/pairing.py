@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from pyspatial.datasets.frame_files import name_numbers
 from pyspatial.errors import DataError
+from pyspatial.formats.frame_files import name_numbers
 from pyspatial.schema import NS_PER_S, Ints, Poses, Trajectory
 
 MAX_GAP_NS = 10_000_000

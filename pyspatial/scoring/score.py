@@ -6,12 +6,12 @@ from typing import cast, get_args
 
 import numpy as np
 
-from pyspatial.datasets.trajectories import read_trajectory
 from pyspatial.errors import DataError, InputError
 from pyspatial.figures import Figure, Lines, Paths, Table
 from pyspatial.findings import Finding, Report
-from pyspatial.io.controls import require_trainable
-from pyspatial.io.controls_folder import is_controls
+from pyspatial.formats.controls import require_trainable
+from pyspatial.formats.controls_folder import is_controls
+from pyspatial.formats.trajectories import read_trajectory
 from pyspatial.output import refuse_overlap
 from pyspatial.schema import StrPath
 from pyspatial.scoring import metrics, misreading

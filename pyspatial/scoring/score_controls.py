@@ -12,9 +12,9 @@ import polars as pl
 from pyspatial.errors import DataError
 from pyspatial.figures import Figure, Paths, Table
 from pyspatial.findings import Finding, Report, name_some
-from pyspatial.geometry import compose
-from pyspatial.io.controls_folder import ControlsFolder, case_id
-from pyspatial.io.trajectory_specs import scale_moves
+from pyspatial.formats.controls_folder import ControlsFolder, case_id
+from pyspatial.formats.trajectory_specs import scale_moves
+from pyspatial.geometry.poses import compose
 from pyspatial.progress import track
 from pyspatial.schema import Floats
 from pyspatial.scoring import case_table, instruction, metrics, misreading

@@ -9,7 +9,8 @@ import pytest
 from PIL import Image
 
 import pyspatial
-from pyspatial.batch import alone, build_controls_many
+from pyspatial.batch import build_controls_many
+from pyspatial.batch import single as alone
 
 MOVES = ["pan_left", "push_in"]
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import synthetic
 
-from pyspatial.capture.motion import motion_findings
-from pyspatial.datasets.trajectories import read_trajectory
+from pyspatial.checks.motion import motion_findings
+from pyspatial.formats.trajectories import read_trajectory
 from pyspatial.schema import Trajectory
 
 

@@ -17,7 +17,7 @@ from pyspatial.controls.recipe import Recipe, Settings, choose_specs
 from pyspatial.controls.sources import list_sources
 from pyspatial.controls.verify import check_controls
 from pyspatial.controls.writing import Record, write_index, write_source
-from pyspatial.io.controls_folder import ControlsFolder
+from pyspatial.formats.controls_folder import ControlsFolder
 
 WALK = "annotations/group_0001/hall-walk"
 

@@ -6,7 +6,7 @@ import pytest
 from scipy import sparse
 
 from pyspatial import DataError, InputError, path_length
-from pyspatial.io import spatialvid, spatialvid_metadata
+from pyspatial.formats import spatialvid, spatialvid_metadata
 
 TABLE = "data/train/SpatialVID_HQ_metadata.csv"
 WALK, TURN = "annotations/group_0001/hall-walk", "annotations/group_0001/hall-turn"

@@ -6,8 +6,8 @@ from scipy.spatial.transform import Rotation
 
 from pyspatial import PyspatialError, pose_to_matrix
 from pyspatial.controls.recipe import builtin_spec, choose_specs
-from pyspatial.io.neoverse import write_neoverse
-from pyspatial.io.trajectory_specs import parse_spec, read_spec
+from pyspatial.formats.neoverse import write_neoverse
+from pyspatial.formats.trajectory_specs import parse_spec, read_spec
 from pyspatial.schema import Trajectory
 
 EYE = np.eye(4).tolist()

@@ -7,7 +7,8 @@ import polars as pl
 import pytest
 
 from pyspatial import InputError, build_controls
-from pyspatial.controls.verify import check_controls, is_controls
+from pyspatial.controls.verify import check_controls
+from pyspatial.formats.controls_folder import is_controls
 
 CASE = "camera_controls/hall-walk/pan_left/transforms.json"
 

@@ -15,7 +15,7 @@ from scipy.spatial.transform import Rotation
 from synthetic import INTRINSICS, pose_rows, reads_as, save_png
 
 import pyspatial as ps
-from pyspatial.datasets.colour import read_picture
+from pyspatial.formats.colour import read_picture
 
 FX, FY, CX, CY = INTRINSICS
 K = np.array([[FX, 0, CX], [0, FY, CY], [0, 0, 1]])

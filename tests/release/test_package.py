@@ -6,7 +6,7 @@ import pytest
 
 import pyspatial
 from fixtures.pack_demo import demo_files
-from pyspatial.verbs.demo import INPUTS
+from pyspatial.commands.demo import INPUTS
 
 
 def test_the_demo_runs_the_three_jobs_and_runs_again(cli, tmp_path):
@@ -35,7 +35,7 @@ def test_every_public_name_loads_and_is_in_the_reference(repository, name):
 
 def test_a_missing_extra_is_named(repository, cli, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "rerun", None)
-    monkeypatch.delitem(sys.modules, "pyspatial.capture.preview_rerun", raising=False)
+    monkeypatch.delitem(sys.modules, "pyspatial.views.preview_rerun", raising=False)
     outcome = cli("preview", repository / "fixtures" / "capture", "--out", tmp_path / "x.rrd")
     assert outcome.status == 2
     assert "pip install '.[rerun]'" in outcome.stderr

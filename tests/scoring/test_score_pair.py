@@ -6,7 +6,7 @@ from evo.tools import file_interface
 from scipy.spatial.transform import Rotation
 
 from pyspatial import DataError, InputError, compose, invert, pose_to_matrix, score
-from pyspatial.io.tum import write_tum
+from pyspatial.formats.tum import write_tum
 from pyspatial.schema import Trajectory
 
 RELATION = metrics.PoseRelation

@@ -9,7 +9,7 @@ from PIL import Image
 
 import pyspatial
 from pyspatial import normalize
-from pyspatial.stereo.check import check_sequence, is_sequence
+from pyspatial.checks.sequence import check_sequence, is_sequence
 
 
 def found(path, **options):

@@ -10,9 +10,9 @@ from rosbags.typesys import Stores, get_typestore
 
 import pyspatial
 from pyspatial import DataError, InputError
-from pyspatial.io.calibration import read_rig
-from pyspatial.stereo.exporting import export_asl, export_orbslam3
-from pyspatial.stereo.importing import import_recording
+from pyspatial.export.slam import export_asl, export_orbslam3
+from pyspatial.export.stereo_raw import import_recording
+from pyspatial.formats.calibration import read_rig
 
 T0, MS = 1_700_000_000_000_000_000, 1_000_000
 PIXELS = np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uint8)

@@ -8,12 +8,12 @@ from scipy.spatial.transform import Rotation
 
 import pyspatial
 from pyspatial import InputError
-from pyspatial.io.calibration import read_rig
-from pyspatial.io.imu import GYRO, imu_table
+from pyspatial.diagnosis.imu import diagnose_imu, diagnose_sequence
+from pyspatial.diagnosis.imu_motion import integrate
+from pyspatial.diagnosis.visual_turns import turn_between
+from pyspatial.formats.calibration import read_rig
+from pyspatial.formats.imu import GYRO, imu_table
 from pyspatial.io.stamped_csv import Stamped
-from pyspatial.stereo.diagnose import diagnose_imu, diagnose_sequence
-from pyspatial.stereo.motion import integrate
-from pyspatial.stereo.visual_turns import turn_between
 
 IMU_NS, POSE_NS = np.arange(0, 4000) * 5_000_000, np.arange(15, 570) * 33_333_333
 

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from pyspatial import DataError, InputError, convert
-from pyspatial.datasets.pose_table import pose_table
-from pyspatial.datasets.trajectories import read_trajectory
+from pyspatial.formats.pose_table import pose_table
+from pyspatial.formats.trajectories import read_trajectory
 from pyspatial.schema import Trajectory
 
 # What each format keeps besides poses, and what `convert` must then say is lost.

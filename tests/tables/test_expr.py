@@ -5,7 +5,8 @@ from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal, assert_series_equal
 from scipy.spatial.transform import Rotation, Slerp
 
-from pyspatial import DataError, InputError, expr, geometry
+from pyspatial import DataError, InputError, expr
+from pyspatial.geometry import poses as geometry
 
 POSE = pl.col("world_from_cam")
 EXPRESSIONS = {

@@ -8,8 +8,8 @@ import pytest
 from evo.tools import file_interface as evo
 from numpy.testing import assert_allclose
 
-from pyspatial.datasets.trajectories import read_trajectory
 from pyspatial.errors import DataError, InputError
+from pyspatial.formats.trajectories import read_trajectory
 
 FIRST_NS = 1_700_000_000_123_456_789
 SAMPLES = ["tum.txt", "euroc.csv", "kitti.txt", "realestate10k.txt", "colmap", "nerfstudio", "poses_v1.parquet"]

@@ -9,8 +9,8 @@ from polars.testing import assert_frame_equal
 
 import pyspatial
 from pyspatial import DataError, InputError, expr, scan_poses
-from pyspatial.datasets.clip_batches import read_clip_batch
-from pyspatial.datasets.sources import expand_sources, scan_sources
+from pyspatial.formats.clip_batches import read_clip_batch
+from pyspatial.io.paths import expand_sources, scan_sources
 
 
 def test_one_source_has_the_canonical_columns(samples):

@@ -7,7 +7,7 @@ import pytest
 import tifffile
 
 import pyspatial
-from pyspatial.capture.export_tiff import export_tiff
+from pyspatial.export.tiff import export_tiff
 
 
 def test_a_tiff_holds_the_stored_depth_without_the_viewmodel(capture, tmp_path):

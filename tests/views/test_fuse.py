@@ -12,8 +12,8 @@ from views.known_scene import generator, read_ply, read_points, scores
 
 import pyspatial
 from pyspatial import _native
-from pyspatial.capture import scene
-from pyspatial.capture.fuse import fuse
+from pyspatial.views import scene
+from pyspatial.views.fuse import fuse
 
 WALL = 5.05
 STILL = [0.0, 0, 0, 0, 0, 0, 1]

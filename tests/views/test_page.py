@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 import pyspatial
-from pyspatial.capture.pictures import disagreement_picture, pixel_errors
+from pyspatial.checks.depth_pictures import disagreement_picture, pixel_errors
 from pyspatial.figures import Lines, Paths, Picture, Table
 from pyspatial.findings import Finding, Report
 from pyspatial.report.page import write_page

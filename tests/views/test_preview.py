@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from rerun.chunk import RrdReader
 
-from pyspatial.capture import preview_video as layout
-from pyspatial.capture.drawing import ACCENT, PANEL
-from pyspatial.capture.preview import preview
+from pyspatial.report.drawing import ACCENT, PANEL
+from pyspatial.views import preview_video as layout
+from pyspatial.views.preview import preview
 
 
 def frames_of(path):
@@ -84,7 +84,7 @@ def test_a_recording_holds_every_part(flagged_capture, tmp_path):
 
 def test_a_recording_names_its_extra(capture, tmp_path, cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "rerun", None)
-    monkeypatch.delitem(sys.modules, "pyspatial.capture.preview_rerun", raising=False)
+    monkeypatch.delitem(sys.modules, "pyspatial.views.preview_rerun", raising=False)
     assert cli("preview", capture, "--out", tmp_path / "a.rrd", "--json").codes == ["missing-extra"]
 
 

@@ -1,1 +1,0 @@
-"""Depth + pose captures: checking, fusing and previewing them."""

@@ -1,0 +1,1 @@
+"""What `check` compares, a file for each."""

@@ -1,0 +1,130 @@
+"""`check` on a stereo + IMU sequence: why a SLAM run on it would diverge."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from pyspatial.checks import imu_values, sensor_clocks
+from pyspatial.checks.frame_files import inspect_frames, picture_findings, size_mismatch
+from pyspatial.checks.stereo import EpipolarFit, judge_epipolar
+from pyspatial.errors import DataError, InputError
+from pyspatial.figures import Figure, Lines
+from pyspatial.findings import Finding, Report
+from pyspatial.formats import sequence
+from pyspatial.formats.calibration import CalibrationFiles, Rig, read_rig
+from pyspatial.formats.imu import ACCEL, GYRO
+from pyspatial.formats.recording import Recording
+from pyspatial.io.stamped_csv import TIME, Stamped
+from pyspatial.schema import NS_PER_S, StrPath
+from pyspatial.tables.scan_sequence import find_reader, read_recording
+
+SAMPLED_PAIRS = 12
+_PLOTTED_POINTS = 1_000
+
+
+def is_sequence(path: StrPath) -> bool:
+    """Whether `path` is a raw or normalized sequence, or a EuRoC / TUM-VI or OpenLORIS folder."""
+    return find_reader(Path(path)) is not None
+
+
+def check_sequence(path: StrPath, *, quick: bool = False, calibration: CalibrationFiles = None) -> Report:
+    """Check the indexes, both clocks, the IMU's values, every frame and, with a calibration, the rig.
+
+    `quick` decodes twelve pairs only. `calibration` takes the place of the sequence's own.
+    """
+    root = Path(path)
+    try:
+        recording = read_recording(root).require_increasing()
+    except DataError as fault:
+        return Report(root, "sequence", findings=[Finding.from_error(fault)])
+    try:
+        rig, rig_faults = read_rig(calibration, recording.calibration, root), []
+    except InputError as fault:
+        if calibration:
+            raise
+        rig, rig_faults = None, [Finding.from_error(fault)]
+    pairs = recording.pairs().with_row_index("frame").collect()
+    camera, imu = (sensor_clocks.read_clock(stream.timestamp_ns) for stream in (recording.left, recording.imu))
+    frames = inspect_frames(_spread(pairs) if quick else pairs)
+    findings = [
+        *map(Finding.from_error, recording.faults()),
+        *rig_faults,
+        *_summary_findings(recording),
+        *(sensor_clocks.camera_findings(recording.left, camera) if camera else []),
+        *(sensor_clocks.imu_findings(recording.imu, imu, recording.left.timestamp_ns) if imu else []),
+        *imu_values.unit_findings(recording.imu),
+        *imu_values.constant_findings(recording.imu),
+        *imu_values.repeat_findings(recording.imu),
+        *imu_values.saturation_findings(recording.imu),
+        *picture_findings(frames),
+    ]
+    epipolar = _test_rig(pairs, frames, rig) if rig else EpipolarFit()
+    frame_ns = recording.left.rows[TIME]
+    metrics = {
+        "stereo_pairs": len(pairs),
+        "imu_samples": len(recording.imu),
+        "duration_s": (frame_ns[-1] - frame_ns[0]) / NS_PER_S,
+        "camera_rate_hz": camera and camera.rate_hz,
+        "camera_jitter_ms": camera and camera.jitter_ns / 1e6,
+        "dropped_frames": camera and camera.lost,
+        "imu_rate_hz": imu and imu.rate_hz,
+        "imu_jitter_ms": imu and imu.jitter_ns / 1e6,
+        "imu_gaps": imu and len(imu.gaps),
+        "decoded_frames": frames["fault"].null_count(),
+        "epipolar_error_px": epipolar.error_px,
+        "epipolar_matches": epipolar.matches or None,
+    }
+    details = {"layout": recording.layout, "sequence_id": recording.metadata.get("sequence_id")}
+    return Report(
+        root, "sequence", metrics, findings + epipolar.findings, details, lambda: _figures(recording, epipolar)
+    )
+
+
+def _spread(pairs: pl.DataFrame) -> pl.DataFrame:
+    return pairs[np.linspace(0, len(pairs) - 1, min(SAMPLED_PAIRS, len(pairs))).astype(np.int64)]
+
+
+def _summary_findings(recording: Recording) -> Iterator[Finding]:
+    for key, found in sequence.summarise(recording).items() if recording.layout == "normalized" else ():
+        if (stated := recording.metadata.get(key)) != found:
+            message = (
+                f"{recording.root / sequence.METADATA}: {key} is {stated}, but the files give {found}. "
+                "Normalize the sequence again."
+            )
+            yield Finding("stale-metadata", "error", message)
+
+
+def _test_rig(pairs: pl.DataFrame, frames: pl.DataFrame, rig: Rig) -> EpipolarFit:
+    if mismatch := size_mismatch(frames, rig, "error"):
+        return EpipolarFit(findings=mismatch)
+    whole = frames.filter(pl.col("fault").is_null().all().over("frame"))
+    try:
+        return judge_epipolar(_spread(pairs.join(whole, on="frame", how="semi", maintain_order="left")), rig)
+    except InputError as error:
+        message = f"The calibration was not tested. {error}"
+        return EpipolarFit(findings=[Finding("epipolar-unmeasured", "warning", message)])
+
+
+def _figures(recording: Recording, epipolar: EpipolarFit) -> Iterator[Figure]:
+    start_ns = recording.left.rows[TIME][0]
+
+    def plot(title: str, unit: str, stream: Stamped, curves: dict[str, pl.Expr]) -> Lines:
+        """Each stretch gives its lowest and highest value, so that no spike is thinned away."""
+        drawn, width = {}, -(-len(stream) // _PLOTTED_POINTS)
+        for name, value in curves.items():
+            y = stream.rows.select(value.fill_null(strategy="backward")).to_series().to_numpy()
+            stretches = y[: len(y) // width * width].reshape(-1, width)
+            rows = np.unique([stretches.argmin(axis=1), stretches.argmax(axis=1)] + width * np.arange(len(stretches)))
+            drawn[name] = ((stream.rows[TIME].gather(rows).to_numpy() - start_ns) / NS_PER_S, y[rows])
+        return Lines(title, "time (s)", unit, dict(drawn))
+
+    step_ms = pl.col(TIME).diff() / 1e6
+    yield plot("Time between frames", "ms", recording.left, {"left camera": step_ms})
+    yield plot("Time between IMU samples", "ms", recording.imu, {"IMU": step_ms})
+    yield plot("Gyro", "rad/s", recording.imu, {name[-1]: pl.col(name) for name in GYRO})
+    yield plot("Accelerometer", "m/s²", recording.imu, {name[-1]: pl.col(name) for name in ACCEL})
+    if epipolar.by_frame:
+        curve = (list(epipolar.by_frame), list(epipolar.by_frame.values()))
+        yield Lines("Epipolar error", "frame", "px", {"median": curve})

@@ -1,0 +1,86 @@
+"""The pass over a dataset's depth: which pairs it takes, and what it found."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pyspatial import _native
+from pyspatial.model.dataset import Dataset
+from pyspatial.progress import track
+from pyspatial.schema import Bools, Floats, Ints
+
+HEADLINE_PAIRS = 12
+_LEAST_OVERLAP = 0.02
+_NEIGHBOUR_GAPS = 5
+"""Where a subset skips more than this many usual steps, the maps on both sides are not neighbours."""
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """A row for each map that was read. NaN stands for what could not be measured."""
+
+    maps: Ints
+    partners: Ints
+    """The map that each was compared with, or −1."""
+    is_headline: Bools
+    unreadable: dict[int, str]
+    # The core's columns, in its order.
+    median_error: Floats
+    compared_pixels: Floats
+    scene_pixels: Floats
+    scene_nearest: Floats
+    viewmodel_pixels: Floats
+    viewmodel_nearest: Floats
+    viewmodel_farthest: Floats
+    fingerprint: Floats
+
+    @property
+    def errors(self) -> Floats:
+        """Each pair's median error, if enough of the two views overlaps for it to mean something."""
+        return np.where(self.compared_pixels > _LEAST_OVERLAP * self.scene_pixels, self.median_error, np.nan)
+
+    @property
+    def is_apart(self) -> Bools:
+        """The pairs whose maps both show a scene, and by their poses not the same one."""
+        is_empty = ~(self.scene_pixels > 0)
+        return np.isnan(self.errors) & (self.partners >= 0) & ~is_empty & ~np.isin(self.partners, self.maps[is_empty])
+
+
+def sweep_depth(dataset: Dataset, quick: bool) -> Sweep:
+    """Every map and pair; or, if `quick`, only the twelve pairs of the headline figure."""
+    partners = _partners(dataset)
+    paired = np.flatnonzero(partners >= 0)
+    headline = paired[np.linspace(0, len(paired) - 1, min(HEADLINE_PAIRS, len(paired))).round().astype(int)]
+    maps = np.arange(len(dataset))
+    if quick:
+        maps = np.union1d(headline, partners[headline])
+        partners = np.where(np.isin(maps, headline), partners[maps], -1)
+    with track("Checking depth", len(maps)) as advance:
+        sweep = measure_pairs(dataset, maps, partners, advance)
+    return replace(sweep, is_headline=np.isin(maps, headline))
+
+
+def measure_pairs(
+    dataset: Dataset, maps: Ints, partners: Ints, advance: Callable[[int], None] = lambda _: None
+) -> Sweep:
+    """`maps` ascend."""
+    steps = np.stack([maps, partners], axis=1).astype(np.int64)
+    figures, unreadable = _native.sweep(dataset.maps, dataset.world_from_cam, steps, advance)
+    return Sweep(maps, partners, np.zeros(len(maps), bool), dict(unreadable), *figures.T)
+
+
+def median(values: Floats) -> float | None:
+    measured = values[~np.isnan(values)]
+    return float(np.median(measured)) if len(measured) else None
+
+
+def _partners(dataset: Dataset) -> Ints:
+    count, gap = len(dataset), dataset.profile.pair_gap
+    if count < 2:
+        return np.full(count, -1)
+    if gap is None:
+        steps = np.diff(dataset.ticks)
+        return np.append(np.where(steps <= _NEIGHBOUR_GAPS * np.median(steps), np.arange(1, count), -1), -1)
+    later = np.searchsorted(dataset.frame, dataset.frame + gap).clip(max=count - 1)
+    return np.where(dataset.frame[later] == dataset.frame + gap, later, -1)

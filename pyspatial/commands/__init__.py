@@ -1,0 +1,1 @@
+"""The commands that span jobs: each opens its input and hands it on."""

@@ -1,0 +1,35 @@
+"""`normalize`: a raw sequence, validated and laid out anew."""
+
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from pyspatial.export.frame_copies import copy_frames, protect_input
+from pyspatial.findings import Report
+from pyspatial.formats import sequence
+from pyspatial.formats.recording import SIDES
+from pyspatial.output import whole_folder
+from pyspatial.schema import NS_PER_S, StrPath
+
+
+def normalize(raw: StrPath, out: StrPath, *, link: bool = False) -> Report:
+    """Write the raw sequence `raw` to `out` in the normalized layout. Nothing is written unless all is valid.
+
+    With `link`, frames are hard-linked, not copied. An earlier normalized sequence at `out` is replaced.
+    """
+    raw, out = Path(raw), Path(out)
+    recording = sequence.read_raw(raw).require_increasing()
+    if faults := recording.faults():
+        raise faults[0]
+    protect_input(recording, out)
+    with whole_folder(out, sequence.normalized_files) as draft, ThreadPoolExecutor(1) as beside:
+        tables = beside.submit(sequence.write_normalized_tables, draft, recording)
+        copy_frames(recording.pairs().collect(), [draft / "stereo" / side for side in SIDES], link=link)
+        tables.result()
+    summary = sequence.summarise(recording)
+    counts, span = summary.pop("counts"), summary["timestamp_range_ns"]
+    return Report(
+        out,
+        "normalized-sequence",
+        metrics={**counts, "duration_s": (span["last"] - span["first"]) / NS_PER_S},
+        details={"sequence_id": recording.metadata["sequence_id"], "source": str(raw), **summary},
+    )

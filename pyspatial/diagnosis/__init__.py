@@ -1,0 +1,1 @@
+"""The conventions and calibration under which streams agree."""

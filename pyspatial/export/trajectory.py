@@ -1,0 +1,207 @@
+"""One trajectory from format to format, and what is lost on the way."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from pyspatial.errors import DataError, InputError
+from pyspatial.figures import Paths
+from pyspatial.findings import Finding, Report, name_some
+from pyspatial.formats import colmap, controls, spatialvid
+from pyspatial.formats.euroc import write_euroc
+from pyspatial.formats.intrinsics import require_pixels
+from pyspatial.formats.kitti import write_kitti
+from pyspatial.formats.neoverse import write_neoverse
+from pyspatial.formats.nerfstudio import write_nerfstudio
+from pyspatial.formats.opening import require_profile
+from pyspatial.formats.realestate10k import write_realestate10k
+from pyspatial.formats.trajectories import read_trajectory, take_frames
+from pyspatial.formats.trajectory_formats import Located, locate_trajectory
+from pyspatial.formats.tum import write_tum
+from pyspatial.geometry.poses import path_length
+from pyspatial.io.rows import TimeUnit
+from pyspatial.output import refuse_overlap, whole_file, whole_folder
+from pyspatial.schema import NS_PER_S, StrPath, Trajectory
+
+CLOCK, FRAMES, NAMES = "timestamps", "frame numbers", "image names"
+INTRINSICS, SIZE, DISTORTION = "intrinsics", "the image size", "distortion"
+FLAG, GAPS = "the non_trainable flag", "lost poses"
+
+
+@dataclass(frozen=True)
+class Target:
+    write: Callable[[Trajectory, Path], None]
+    holds: Collection[str]
+    own_files: Callable[[Path], Collection[str]] | None = None
+    """For a format that is a folder: the files in an existing one that this command wrote."""
+    usual_name: str | None = None
+    """For a file whose name the format fixes, so that the destination may be its folder."""
+
+
+def _write_parquet(trajectory: Trajectory, path: Path) -> None:
+    from pyspatial.formats.parquet import write_pose_parquet
+    from pyspatial.formats.pose_table import pose_table
+
+    write_pose_parquet(pose_table([trajectory]), path)
+
+
+def _write_controls(trajectory: Trajectory, path: Path) -> None:
+    require_pixels(trajectory)
+    controls.write_controls(trajectory, path, "converted")
+
+
+def _own_clip_files(folder: Path) -> Collection[str]:
+    """A clip of the dataset itself has no index of ours, and is never replaced."""
+    indexes = folder / spatialvid.INDEXES
+    return spatialvid.CLIP_FILES if indexes.is_file() and indexes.read_bytes().startswith(b"# row frame\n") else ()
+
+
+_CAMERA = (NAMES, INTRINSICS, SIZE, DISTORTION, FLAG)
+TARGETS = {
+    "tum": Target(write_tum, (CLOCK, FLAG)),
+    "kitti": Target(write_kitti, (FLAG, GAPS)),
+    "euroc": Target(write_euroc, (CLOCK, FLAG)),
+    "colmap": Target(colmap.write_colmap, _CAMERA, own_files=colmap.written_files),
+    "nerfstudio": Target(write_nerfstudio, _CAMERA, usual_name=controls.TRANSFORMS),
+    "realestate10k": Target(write_realestate10k, (CLOCK, INTRINSICS, FLAG)),
+    "spatialvid": Target(spatialvid.write_clip, (FRAMES, INTRINSICS), own_files=_own_clip_files),
+    "parquet": Target(_write_parquet, (*_CAMERA, CLOCK, FRAMES, GAPS)),
+    "controls": Target(_write_controls, (FRAMES, INTRINSICS, SIZE, FLAG, GAPS), usual_name=controls.TRANSFORMS),
+    "neoverse": Target(write_neoverse, (FRAMES,)),
+}
+
+
+def convert_trajectory(
+    source: Path,
+    destination: Path,
+    to: str,
+    format: str | None,
+    *,
+    time_unit: TimeUnit | None,
+    times: StrPath | None,
+    fps: float | None,
+    size: tuple[int, int] | None,
+    intrinsics: Sequence[float] | None,
+) -> Report:
+    target, located = TARGETS[to], locate_trajectory(source, format, time_unit)
+    if target.usual_name and destination.suffix.lower() != ".json":
+        destination /= target.usual_name
+    for read in _inputs(source, located, times):
+        refuse_overlap(read, destination)
+    whole = read_trajectory(located, time_unit=time_unit, times=times, fps=fps, size=size, intrinsics=intrinsics)
+    if whole.non_trainable and FLAG not in target.holds:
+        raise InputError(
+            f"{source}: is marked non_trainable, and {to}, which models read, has no place for the mark. "
+            f"Choose from {', '.join(name for name, other in TARGETS.items() if FLAG in other.holds)}.",
+            "non-trainable",
+        )
+    lost = np.isnan(whole.world_from_cam).any(axis=1)
+    if lost.all():
+        raise DataError(f"{source}: every pose is lost (not finite). Check the tracker's output.", "no-poses")
+    kept = whole if GAPS in target.holds or not lost.any() else take_frames(whole, np.flatnonzero(~lost))
+
+    if to in ("spatialvid", "neoverse") and len(back := np.flatnonzero(np.diff(kept.frame) <= 0)):
+        raise DataError(
+            f"{source}: frame {kept.frame[back[0] + 1]} follows frame {kept.frame[back[0]]}, and {to} needs them to "
+            "increase. Sort the rows, and drop the repeats.",
+            "out-of-order",
+        )
+
+    with whole_folder(destination, target.own_files) if target.own_files else whole_file(destination) as draft:
+        target.write(kept, draft)
+
+    findings = [*_unused_options(whole, fps, size, intrinsics), *_losses(kept, to), *_stand_ins(kept, to)]
+    if lost.any():
+        frames, fate = whole.frame[lost].tolist(), "written as such" if GAPS in target.holds else "left out"
+        findings.append(
+            Finding("lost-pose", "warning", f"Frames {name_some(frames)} have no pose, and are {fate}.", frames)
+        )
+    clock = kept.timestamp_ns
+    return Report(
+        source,
+        "conversion",
+        details={
+            "from": located.format,
+            "to": to,
+            "destination": str(destination),
+            "non_trainable": whole.non_trainable,
+        },
+        metrics={
+            "poses": len(kept),
+            "duration_s": None if clock is None else (int(clock.max()) - int(clock.min())) / NS_PER_S,
+            "path_length": path_length(kept.world_from_cam),
+        },
+        findings=findings,
+        figures=lambda: [Paths("Camera path", {source.name: kept.world_from_cam})],
+    )
+
+
+def _inputs(source: Path, located: Located, times: StrPath | None) -> Iterator[Path]:
+    yield from (source, located.path)
+    if located.format == "colmap":
+        yield from (located.path.with_stem(stem) for stem in ("cameras", "points3D"))
+    if located.format == "dataset" and source.is_file():
+        profile = require_profile(source)
+        for patterns in (profile.poses.path, profile.intrinsics.path, profile.depth.index, profile.colour.index):
+            yield from profile.find(patterns)
+    if times is not None:
+        yield Path(times)
+
+
+def _losses(trajectory: Trajectory, to: str) -> Iterator[Finding]:
+    holds, clock = TARGETS[to].holds, trajectory.timestamp_ns
+    # Frame numbers go where a clock or image names would, and a clock tells frames apart as well.
+    numbered = CLOCK in holds or (NAMES in holds and trajectory.image is None)
+    has = {
+        CLOCK: clock is not None,
+        FRAMES: not numbered and not np.array_equal(trajectory.frame, np.arange(len(trajectory))),
+        NAMES: trajectory.image is not None,
+        INTRINSICS: trajectory.intrinsics is not None,
+        SIZE: trajectory.size is not None,
+        DISTORTION: trajectory.distortion is not None,
+    }
+    if dropped := [what for what, present in has.items() if present and what not in holds]:
+        yield Finding("not-held", "warning", f"Lost in the {to} output, which cannot hold them: {', '.join(dropped)}.")
+    if trajectory.distortion_model and trajectory.distortion is None:
+        message = f"The coefficients of the camera model {trajectory.distortion_model} are not read, and are lost."
+        yield Finding("not-held", "warning", message)
+    if to == "realestate10k" and clock is not None and (clock % 1000).any():
+        yield Finding("not-held", "warning", "realestate10k holds microseconds, so the timestamps are rounded.")
+    if to == "neoverse" and trajectory.frame[0]:
+        yield Finding("not-held", "warning", f"neoverse starts at 0, so frames are counted from {trajectory.frame[0]}.")
+    if to == "colmap" and (spaced := [name for name in trajectory.image or () if " " in name]):
+        message = f"COLMAP reads a name only up to its first space. Rename {name_some(spaced, 3)}."
+        yield Finding("not-held", "warning", message)
+    if to == "spatialvid" and (reach := np.abs(trajectory.world_from_cam[:, :3]).max()) > 1e3:
+        message = f"spatialvid holds float32, which rounds positions this far out by up to {reach * 2**-23:.1g}."
+        yield Finding("not-held", "warning", message)
+    if trajectory.non_trainable:
+        message = "The source is marked non_trainable, and so is the output. Do not train or evaluate a model on it."
+        yield Finding("non-trainable", "warning", message)
+
+
+def _stand_ins(trajectory: Trajectory, to: str) -> Iterator[Finding]:
+    holds = () if to == "parquet" else TARGETS[to].holds
+    if trajectory.timestamp_ns is None and CLOCK in holds:
+        message = "The source has no clock, so the frame number is the time. Give --fps or --times for a real one."
+        yield Finding("no-clock", "info", message)
+    if trajectory.image is None and NAMES in holds:
+        yield Finding("no-image-names", "info", "The source names no images, so they are named by frame number.")
+    if trajectory.intrinsics is None and INTRINSICS in holds:
+        message = "The source has no intrinsics, so neither has the output. Give --intrinsics and --size."
+        yield Finding("no-intrinsics", "warning", message)
+
+
+def _unused_options(
+    trajectory: Trajectory, fps: float | None, size: tuple[int, int] | None, intrinsics: Sequence[float] | None
+) -> Iterator[Finding]:
+    options = {
+        "--fps": (fps and trajectory.frame * (NS_PER_S / fps), trajectory.timestamp_ns),
+        "--size": (size, trajectory.size),
+        "--intrinsics": (intrinsics, trajectory.intrinsics),
+    }
+    for option, (given, used) in options.items():
+        if given is not None and used is not None and not np.allclose(used, given, 1e-9, 0.51):
+            yield Finding("option-unused", "warning", f"{option} was not used, as the source has values of its own.")

@@ -1,0 +1,1 @@
+"""A module or a profile for each layout, and the table of them."""

@@ -1,0 +1,107 @@
+"""The ASL tree of EuRoC and TUM-VI: `mav0/cam0`, `mav0/cam1` and `mav0/imu0`."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from pyspatial.errors import PyspatialError
+from pyspatial.formats import imu
+from pyspatial.formats.calibration import Camchain, Rig, as_pose, find_sensor_files, read_camchain, read_sensor_files
+from pyspatial.formats.imu_header import ImuColumns, imu_columns
+from pyspatial.formats.recording import Recording, locate_frames
+from pyspatial.formats.sequence import frame_name
+from pyspatial.geometry.poses import invert, pose_to_matrix
+from pyspatial.io.rows import peek_rows
+from pyspatial.io.stamped_csv import TIME, Schema, Stamped, read_stamped, write_stamped
+from pyspatial.schema import Floats
+
+CAMERAS = ("cam0", "cam1")
+_INDEX_SCHEMA: Schema = {TIME: pl.Int64, "filename": pl.String}
+_IMU_HEADER = ",".join(
+    ["#timestamp [ns]", *(f"w_RS_S_{x} [rad s^-1]" for x in "xyz"), *(f"a_RS_S_{x} [m s^-2]" for x in "xyz")]
+)
+
+
+def is_asl(root: Path) -> bool:
+    return (_mav0(root) / "cam0" / "data.csv").is_file()
+
+
+def read_asl(root: Path) -> Recording:
+    """`root` is `mav0`, or the folder above it."""
+    mav0 = _mav0(root)
+    left, right = (
+        locate_frames(_read_index(mav0 / name), "filename", mav0 / name / "data", within=root) for name in CAMERAS
+    )
+    samples = _read_samples(mav0 / "imu0" / "data.csv")
+    return Recording(root, "asl", left, right, samples, calibration=lambda: _read_calibration(mav0))
+
+
+def write_asl_tables(mav0: Path, timestamp_ns: pl.Series, samples: Stamped) -> None:
+    """Everything but the frames, which belong at `cam<n>/data/<timestamp_ns>.png`."""
+    index = timestamp_ns.to_frame(TIME).select(pl.col(TIME).alias("#timestamp [ns]"), filename=frame_name(""))
+    for name in CAMERAS:
+        index.write_csv(mav0 / name / "data.csv")
+    (mav0 / "imu0").mkdir()
+    write_stamped(samples, mav0 / "imu0" / "data.csv", _IMU_HEADER)
+
+
+def write_sensor_files(mav0: Path, rig: Rig, camera_hz: float, imu_hz: float) -> None:
+    """The body's frame is the IMU's, so `rig` must place the cameras in it."""
+    camchain = rig.camchain()
+    for name in CAMERAS:
+        camera = camchain[name]
+        keys = {
+            "rate_hz": camera_hz,
+            "resolution": camera["resolution"],
+            "camera_model": "pinhole",
+            "intrinsics": camera["intrinsics"],
+            "distortion_model": camera["distortion_model"].replace("radtan", "radial-tangential"),
+            "distortion_coefficients": camera["distortion_coeffs"],
+            "timeshift_cam_imu": rig.time_offset_s,
+        }
+        _write_sensor(mav0 / name, "camera", pose_to_matrix(invert(as_pose(camera["T_cam_imu"]))), keys)
+    _write_sensor(mav0 / "imu0", "imu", np.eye(4), {"rate_hz": imu_hz, **rig.imu_noise})
+
+
+def asl_files(root: Path) -> list[str]:
+    """The files that the indexes of `root/mav0` account for."""
+    tables = [f"mav0/{name}/{file}" for name in (*CAMERAS, "imu0") for file in ("data.csv", "sensor.yaml")]
+    return tables + [
+        f"mav0/{name}/data/{file}" for name in CAMERAS for file in _read_index(root / "mav0" / name).rows["filename"]
+    ]
+
+
+def _mav0(root: Path) -> Path:
+    return root / "mav0" if (root / "mav0").is_dir() else root
+
+
+def _read_calibration(mav0: Path) -> Camchain:
+    kalibr = mav0.absolute().parent / "dso/camchain.yaml"  # Where TUM-VI keeps what EuRoC has in sensor.yaml.
+    return read_sensor_files(find_sensor_files(mav0)) or read_camchain([kalibr] if kalibr.is_file() else [])
+
+
+def _read_samples(path: Path) -> Stamped:
+    """The format fixes the columns, so a fault is told in its terms. A header that says otherwise is believed."""
+    first = None
+    with suppress(PyspatialError):
+        first = peek_rows(path)
+    if first and first.header and (columns := imu_columns(first)) != ImuColumns():
+        return imu.read_samples(path, columns)
+    return read_stamped(path, imu.SCHEMA, exact_header=False)
+
+
+def _read_index(camera: Path) -> Stamped:
+    return read_stamped(camera / "data.csv", _INDEX_SCHEMA, exact_header=False)
+
+
+def _write_sensor(folder: Path, kind: str, body_from_sensor: Floats, keys: dict[str, Any]) -> None:
+    import yaml
+
+    transform = {"cols": 4, "rows": 4, "data": body_from_sensor.ravel().tolist()}
+    document = {"sensor_type": kind, "T_BS": transform, **keys}
+    # OpenCV's reader, which Kimera uses on these files, needs the directive and lists that stay on one line.
+    text = yaml.safe_dump(document, sort_keys=False, default_flow_style=None, width=1 << 12)
+    (folder / "sensor.yaml").write_bytes(f"%YAML:1.0\n{text}".encode())

@@ -1,0 +1,58 @@
+"""Thousands of SpatialVID clips at once, where the cost of numpy calls for each would outweigh the reading.
+
+This takes clips only as the dataset publishes them. Any other is left to `spatialvid.read_clip`.
+"""
+
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+from pyspatial import _native
+from pyspatial.formats.spatialvid import CLIP_FILES, INDEXES, are_fractions, frames_per_row
+from pyspatial.formats.spatialvid_metadata import look_up_clip
+from pyspatial.geometry.pinhole import intrinsics_from_fractions
+from pyspatial.geometry.poses import invert
+from pyspatial.io.npy import stack_float32_rows
+from pyspatial.io.rows import parse_rows
+from pyspatial.schema import NS_PER_S, Ints, Trajectory
+
+
+def read_clip_batch(clips: list[Path]) -> tuple[Trajectory, Ints] | None:
+    """The clips' rows one after the other, and how many each has. None if some clip is unusual."""
+    try:
+        return _read(clips)
+    except (OSError, ValueError):
+        return None
+
+
+def _read(clips: list[Path]) -> tuple[Trajectory, Ints]:
+    with ThreadPoolExecutor(1) as background:
+        loading = background.submit(_native.read_files, [f"{clip}/{name}" for clip in clips for name in CLIP_FILES])
+        listed = [look_up_clip(clip) for clip in clips]
+        facts = np.array([(row.fps, row.frames, *row.size) for row in listed if row and row.size])
+        files = loading.result()
+    cam_from_world, lengths = stack_float32_rows(files[0::3], 7)
+    fractions, fraction_counts = stack_float32_rows(files[1::3], 4)
+    _require(len(facts) == len(clips) and np.array_equal(lengths, fraction_counts) and facts[:, 0].min() >= 5)
+    _require(are_fractions(fractions))
+    _require(abs(np.einsum("ij,ij->i", cam_from_world[:, 3:], cam_from_world[:, 3:]) - 1).max() < 1e-3)
+
+    fps, video_frames, size = (facts[:, 0], facts[:, 1], np.repeat(facts[:, 2:].astype(np.int64), lengths, axis=0))
+    row = np.arange(len(size)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+    stride = np.array([*map(frames_per_row, fps.tolist())])
+    frame = row * np.repeat(stride, lengths)
+    _require(np.array_equal(np.ceil(video_frames / stride), lengths))
+    if indexes := [text for text in files[2::3] if text is not None]:
+        indexed = np.repeat([text is not None for text in files[2::3]], lengths)
+        pairs = parse_rows(b"\n".join(indexes), Path(INDEXES)).values
+        _require(np.array_equal(pairs, np.column_stack([row, frame])[indexed]))
+
+    timestamp_ns = np.rint(frame * np.repeat(NS_PER_S / fps, lengths)).astype(np.int64)
+    intrinsics = intrinsics_from_fractions(fractions, size)
+    return Trajectory(invert(cam_from_world), frame, timestamp_ns, intrinsics=intrinsics, size=size), lengths
+
+
+def _require(holds: object) -> None:
+    if not holds:
+        raise ValueError("not as published")

@@ -1,0 +1,95 @@
+"""COLMAP's camera models, to and from intrinsics and a distortion."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pyspatial.formats.intrinsics import CENTRE_TO_CORNER, COEFFICIENTS, corner_intrinsics
+from pyspatial.schema import Trajectory
+
+MODELS = {
+    "SIMPLE_PINHOLE": "f cx cy",
+    "PINHOLE": "fx fy cx cy",
+    "SIMPLE_RADIAL": "f cx cy k1",
+    "RADIAL": "f cx cy k1 k2",
+    "OPENCV": "fx fy cx cy k1 k2 p1 p2",
+    "OPENCV_FISHEYE": "fx fy cx cy k1 k2 k3 k4",
+    "FULL_OPENCV": "fx fy cx cy k1 k2 p1 p2 k3 k4 k5 k6",
+    "FOV": "fx fy cx cy omega",
+    "SIMPLE_RADIAL_FISHEYE": "f cx cy k1",
+    "RADIAL_FISHEYE": "f cx cy k1 k2",
+    "THIN_PRISM_FISHEYE": "fx fy cx cy k1 k2 p1 p2 k3 k4 sx1 sy1",
+    "RAD_TAN_THIN_PRISM_FISHEYE": "fx fy cx cy k1 k2 k3 k4 k5 k6 p1 p2 s1 s2 s3 s4",
+    "SIMPLE_DIVISION": "f cx cy division",
+    "DIVISION": "fx fy cx cy division",
+    "SIMPLE_FISHEYE": "f cx cy",
+    "FISHEYE": "fx fy cx cy",
+    "EUCM": "fx fy cx cy alpha beta",
+    "EQUIRECTANGULAR": "w h",
+}
+"""Each model's parameters, in the order of the models' numbers in a binary file."""
+
+
+class Camera(NamedTuple):
+    model: str
+    width: int
+    height: int
+    params: list[float]
+
+
+UNKNOWN = Camera("PINHOLE", 0, 0, [0.0] * 4)
+"""An image must have a camera. This one cannot be mistaken for a real one."""
+
+
+def per_frame(cameras: dict[int, Camera], camera_ids: list[int]) -> dict[str, Any]:
+    """The fields of a `Trajectory` for frames taken by those cameras.
+
+    A distortion that neither of our models holds keeps COLMAP's name for it, and has no coefficients.
+    """
+    ids, of_frame = np.unique(camera_ids, return_inverse=True)
+    used = [cameras[camera_id] for camera_id in ids.tolist()]
+    if UNKNOWN in used:
+        return {}
+    params = [_named_params(camera) for camera in used]
+    fields: dict[str, Any] = {"size": np.array([(camera.width, camera.height) for camera in used])[of_frame]}
+    models = sorted({camera.model for camera in used})
+    if not all("cx" in named for named in params):
+        return fields | {"distortion_model": ", ".join(models)}
+    intrinsics = [[named.get(name, named.get("f")) for name in ("fx", "fy", "cx", "cy")] for named in params]
+    fields["intrinsics"] = (np.array(intrinsics) - CENTRE_TO_CORNER)[of_frame]
+    fisheye = ["FISHEYE" in model for model in models]
+    ours = "kannala_brandt" if any(fisheye) else "radtan"
+    bending = {name for named in params for name, value in named.items() if value} - {"f", "fx", "fy", "cx", "cy"}
+    if any(fisheye) != all(fisheye) or not bending <= set(COEFFICIENTS[ours]):
+        return fields | {"distortion_model": ", ".join(models)}
+    if bending or any(fisheye):
+        coefficients = np.array([[named.get(name, 0.0) for name in COEFFICIENTS[ours]] for named in params])
+        fields |= {"distortion_model": ours, "distortion": coefficients[of_frame]}
+    return fields
+
+
+def distinct(trajectory: Trajectory) -> tuple[list[Camera], list[int]]:
+    """The cameras, and which of them, counted from 1, took each frame."""
+    intrinsics, distortion = corner_intrinsics(trajectory), trajectory.distortion
+    if intrinsics is None or trajectory.size is None:
+        return [UNKNOWN], [1] * len(trajectory)
+    if distortion is None:
+        model, distortion = "PINHOLE", np.empty((len(trajectory), 0))
+    elif trajectory.distortion_model == "kannala_brandt":
+        model = "OPENCV_FISHEYE"
+    elif distortion[:, 4:].any():
+        model, distortion = "FULL_OPENCV", np.pad(distortion, [(0, 0), (0, 3)])
+    else:
+        model, distortion = "OPENCV", distortion[:, :4]
+    numbers: dict[tuple[float, ...], int] = {}
+    rows = map(tuple, np.hstack([trajectory.size, intrinsics, distortion]).tolist())
+    camera_ids = [numbers.setdefault(row, len(numbers) + 1) for row in rows]
+    return [Camera(model, int(width), int(height), params) for width, height, *params in numbers], camera_ids
+
+
+def _named_params(camera: Camera) -> dict[str, float]:
+    if camera.model not in MODELS:
+        return {}
+    if len(names := MODELS[camera.model].split()) != len(camera.params):
+        raise ValueError(f"a {camera.model} camera has {len(names)} parameters, not {len(camera.params)}")
+    return dict(zip(names, camera.params, strict=True))

@@ -1,0 +1,40 @@
+"""The npz that a NeoVerse spec can name: `frame_indices`, and OpenCV camera-to-world `frame_matrices`."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pyspatial.errors import InputError, reading
+from pyspatial.geometry.poses import matrix_to_pose, pose_to_matrix
+from pyspatial.io.npy import read_npz
+from pyspatial.schema import Trajectory
+
+KEYS = ("frame_indices", "frame_matrices")
+
+
+def read_neoverse(path: Path) -> Trajectory:
+    return from_matrices(*read_npz(path, KEYS).values(), place=path)
+
+
+def write_neoverse(trajectory: Trajectory, path: Path) -> None:
+    """Frames are counted from the first, as NeoVerse cannot start later. It takes no lost poses."""
+    tracked = np.isfinite(trajectory.world_from_cam).all(axis=1)
+    frames = trajectory.frame[tracked]
+    with path.open("wb") as file:
+        np.savez(
+            file, frame_indices=frames - frames[:1], frame_matrices=pose_to_matrix(trajectory.world_from_cam[tracked])
+        )
+
+
+def from_matrices(frame_indices: ArrayLike, frame_matrices: ArrayLike, *, place: Path | str) -> Trajectory:
+    with reading(place, "frame_indices and frame_matrices", TypeError):
+        frames, matrices = np.asarray(frame_indices), np.asarray(frame_matrices, np.float64)
+    if frames.ndim != 1 or frames.dtype.kind not in "iu" or matrices.shape != (len(frames), 4, 4):
+        raise InputError(
+            f"{place}: expected N whole frame_indices and N 4×4 frame_matrices, got {frames.dtype} of shape "
+            f"{frames.shape} and {matrices.shape}. Give one matrix for each index.",
+            "bad-shape",
+        )
+    poses = matrix_to_pose(matrices, place=lambda index: f"{place}, frame_matrices[{index}]")
+    return Trajectory(poses, frames.astype(np.int64))

@@ -1,0 +1,117 @@
+"""The `transforms.json` of nerfstudio, Instant NGP and NeRF: camera-to-world matrices with OpenGL axes."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pyspatial.errors import InputError, reading
+from pyspatial.formats.intrinsics import CENTRE_TO_CORNER, COEFFICIENTS, corner_intrinsics
+from pyspatial.geometry.poses import matrix_to_pose, pose_to_matrix
+from pyspatial.io.json_file import json_bytes, read_json
+from pyspatial.schema import Floats, Trajectory
+
+_FLIP_Y_AND_Z = np.array([1.0, -1.0, -1.0, 1.0])
+"""Times a matrix's columns, this turns OpenGL camera axes into OpenCV's, and back."""
+_PINHOLES = ("OPENCV", "PINHOLE", "SIMPLE_PINHOLE", "SIMPLE_RADIAL", "RADIAL")
+_LISTED_COEFFICIENTS = ("k1", "k2", "k3", "k4", "p1", "p2")
+
+
+def read_nerfstudio(path: Path, size: tuple[int, int] | None = None) -> Trajectory:
+    """In the file's order. `size` stands in for a missing `w` and `h`, as in NeRF's synthetic scenes."""
+    document = read_json(path)
+    frames = document.get("frames") if isinstance(document, dict) else None
+    if not (isinstance(frames, list) and frames):
+        raise InputError(f"{path}: has no list of `frames`. Check the format.", "no-poses")
+    with reading(path, "a transforms.json", TypeError, OverflowError):
+        if not str(convention := document.get("camera_convention", "opengl")).lower().startswith("opengl"):
+            raise ValueError(f"its camera_convention is {convention!r}, which is not known")
+        matrices = np.array([_matrix(frame, index) for index, frame in enumerate(frames)])
+        shared = ({"w": size[0], "h": size[1]} if size else {}) | document
+        lenses = _lenses(_spelled_out(shared), list(map(_spelled_out, frames)))
+    names = [frame.get("file_path") for frame in frames]
+    named = all(isinstance(name, str) for name in names)
+    return Trajectory(
+        matrix_to_pose(matrices * _FLIP_Y_AND_Z, place=lambda row: f"{path}: frame {row}" + f" ({names[row]})" * named),
+        np.arange(len(frames)),
+        image=[name.replace("\\", "/") for name in names] if named else None,
+        non_trainable=document.get("non_trainable") is True or None,
+        **lenses,
+    )
+
+
+def write_nerfstudio(trajectory: Trajectory, path: Path) -> None:
+    """A value that all frames share stands at the top. Frames without an image are named by number."""
+    columns: dict[str, Any] = {}
+    document: dict[str, Any] = {"non_trainable": True} if trajectory.non_trainable else {}
+    if (intrinsics := corner_intrinsics(trajectory)) is not None:
+        fisheye = trajectory.distortion_model == "kannala_brandt"
+        document["camera_model"] = "OPENCV_FISHEYE" if fisheye else "OPENCV"
+        columns |= zip(("fl_x", "fl_y", "cx", "cy"), intrinsics.T, strict=True)
+    if trajectory.size is not None:
+        columns |= zip(("w", "h"), trajectory.size.T, strict=True)
+    if trajectory.distortion is not None and trajectory.distortion_model:
+        columns |= zip(COEFFICIENTS[trajectory.distortion_model], trajectory.distortion.T, strict=True)
+    document |= {key: values[0] for key, values in columns.items() if (values == values[0]).all()}
+    per_frame = {
+        "file_path": trajectory.image or [f"images/{frame:06d}.png" for frame in trajectory.frame.tolist()],
+        **{key: values.tolist() for key, values in columns.items() if key not in document},
+        "transform_matrix": pose_to_matrix(trajectory.world_from_cam) * _FLIP_Y_AND_Z + 0.0,
+    }
+    document["frames"] = [dict(zip(per_frame, row, strict=True)) for row in zip(*per_frame.values(), strict=True)]
+    path.write_bytes(json_bytes(document))
+
+
+def _matrix(frame: Any, index: int) -> Floats:
+    try:
+        matrix = np.array(frame["transform_matrix"], np.float64)
+    except (KeyError, TypeError, ValueError):
+        matrix = np.empty(0)
+    if matrix.shape not in ((4, 4), (3, 4)):
+        raise ValueError(f"frame {index} has no 4×4 `transform_matrix`")
+    return matrix if len(matrix) == 4 else np.vstack([matrix, [0, 0, 0, 1]])
+
+
+def _spelled_out(entry: dict[str, Any]) -> dict[str, Any]:
+    """nerfstudio also takes the coefficients as one list."""
+    if (listed := entry.get("distortion_params")) is None:
+        return entry
+    if len(listed) != len(_LISTED_COEFFICIENTS):
+        raise ValueError(f"its `distortion_params` are not the six numbers {' '.join(_LISTED_COEFFICIENTS)}")
+    return entry | dict(zip(_LISTED_COEFFICIENTS, listed, strict=True))
+
+
+def _lenses(shared: dict[str, Any], frames: list[dict[str, Any]]) -> dict[str, Any]:
+    """The camera's fields of a `Trajectory`. A frame's own value comes before the one at the top."""
+
+    def column(key: str, default: Floats | float = np.nan) -> Floats:
+        values = np.array([frame.get(key, shared.get(key)) for frame in frames], np.float64).reshape(len(frames))
+        return np.where(np.isnan(values), default, values)
+
+    width, height = column("w"), column("h")
+    if np.isnan(width).all() and not np.isnan(column("fl_x")).all():
+        raise ValueError("it gives `fl_x`, but no `w` and `h`, which --size can supply")
+    if np.isnan(width).all():
+        return {}
+    size = np.column_stack([width, height])
+    if not (sized := ((size >= 1) & (size < 2**32)).all(axis=1)).all():
+        raise ValueError(f"frame {sized.argmin()} has no size in `w` and `h`")
+    fields: dict[str, Any] = {"size": size.round().astype(np.int64)}
+    with np.errstate(divide="ignore"):
+        fx = column("fl_x", width / 2 / np.tan(column("camera_angle_x") / 2))
+        fy = column("fl_y", height / 2 / np.tan(column("camera_angle_y") / 2))
+    if np.isnan(fx).all() and np.isnan(fy).all():
+        return fields
+    if not (focused := np.isfinite(fx) & (fx > 0)).all():
+        raise ValueError(f"frame {focused.argmin()} has no positive `fl_x`")
+    corner = [fx, np.where(np.isnan(fy), fx, fy), column("cx", width / 2), column("cy", height / 2)]
+    fields["intrinsics"] = np.column_stack(corner) - CENTRE_TO_CORNER
+    usual = shared.get("camera_model", "OPENCV_FISHEYE" if shared.get("is_fisheye") else "OPENCV")
+    models = {str(frame.get("camera_model", usual)) for frame in frames}
+    ours = "kannala_brandt" if models == {"OPENCV_FISHEYE"} else "radtan"
+    if ours == "radtan" and (not models <= set(_PINHOLES) or column("k4", 0).any()):
+        return fields | {"distortion_model": ", ".join(sorted(models))}
+    distortion = np.column_stack([column(name, 0) for name in COEFFICIENTS[ours]])
+    if distortion.any() or ours == "kannala_brandt":
+        fields |= {"distortion_model": ours, "distortion": distortion}
+    return fields

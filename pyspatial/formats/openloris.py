@@ -1,0 +1,74 @@
+"""OpenLORIS-Scene's T265 streams. Times are decimal seconds, and gyro and accelerometer each have a clock."""
+
+from pathlib import Path
+
+import polars as pl
+
+from pyspatial.errors import DataError, reading
+from pyspatial.formats.calibration import Camchain, as_numbers, as_pose, read_yaml, understanding
+from pyspatial.formats.imu import ACCEL, GYRO, merge_clocks, read_finite_rows
+from pyspatial.formats.recording import Recording, locate_frames
+from pyspatial.geometry.poses import invert, pose_to_matrix
+from pyspatial.io.rows import parse_timestamps_ns
+from pyspatial.io.stamped_csv import TIME, Stamped
+
+_CAMERAS = {"cam0": "t265_fisheye1_optical_frame", "cam1": "t265_fisheye2_optical_frame"}
+
+
+def is_openloris(root: Path) -> bool:
+    return (root / "fisheye1.txt").is_file()
+
+
+def read_openloris(root: Path) -> Recording:
+    left, right = (_read_index(root / f"fisheye{number}.txt") for number in (1, 2))
+    samples = merge_clocks(
+        _read_axes(root / "t265_gyroscope.txt", GYRO), _read_axes(root / "t265_accelerometer.txt", ACCEL)
+    )
+    return Recording(root, "openloris", left, right, samples, calibration=lambda: _read_camchain(root))
+
+
+def _read_index(path: Path) -> Stamped:
+    with reading(path, "text"):
+        lines = path.read_text("utf-8-sig").splitlines()
+    fields = pl.col("text").str.extract_groups(r'^[\s"]*(?<seconds>[^\s"#][^\s"]*)[\s"]*(?<name>.*?)[\s"]*$')
+    rows = pl.DataFrame({"text": lines}, {"text": pl.String}).with_row_index("line", 1)
+    rows = rows.select("line", fields.struct.unnest()).drop_nulls()
+    if rows.is_empty():
+        raise DataError(f"{path}: is empty. List each frame's time in seconds, and its file.", "no-rows")
+    stamps = parse_timestamps_ns(rows["seconds"].to_list(), "s", place=Stamped(path, rows).place)
+    table = rows.with_columns(pl.Series(TIME, stamps))
+    return locate_frames(Stamped(path, table), "name", path.parent, within=path.parent)
+
+
+def _read_axes(path: Path, names: list[str]) -> Stamped:
+    rows = read_finite_rows(path, "s")
+    if rows.values.shape[1] != 4:
+        raise DataError(f"{path}: expected rows of seconds, x, y and z. Restore it from its source.", "ragged-row")
+    axes = dict(zip(names, rows.values[:, 1:].T, strict=True))
+    return Stamped(path, pl.DataFrame({"line": rows.lines, TIME: rows.timestamp_ns, **axes}))
+
+
+def _read_camchain(root: Path) -> Camchain:
+    if not ((root / "sensors.yaml").is_file() and (root / "trans_matrix.yaml").is_file()):
+        return {}
+    sensors, transforms = read_yaml(root / "sensors.yaml"), read_yaml(root / "trans_matrix.yaml")
+    with understanding(root / "sensors.yaml"):
+        camchain = {
+            name: {
+                "camera_model": "pinhole",
+                "intrinsics": as_numbers(sensors[frame]["intrinsics"])[[0, 2, 1, 3]],  # Stored as fx cx fy cy.
+                "distortion_model": sensors[frame]["distortion_model"],
+                "distortion_coeffs": as_numbers(sensors[frame]["distortion_coefficients"])[:4],
+                "resolution": [sensors[frame]["width"], sensors[frame]["height"]],
+            }
+            for name, frame in _CAMERAS.items()
+        }
+    with understanding(root / "trans_matrix.yaml"):
+        left_from = {
+            link["child_frame"]: as_pose(link["matrix"])
+            for link in transforms["trans_matrix"]
+            if link["parent_frame"] == _CAMERAS["cam0"]
+        }
+        camchain["cam0"]["T_cam_imu"] = pose_to_matrix(left_from["t265_gyroscope"])
+        camchain["cam1"]["T_cn_cnm1"] = pose_to_matrix(invert(left_from[_CAMERAS["cam1"]]))
+    return camchain

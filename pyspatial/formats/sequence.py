@@ -1,0 +1,150 @@
+"""The raw and the normalized layout of a stereo + IMU sequence."""
+
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from pyspatial.errors import DataError, InputError
+from pyspatial.formats import imu
+from pyspatial.formats.recording import SIDES, Recording, locate_frames
+from pyspatial.io.json_file import json_bytes, read_json, read_json_to_copy
+from pyspatial.io.stamped_csv import TIME, Schema, Stamped, read_stamped, write_stamped
+
+METADATA = "sequence.json"
+RAW_INDEX = {"left": "left_frames.csv", "right": "right_frames.csv"}
+RAW_IMU = "imu_samples.csv"
+RAW_FILES = (METADATA, *RAW_INDEX.values(), RAW_IMU)
+NORMALIZED_INDEX = "stereo/timestamps.csv"
+NORMALIZED_IMU = "imu/data.csv"
+NORMALIZED_FILES = (METADATA, NORMALIZED_INDEX, NORMALIZED_IMU)
+
+_RAW_SCHEMA: Schema = {TIME: pl.Int64, "source_path": pl.String}
+_NORMALIZED_SCHEMA: Schema = {TIME: pl.Int64, "left_path": pl.String, "right_path": pl.String}
+
+
+def is_raw(root: Path) -> bool:
+    """One index is enough, so that a sequence that lacks the others is told what it lacks."""
+    return any((root / name).is_file() for name in (*RAW_INDEX.values(), RAW_IMU))
+
+
+def is_normalized(root: Path) -> bool:
+    has_folders = (root / "stereo").is_dir() or (root / "imu").is_dir()
+    return (root / NORMALIZED_INDEX).is_file() or ((root / METADATA).is_file() and has_folders)
+
+
+def read_raw(root: Path) -> Recording:
+    _require_files(root, RAW_FILES, "raw")
+    metadata = _read_metadata(root)
+    # The layout allows absolute paths, so frames may lie anywhere.
+    left, right = (locate_frames(_read_raw_index(root, side), "source_path", root, within=None) for side in SIDES)
+    samples = read_stamped(root / RAW_IMU, imu.SCHEMA, exact_header=True)
+    return Recording(root, "raw", left, right, samples, metadata, lambda: _calibration(metadata))
+
+
+def read_normalized(root: Path) -> Recording:
+    _require_files(root, NORMALIZED_FILES, "normalized")
+    metadata, index = _read_metadata(root), _read_normalized_index(root)
+    left, right = (locate_frames(index, f"{side}_path", root / "stereo", within=root) for side in SIDES)
+    samples = read_stamped(root / NORMALIZED_IMU, imu.SCHEMA, exact_header=True)
+    return Recording(root, "normalized", left, right, samples, metadata, lambda: _calibration(metadata))
+
+
+def write_raw_tables(root: Path, timestamp_ns: pl.Series, samples: Stamped, metadata: dict[str, Any]) -> None:
+    """Everything but the frames, which belong at `source/<side>/<timestamp_ns>.png`."""
+    for side, name in RAW_INDEX.items():
+        timestamp_ns.to_frame(TIME).with_columns(source_path=frame_name(f"source/{side}/")).write_csv(root / name)
+    write_stamped(samples, root / RAW_IMU, imu.HEADER)
+    (root / METADATA).write_bytes(json_bytes(metadata))
+
+
+def write_normalized_tables(root: Path, recording: Recording) -> None:
+    """Everything but the frames, which belong at `stereo/<side>/<timestamp_ns>.png`."""
+    for name in NORMALIZED_FILES:
+        (root / name).parent.mkdir(exist_ok=True)
+    index = recording.left.rows.select(TIME, left_path=frame_name("left/"), right_path=frame_name("right/"))
+    index.write_csv(root / NORMALIZED_INDEX)
+    write_stamped(recording.imu, root / NORMALIZED_IMU, imu.HEADER)
+    layouts = {
+        "raw_layout": {
+            "left_index_path": RAW_INDEX["left"],
+            "right_index_path": RAW_INDEX["right"],
+            "imu_samples_path": RAW_IMU,
+        },
+        "normalized_layout": {
+            "left_image_dir": "stereo/left",
+            "right_image_dir": "stereo/right",
+            "stereo_timestamps_path": NORMALIZED_INDEX,
+            "imu_path": NORMALIZED_IMU,
+        },
+    }
+    metadata = read_json_to_copy(recording.root / METADATA)
+    (root / METADATA).write_bytes(json_bytes(metadata | layouts | summarise(recording)))
+
+
+def summarise(recording: Recording) -> dict[str, dict[str, int]]:
+    """What a normalized `sequence.json` says of its streams."""
+    frame_ns, imu_ns = recording.left.rows[TIME], recording.imu.rows[TIME]
+    return {
+        "counts": {"stereo_pairs": len(frame_ns), "imu_samples": len(imu_ns)},
+        "timestamp_range_ns": {"first": frame_ns[0], "last": frame_ns[-1]},
+        "imu_coverage_ns": {"first": imu_ns[0], "last": imu_ns[-1]},
+    }
+
+
+def frame_name(prefix: str) -> pl.Expr:
+    return pl.concat_str(pl.lit(prefix), pl.col(TIME), pl.lit(".png"))
+
+
+def normalized_files(root: Path) -> list[str]:
+    """The files that a normalized sequence accounts for."""
+    index = _read_normalized_index(root).rows
+    return [*NORMALIZED_FILES, *(f"stereo/{name}" for side in SIDES for name in index[f"{side}_path"])]
+
+
+def imported_files(root: Path) -> list[str]:
+    """The files of a raw sequence that `convert` wrote. Any other may be somebody's only copy."""
+    if "import" not in _read_metadata(root):
+        return []
+    return [*RAW_FILES, *(name for side in SIDES for name in _read_raw_index(root, side).rows["source_path"])]
+
+
+def _read_raw_index(root: Path, side: str) -> Stamped:
+    return read_stamped(root / RAW_INDEX[side], _RAW_SCHEMA, exact_header=True)
+
+
+def _read_normalized_index(root: Path) -> Stamped:
+    return read_stamped(root / NORMALIZED_INDEX, _NORMALIZED_SCHEMA, exact_header=True)
+
+
+def _require_files(root: Path, names: tuple[str, ...], layout: str) -> None:
+    if not root.is_dir():
+        raise InputError(f"{root}: no such folder. Give the folder that holds {METADATA}.", "missing-file")
+    if missing := [name for name in names if not (root / name).is_file()]:
+        raise InputError(
+            f"{root}: missing {', '.join(missing)}. Add what is missing to the {layout} sequence, or make one "
+            "from a recording with `pyspatial convert --to stereo-raw`.",
+            "missing-file",
+        )
+
+
+def _read_metadata(root: Path) -> dict[str, Any]:
+    path = root / METADATA
+    if not isinstance(metadata := read_json(path), dict):
+        raise DataError(f"{path}: is not a JSON object. Put its keys between braces.", "bad-metadata")
+    rig = metadata["rig"] if isinstance(metadata.get("rig"), dict) else {}
+    required = {key: metadata.get(key) for key in ("sequence_id", "timestamp_unit")}
+    required |= {f"rig.{key}": rig.get(key) for key in ("left_camera", "right_camera", "imu")}
+    if missing := [key for key, value in required.items() if value in (None, "")]:
+        raise DataError(f"{path}: lacks {', '.join(missing)}. Add each, with a value.", "bad-metadata")
+    if (unit := metadata["timestamp_unit"]) != "ns":
+        raise DataError(
+            f"{path}: timestamp_unit is {unit!r}, and must be 'ns'. Convert the timestamps to nanoseconds.",
+            "bad-metadata",
+        )
+    return metadata
+
+
+def _calibration(metadata: dict[str, Any]) -> dict[str, Any]:
+    camchain = metadata["rig"].get("camchain")
+    return camchain if isinstance(camchain, dict) else {}

@@ -1,0 +1,60 @@
+"""Thousands of small text trajectories at once, where numpy calls for each would outweigh the reading.
+
+This takes only sound files of one layout. Any other batch is left to `read_trajectory`, which names the fault.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from operator import methodcaller
+from pathlib import Path
+
+import numpy as np
+
+from pyspatial import _native
+from pyspatial.formats.pose_text import marked_non_trainable
+from pyspatial.formats.trajectories import trajectory_of_rows
+from pyspatial.formats.trajectory_formats import ROW_FORMATS, Located
+from pyspatial.io.rows import Rows, parse_rows
+from pyspatial.schema import Ints, Trajectory
+
+_SMALL_BYTES = 1 << 17
+
+
+def read_text_batch(
+    paths: list[Path], first: Located, locate: Callable[[Rows], Located]
+) -> tuple[Trajectory, Ints] | None:
+    """The files' rows one after the other, and how many each has. None unless they are all like the `first`."""
+    names, (time_column, time_unit, *_) = list(map(str, paths)), first.layout
+    if first.format not in ROW_FORMATS or first.path.stat().st_size > _SMALL_BYTES:
+        return None
+    if not all(map(methodcaller("endswith", first.path.suffix), names)):
+        return None
+    try:
+        files = [
+            parse_rows(text or b"", path, time_unit=time_unit, time_column=time_column)
+            for path, text in zip(paths, _native.read_files(names), strict=True)
+        ]
+        kinds = {
+            (found.format, found.layout, marked_non_trainable(rows.preamble))
+            for rows, found in zip(files, map(locate, files), strict=True)
+        }
+        if kinds != {(first.format, first.layout, marked_non_trainable(files[0].preamble))}:
+            return None
+        trajectory = trajectory_of_rows(_stacked(files), first)
+    except (OSError, ValueError):
+        return None
+    lengths = np.array([len(rows) for rows in files])
+    if first.layout.frame_column is None:
+        trajectory = replace(trajectory, frame=trajectory.frame - np.repeat(np.cumsum(lengths) - lengths, lengths))
+    return trajectory, lengths
+
+
+def _stacked(files: list[Rows]) -> Rows:
+    """Raises ValueError if their widths differ."""
+    stamps = [rows.timestamp_ns for rows in files if rows.timestamp_ns is not None]
+    return replace(
+        files[0],
+        values=np.concatenate([rows.values for rows in files]),
+        timestamp_ns=np.concatenate(stamps) if stamps else None,
+        lines=np.concatenate([rows.lines for rows in files]),
+    )

@@ -1,0 +1,52 @@
+"""Depth maps and the pinhole cameras that saw them."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pyspatial import _native
+from pyspatial.errors import InputError
+from pyspatial.geometry.poses import IDENTITY, matrix_to_pose
+from pyspatial.schema import Float32s, Floats
+
+MAX_PIXELS = _native.MAX_PIXELS
+"""The largest frame that is read: four times an 8K one."""
+
+
+def backproject(depth: ArrayLike, intrinsics: ArrayLike, world_from_cam: ArrayLike | None = None) -> Float32s:
+    """Each pixel's point, (H, W, 3) float32, from (H, W) view-space Z and `(fx, fy, cx, cy)`.
+
+    The points are in the camera's frame, or in the world's if a pose (7 numbers, or a matrix) is given.
+    They are NaN where the depth is not a positive finite number.
+    """
+    z = np.ascontiguousarray(depth, np.float32)
+    if z.ndim != 2:
+        raise InputError(f"Expected depth of shape (H, W), got {z.shape}.")
+    pose = IDENTITY if world_from_cam is None else np.asarray(world_from_cam, np.float64)
+    if pose.shape in ((4, 4), (3, 4)):
+        pose = matrix_to_pose(pose)
+    if pose.shape != (7,):
+        raise InputError(f"Expected world_from_cam as 7 numbers or a 4×4 matrix, got shape {pose.shape}.")
+    points = np.empty((*z.shape, 3), np.float32)
+    _native.backproject(z, as_intrinsics(intrinsics), pose.tolist(), points)
+    return points
+
+
+def as_intrinsics(intrinsics: ArrayLike) -> list[float]:
+    array = np.asarray(intrinsics, np.float64)
+    values: list[float] = array.ravel().tolist()
+    if array.shape != (4,) or not all(map(math.isfinite, values)) or 0 in values[:2]:
+        raise InputError(f"Expected intrinsics as finite fx, fy, cx, cy with fx and fy not 0, got {values}.")
+    return values
+
+
+def resize_intrinsics(intrinsics: ArrayLike, scale_xy: ArrayLike) -> Floats:
+    """(..., 4) intrinsics for an image whose width and height were multiplied by `scale_xy`."""
+    corner = np.array([0.0, 0.0, 0.5, 0.5])
+    return (np.asarray(intrinsics, np.float64) + corner) * np.tile(np.asarray(scale_xy, np.float64), 2) - corner
+
+
+def intrinsics_from_fractions(fractions: ArrayLike, size: ArrayLike) -> Floats:
+    """(..., 4) intrinsics in pixels from ones divided by the (width, height), counted from the corner."""
+    return resize_intrinsics(np.asarray(fractions, np.float64) - [0.0, 0.0, 0.5, 0.5], size)

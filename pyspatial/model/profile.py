@@ -1,0 +1,185 @@
+"""A profile: where a dataset's files are, and what their numbers mean. docs/profiles.md lists every key."""
+
+from __future__ import annotations
+
+import math
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from pyspatial.errors import InputError
+from pyspatial.geometry.conventions import (
+    OPENCV_AXES,
+    Axis,
+    Direction,
+    PoseConvention,
+    QuaternionOrder,
+    SignedAxis,
+    axes_matrix,
+)
+from pyspatial.geometry.pinhole import as_intrinsics
+from pyspatial.io.paths import expand_sources
+from pyspatial.io.rows import TimeUnit
+
+FORMAT_VERSION = 1
+LAYOUT_WIDTHS = {
+    "time": 1,
+    "frame": 1,
+    "skip": 1,
+    "position": 3,
+    "quaternion": 4,
+    "matrix3x4": 12,
+    "matrix4x4": 16,
+    "...": 0,
+}
+
+DepthKind = Literal["z", "ray", "inverse"]
+Patterns = str | list[str]
+"""A path or a glob, or several of which the first that matches is taken."""
+
+
+@dataclass(frozen=True)
+class PoseSpec:
+    path: Patterns
+    layout: str
+    one_per_file: bool = False
+    key: str | None = None
+    fields: list[str] | None = None
+    column_major: bool = False
+    quaternion_order: QuaternionOrder = "xyzw"
+    direction: Direction = "world_from_cam"
+    translation_direction: Direction | None = None
+    camera_axes: str = OPENCV_AXES
+    negated_position: Axis | None = None
+    time_unit: TimeUnit = "s"
+    stride: int = 1
+    frames_from: Literal["spatialvid"] | None = None
+
+    def __post_init__(self) -> None:
+        axes_matrix(self.camera_axes)
+        parts = self.layout.split()
+        pose_parts = sorted(part for part in parts if LAYOUT_WIDTHS.get(part, 2) > 1)
+        _require(
+            pose_parts in (["position", "quaternion"], ["matrix3x4"], ["matrix4x4"]) and "time" not in parts[1:],
+            f"layout is {self.layout!r}. List a row's parts in order, from {', '.join(LAYOUT_WIDTHS)}: "
+            "a matrix or a position and a quaternion, and any time first.",
+        )
+        _require(self.fields is None or len(self.fields) == len(parts), "fields needs a name for each part of layout.")
+        _require(self.stride >= 1, "stride must be 1 or more.")
+
+    @property
+    def convention(self) -> PoseConvention:
+        translation = self.translation_direction or self.direction
+        return PoseConvention(
+            self.direction, translation, self.quaternion_order, self.camera_axes, self.negated_position
+        )
+
+
+@dataclass(frozen=True)
+class DepthSpec:
+    path: Patterns | None = None
+    archive: str | None = None
+    index: str | None = None
+    channel: str | None = None
+    match: Literal["number", "order", "time"] = "number"
+    time_unit: TimeUnit = "s"
+    time_offset_s: float = 0.0
+    max_gap_s: float | None = None
+    lag_frames: float = 0.0
+    kind: DepthKind = "z"
+    scale: float = 1.0
+    invalid: list[float] = field(default_factory=list)
+    near: float = 0.0
+    far: float = math.inf
+    masks: Literal["spatialvid"] | None = None
+
+    def __post_init__(self) -> None:
+        _require(0 < self.scale < math.inf, "scale must be a positive number.")
+        _require(0 <= self.near < self.far, "near must be 0 or more, and below far.")
+        _require(abs(self.time_offset_s) + abs(self.lag_frames) < 4e9, "has an offset or lag past 4e9.")
+        _require(self.max_gap_s is None or 0 <= self.max_gap_s < 4e9, "max_gap_s must be from 0 to 4e9.")
+
+
+@dataclass(frozen=True)
+class IntrinsicsSpec:
+    values: list[float] | None = None
+    path: Patterns | None = None
+    field: str | None = None
+    fractions: bool = False
+    raster: list[int] | None = None
+    scale: float = 1.0
+    aspect_scale: float = 1.0
+    focal_scale: float = 1.0
+
+    def __post_init__(self) -> None:
+        if self.values is not None:
+            as_intrinsics(self.values)
+        _require(self.raster is None or (len(self.raster) == 2 and min(self.raster) > 0), "raster is [width, height].")
+        _require(
+            0 < min(self.scale, self.aspect_scale, self.focal_scale) < math.inf, "scales must be positive numbers."
+        )
+
+
+@dataclass(frozen=True)
+class ColourSpec:
+    video: str | None = None
+    path: Patterns | None = None
+    index: str | None = None
+
+
+@dataclass(frozen=True)
+class PackageSpec:
+    """What a delivered package promises beyond its geometry."""
+
+    required: list[str]
+    digests: str
+    depth_rows: Patterns
+    """The pose rows of the frames that must have depth."""
+    depth_every: int
+
+
+@dataclass(frozen=True)
+class Profile:
+    root: Path
+    """The folder that the paths start from."""
+    poses: PoseSpec
+    name: str = "custom"
+    recognise: list[list[str]] = field(default_factory=list)
+    up: SignedAxis | None = None
+    pair_gap: int | None = None
+    one_clock: bool = False
+    non_trainable: bool | None = None
+    depth: DepthSpec = field(default_factory=DepthSpec)
+    intrinsics: IntrinsicsSpec = field(default_factory=IntrinsicsSpec)
+    colour: ColourSpec = field(default_factory=ColourSpec)
+    package: PackageSpec | None = None
+
+    def __post_init__(self) -> None:
+        _require(self.pair_gap is None or 1 <= self.pair_gap <= 1000, "pair_gap must be from 1 to 1,000.")
+
+    def locate(self, name: str) -> Path:
+        """`{name}` and `{parent}` stand for the names of the root and of the folder above it."""
+        root = Path(os.path.abspath(self.root))  # noqa: PTH100 (it drops "..", and follows no link)
+        return self.root / name.replace("\\", "/").replace("{name}", root.name).replace("{parent}", root.parent.name)
+
+    def video_path(self) -> Path | None:
+        return path if self.colour.video and (path := self.locate(self.colour.video)).is_file() else None
+
+    def find(self, patterns: Patterns | None) -> list[Path]:
+        """What the first pattern that matches anything matches, in natural order."""
+        for pattern in as_patterns(patterns):
+            try:
+                return expand_sources(self.locate(pattern))
+            except InputError:
+                continue
+        return []
+
+
+def as_patterns(patterns: Patterns | None) -> list[str]:
+    return [patterns] if isinstance(patterns, str) else patterns or []
+
+
+def _require(holds: bool, message: str) -> None:
+    if not holds:
+        raise InputError(message)

@@ -1,1 +1,0 @@
-"""Stereo + IMU sequences, from a recording to a SLAM run."""

@@ -1,0 +1,1 @@
+"""Datasets as polars tables, and joins on time."""

@@ -1,0 +1,97 @@
+"""Poses from any format or dataset, as one table."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from pyspatial.errors import DataError
+from pyspatial.formats import spatialvid
+from pyspatial.formats.clip_batches import read_clip_batch
+from pyspatial.formats.parquet import scan_pose_parquet
+from pyspatial.formats.pose_table import pose_table
+from pyspatial.formats.text_batches import read_text_batch
+from pyspatial.formats.trajectories import completed, read_trajectory
+from pyspatial.formats.trajectory_formats import Located, find_clips_below, locate_rows, locate_trajectory
+from pyspatial.io.paths import Sources, expand_sources, names_many, with_source
+from pyspatial.io.rows import TimeUnit
+from pyspatial.schema import Ints, StrPath, Trajectory
+
+_BATCH = 1024
+
+
+def scan_poses(
+    sources: Sources,
+    format: str | None = None,
+    *,
+    time_unit: TimeUnit | None = None,
+    times: StrPath | None = None,
+    fps: float | None = None,
+    size: tuple[int, int] | None = None,
+    intrinsics: Sequence[float] | None = None,
+) -> pl.LazyFrame:
+    """The pose table of a trajectory file, a dataset's folder or a profile, or of a list or glob of them.
+
+    It has `frame`, `timestamp_ns` and `world_from_cam`, and what else is known. A list, a glob or a root of
+    SpatialVID clips adds `source`. Parquet is scanned lazily; the rest is read at once.
+    The options are those of `pyspatial convert`.
+    """
+    paths, many = expand_sources(sources), names_many(sources)
+    if not many and format in (None, "spatialvid") and (clips := find_clips_below(paths[0])):
+        paths, many = clips, True
+    locate = partial(locate_trajectory, format=format, time_unit=time_unit)
+    read = partial(read_trajectory, time_unit=time_unit, times=times, fps=fps, size=size, intrinsics=intrinsics)
+    as_stored = all(option is None for option in (times, fps, size, intrinsics))
+    if not many:
+        source = locate(paths[0])
+        lazily = as_stored and source.format == "parquet"
+        return scan_pose_parquet(source.path) if lazily else pose_table([read(source)]).lazy()
+
+    def read_batch(batch: list[Path]) -> tuple[Trajectory, Ints] | None:
+        clips = [path.parent for path in batch] if batch[0].name == spatialvid.POSES else batch
+        if format in (None, "spatialvid") and spatialvid.is_clip(clips[0]):
+            return read_clip_batch(clips)
+        first = locate(batch[0])
+        if found := read_text_batch(
+            batch, first, lambda rows: locate_rows(rows, first.format if format else None, time_unit)
+        ):
+            with suppress(DataError):  # Read one by one, the faulty file gets named.
+                return completed(found[0], first.path, fps=fps, size=size, intrinsics=intrinsics), found[1]
+        return None
+
+    tables: list[pl.LazyFrame] = []
+    for start in range(0, len(paths), _BATCH):
+        batch = paths[start : start + _BATCH]
+        if times is None and (together := read_batch(batch)):
+            tables.append(_batch_table(batch, *together).lazy())
+        else:
+            tables += _tables(batch, locate, read, as_stored)
+    return pl.concat(tables, how="diagonal_relaxed")
+
+
+def _batch_table(paths: list[Path], rows: Trajectory, lengths: Ints) -> pl.DataFrame:
+    source = pl.Series("source", list(map(str, paths))).gather(np.repeat(np.arange(len(paths)), lengths))
+    return pose_table([rows]).insert_column(0, source)
+
+
+def _tables(
+    paths: list[Path], locate: Callable[[Path], Located], read: Callable[[Located], Trajectory], as_stored: bool
+) -> Iterator[pl.LazyFrame]:
+    """Neighbours share a table, since polars spends more on making one than a small file takes to read."""
+    items = (item for path in paths for item in _items(path, locate))
+    for lazily, run in groupby(items, lambda item: as_stored and item[1].format == "parquet"):
+        named = list(run)
+        if lazily:
+            yield from (with_source(scan_pose_parquet(source.path), path) for path, source in named)
+        else:
+            yield pose_table([read(source) for _, source in named], [str(path) for path, _ in named]).lazy()
+
+
+def _items(path: Path, locate: Callable[[Path], Located]) -> list[tuple[Path, Located]]:
+    source = locate(path)
+    clips = find_clips_below(path) if source.format == "dataset" else []
+    return [(clip, Located(clip, "spatialvid")) for clip in clips] or [(path, source)]

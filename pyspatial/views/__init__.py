@@ -1,0 +1,1 @@
+"""Clouds and previews of a dataset."""

@@ -1,0 +1,70 @@
+"""`preview`: colour, depth and the growing cloud on one clock."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pyspatial.errors import DataError, InputError
+from pyspatial.export.derived import open_posed_depth, refuse_own_files, unreadable_findings
+from pyspatial.findings import Report
+from pyspatial.model.dataset import Dataset
+from pyspatial.output import whole_file
+from pyspatial.schema import StrPath
+from pyspatial.views.playback import make_playback
+from pyspatial.views.scene import fuse_scene
+
+_SAMPLED_MAPS = 12
+_VOXELS_IN_REACH = 200
+_MOST_GROUND_VOXELS = 2_000_000
+
+
+def preview(path: StrPath, out: StrPath, *, intrinsics: ArrayLike | None = None) -> Report:
+    """Write a 720p video if `out` ends in .mp4, or a Rerun recording if it ends in .rrd."""
+    out = Path(out)
+    match out.suffix.lower():
+        case ".mp4":
+            from pyspatial.views.preview_video import write_preview
+        case ".rrd":
+            from pyspatial.views.preview_rerun import write_preview
+        case _:
+            raise InputError(f"{out}: a preview is a video or a Rerun recording. End the name in .mp4 or .rrd.")
+    dataset = open_posed_depth(path, intrinsics)
+    refuse_own_files(dataset, out)
+    playback, (near, reach) = make_playback(dataset), _depth_range(dataset, Path(path))
+    # A long drive gets coarser voxels, so that its cloud stays within bounds.
+    ground_area = len(np.unique(dataset.world_from_cam[:, :3] // reach, axis=0)) * reach**2
+    voxel = max(reach / _VOXELS_IN_REACH, math.sqrt(ground_area / _MOST_GROUND_VOXELS))
+    with whole_file(out) as draft:
+        scene = fuse_scene(dataset, voxel, reach, keep_moving=False, color=True)
+        write_preview(draft, playback, scene, (near, reach))
+    return Report(
+        Path(path),
+        "preview",
+        metrics={
+            "frames": len(playback.moments),
+            "fps": playback.fps,
+            "duration_s": len(playback.moments) / playback.fps,
+            "points": len(scene.cloud),
+        },
+        findings=unreadable_findings(dataset, scene.unreadable),
+        details={"preview": str(out), "non_trainable": dataset.non_trainable},
+    )
+
+
+def _depth_range(dataset: Dataset, path: Path) -> tuple[float, float]:
+    """From the nearest depth to where little is left, so that a desk and a street each fill the picture."""
+    for count in (_SAMPLED_MAPS, len(dataset)):
+        samples = []
+        for index in np.unique(np.linspace(0, len(dataset) - 1, count).astype(int)).tolist():
+            try:
+                depth = dataset.depth(index)
+            except InputError:  # Fusion reports it.
+                continue
+            valid = depth[~np.isnan(depth)]
+            samples += valid[:: 1 + len(valid) // 5000].tolist()
+        if samples:
+            near, median, far = np.percentile(samples, [0.5, 50, 98]).tolist()
+            return near, max(1.1 * min(far, 5 * median), 1.5 * near)
+    raise DataError(f"{path}: every depth map is blank. `pyspatial check` says more.", "no-depth")
