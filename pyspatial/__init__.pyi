@@ -1,6 +1,7 @@
 from . import batch as batch
 from . import expr as expr
 from ._native import __version__ as __version__
+from .cameras import Camera as Camera
 from .commands.check import check as check
 from .commands.convert import convert as convert
 from .commands.diagnose import diagnose as diagnose
@@ -14,7 +15,6 @@ from .errors import PyspatialError as PyspatialError
 from .findings import Finding as Finding
 from .findings import Report as Report
 from .formats.opening import open_dataset as open_dataset
-from .geometry.cameras import Camera as Camera
 from .geometry.pinhole import backproject as backproject
 from .geometry.poses import compose as compose
 from .geometry.poses import interpolate_poses as interpolate_poses

@@ -7,8 +7,8 @@ import polars as pl
 
 from pyspatial import _native
 from pyspatial.findings import Finding, Severity
-from pyspatial.formats.calibration import Rig
 from pyspatial.formats.recording import SIDES
+from pyspatial.model.rig import LEFT, RIGHT, Rig
 from pyspatial.progress import track
 
 MAX_REPEATED = 0.1
@@ -51,7 +51,7 @@ def picture_findings(frames: pl.DataFrame) -> Iterator[Finding]:
 
 def size_mismatch(frames: pl.DataFrame, rig: Rig, severity: Severity) -> list[Finding]:
     """A finding if a camera has no frame of the size that it was calibrated for."""
-    for side, camera in zip(SIDES, (rig.left, rig.right), strict=True):
+    for side, camera in zip(SIDES, (rig.cameras[LEFT], rig.cameras[RIGHT]), strict=True):
         sizes = frames.filter(pl.col("fault").is_null(), side=side).select("width", "height").rows()
         if sizes and camera.size not in sizes:
             message = (

@@ -13,10 +13,11 @@ from pyspatial.errors import DataError, InputError
 from pyspatial.figures import Figure, Lines
 from pyspatial.findings import Finding, Report
 from pyspatial.formats import sequence
-from pyspatial.formats.calibration import CalibrationFiles, Rig, read_rig
+from pyspatial.formats.calibration import CalibrationFiles, read_rig
 from pyspatial.formats.imu import ACCEL, GYRO
 from pyspatial.formats.recording import Recording
 from pyspatial.io.stamped_csv import TIME, Stamped
+from pyspatial.model.rig import Rig
 from pyspatial.schema import NS_PER_S, StrPath
 from pyspatial.tables.scan_sequence import find_reader, read_recording
 

@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from pyspatial import _native
+from pyspatial.cameras import Camera
 from pyspatial.diagnosis.tracking import read_gray, track_points
 from pyspatial.findings import Finding
-from pyspatial.formats.calibration import Rig
-from pyspatial.geometry.cameras import Camera
 from pyspatial.geometry.poses import compose, invert, pose_to_matrix, relative
+from pyspatial.model.rig import IMU, LEFT, RIGHT, Rig
 from pyspatial.schema import Floats, Poses
 
 MIN_MATCHES = 40
@@ -31,7 +31,7 @@ class EpipolarFit:
 
 def judge_epipolar(pairs: pl.DataFrame, rig: Rig) -> EpipolarFit:
     """Match each pair without the calibration's help, then let the calibration and its usual mistakes compete."""
-    if np.linalg.norm(rig.right_from_left[:3]) < 1e-6:
+    if np.linalg.norm(rig.require(RIGHT, LEFT)[:3]) < 1e-6:
         message = "The calibration puts both cameras in one place. Give it the stereo extrinsic."
         return EpipolarFit(findings=[Finding("epipolar-error", "error", message)])
     with ThreadPoolExecutor(_native.thread_count()) as pool:
@@ -43,18 +43,20 @@ def judge_epipolar(pairs: pl.DataFrame, rig: Rig) -> EpipolarFit:
             "The frames need texture, light and a common view."
         )
         return EpipolarFit(len(left_px), findings=[Finding("epipolar-unmeasured", "warning", message)])
-    errors = epipolar_errors_px(left_px, right_px, rig.left, rig.right, rig.right_from_left)
+    errors = epipolar_errors_px(left_px, right_px, rig.cameras[LEFT], rig.cameras[RIGHT], rig.require(RIGHT, LEFT))
     given = float(np.median(errors))
 
     def median_px(first_px: Floats, second_px: Floats, right_from_left: Poses) -> float:
-        return float(np.median(epipolar_errors_px(first_px, second_px, rig.left, rig.right, right_from_left)))
+        return float(
+            np.median(epipolar_errors_px(first_px, second_px, rig.cameras[LEFT], rig.cameras[RIGHT], right_from_left))
+        )
 
-    swapped = median_px(right_px, left_px, rig.right_from_left)
-    inverted = median_px(left_px, right_px, invert(rig.right_from_left))
+    swapped = median_px(right_px, left_px, rig.require(RIGHT, LEFT))
+    inverted = median_px(left_px, right_px, invert(rig.require(RIGHT, LEFT)))
     findings = _findings(given, swapped, inverted)
-    if rig.left_from_imu is not None:
+    if rig.a_from_b(LEFT, IMU) is not None:
         # What the extrinsic would be if each camera's T_cam_imu were in truth its T_imu_cam.
-        rival = relative(compose(rig.right_from_left, rig.left_from_imu), rig.left_from_imu)
+        rival = relative(compose(rig.require(RIGHT, LEFT), rig.require(LEFT, IMU)), rig.require(LEFT, IMU))
         misnamed = median_px(left_px, right_px, rival)
         if given > GOOD_PX and _CLEARLY_BETTER * misnamed < min(given, swapped, inverted, GOOD_PX):
             message = (

@@ -15,7 +15,7 @@ from pyspatial.diagnosis.visual_turns import track_turns
 from pyspatial.errors import DataError, InputError
 from pyspatial.figures import Figure, Lines, Table
 from pyspatial.findings import Finding, Report
-from pyspatial.formats.calibration import CalibrationFiles, Camchain, Rig, read_rig
+from pyspatial.formats.calibration import CalibrationFiles, Camchain, read_rig
 from pyspatial.formats.imu import ACCEL, GYRO, read_imu
 from pyspatial.formats.stamped_poses import named_layout
 from pyspatial.formats.trajectories import read_trajectory
@@ -23,6 +23,7 @@ from pyspatial.formats.trajectory_formats import Located, locate_trajectory
 from pyspatial.geometry.conventions import PoseConvention, StoredPoses
 from pyspatial.io.rows import TimeUnit, peek_rows
 from pyspatial.io.stamped_csv import Stamped
+from pyspatial.model.rig import LEFT, Rig
 from pyspatial.schema import NS_PER_S, Floats, Ints, StrPath
 from pyspatial.tables.scan_sequence import read_recording
 
@@ -78,7 +79,7 @@ def diagnose_sequence(path: StrPath, *, calibration: CalibrationFiles = None) ->
     clock = sensor_clocks.read_clock(frame_ns)
     stretch = liveliest(gyro, (frame_ns - gyro.origin_ns) / NS_PER_S, TRACKED_S)
     rows = slice(stretch.start, stretch.stop, max(round(clock.rate_hz / _TRACKED_HZ), 1) if clock else 1)
-    turns = track_turns(frame_ns[rows], recording.left.rows["path"][rows].to_list(), rig.left)
+    turns = track_turns(frame_ns[rows], recording.left.rows["path"][rows].to_list(), rig.cameras[LEFT])
     fit = fit_gyro(gyro, turns)
     if judge_gyro(diagnosis, fit, gyro, turns) and fit:
         judge_rotation(diagnosis, fit, rig, surely_left_camera=True)

@@ -9,8 +9,8 @@ import numpy as np
 from pyspatial.diagnosis.gyro_fit import MIN_OVERLAP_S, GyroFit, refine
 from pyspatial.diagnosis.imu_motion import Integral, Turns
 from pyspatial.findings import Finding
-from pyspatial.formats.calibration import Rig
 from pyspatial.geometry.poses import invert, matrix_to_pose, relative, rotation_angle
+from pyspatial.model.rig import IMU, LEFT, Rig
 from pyspatial.schema import NS_PER_S, Floats, Poses
 
 MAX_MISFIT = 0.5
@@ -90,11 +90,11 @@ def judge_rotation(diagnosis: Diagnosis, fit: GyroFit, rig: Rig | None, *, surel
         "rotation_deg": angle_deg,
         "rotation_sigma_deg": sigma_deg,
     }
-    if rig is None or rig.left_from_imu is None:
+    if rig is None or rig.a_from_b(LEFT, IMU) is None:
         return
     given_deg, inverted_deg = (
         float(np.degrees(rotation_angle(relative(measured, pose))))
-        for pose in (rig.left_from_imu, invert(rig.left_from_imu))
+        for pose in (rig.require(LEFT, IMU), invert(rig.require(LEFT, IMU)))
     )
     diagnosis.metrics["extrinsic_error_deg"] = given_deg
     allowed_deg, facts = (max(2.0, 4 * sigma_deg), f"The calibration's camera-IMU rotation is {given_deg:.2f}° off")
@@ -111,9 +111,9 @@ def judge_rotation(diagnosis: Diagnosis, fit: GyroFit, rig: Rig | None, *, surel
     elif given_deg > allowed_deg:
         message = f"{facts}. Either it is wrong, or the trajectory is not the left camera's in OpenCV axes."
         diagnosis.findings.append(Finding("extrinsic-mismatch", "warning", message))
-    if abs(fit.offset_s - rig.time_offset_s) > max(0.002, 4 * fit.offset_sigma_s):
+    if abs(fit.offset_s - rig[LEFT].time_offset_s) > max(0.002, 4 * fit.offset_sigma_s):
         message = (
-            f"The calibration's timeshift_cam_imu is {rig.time_offset_s:.5f} s, but the data give "
+            f"The calibration's timeshift_cam_imu is {rig[LEFT].time_offset_s:.5f} s, but the data give "
             f"{fit.offset_s:.5f} s. Put that value in."
         )
         diagnosis.findings.append(Finding("time-shift", "warning", message))

@@ -6,9 +6,9 @@ from itertools import pairwise
 import numpy as np
 
 from pyspatial import _native
+from pyspatial.cameras import Camera
 from pyspatial.diagnosis.imu_motion import Turns, rotation_vector
 from pyspatial.diagnosis.tracking import read_gray, track_points
-from pyspatial.geometry.cameras import Camera
 from pyspatial.geometry.poses import compose, pose_to_matrix, relative, rotation_angle
 from pyspatial.progress import track
 from pyspatial.schema import NS_PER_S, Floats, Ints, Poses

@@ -14,10 +14,11 @@ from pyspatial.errors import DataError, InputError
 from pyspatial.export.frame_copies import copy_frames, protect_input
 from pyspatial.findings import Finding, Report, name_some
 from pyspatial.formats import asl, orbslam3
-from pyspatial.formats.calibration import NOISE, CalibrationFiles, Rig, read_rig
+from pyspatial.formats.calibration import NOISE, CalibrationFiles, read_rig
 from pyspatial.formats.recording import Recording
 from pyspatial.io.json_file import json_bytes, read_json
 from pyspatial.io.stamped_csv import TIME
+from pyspatial.model.rig import IMU, LEFT, Rig
 from pyspatial.output import whole_folder
 from pyspatial.schema import NS_PER_S, StrPath
 from pyspatial.tables.scan_sequence import read_recording
@@ -38,9 +39,9 @@ def export_asl(source: StrPath, destination: StrPath, *, calibration: Calibratio
     """Write EuRoC's tree, which Basalt, OpenVINS and Kimera read. Every timestamp stays as it is."""
     read = _open(Path(source), Path(destination), calibration)
     findings = _rig_findings(read)
-    if read.rig and read.rig.time_offset_s:
+    if read.rig and read.rig[LEFT].time_offset_s:
         message = (
-            f"The stamps are unchanged. Tell your system that t_imu = t_cam + {read.rig.time_offset_s:.6g} s, "
+            f"The stamps are unchanged. Tell your system that t_imu = t_cam + {read.rig[LEFT].time_offset_s:.6g} s, "
             "or use --to orbslam3, whose tree has that shift applied."
         )
         findings.append(Finding("time-shift", "warning", message))
@@ -60,13 +61,13 @@ def export_orbslam3(source: StrPath, destination: StrPath, *, calibration: Calib
             "missing-calibration",
         )
     settings, findings = orbslam3.settings_text(read.rig, read.camera_hz, read.imu_hz), _rig_findings(read)
-    if missing := [name for name in NOISE if name not in read.rig.imu_noise]:
+    if missing := [name for name in NOISE if name not in read.rig[IMU].noise]:
         message = (
             f"The calibration lacks {', '.join(missing)}, so the settings serve stereo but not stereo-inertial "
             "runs. Give the IMU's YAML file as a further --calibration."
         )
         findings.append(Finding("no-imu-noise", "warning", message))
-    shift_ns, imu_ns = round(read.rig.time_offset_s * NS_PER_S), read.recording.imu.rows[TIME]
+    shift_ns, imu_ns = round(read.rig[LEFT].time_offset_s * NS_PER_S), read.recording.imu.rows[TIME]
     # ORB-SLAM3 reads past the end of its samples unless one comes strictly after the last frame.
     usable = (pl.col(TIME) + shift_ns).is_between(imu_ns[0], imu_ns[-1], closed="left")
     kept, left_out = read.pairs.filter(usable), read.pairs.filter(~usable)
@@ -75,7 +76,8 @@ def export_orbslam3(source: StrPath, destination: StrPath, *, calibration: Calib
     if frames := left_out["frame"].to_list():
         message = f"Left out frames {name_some(frames)}: ORB-SLAM3 needs IMU samples on both sides of each."
         findings.append(Finding("frames-left-out", "warning", message, frames))
-    read = replace(read, pairs=kept.with_columns(pl.col(TIME) + shift_ns), rig=replace(read.rig, time_offset_s=0.0))
+    shifted = Rig({name: replace(sensor, time_offset_s=0.0) for name, sensor in read.rig.sensors.items()})
+    read = replace(read, pairs=kept.with_columns(pl.col(TIME) + shift_ns), rig=shifted)
     record = {"format": "orbslam3", "frame_shift_ns": shift_ns, "left_out_ns": left_out[TIME].to_list()}
     with _tree(read, Path(destination), record) as draft:
         read.pairs.select(TIME).write_csv(draft / TIMES, include_header=False)
@@ -101,7 +103,7 @@ def _rig_findings(read: _Source) -> list[Finding]:
     if read.rig is None:
         return []
     findings = size_mismatch(inspect_frames(read.pairs.head(1)), read.rig, "warning")
-    if read.rig.left_from_imu is None:
+    if read.rig.a_from_b(LEFT, IMU) is None:
         message = (
             "The calibration does not place the cameras relative to the IMU, so no inertial run can use it and no "
             "sensor.yaml is written. Give --calibration a camchain with T_cam_imu."
@@ -116,7 +118,7 @@ def _tree(read: _Source, destination: Path, record: dict[str, Any]) -> Iterator[
         mav0 = draft / "mav0"
         copy_frames(read.pairs, [mav0 / name / "data" for name in asl.CAMERAS], link=False)
         asl.write_asl_tables(mav0, read.pairs[TIME], read.recording.imu)
-        if read.rig and read.rig.left_from_imu is not None:
+        if read.rig and read.rig.a_from_b(LEFT, IMU) is not None:
             asl.write_sensor_files(mav0, read.rig, read.camera_hz, read.imu_hz)
         yield draft
         (draft / RECORD).write_bytes(json_bytes({"format_version": 1, **record}))

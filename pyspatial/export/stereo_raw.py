@@ -9,9 +9,10 @@ from pyspatial.export.frame_copies import copy_frames, protect_input
 from pyspatial.export.stereo_pairs import Pairing, pair_frames
 from pyspatial.findings import Finding, Report
 from pyspatial.formats import bags, sequence
-from pyspatial.formats.calibration import CalibrationFiles, Rig, read_rig
+from pyspatial.formats.calibration import CalibrationFiles, as_camchain, read_rig
 from pyspatial.formats.recording import SIDES, Recording
 from pyspatial.io.stamped_csv import TIME
+from pyspatial.model.rig import Rig
 from pyspatial.output import refuse_overlap, whole_folder
 from pyspatial.schema import StrPath
 from pyspatial.tables.scan_sequence import read_recording
@@ -94,7 +95,7 @@ def _write_tables(draft: Path, recording: Recording, pairing: Pairing, rig: Rig 
         "sequence_id": named.stem if named.is_file() else named.name,
         "timestamp_unit": "ns",
         **recording.metadata,
-        "rig": sensors | ({"camchain": rig.camchain()} if rig else {}),
+        "rig": sensors | ({"camchain": as_camchain(rig)} if rig else {}),
         "import": history,
     }
     sequence.write_raw_tables(draft, pairing.pairs[TIME], pairing.imu, metadata)

@@ -9,13 +9,21 @@ import polars as pl
 
 from pyspatial.errors import PyspatialError
 from pyspatial.formats import imu
-from pyspatial.formats.calibration import Camchain, Rig, as_pose, find_sensor_files, read_camchain, read_sensor_files
+from pyspatial.formats.calibration import (
+    Camchain,
+    as_camchain,
+    as_pose,
+    find_sensor_files,
+    read_camchain,
+    read_sensor_files,
+)
 from pyspatial.formats.imu_header import ImuColumns, imu_columns
 from pyspatial.formats.recording import Recording, locate_frames
 from pyspatial.formats.sequence import frame_name
 from pyspatial.geometry.poses import invert, pose_to_matrix
 from pyspatial.io.rows import peek_rows
 from pyspatial.io.stamped_csv import TIME, Schema, Stamped, read_stamped, write_stamped
+from pyspatial.model.rig import IMU, LEFT, Rig
 from pyspatial.schema import Floats
 
 CAMERAS = ("cam0", "cam1")
@@ -50,7 +58,7 @@ def write_asl_tables(mav0: Path, timestamp_ns: pl.Series, samples: Stamped) -> N
 
 def write_sensor_files(mav0: Path, rig: Rig, camera_hz: float, imu_hz: float) -> None:
     """The body's frame is the IMU's, so `rig` must place the cameras in it."""
-    camchain = rig.camchain()
+    camchain = as_camchain(rig)
     for name in CAMERAS:
         camera = camchain[name]
         keys = {
@@ -60,10 +68,10 @@ def write_sensor_files(mav0: Path, rig: Rig, camera_hz: float, imu_hz: float) ->
             "intrinsics": camera["intrinsics"],
             "distortion_model": camera["distortion_model"].replace("radtan", "radial-tangential"),
             "distortion_coefficients": camera["distortion_coeffs"],
-            "timeshift_cam_imu": rig.time_offset_s,
+            "timeshift_cam_imu": rig[LEFT].time_offset_s,
         }
         _write_sensor(mav0 / name, "camera", pose_to_matrix(invert(as_pose(camera["T_cam_imu"]))), keys)
-    _write_sensor(mav0 / "imu0", "imu", np.eye(4), {"rate_hz": imu_hz, **rig.imu_noise})
+    _write_sensor(mav0 / "imu0", "imu", np.eye(4), {"rate_hz": imu_hz, **rig[IMU].noise})
 
 
 def asl_files(root: Path) -> list[str]:

@@ -4,15 +4,15 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from pyspatial.cameras import Camera, Cameras
 from pyspatial.errors import InputError, PyspatialError, reading
-from pyspatial.geometry.cameras import Camera
-from pyspatial.geometry.poses import compose, invert, matrix_to_pose, pose_to_matrix, relative
+from pyspatial.geometry.poses import IDENTITY, compose, invert, matrix_to_pose, pose_to_matrix, relative
+from pyspatial.model.rig import IMU, LEFT, RIGHT, Rig, Sensor
 from pyspatial.output import inside, is_litter
 from pyspatial.schema import Floats, Poses, StrPath
 
@@ -29,33 +29,21 @@ _MODELS = {
 }
 
 
-@dataclass(frozen=True)
-class Rig:
-    left: Camera
-    right: Camera
-    right_from_left: Poses
-    left_from_imu: Poses | None
-    time_offset_s: float
-    """t_imu = t_cam + time_offset_s."""
-    imu_noise: dict[str, float]
-
-    def camchain(self) -> Camchain:
-        left, right = (
-            {
-                "camera_model": "pinhole",
-                "intrinsics": list(camera.intrinsics),
-                "distortion_model": "radtan" if camera.model == "radtan" else "equidistant",
-                "distortion_coeffs": list(camera.distortion if any(camera.distortion[4:]) else camera.distortion[:4]),
-                "resolution": list(camera.size),
-                "timeshift_cam_imu": self.time_offset_s,
-            }
-            for camera in (self.left, self.right)
-        )
-        right["T_cn_cnm1"] = pose_to_matrix(self.right_from_left).tolist()
-        if self.left_from_imu is not None:
-            left["T_cam_imu"] = pose_to_matrix(self.left_from_imu).tolist()
-            right["T_cam_imu"] = pose_to_matrix(compose(self.right_from_left, self.left_from_imu)).tolist()
-        return {"cam0": left, "cam1": right} | ({"imu0": self.imu_noise} if self.imu_noise else {})
+def as_camchain(rig: Rig) -> Camchain:
+    camchain: Camchain = {}
+    for name, camera in rig.cameras.items():
+        camchain[name] = {
+            "camera_model": "pinhole",
+            "intrinsics": list(camera.intrinsics),
+            "distortion_model": "radtan" if camera.model == "radtan" else "equidistant",
+            "distortion_coeffs": list(camera.distortion if any(camera.distortion[4:]) else camera.distortion[:4]),
+            "resolution": list(camera.size),
+            "timeshift_cam_imu": rig[name].time_offset_s,
+        }
+        for key, other in (("T_cn_cnm1", LEFT), ("T_cam_imu", IMU)):
+            if other != name and (pose := rig.a_from_b(name, other)) is not None:
+                camchain[name][key] = pose_to_matrix(pose).tolist()
+    return camchain | ({IMU: dict(rig[IMU].noise)} if rig[IMU].noise else {})
 
 
 def read_rig(files: CalibrationFiles, own: Callable[[], Camchain] = dict, owner: Path | None = None) -> Rig | None:
@@ -191,7 +179,14 @@ def _parse(camchain: Camchain) -> Rig:
     imu = camchain.get("imu0", {})
     noise = {key: as_numbers(imu[key]).item() for key in NOISE if key in imu}
     time_offset_s = as_numbers(left.get("timeshift_cam_imu", 0)).item()
-    return Rig(*cameras, right_from_left, left_from_imu, time_offset_s, noise)
+    # The body is the left camera, which is placed even where the IMU is not.
+    return Rig(
+        {
+            LEFT: Sensor(Cameras.of(cameras[0]), IDENTITY, time_offset_s),
+            RIGHT: Sensor(Cameras.of(cameras[1]), right_from_left, time_offset_s),
+            IMU: Sensor(sensor_from_body=None if left_from_imu is None else invert(left_from_imu), noise=noise),
+        }
+    )
 
 
 def _cam_from_imu(camera: dict[str, Any]) -> Poses | None:

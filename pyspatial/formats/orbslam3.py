@@ -1,9 +1,10 @@
 """ORB-SLAM3's settings file, version 1.0."""
 
+from pyspatial.cameras import COEFFICIENTS
 from pyspatial.errors import InputError
-from pyspatial.formats.calibration import NOISE, Rig
-from pyspatial.geometry.cameras import COEFFICIENTS
+from pyspatial.formats.calibration import NOISE
 from pyspatial.geometry.poses import invert, pose_to_matrix
+from pyspatial.model.rig import IMU, LEFT, RIGHT, Rig
 from pyspatial.schema import Poses
 
 Setting = str | int | float
@@ -33,11 +34,11 @@ _TUNING: dict[str, Setting] = {
 
 def settings_text(rig: Rig, camera_hz: float, imu_hz: float) -> str:
     """Its reader is strict about types: a whole number is written for an integer key, and for no other."""
-    if (rig.left.model, rig.left.size) != (rig.right.model, rig.right.size):
+    if (rig.cameras[LEFT].model, rig.cameras[LEFT].size) != (rig.cameras[RIGHT].model, rig.cameras[RIGHT].size):
         raise InputError("ORB-SLAM3 takes one model and size for both cameras. Calibrate them alike.", "unsupported")
-    width, height = rig.left.size
-    settings: dict[str, Setting] = {"File.version": '"1.0"', "Camera.type": _CAMERA_TYPES[rig.left.model]}
-    for prefix, camera in (("Camera1", rig.left), ("Camera2", rig.right)):
+    width, height = rig.cameras[LEFT].size
+    settings: dict[str, Setting] = {"File.version": '"1.0"', "Camera.type": _CAMERA_TYPES[rig.cameras[LEFT].model]}
+    for prefix, camera in (("Camera1", rig.cameras[LEFT]), ("Camera2", rig.cameras[RIGHT])):
         names = ("fx", "fy", "cx", "cy", *COEFFICIENTS[camera.model])
         values = zip(names, camera.intrinsics + camera.distortion, strict=True)
         settings |= {f"{prefix}.{name}": float(value) for name, value in values}
@@ -48,12 +49,12 @@ def settings_text(rig: Rig, camera_hz: float, imu_hz: float) -> str:
         "Camera.height": height,
         "Camera.fps": max(round(camera_hz), 1),
         "Camera.RGB": 0,  # Its examples load frames with OpenCV, which gives BGR.
-        "Stereo.T_c1_c2": _matrix(invert(rig.right_from_left)),
+        "Stereo.T_c1_c2": _matrix(invert(rig.require(RIGHT, LEFT))),
         "IMU.Frequency": float(imu_hz),
     }
-    if rig.left_from_imu is not None:
-        settings["IMU.T_b_c1"] = _matrix(invert(rig.left_from_imu))
-    settings |= {f"IMU.{_NOISE_KEYS[name]}": value for name, value in rig.imu_noise.items()}
+    if rig.a_from_b(LEFT, IMU) is not None:
+        settings["IMU.T_b_c1"] = _matrix(invert(rig.require(LEFT, IMU)))
+    settings |= {f"IMU.{_NOISE_KEYS[name]}": value for name, value in rig[IMU].noise.items()}
     return "%YAML:1.0\n" + "".join(f"{key}: {value}\n" for key, value in (settings | _TUNING).items())
 
 

@@ -12,6 +12,8 @@ from pyspatial.schema import Float32s, Floats
 
 MAX_PIXELS = _native.MAX_PIXELS
 """The largest frame that is read: four times an 8K one."""
+CENTRE_TO_CORNER = np.array([0.0, 0.0, 0.5, 0.5])
+"""Added to intrinsics that count from a pixel's centre, it gives ones that count from the raster's corner."""
 
 
 def backproject(depth: ArrayLike, intrinsics: ArrayLike, world_from_cam: ArrayLike | None = None) -> Float32s:
@@ -43,10 +45,10 @@ def as_intrinsics(intrinsics: ArrayLike) -> list[float]:
 
 def resize_intrinsics(intrinsics: ArrayLike, scale_xy: ArrayLike) -> Floats:
     """(..., 4) intrinsics for an image whose width and height were multiplied by `scale_xy`."""
-    corner = np.array([0.0, 0.0, 0.5, 0.5])
-    return (np.asarray(intrinsics, np.float64) + corner) * np.tile(np.asarray(scale_xy, np.float64), 2) - corner
+    from_corner = np.asarray(intrinsics, np.float64) + CENTRE_TO_CORNER
+    return from_corner * np.tile(np.asarray(scale_xy, np.float64), 2) - CENTRE_TO_CORNER
 
 
 def intrinsics_from_fractions(fractions: ArrayLike, size: ArrayLike) -> Floats:
     """(..., 4) intrinsics in pixels from ones divided by the (width, height), counted from the corner."""
-    return resize_intrinsics(np.asarray(fractions, np.float64) - [0.0, 0.0, 0.5, 0.5], size)
+    return resize_intrinsics(np.asarray(fractions, np.float64) - CENTRE_TO_CORNER, size)

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 from pyspatial import InputError
+from pyspatial.cameras import Camera
 from pyspatial.diagnosis.tracking import track_points
-from pyspatial.geometry.cameras import Camera
 
 K = np.array([[300.0, 0, 420], [0, 305, 400], [0, 0, 1]])
 PINHOLE = Camera("radtan", (300, 305, 420, 400), (-0.28, 0.07, 2e-3, -1e-3, 0.004), (848, 800))

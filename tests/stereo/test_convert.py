@@ -101,11 +101,12 @@ def test_tum_vi_gives_the_published_settings(real_data, raw, tmp_path, name):
 def test_euroc_reads_alike_from_both_formats(real_data):
     ours = read_rig(real_data / "vi/euroc_v101/mav0/cam0/sensor.yaml")
     openvins = read_rig(real_data / "vi/calib/euroc_mav/kalibr_imucam_chain.yaml")
-    assert (ours.left, ours.right, ours.imu_noise) == (openvins.left, openvins.right, openvins.imu_noise)
+    assert (ours.cameras, ours["imu0"].noise) == (openvins.cameras, openvins["imu0"].noise)
     np.testing.assert_allclose(ours.left_from_imu, openvins.left_from_imu, atol=1e-9)
-    assert ours.right_from_left[0] == pytest.approx(-0.110, abs=1e-3)
+    assert ours.a_from_b("cam1", "cam0")[0] == pytest.approx(-0.110, abs=1e-3)
     assert (
-        read_rig(real_data / "vi/calib/uzhfpv_indoor/kalibr_imucam_chain.yaml").time_offset_s == -0.016684572091862235
+        read_rig(real_data / "vi/calib/uzhfpv_indoor/kalibr_imucam_chain.yaml")["cam0"].time_offset_s
+        == -0.016684572091862235
     )
 
 
@@ -120,7 +121,7 @@ def test_calibrations_that_lie_beside_a_file_or_a_tree(raw, tmp_path):
     import_recording(tmp_path / "asl", tmp_path / "out")
     assert metadata(tmp_path / "out")["rig"]["camchain"]["imu0"] == noise
     (dso / "run.yaml").write_text("relative_config_imu: imu_config.yaml\nrelative_config_imucam: camchain.yaml")
-    assert read_rig(dso / "run.yaml").imu_noise == noise
+    assert read_rig(dso / "run.yaml")["imu0"].noise == noise
 
 
 @pytest.mark.parametrize(

@@ -182,7 +182,7 @@ def test_real_camera_truth_holds_a_world_to_camera_quaternion(real_data):
         "rotation": "cam_from_world",
         "translation": "world_from_cam",
     }
-    assert degrees_off(report, Rotation.from_quat(read_rig(calibration).left_from_imu[3:])) < 0.5
+    assert degrees_off(report, Rotation.from_quat(read_rig(calibration).a_from_b("cam0", "imu0")[3:])) < 0.5
 
 
 @pytest.mark.parametrize("ticks_ns", [1, 1_000, 1_000_000])

@@ -1,0 +1,51 @@
+"""Named sensors, and where each sits on the body that carries them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from pyspatial.errors import InputError
+from pyspatial.geometry.cameras import Camera, Cameras
+from pyspatial.geometry.poses import compose, invert
+from pyspatial.schema import Poses
+
+DEPTH, COLOR, MASK = "depth", "color", "mask"
+"""The sensors of a posed dataset."""
+LEFT, RIGHT, IMU = "cam0", "cam1", "imu0"
+"""Those of a robot's recording, by Kalibr's names."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sensor:
+    cameras: Cameras = field(default_factory=Cameras)
+    """One, or one for each pose of the dataset's trajectory."""
+    sensor_from_body: Poses | None = None
+    """None where it is not known."""
+    time_offset_s: float = 0.0
+    """t_body = t_sensor + time_offset_s. In a calibration, the body's clock is the IMU's."""
+    noise: Mapping[str, float] = field(default_factory=dict)
+    """An IMU's, by Kalibr's names."""
+
+
+@dataclass(frozen=True, eq=False)
+class Rig:
+    sensors: Mapping[str, Sensor] = field(default_factory=dict)
+
+    def __getitem__(self, name: str) -> Sensor:
+        """Of a sensor that is not listed, nothing is known."""
+        return self.sensors.get(name, Sensor())
+
+    @property
+    def cameras(self) -> dict[str, Camera]:
+        """The calibrated cameras by name. Of one that changes over time, its first state."""
+        return {name: camera for name, sensor in self.sensors.items() if (camera := sensor.cameras.at(0))}
+
+    def require(self, a: str, b: str) -> Poses:
+        """`a_from_b`, for a caller that cannot do without it."""
+        if (pose := self.a_from_b(a, b)) is None:
+            raise InputError(f"The calibration does not say where {b} is, as {a} sees it. Add that.", "bad-calibration")
+        return pose
+
+    def a_from_b(self, a: str, b: str) -> Poses | None:
+        """The transform from sensor `b`'s frame to sensor `a`'s, if both are placed."""
+        a_from_body, b_from_body = self[a].sensor_from_body, self[b].sensor_from_body
+        return None if a_from_body is None or b_from_body is None else compose(a_from_body, invert(b_from_body))
