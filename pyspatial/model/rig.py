@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from pyspatial.cameras import Camera, Cameras
 from pyspatial.errors import InputError
-from pyspatial.geometry.cameras import Camera, Cameras
 from pyspatial.geometry.poses import compose, invert
 from pyspatial.schema import Poses
 
