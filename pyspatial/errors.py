@@ -1,18 +1,36 @@
 """What pyspatial raises. A message gives the place, the facts and the way out."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+_COMMAND_OR_FLAG = re.compile(r"`[^`]*`|(?<![^\s(])--([a-z][a-z-]*(?: fx,fy,cx,cy| WxH| FILE| MS)?)")
+_KEYWORDS = {
+    "intrinsics fx,fy,cx,cy": "intrinsics=(fx, fy, cx, cy)",
+    "size WxH": "size=(width, height)",
+    "from": "format=",
+    "spec": "specs=",
+    "pair-within": "pair_within_ms=",
+    **{switch: f"{switch}=True" for switch in ("overwrite", "trim", "link", "quick", "videos", "media", "body")},
+}
+_on_command_line = False
+
 
 class PyspatialError(Exception):
-    """The root of every error that bad input causes. `code` names it in a JSON report."""
+    """The root of every error that bad input causes. `code` names it in a JSON report.
+
+    Its message is written with the command line's flags, and a Python caller reads keywords in their place.
+    """
 
     exit_status = 2
 
     def __init__(self, message: str, code: str = "bad-input") -> None:
         super().__init__(message)
         self.code = code
+
+    def __str__(self) -> str:
+        return self.args[0] if _on_command_line else _COMMAND_OR_FLAG.sub(_as_keyword, self.args[0])
 
 
 class InputError(PyspatialError, ValueError):
@@ -23,6 +41,25 @@ class DataError(PyspatialError, ValueError):
     """The data was read, and is faulty."""
 
     exit_status = 1
+
+
+def _as_keyword(match: re.Match[str]) -> str:
+    if not match[1]:
+        return match[0]
+    flag = match[1].partition(" ")[0]
+    name = flag.removeprefix("no-").replace("-", "_")
+    return _KEYWORDS.get(match[1]) or _KEYWORDS.get(flag) or f"{name}={'False' * flag.startswith('no-')}"
+
+
+@contextmanager
+def naming_flags() -> Iterator[None]:
+    """While a command runs, in all of its threads."""
+    global _on_command_line
+    before, _on_command_line = _on_command_line, True
+    try:
+        yield
+    finally:
+        _on_command_line = before
 
 
 @contextmanager
@@ -38,5 +75,5 @@ def reading(path: Path | str, what: str, *failures: type[Exception]) -> Iterator
     except expected as error:
         cause = str(getattr(error, "strerror", None) or error).rstrip(".")
         raise InputError(
-            f"{path}: cannot be read as {what}: {cause}. Mend it, or restore it from its source.", "unreadable"
+            f"{path}: cannot be read as {what}: {cause}. Restore it from its source, or correct that.", "unreadable"
         ) from error

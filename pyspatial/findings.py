@@ -26,7 +26,7 @@ class Finding:
 
     @classmethod
     def from_error(cls, error: PyspatialError) -> "Finding":
-        return cls(error.code, "error", str(error))
+        return cls(error.code, "error", error.args[0])
 
     def to_dict(self) -> dict[str, Any]:
         frames = [int(frame) for frame in self.frames]

@@ -4,6 +4,8 @@ from typing import Annotated
 
 import typer
 
+from pyspatial.errors import naming_flags
+
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 
@@ -17,6 +19,7 @@ def _print_version(asked: bool) -> None:
 
 @app.callback()
 def root(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
@@ -25,3 +28,4 @@ def root(
 
     Exit status: 0 all is well, 1 the data is faulty, 2 the call is wrong or the input cannot be read.
     """
+    context.with_resource(naming_flags())

@@ -31,7 +31,7 @@ def test_the_rate_comes_from_the_table_then_the_video_then_the_caller(clips):
     assert facts() == (6, [96, 54])
     shutil.rmtree(clips / "videos")
     assert facts() == (2, [20, 10])
-    with pytest.raises(InputError, match="--fps"):
+    with pytest.raises(InputError, match="fps="):
         spatialvid.read_clip(clips / WALK)
 
 

@@ -101,7 +101,7 @@ def test_choices_that_would_mislead_are_refused(tmp_path):
     (path := tmp_path / "a.json").write_text(json.dumps(keyframes({"static": {}}, name="Pan_Left")))
     for arguments, options, cause in [
         (([path], ["pan_left"]), {}, "Two moves"),
-        (([path], None), {"angle": 5}, "not a --spec"),
+        (([path], None), {"angle": 5}, "not a specs="),
         ((path, None), {}, "as lists"),
         (((), "pan_left"), {}, "as lists"),
         (((), None), {"angle": 200}, "short way"),

@@ -196,7 +196,7 @@ def test_a_record_that_lacks_its_pose_is_named(tmp_path):
 
 @pytest.mark.parametrize("option", [{"stride": 5}, {"calibration": "rig.yaml"}])
 def test_an_option_that_does_not_apply_is_refused(repository, option):
-    with pytest.raises(ps.InputError, match=f"--{next(iter(option))}"):
+    with pytest.raises(ps.InputError, match=f"{next(iter(option))}="):
         ps.diagnose(repository / "fixtures" / "capture", **option)
 
 

@@ -58,7 +58,7 @@ def test_only_our_own_output_is_replaced(raw, tmp_path):
 def test_trim_and_pair_within_are_asked_for_and_recorded(raw, edit, tmp_path):
     edit(raw / "right_frames.csv", lambda rows: [rows[0], f"{T0 + MS}{rows[1][19:]}", *rows[2:5], *rows[6:]])
     edit(raw / "imu_samples.csv", lambda rows: rows[:125])
-    with pytest.raises(DataError, match=r"line 2.*--trim.*--pair-within.*1 ms"):
+    with pytest.raises(DataError, match=r"line 2.*trim=True.*pair_within_ms=.*1 ms"):
         import_recording(raw, tmp_path / "out")
     import_recording(raw, tmp_path / "out", trim=True, pair_within_ms=60)
     history = metadata(tmp_path / "out")["import"]
@@ -102,7 +102,7 @@ def test_euroc_reads_alike_from_both_formats(real_data):
     ours = read_rig(real_data / "vi/euroc_v101/mav0/cam0/sensor.yaml")
     openvins = read_rig(real_data / "vi/calib/euroc_mav/kalibr_imucam_chain.yaml")
     assert (ours.cameras, ours["imu0"].noise) == (openvins.cameras, openvins["imu0"].noise)
-    np.testing.assert_allclose(ours.left_from_imu, openvins.left_from_imu, atol=1e-9)
+    np.testing.assert_allclose(ours.a_from_b("cam0", "imu0"), openvins.a_from_b("cam0", "imu0"), atol=1e-9)
     assert ours.a_from_b("cam1", "cam0")[0] == pytest.approx(-0.110, abs=1e-3)
     assert (
         read_rig(real_data / "vi/calib/uzhfpv_indoor/kalibr_imucam_chain.yaml")["cam0"].time_offset_s
@@ -231,11 +231,11 @@ def test_a_bag_with_choices_and_faults(tmp_path, contents):
     image = raw_image(GRAY, "mono8")
     images = {"/front": image, "/rear": image, "/bayer": raw_image(GRAY, "bayer_rggb8")}
     bag, out = write_bag(tmp_path / "a.bag", images, stamps_ms=(10, 10, 30)), tmp_path / "out"
-    with pytest.raises(InputError, match=r"--left-topic, --right-topic.*/bayer, /front, /rear"):
+    with pytest.raises(InputError, match=r"left_topic=, right_topic=.*/bayer, /front, /rear"):
         import_recording(bag, out)
     with pytest.raises(InputError, match="bayer_rggb8"):
         import_recording(bag, out, left_topic="/front", right_topic="/bayer")
-    with pytest.raises(DataError, match=r"/front message 2.*--trim"):
+    with pytest.raises(DataError, match=r"/front message 2.*trim=True"):
         import_recording(bag, out, left_topic="/front", right_topic="/rear")
     assert list(tmp_path.iterdir()) == [bag]
     import_recording(bag, out, left_topic="/front", right_topic="/rear", trim=True)

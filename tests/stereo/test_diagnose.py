@@ -159,7 +159,7 @@ def test_an_inverted_extrinsic(diagnose, raw, tmp_path):
 def test_a_sequence_needs_length_and_a_calibration(raw, edit):
     assert codes(diagnose_sequence(raw), "warning") == ["too-short"]
     edit(raw / "sequence.json", lambda lines: [line.replace("camchain", "other") for line in lines])
-    with pytest.raises(InputError, match="--calibration"):
+    with pytest.raises(InputError, match="calibration="):
         diagnose_sequence(raw)
 
 

@@ -76,7 +76,7 @@ def test_a_header_gives_the_order_and_the_unit(tmp_path, header, row, timestamp_
 @pytest.mark.parametrize(
     ("text", "format", "error", "message"),
     [
-        (f"{FIRST_NS} 1 2 3 0 0 0 1", None, InputError, "end in w .* --from"),
+        (f"{FIRST_NS} 1 2 3 0 0 0 1", None, InputError, "end in w .* format="),
         ("50000 1 2 3 0 0 0 1\n90000 1 2 3 0 0 0 1", None, InputError, "any unit"),
         ("1 2 3 0 0 0 1", None, InputError, "7 numbers .* profile"),
         ("sec nsec x y z qx qy qz qw\n1 2 0 0 0 0 0 0 1", None, InputError, "times sec, nsec"),
