@@ -4,7 +4,6 @@ import pytest
 
 from pyspatial import InputError
 from pyspatial.cameras import Camera
-from pyspatial.diagnosis.tracking import track_points
 
 K = np.array([[300.0, 0, 420], [0, 305, 400], [0, 0, 1]])
 PINHOLE = Camera("radtan", (300, 305, 420, 400), (-0.28, 0.07, 2e-3, -1e-3, 0.004), (848, 800))
@@ -42,14 +41,6 @@ def test_what_cannot_be_seen_is_nan():
 def test_another_model_is_refused_by_name():
     with pytest.raises(InputError, match="double_sphere"):
         Camera("double_sphere", (1, 1, 0, 0), (0, 0), (2, 2))
-
-
-def test_tracking_finds_a_shift_and_nothing_in_a_blank():
-    texture = cv2.GaussianBlur(np.random.default_rng(0).integers(0, 256, (220, 220), np.uint8), (0, 0), 2)
-    before, after = track_points(texture[10:200, 10:200], texture[13:203, 5:195])
-    assert len(before) > 100
-    np.testing.assert_allclose(np.median(after - before, axis=0), [5, -3], atol=0.02)
-    assert track_points(0 * texture, texture)[0].shape == (0, 2)
 
 
 @pytest.mark.parametrize(

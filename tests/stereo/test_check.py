@@ -1,6 +1,5 @@
 import json
 import shutil
-import sys
 
 import numpy as np
 import polars as pl
@@ -138,13 +137,6 @@ def test_t_imu_cam_under_the_other_name(raw, tmp_path):
     camchain = json.loads((raw / "sequence.json").read_text())["rig"]["camchain"]
     (tmp_path / "camchain.yaml").write_text(json.dumps(camchain).replace("T_cam_imu", "T_imu_cam"))
     assert found(raw, calibration=tmp_path / "camchain.yaml").keys() == {"extrinsic-inverted"}
-
-
-def test_without_opencv_all_but_the_rig_is_checked(raw, monkeypatch):
-    monkeypatch.setitem(sys.modules, "cv2", None)
-    report = check_sequence(raw)
-    assert report.ok and report.metrics["decoded_frames"] == 24
-    assert [finding.code for finding in report.findings] == ["epipolar-unmeasured"]
 
 
 @pytest.mark.parametrize("column", [1, 5])

@@ -11,6 +11,7 @@ mod depth;
 mod files;
 mod fusion;
 mod geometry;
+mod pictures;
 mod running;
 mod stereo;
 mod text;
@@ -26,6 +27,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     files::register(module)?;
     fusion::register(module)?;
     geometry::register(module)?;
+    pictures::register(module)?;
     stereo::register(module)?;
     text::register(module)
 }

@@ -24,3 +24,15 @@ pub fn set_bits(mut mask: u64) -> impl Iterator<Item = usize> {
         bit
     })
 }
+
+/// Of two slices whose length is a multiple of 16. The order of the sum is fixed, and so are its bits.
+#[inline(always)]
+pub fn dot(a: &[f32], b: &[f32]) -> f32 {
+    let mut sums = [0.0; 16];
+    for (a, b) in a.as_chunks::<16>().0.iter().zip(b.as_chunks::<16>().0) {
+        for i in 0..16 {
+            sums[i] += a[i] * b[i];
+        }
+    }
+    sums.iter().sum()
+}

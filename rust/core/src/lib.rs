@@ -24,6 +24,7 @@ pub mod error;
 pub mod fusion;
 pub mod interpolate;
 mod lanes;
+pub mod pictures;
 pub mod pinhole;
 pub mod pose;
 pub mod stereo;
