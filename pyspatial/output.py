@@ -1,18 +1,250 @@
-"""Safe writing: an output appears whole or not at all, and never in place of an input or a stranger's files."""
+"""Safe writing: an output appears whole or not at all, and never in place of an input or of somebody's work.
+
+    origin = Origin("convert --to wai", source, overwrite=overwrite)
+    with whole_folder(out, ["scene_meta.json", "images/*.jpg"], origin) as draft:
+        ...
+
+A file is replaced only by its own bytes, or if it bears the seal of the same origin. The seal is in the digits of its
+modification time below the millisecond: a checksum of the origin, the size and the rest of that time. So it suits any
+format, fixed ones too, leaves the bytes the same wherever they were made, costs no reading, and is broken by any edit.
+Where a copy or a file system drops those digits, the file merely counts as somebody's.
+"""
 
 import errno
+import fnmatch
+import hashlib
 import os
 import re
 import shutil
+import stat
 import sys
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import islice
 from pathlib import Path
-from typing import BinaryIO
 
 from pyspatial import _native
 from pyspatial.errors import InputError, PyspatialError
 from pyspatial.findings import name_some
+
+_TICK_NS = 100 if sys.platform == "win32" else 1
+_SEAL_TICKS = 1_000_000
+_FLUSHED_TOGETHER = 32
+"""Flushes that wait together share one commit of the file system's journal."""
+_BLOCK_BYTES = 1 << 20
+_LOCK = "lock"
+
+
+class Origin:
+    """The command that makes an output, and what it makes it from. Options that only vary the output are no part.
+
+    With `overwrite` the output also replaces files that were edited or came from elsewhere, but never a source.
+    """
+
+    def __init__(self, command: str, *sources: str | os.PathLike[str], overwrite: bool = False) -> None:
+        self.command, self.overwrite = command, overwrite
+        self.sources = sorted({Path(source).resolve() for source in sources})
+        self._key = hashlib.blake2b(os.fsencode("\0".join([command, *map(str, self.sources)]))).digest()
+
+    def seal(self, output: Path) -> None:
+        """Mark a file, or each file in a folder, as made here."""
+        for _, path in _files(output):
+            status = os.lstat(path)
+            if stat.S_ISREG(status.st_mode) and status.st_nlink == 1:  # A hard link's time is the input's too.
+                with suppress(PermissionError):  # Some mounts let nobody set times.
+                    os.utime(path, ns=(status.st_atime_ns, self._sealed_time_ns(status)))
+
+    def has_sealed(self, status: os.stat_result) -> bool:
+        return status.st_mtime_ns == self._sealed_time_ns(status)
+
+    def _sealed_time_ns(self, status: os.stat_result) -> int:
+        coarse = status.st_mtime_ns // (_SEAL_TICKS * _TICK_NS)
+        # To make a file read-only is to ask that it stays, so that breaks the seal too.
+        facts = b"%d %d %d" % (coarse, status.st_size, status.st_mode & stat.S_IWUSR)
+        checksum = int.from_bytes(hashlib.blake2b(self._key + facts, digest_size=8).digest(), "little")
+        return (coarse * _SEAL_TICKS + 1 + checksum % (_SEAL_TICKS - 1)) * _TICK_NS  # Never a round time.
+
+
+_ANYONE = Origin("", overwrite=True)
+
+
+@contextmanager
+def whole_file(destination: Path, origin: Origin = _ANYONE) -> Iterator[Path]:
+    """Give a path to write, which takes the place of `destination` if the block ends well."""
+    with whole_files([destination], origin) as [draft]:
+        yield draft
+
+
+@contextmanager
+def whole_files(destinations: Sequence[Path], origin: Origin) -> Iterator[list[Path]]:
+    """As `whole_file`, for files that belong together: if one may not be replaced, none is."""
+    for destination in destinations:
+        if destination.exists() and not destination.is_file():
+            raise InputError(f"{destination}: is a folder or a device. Give a file's name.", "output-in-the-way")
+        for source in filter(Path.is_file, origin.sources):
+            refuse_overlap(source, destination)
+    with ExitStack() as stack:
+        drafts = {
+            place: stack.enter_context(hidden_workspace(place)) / f"new{place.suffix}"
+            for place in map(Path.resolve, destinations)
+        }
+        yield list(drafts.values())
+        for destination, draft in zip(destinations, drafts.values(), strict=True):
+            refuse_loss(destination, draft, origin)
+        for place, draft in drafts.items():
+            origin.seal(draft)
+            swap(draft, place, draft.parent)
+
+
+@contextmanager
+def whole_folder(
+    destination: Path, layout: Collection[str] | Callable[[Path], Collection[str]], origin: Origin = _ANYONE
+) -> Iterator[Path]:
+    """Give an empty folder to fill, which takes the place of `destination` if the block ends well.
+
+    `layout` has a pattern for every file that the command can write, under any options. `*` also matches `/`. A folder
+    that holds anything else is refused before the work starts, with `overwrite` too.
+    """
+    for source in origin.sources:
+        refuse_overlap(source, destination)
+    destination = destination.resolve()
+    refuse_strangers(destination, layout)
+    with hidden_workspace(destination) as workspace:
+        (draft := workspace / "new").mkdir()
+        yield draft
+        refuse_strangers(destination, layout)  # Files may have arrived during a long run.
+        refuse_loss(destination, draft, origin)
+        origin.seal(draft)
+        swap(draft, destination, workspace)
+
+
+def refuse_overlap(source: Path, destination: Path) -> None:
+    """Refuse a destination that is the input, contains it or lies inside it."""
+    read, written = source.resolve(), destination.resolve()
+    if read.is_relative_to(written) or written.is_relative_to(read):
+        raise InputError(
+            f"{destination}: overlaps the input {source}, which is never changed. Choose a place outside it.",
+            "output-overlaps-input",
+        )
+
+
+def refuse_strangers(folder: Path, layout: Collection[str] | Callable[[Path], Collection[str]]) -> None:
+    """Refuse to replace `folder` if it holds a file that matches no pattern of `layout`."""
+    if not folder.exists():
+        return
+    if not folder.is_dir():
+        raise InputError(f"{folder}: is a file. Give a folder's name.", "output-in-the-way")
+    fits: Callable[[str], object]
+    if callable(layout):
+        try:
+            fits = set(layout(folder)).__contains__
+        except (PyspatialError, OSError):
+            fits = set().__contains__
+    else:
+        fits = re.compile("|".join(map(fnmatch.translate, layout)) or "$").match
+    if strangers := _first(name for name, _ in _files(folder) if not fits(name)):
+        raise InputError(
+            f"{folder}: holds files that this command did not write ({strangers}), and that not even --overwrite "
+            "deletes. Choose a new or empty folder, or move them away.",
+            "output-in-the-way",
+        )
+
+
+def refuse_loss(output: Path, draft: Path, origin: Origin) -> None:
+    """Refuse to let `draft` replace a file or folder that holds something which could not be made again."""
+    is_input = any(place.is_relative_to(source) for source in origin.sources for place in _places(output))
+    if not output.exists() or (origin.overwrite and not is_input):
+        return
+
+    def is_lost(name: str, path: str) -> bool:
+        status = os.lstat(path)
+        is_placeholder = not name and not status.st_size and status.st_mode & stat.S_IWUSR  # As `mktemp` leaves.
+        return not (is_placeholder or origin.has_sealed(status) or _same_bytes(Path(path), draft / name))
+
+    if not (lost := _first(name or output.name for name, path in _files(output.resolve()) if is_lost(name, path))):
+        return
+    if is_input:
+        raise InputError(
+            f"{output}: is among the files of the input, which are never changed. Choose a new name.",
+            "output-overlaps-input",
+        )
+    raise InputError(
+        f"{output}: {f'holds files ({lost}) that' if output.is_dir() else 'is a file that'} this command did not write "
+        "from this source, or that changed since. Choose another place, or give --overwrite.",
+        "output-in-the-way",
+    )
+
+
+def swap(draft: Path, destination: Path, workspace: Path) -> None:
+    """Put a file or folder in its place in one step, with the modes of what it replaces.
+
+    `workspace` is from `hidden_workspace`. A first output is not flushed, as a power cut can take nothing from it.
+    """
+    if not destination.exists():
+        draft.rename(destination)
+        return
+    with ThreadPoolExecutor(_FLUSHED_TOGETHER) as pool:
+        pairs = ((Path(path), destination / name) for name, path in _entries(draft))
+        while some := list(islice(pairs, 32 * _FLUSHED_TOGETHER)):
+            list(pool.map(_prepare_to_replace, *zip(*some, strict=True)))
+    if draft.is_file():
+        draft.replace(destination)
+        return
+    draft = draft.rename(workspace / "new")  # There, what is left of the old output is never taken for a draft.
+    if not _native.exchange_paths(draft, destination):
+        destination.rename(workspace / "old")
+        draft.rename(destination)
+    _clear(workspace, destination)
+
+
+@contextmanager
+def exclusive(lock_path: Path, output: Path) -> Iterator[None]:
+    """Hold `lock_path` against other runs aimed at `output`. The system frees it if this one is killed."""
+    from filelock import FileLock, Timeout
+
+    try:
+        held = FileLock(lock_path).acquire(blocking=False)
+    except (Timeout, FileNotFoundError) as error:  # The second: a run that is just ending took the folder away.
+        raise InputError(f"{output}: another run is writing it. Wait for that one to end.", "output-busy") from error
+    with held:
+        try:
+            yield
+        finally:
+            if sys.platform != "win32":  # There an open file cannot go, and filelock removes it once it is closed.
+                lock_path.unlink(missing_ok=True)
+
+
+@contextmanager
+def hidden_workspace(destination: Path) -> Iterator[Path]:
+    """A hidden folder beside `destination`, for this run alone and cleared of what a killed one left."""
+    workspace = destination.with_name(f".{destination.name}.partial")
+    if workspace.is_symlink():
+        raise InputError(f"{workspace}: is a link, where a draft must go. Remove it.", "output-in-the-way")
+    workspace.mkdir(parents=True, exist_ok=True)
+    try:
+        with exclusive(workspace / _LOCK, destination):
+            _clear(workspace, destination)
+            try:
+                yield workspace
+            finally:
+                _clear(workspace, destination)
+    except PyspatialError:
+        raise
+    except Exception as error:
+        # A failed write names no file, or a draft that has gone.
+        number = _error_number(error)
+        if number and Path(getattr(error, "filename", None) or workspace).is_relative_to(workspace):
+            raise OSError(number, os.strerror(number), str(destination)) from error
+        raise
+    finally:
+        with suppress(OSError):  # It stays if another run's lock is in it.
+            workspace.rmdir()
+
+
+def state_folder(out: Path) -> Path:
+    """Where a run keeps its journal: beside its output, so that the output is the same however it came about."""
+    return out.with_name(f".{out.name}.run")
 
 
 def is_litter(name: str) -> bool:
@@ -23,16 +255,7 @@ def is_litter(name: str) -> bool:
 
 def list_files(folder: Path) -> list[str]:
     """Every file and link below `folder`, as sorted relative POSIX paths. Links are not followed."""
-    names, pending = [], [""]
-    while pending:
-        prefix = pending.pop()
-        with os.scandir(folder / prefix) as entries:
-            for entry in entries:
-                if entry.is_dir(follow_symlinks=False):
-                    pending.append(f"{prefix}{entry.name}/")
-                else:
-                    names.append(prefix + entry.name)
-    return sorted(name for name in names if not is_litter(name))
+    return sorted(name for name, _ in _files(folder))
 
 
 def inside(root: Path, name: str) -> Path:
@@ -46,108 +269,59 @@ def inside(root: Path, name: str) -> Path:
     return path
 
 
-def refuse_overlap(source: Path, destination: Path) -> None:
-    """Refuse a destination that is the input, contains it or lies inside it."""
-    read, written = source.resolve(), destination.resolve()
-    if read.is_relative_to(written) or written.is_relative_to(read):
-        raise InputError(
-            f"{destination}: overlaps the input {source}, which is never changed. Choose a place outside it.",
-            "output-overlaps-input",
-        )
+def _entries(root: Path, folders: bool = True) -> Iterator[tuple[str, str]]:
+    """The relative name and the path of `root` and all below it, as a stream: there may be millions."""
+    is_folder = root.is_dir()
+    if folders or not is_folder:
+        yield "", str(root)
+    pending = [("", str(root))] if is_folder else []
+    while pending:
+        prefix, folder = pending.pop()
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                if is_folder := entry.is_dir(follow_symlinks=False):
+                    pending.append((f"{prefix}{entry.name}/", entry.path))
+                if (folders or not is_folder) and not is_litter(prefix + entry.name):
+                    yield prefix + entry.name, entry.path
 
 
-@contextmanager
-def whole_file(destination: Path) -> Iterator[Path]:
-    """Give a path to write, which takes the place of `destination` if the block ends well."""
-    if destination.is_dir():
-        raise InputError(f"{destination}: is a folder. Give a file's name.", "output-in-the-way")
-    destination = destination.resolve()
-    with hidden_workspace(destination) as workspace:
-        draft = workspace / f"new{destination.suffix}"
-        yield draft
-        draft.replace(destination)
+def _files(root: Path) -> Iterator[tuple[str, str]]:
+    return _entries(root, folders=False)
 
 
-@contextmanager
-def whole_folder(destination: Path, indexed_files: Callable[[Path], Collection[str]]) -> Iterator[Path]:
-    """Give an empty folder to fill, which takes the place of `destination` if the block ends well.
-
-    An existing folder is replaced only if `indexed_files(folder)`, the relative paths that its own index
-    accounts for, covers every file in it.
-    """
-    destination = destination.resolve()
-    refuse_strangers(destination, indexed_files)
-    with hidden_workspace(destination) as workspace:
-        draft = workspace / "new"
-        draft.mkdir()
-        yield draft
-        if not destination.exists():
-            draft.rename(destination)
-            return
-        refuse_strangers(destination, indexed_files)  # Files may have arrived during a long run.
-        if not _native.exchange_paths(draft, destination):
-            destination.rename(workspace / "old")
-            draft.rename(destination)
+def _first(names: Iterable[str]) -> str:
+    """Three of them at most, without the search for the rest."""
+    first = list(islice(names, 4))
+    return name_some(sorted(first[:3])) + " and more" * (len(first) > 3)
 
 
-def refuse_strangers(folder: Path, indexed_files: Callable[[Path], Collection[str]]) -> None:
-    """Refuse to replace `folder` if it holds a file that its own index does not account for."""
-    if not folder.exists():
+def _places(output: Path) -> tuple[Path, Path]:
+    """Where a file is named and where it lies, which differ for a link."""
+    return output.parent.resolve() / output.name, output.resolve()
+
+
+def _same_bytes(first: Path, second: Path) -> bool:
+    # `filecmp` remembers its answers by path, size and time, and every draft has the same path.
+    if not (first.is_file() and second.is_file() and first.stat().st_size == second.stat().st_size):
+        return False
+    if first.samefile(second):
+        return True
+    with first.open("rb") as one, second.open("rb") as other:
+        return all(block == other.read(_BLOCK_BYTES) for block in iter(lambda: one.read(_BLOCK_BYTES), b""))
+
+
+def _prepare_to_replace(new: Path, old: Path) -> None:
+    """Flush `new` to the disk, so that a power cut leaves one of the two, and give it the mode of `old`."""
+    if (is_file := new.is_file()) and new.stat().st_nlink > 1:  # It is the input's own file.
         return
-    if not folder.is_dir():
-        raise InputError(f"{folder}: is a file. Give a folder's name.", "output-in-the-way")
-    if not (present := list_files(folder)):
-        return
-    try:
-        ours = set(indexed_files(folder))
-    except PyspatialError:  # Without a readable index, no file is known to be ours.
-        ours = set()
-    if strangers := [name for name in present if name not in ours]:
-        raise InputError(
-            f"{folder}: holds files that this command did not write ({name_some(strangers, 3)}). "
-            "Choose a new or empty folder, or move them away.",
-            "output-in-the-way",
-        )
-
-
-@contextmanager
-def exclusive(lock_path: Path, output: Path) -> Iterator[None]:
-    """Hold `lock_path` against other runs aimed at `output`. The system frees it if this one is killed."""
-    with lock_path.open("ab") as lock:
-        # A run that has just finished may have removed the file between our opening and locking it.
-        held = _try_lock(lock) and lock_path.exists()
-        if not (held and os.path.samestat(os.fstat(lock.fileno()), lock_path.stat())):
-            raise InputError(f"{output}: another run is writing it. Wait for that one to end.", "output-busy")
-        yield
-
-
-@contextmanager
-def hidden_workspace(destination: Path) -> Iterator[Path]:
-    """A hidden folder beside `destination`, for this run alone and cleared of what a killed one left."""
-    workspace = destination.with_name(f".{destination.name}.partial")
-    if workspace.is_symlink():
-        raise InputError(f"{workspace}: is a link, where a draft must go. Remove it.", "output-in-the-way")
-    workspace.mkdir(parents=True, exist_ok=True)
-    with exclusive(workspace / "lock", destination):
-        _clear(workspace, destination)
+    if sys.platform != "win32" or (is_file and os.access(new, os.W_OK)):  # Windows flushes only what it can write.
+        descriptor = os.open(new, os.O_RDWR if sys.platform == "win32" else os.O_RDONLY)
         try:
-            yield workspace
-        except PyspatialError:
-            raise
-        except Exception as error:
-            # A failed write names no file, or a draft that is about to go.
-            number = _error_number(error)
-            if number and Path(getattr(error, "filename", None) or workspace).is_relative_to(workspace):
-                raise OSError(number, os.strerror(number), str(destination)) from error
-            raise
+            os.fsync(descriptor)
         finally:
-            _clear(workspace, destination)
-            shutil.rmtree(workspace, ignore_errors=True)
-
-
-def state_folder(out: Path) -> Path:
-    """Where a run keeps its journal: beside its output, so that the output is the same however it came about."""
-    return out.with_name(f".{out.name}.run")
+            os.close(descriptor)
+    if old.is_file() if is_file else old.is_dir():
+        shutil.copymode(old, new)
 
 
 def _error_number(error: Exception) -> int | None:
@@ -164,20 +338,5 @@ def _clear(workspace: Path, destination: Path) -> None:
     for entry in workspace.iterdir():
         if entry.is_dir():
             shutil.rmtree(entry)
-        elif entry.name != "lock":
+        elif entry.name != _LOCK:
             entry.unlink()
-
-
-def _try_lock(file: BinaryIO) -> bool:
-    try:
-        if sys.platform == "win32":
-            import msvcrt
-
-            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
-
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except (BlockingIOError, PermissionError):
-        return False
-    return True

@@ -14,6 +14,9 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON documen
 PageOption = Annotated[
     Path | None, typer.Option("--report", metavar="FILE.html", help="Also write an offline page with plots.")
 ]
+OverwriteOption = Annotated[
+    bool, typer.Option("--overwrite", help="Also replace an output that was edited, or made from something else.")
+]
 
 _COLOURS = {"error": "red", "warning": "yellow", "info": "blue"}
 
