@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyspatial.errors import InputError, reading
-from pyspatial.schema import Floats, Rgb
-
-Size = tuple[int, int]
-"""Width and height."""
+from pyspatial.io.picture import Gray, Measured, Picture, Value
+from pyspatial.io.picture import Size as Size
+from pyspatial.io.video import VideoFile as VideoFile
+from pyspatial.schema import Ints, Rgb
+from pyspatial.threads import in_threads
 
 
 class Pictures(Protocol):
@@ -23,6 +25,10 @@ class Pictures(Protocol):
     @property
     def size(self) -> Size: ...
 
+    @property
+    def keyframes(self) -> Ints:
+        """The rows at which decoding can start. Those soon after one are the cheapest to reach."""
+
     def place(self, row: int) -> str:
         """Names a picture in a message."""
 
@@ -31,6 +37,17 @@ class Pictures(Protocol):
 
     def reader(self, row: int) -> Callable[[], Rgb]:
         """Reads one picture when it is called, and is small enough to send to another process."""
+
+    def gray(self, rows: Sequence[int], size: Size | None = None) -> Iterator[Measured[Gray]]:
+        """`measure` of each picture's brightness."""
+
+    def measure(
+        self, rows: Sequence[int], measure: Callable[[Picture], Value], *, value_bytes: int, exact: bool = False
+    ) -> Iterator[Measured[Value]]:
+        """`measure(picture)` at these rows, in their order, called on all cores. Damage is told, and not raised.
+
+        `value_bytes` is about what one result takes. Pixels that will be written need `exact`.
+        """
 
 
 @dataclass(frozen=True)
@@ -50,46 +67,55 @@ class PictureFiles:
                 continue
         return picture_size(self.paths[-1])
 
+    @property
+    def keyframes(self) -> Ints:
+        return np.arange(len(self))
+
     def place(self, row: int) -> str:
         return self.paths[row]
 
     def read(self, rows: Sequence[int], size: Size | None = None) -> Iterator[Rgb]:
-        return (read_picture(self.paths[row], size) for row in rows)
+        return _each(lambda row: read_picture(self.paths[row], size), rows)
 
     def reader(self, row: int) -> Callable[[], Rgb]:
         return partial(read_picture, self.paths[row])
 
+    def gray(self, rows: Sequence[int], size: Size | None = None) -> Iterator[Measured[Gray]]:
+        return self.measure(rows, lambda picture: picture.gray(size), value_bytes=0)
 
-@dataclass(frozen=True, eq=False)
-class VideoFile:
-    path: Path
-    size: Size
-    fps: float
-    frame_times_s: Floats
+    def measure(
+        self, rows: Sequence[int], measure: Callable[[Picture], Value], *, value_bytes: int, exact: bool = False
+    ) -> Iterator[Measured[Value]]:
+        def measure_one(row: int) -> Measured[Value]:
+            try:
+                return Measured(row, measure(PictureFile(self.paths[row])))
+            except InputError:
+                return Measured(row, None, row)
 
-    @classmethod
-    def open(cls, path: Path) -> "VideoFile":
-        from pyspatial.io.video import probe_video
+        return _each(measure_one, rows)
 
-        info = probe_video(path)
-        return cls(path, (info.width, info.height), info.fps, info.frame_times_s)
 
-    def __len__(self) -> int:
-        return len(self.frame_times_s)
+@dataclass(frozen=True)
+class PictureFile:
+    path: Path | str
 
-    def place(self, row: int) -> str:
-        return f"{self.path}: frame {row}"
+    def rgb(self, size: Size | None = None) -> Rgb:
+        return self._decode("RGB", size)
 
-    def read(self, rows: Sequence[int], size: Size | None = None) -> Iterator[Rgb]:
-        from pyspatial.io.video import read_frames
+    def gray(self, size: Size | None = None) -> Gray:
+        return self._decode("L", size)
 
-        return read_frames(self.path, rows, size)
+    def _decode(self, mode: str, size: Size | None) -> NDArray[np.uint8]:
+        from PIL import Image
 
-    def reader(self, row: int) -> Callable[[], Rgb]:
-        return partial(self._read_one, row)
-
-    def _read_one(self, row: int) -> Rgb:
-        return next(self.read([row]))
+        with reading(self.path, "a picture", Image.DecompressionBombError, SyntaxError), Image.open(self.path) as image:
+            # A JPEG decodes quickest to its luma alone, and at a half, a quarter or an eighth of its size.
+            _, box = image.draft(mode, size) or (None, None)
+            # Pillow clips 16-bit grey where it should scale it.
+            pixels = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8)) if image.mode[0] == "I" else image
+            pixels = pixels if pixels.mode == mode else pixels.convert(mode)
+            resample = Image.Resampling.BOX if mode == "L" else Image.Resampling.BILINEAR
+            return np.asarray(pixels.resize(size, resample, box) if size else pixels)
 
 
 def picture_size(path: Path | str) -> Size:
@@ -100,10 +126,12 @@ def picture_size(path: Path | str) -> Size:
 
 
 def read_picture(path: Path | str, size: Size | None = None) -> Rgb:
-    from PIL import Image
+    return PictureFile(path).rgb(size)
 
-    with reading(path, "a picture", Image.DecompressionBombError, SyntaxError), Image.open(path) as image:
-        # Pillow clips 16-bit grey where it should scale it.
-        is_deep = image.mode.startswith("I")
-        rgb = (Image.fromarray((np.asarray(image) >> 8).astype(np.uint8)) if is_deep else image).convert("RGB")
-        return np.asarray(rgb.resize(size, Image.Resampling.BILINEAR) if size else rgb)
+
+def _each(work: Callable[[int], Value], rows: Sequence[int]) -> Iterator[Value]:
+    if len(rows) == 1:
+        yield work(int(rows[0]))
+        return
+    with in_threads(work, map(int, rows)) as results:
+        yield from results

@@ -1,21 +1,222 @@
-"""Video files, through PyAV."""
+"""The one reader of video files, on PyAV.
+
+A frame's number is its place in the order of showing, from 0. Frames come upright, by the file's own colour matrix.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from fractions import Fraction
+from functools import cached_property, partial
+from itertools import chain, islice
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-import av
 import numpy as np
-from numpy.typing import NDArray
 
 from pyspatial import _native
-from pyspatial.errors import InputError, reading
-from pyspatial.schema import Bools, Floats, Ints, Rgb
+from pyspatial.errors import InputError
+from pyspatial.io.picture import Gray, Measured, Size, Value
+from pyspatial.schema import Floats, Ints, Rgb
+from pyspatial.threads import in_threads
 
-# A playlist under a video's name would have FFmpeg open other files and addresses.
-_CONTAINERS = {"format_whitelist": "mov,matroska,avi,mpegts", "protocol_whitelist": "file"}
+if TYPE_CHECKING:
+    from pyspatial.io.video_frame import Frame
+    from pyspatial.io.video_packets import Packets, Source
+
+_JOB_PACKETS = 32
+"""A thread's job has at least this many packets, so that short groups of pictures share the cost of a seek."""
+_JOB_BYTES = 64 << 20
+"""The most that one job's results may take while they wait their turn."""
+
+
+@dataclass(frozen=True, eq=False)
+class VideoFile:
+    """A video's index. It holds no handle, so it can be forked, shared by threads, or sent to another process."""
+
+    path: Path
+    size: Size
+    """Width and height, upright."""
+    fps: float
+    frame_times_s: Floats
+    """When each frame that is really in the file is shown, from the first."""
+    packets: Packets
+
+    @classmethod
+    def open(cls, path: Path, *, allow_damage: bool = False) -> VideoFile:
+        """Read the packets' headers, and decode one frame for its size and orientation."""
+        from pyspatial.io.video_packets import index_packets
+
+        packets, fps, times_s = index_packets(path)
+        video = cls(path, packets.size, fps, times_s, packets)
+        if not allow_damage and packets.is_broken.any():
+            raise video._damage(video.broken_frames[0])
+        return video
+
+    def __len__(self) -> int:
+        return len(self.frame_times_s)
+
+    def place(self, row: int) -> str:
+        return f"{self.path}: frame {row}"
+
+    @property
+    def keyframes(self) -> Ints:
+        """The frames at which decoding can start. Those soon after one are the cheapest to reach."""
+        numbers = self._number_of_packet[self.packets.is_key]
+        return np.unique(numbers.clip(0))
+
+    @property
+    def broken_frames(self) -> Ints:
+        """The frames whose damage shows without decoding."""
+        return np.unique(self._number_of_packet[self.packets.is_broken].clip(0))
+
+    def frames(self, rows: Iterable[int]) -> Iterator[Frame]:
+        """These frames, decoded exactly. They may repeat, and are quickest ascending. Damage is an `InputError`."""
+        wanted = self._checked(rows)
+        with self.packets.open(_native.thread_count()) as source:
+            for decoded in self._decode(source, wanted):
+                if decoded.value is None or decoded.damaged_at is not None:
+                    raise self._damage(decoded.damaged_at)
+                yield decoded.value
+
+    def read(self, rows: Iterable[int], size: Size | None = None) -> Iterator[Rgb]:
+        """`frames` as RGB, scaled to (width, height) if given."""
+        return (frame.rgb(size) for frame in self.frames(rows))
+
+    def reader(self, row: int) -> Callable[[], Rgb]:
+        return partial(self._read_one, row)
+
+    def gray(self, rows: Iterable[int], size: Size | None = None) -> Iterator[Measured[Gray]]:
+        """`measure` of each frame's brightness."""
+        width, height = size or self.size
+        return self.measure(rows, lambda frame: frame.gray(size), value_bytes=width * height)
+
+    def measure(
+        self, rows: Iterable[int], measure: Callable[[Frame], Value], *, value_bytes: int, exact: bool = False
+    ) -> Iterator[Measured[Value]]:
+        """`measure(frame)` for these frames, in their order, called on all cores. Damage is told, and not raised.
+
+        `value_bytes` is about what one result takes. Unless `exact`, the loop filter is left out, which saves a fifth
+        of the time and leaves faint blocks: right for measuring, and wrong for a picture that is written.
+        """
+        wanted, threads = self._checked(rows), _native.thread_count()
+        jobs = self._jobs(wanted)
+
+        def run(source: Source, job: Ints) -> Iterator[Measured[Value]]:
+            for decoded in self._decode(source, job):
+                value = None if decoded.value is None else measure(decoded.value)
+                yield Measured(decoded.row, value, decoded.damaged_at)
+
+        # A decoder's own threads cost a third more than a decoder for each group of pictures, but hold nothing back.
+        if threads == 1 or len(jobs) < threads or max(map(len, jobs)) * value_bytes > _JOB_BYTES:
+            with self.packets.open(threads, exact=exact) as source:
+                yield from run(source, wanted)
+            return
+        with ExitStack() as stack:
+            idle = [stack.enter_context(self.packets.open(1, exact=exact)) for _ in range(threads)]
+
+            def run_on_idle(job: Ints) -> list[Measured[Value]]:
+                source = idle.pop()
+                try:
+                    return list(run(source, job))
+                finally:
+                    idle.append(source)
+
+            yield from chain.from_iterable(stack.enter_context(in_threads(run_on_idle, jobs)))
+
+    @cached_property
+    def _number_of_packet(self) -> Ints:
+        """Negative for a packet that is never shown."""
+        return self.packets.frame_numbers()
+
+    @cached_property
+    def _spans(self) -> Ints:
+        """For each frame, the key packet that its decoding starts at, and its own packet."""
+        numbers = self._number_of_packet
+        own = np.argsort(numbers, kind="stable")[-len(self) :]
+        keys = np.flatnonzero(self.packets.is_key)
+        group = np.searchsorted(keys, own, "right") - 1
+        # In an open group, the frames that are shown before its key frame rest on the group before.
+        group -= np.arange(len(self)) < numbers[keys[group]]
+        return np.stack([keys[group.clip(0)], own], axis=1)
+
+    def _read_one(self, row: int) -> Rgb:
+        (rgb,) = self.read([row])
+        return rgb
+
+    def _damage(self, row: int | None) -> InputError:
+        return InputError(
+            f"{self.path}: its data is damaged near frame {row}. Restore it from its source, or accept patched frames "
+            "with `ffmpeg -i IN -fps_mode cfr OUT.mp4`.",
+            "unreadable",
+        )
+
+    def _checked(self, rows: Iterable[int]) -> Ints:
+        wanted = np.fromiter(rows, np.int64)
+        if len(absent := wanted[(wanted < 0) | (wanted >= len(self))]):
+            raise InputError(
+                f"{self.path}: has {len(self)} frames, and ends before frame {absent[0]}. Restore the whole video.",
+                "short-video",
+            )
+        return wanted
+
+    def _jobs(self, wanted: Ints) -> list[Ints]:
+        """`wanted`, cut between groups of pictures."""
+        jobs, start, work = [], 0, 0
+        keys, own = self._spans[wanted].T
+        for end in (np.flatnonzero(np.diff(keys)) + 1).tolist():
+            if (work := work + own[end - 1] - keys[end - 1] + 1) >= _JOB_PACKETS:
+                jobs.append(wanted[start:end])
+                start, work = end, 0
+        return [*jobs, wanted[start:]]
+
+    def _decode(self, source: Source, wanted: Ints) -> Iterator[Measured[Frame]]:
+        """Decode only what is needed. Where that meets trouble, go through that group of pictures with care."""
+        keys, own = self._spans[wanted].T
+        # Seek where a frame lies behind the decoder, or a key frame ahead of it.
+        seeks = np.flatnonzero((np.diff(wanted) < 0) | (keys[1:] > own[:-1] + 4)) + 1
+        at = 0
+        for end in [*seeks.tolist(), len(wanted)]:
+            while at < end:
+                for decoded in self._decode_run(source, wanted[at:end]):
+                    yield decoded
+                    at += 1
+                if at < end:
+                    group = wanted[at : at + np.searchsorted(keys[at:end], keys[at], "right")]
+                    with self.packets.open(1, exact=source.exact, careful=True) as careful:
+                        yield from self._decode_run(careful, group)
+                    at += len(group)
+
+    def _decode_run(self, source: Source, wanted: Ints) -> Iterator[Measured[Frame]]:
+        """These ascending frames, with one seek. Only a careful source goes past a sign of damage."""
+        numbers, (keys, own) = self._number_of_packet, self._spans[wanted].T
+        needed, start, last = set(own.tolist()), int(keys[0]), int(own.max())
+        faults = (start + np.flatnonzero(self.packets.is_broken[start : last + 1])).tolist() if source.careful else []
+        # A frame may rest on one that is shown later, so it is held until all that was decoded before it has come.
+        held: dict[int, Frame] = {}
+        due = np.maximum.accumulate(numbers[start : last + 1])[own - start]
+        pending = np.stack([wanted, keys, own, due], axis=1)[::-1].tolist()
+
+        def release(shown: int) -> Iterator[Measured[Frame]]:
+            while pending and pending[-1][3] <= shown and (source.careful or pending[-1][2] in held):
+                number, key, packet, _ = pending.pop()
+                frame = held.get(packet) if pending and pending[-1][0] == number else held.pop(packet, None)
+                fault = max((f for f in faults if key <= f <= packet), default=None) if frame else packet
+                yield Measured(number, frame, None if fault is None else max(int(numbers[fault]), 0))
+
+        for packet, picture in source.decode(start, last, None if source.careful else needed):
+            if picture is None or picture.is_corrupt or self.packets.is_broken[packet]:
+                if not source.careful:
+                    return
+                faults.append(packet)
+            if picture is not None:
+                if packet in needed:
+                    held[packet] = source.upright(picture)
+                yield from release(numbers[packet])
+                if pending and pending[-1][3] <= numbers[packet]:  # The frame that is due did not come.
+                    return
+        yield from release(len(self))
 
 
 @dataclass(frozen=True)
@@ -24,134 +225,46 @@ class VideoInfo:
     height: int
     fps: float
     frame_times_s: Floats
-    """When each frame that is really in the file is shown, in order."""
 
 
 def probe_video(path: Path) -> VideoInfo:
-    """Size, rate and clock, from the packets alone: nothing is decoded, but each must begin as a frame does."""
-    with _video_stream(path) as (container, stream):
-        ticks, _ = _packet_ticks(container, stream)
-        rate = stream.guessed_rate or stream.average_rate
-        if not (rate and stream.time_base):
-            raise ValueError("it has no frame rate")
-        return VideoInfo(stream.width, stream.height, float(rate), ticks.astype(np.float64) * float(stream.time_base))
+    video = VideoFile.open(path)
+    return VideoInfo(*video.size, video.fps, video.frame_times_s)
 
 
-def decode_video(path: Path) -> Iterator[av.VideoFrame]:
-    """Every frame in order, as the codec left it."""
-    with _video_stream(path) as (container, stream):
-        _use_threads(stream)
-        yield from container.decode(stream)
+def decode_video(path: Path) -> Iterator[Any]:
+    video = VideoFile.open(path)
+    return (frame._picture for frame in video.frames(range(len(video))))
 
 
-def read_frames(path: Path, frames: Iterable[int], size: tuple[int, int] | None = None) -> Iterator[Rgb]:
-    """The frames with these ascending numbers, which may repeat, scaled to (width, height) if given."""
-    decoded, position, rgb = enumerate(decode_video(path)), -1, np.empty((0, 0, 3), np.uint8)
-    width, height = size or (None, None)
-    scaler = av.video.reformatter.VideoReformatter()
-    for wanted in frames:
-        if wanted != position:
-            position, frame = next((item for item in decoded if item[0] == wanted), (-1, None))
-            if frame is None:
-                raise InputError(f"{path}: ends before frame {wanted}. Restore the whole video.", "short-video")
-            rgb = scaler.reformat(frame, width, height, "rgb24").to_ndarray().astype(np.uint8, copy=False)
-        yield rgb
+def read_frames(path: Path, frames: Iterable[int], size: Size | None = None) -> Iterator[Rgb]:
+    yield from VideoFile.open(path).read(frames, size)
 
 
 class VideoSampler:
-    """Upright grey frames by number, in any order. It seeks where that is quicker than decoding on."""
-
-    def __init__(self, container: av.container.InputContainer, stream: av.VideoStream) -> None:
-        self._container, self._stream = container, stream
-        self._ticks, is_key = _packet_ticks(container, stream)
-        self.keyframes: Ints = np.flatnonzero(is_key)
-        self._position = len(self._ticks)
-        self._frame: av.VideoFrame
-        self._frames: Iterator[av.VideoFrame] = iter(())
-        _use_threads(stream)
-        # A phone stores its frames sideways, and every player and frame extractor turns them upright.
-        self._quarter_turns = round(self._decode(0).rotation / 90)
-        self.size = (stream.height, stream.width) if self._quarter_turns % 2 else (stream.width, stream.height)
+    def __init__(self, video: VideoFile) -> None:
+        self._video, self.size, self.keyframes = video, video.size, video.keyframes
+        self._position, self._frames = len(video), iter(list["Frame"]())
+        self._frame: Frame
 
     def __len__(self) -> int:
-        return len(self._ticks)
+        return len(self._video)
 
-    def gray(self, number: int, size: tuple[int, int]) -> NDArray[np.uint8]:
-        stored_size = size[::-1] if self._quarter_turns % 2 else size
-        pixels = self._decode(number).reformat(*stored_size, "gray", interpolation="AREA").to_ndarray()
-        return np.ascontiguousarray(np.rot90(pixels, self._quarter_turns), np.uint8)
-
-    def _decode(self, number: int) -> av.VideoFrame:
-        if number == self._position:
-            return self._frame
-        keyframe = int(self.keyframes[self.keyframes <= number].max(initial=0))
-        if not keyframe - 1 <= self._position < number:
-            self._container.seek(int(self._ticks[keyframe]), stream=self._stream)
-            self._frames = self._container.decode(self._stream)
-        frame = next((frame for frame in self._frames if frame.pts == self._ticks[number]), None)
-        if frame is None:
-            raise ValueError(f"frame {number} cannot be decoded")
-        self._position, self._frame = number, frame
-        return frame
+    def gray(self, number: int, size: Size) -> Gray:
+        if number != self._position:
+            if not self.keyframes[self.keyframes <= number].max(initial=0) - 1 <= self._position < number:
+                self._position, self._frames = number - 1, self._video.frames(range(number, len(self)))
+            self._frame = next(islice(self._frames, number - self._position - 1, None))
+            self._position = number
+        return self._frame.gray(size)
 
 
 @contextmanager
 def sample_video(path: Path) -> Iterator[VideoSampler]:
-    with _video_stream(path) as (container, stream):
-        yield VideoSampler(container, stream)
+    yield VideoSampler(VideoFile.open(path))
 
 
-@contextmanager
-def video_writer(
-    path: Path, size: tuple[int, int], fps: float, *, crf: int = 18, preset: str = "veryfast", comment: str = ""
-) -> Iterator[Callable[[Rgb], None]]:
-    """Give `write(rgb)`, which adds a frame to an H.264 file. `crf` 0 loses nothing but colour resolution."""
-    with av.open(str(path.absolute()), "w") as container:
-        if comment:
-            container.metadata["comment"] = comment
-        rate = Fraction(fps).limit_denominator(1001)
-        stream = container.add_stream("libx264", rate=rate, options={"crf": str(crf), "preset": preset})
-        stream.width, stream.height = size
-        stream.pix_fmt = "yuv444p" if size[0] % 2 or size[1] % 2 else "yuv420p"  # 4:2:0 needs even sides.
-        _use_threads(stream)
-        yield lambda rgb: container.mux(stream.encode(av.VideoFrame.from_ndarray(rgb, format="rgb24")))
-        container.mux(stream.encode())
+def video_writer(*args: Any, **options: Any) -> Any:
+    from pyspatial.io.video_writer import video_writer
 
-
-def _use_threads(stream: av.VideoStream) -> None:
-    stream.thread_type = "AUTO"
-    if _native.thread_count() == 1:  # As in a worker of a many-item run, whose other cores are taken.
-        stream.thread_count = 1
-
-
-def _packet_ticks(container: av.container.InputContainer, stream: av.VideoStream) -> tuple[Ints, Bools]:
-    """When each frame is shown, in order, and whether it is a keyframe."""
-    packets = (packet for packet in _whole_packets(container, stream) if not packet.is_discard)
-    frames = sorted(((packet.dts or 0) if packet.pts is None else packet.pts, packet.is_keyframe) for packet in packets)
-    if not frames:
-        raise ValueError("it has no frames")
-    ticks, is_key = np.array(frames, np.int64).T
-    return ticks, is_key > 0
-
-
-def _whole_packets(
-    container: av.container.InputContainer, stream: av.VideoStream
-) -> Iterator["av.Packet[av.VideoStream]"]:
-    """In MP4 and Matroska, an H.264 or HEVC packet begins with the length of its first unit."""
-    header, place = stream.codec_context.extradata or b"", {"h264": 4, "hevc": 21}.get(stream.codec_context.name)
-    length_bytes = header[place] % 4 + 1 if place and header[:1] == b"\1" and len(header) > place else 0
-    for number, packet in enumerate(packet for packet in container.demux(stream) if packet.size):
-        if length_bytes and not 0 < int.from_bytes(memoryview(packet)[:length_bytes], "big") < packet.size:
-            raise ValueError(f"its data is damaged near frame {number}")
-        yield packet
-
-
-@contextmanager
-def _video_stream(path: Path) -> Iterator[tuple[av.container.InputContainer, av.VideoStream]]:
-    with (
-        reading(path, "a video", av.FFmpegError),
-        av.open(str(path.absolute()), container_options=_CONTAINERS) as container,
-    ):
-        if not container.streams.video or container.streams.video[0].codec_context is None:
-            raise ValueError("it has no video stream in a known codec")
-        yield container, container.streams.video[0]
+    return video_writer(*args, **options)

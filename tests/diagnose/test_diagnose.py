@@ -3,7 +3,6 @@ import shutil
 from pathlib import Path
 
 import av
-import cv2
 import numpy as np
 import pytest
 import synthetic
@@ -11,7 +10,6 @@ from synthetic import INTRINSICS, pose_rows, reads_as, room, store_plainly
 
 import pyspatial as ps
 from pyspatial.diagnosis.layouts import guess_profile
-from pyspatial.io.video import sample_video
 
 
 @pytest.mark.parametrize("seed", [*range(11), 1017])
@@ -198,21 +196,6 @@ def test_a_record_that_lacks_its_pose_is_named(tmp_path):
 def test_an_option_that_does_not_apply_is_refused(repository, option):
     with pytest.raises(ps.InputError, match=f"{next(iter(option))}="):
         ps.diagnose(repository / "fixtures" / "capture", **option)
-
-
-@pytest.mark.parametrize("degrees", [90, -90, 180])
-def test_a_video_that_is_stored_sideways_is_read_upright(tmp_path, degrees):
-    upright = np.zeros((64, 32), np.uint8)
-    upright[:16, :16] = 255
-    stored = np.ascontiguousarray(np.rot90(upright, -degrees // 90))
-    with av.open(str(tmp_path / "v.mp4"), "w") as container:
-        stream = container.add_stream("libx264", rate=30, width=stored.shape[1], height=stored.shape[0])
-        stream.set_display_rotation(degrees)
-        container.mux(stream.encode(av.VideoFrame.from_ndarray(stored, format="gray")) + stream.encode())
-    with sample_video(tmp_path / "v.mp4") as sampler:
-        assert np.array_equal(sampler.gray(0, sampler.size) > 127, upright > 127)
-    # OpenCV's reader, with which people extract frames, is the reference for the sense of the turn.
-    assert np.array_equal(cv2.VideoCapture(str(tmp_path / "v.mp4")).read()[1][..., 0] > 127, upright > 127)
 
 
 def test_numbers_that_are_no_poses_are_refused(tmp_path):

@@ -1,0 +1,30 @@
+"""One picture, and what was measured on it: the same for a file and for a video's frame."""
+
+from dataclasses import dataclass
+from typing import Generic, Protocol, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyspatial.schema import Rgb
+
+Size: TypeAlias = tuple[int, int]
+"""Width and height."""
+Gray: TypeAlias = NDArray[np.uint8]
+Value = TypeVar("Value")
+
+
+class Picture(Protocol):
+    def rgb(self, size: Size | None = None) -> Rgb: ...
+
+    def gray(self, size: Size | None = None) -> Gray:
+        """Brightness from 0 to 255, shrunk by area."""
+
+
+@dataclass(frozen=True, slots=True)
+class Measured(Generic[Value]):
+    row: int
+    value: Value | None
+    """None if the picture could not be decoded."""
+    damaged_at: int | None = None
+    """The last row that the decoder found corrupt or lost: this one, or a frame of its group that it may rest on."""

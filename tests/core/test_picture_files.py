@@ -1,0 +1,27 @@
+import cv2
+import numpy as np
+import pytest
+
+import pyspatial as ps
+from pyspatial.io.pictures import PictureFiles
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png"])
+def test_a_shrunk_picture_keeps_its_geometry(tmp_path, suffix):
+    """The sides are no multiple of 8, so a JPEG's reduced decoding covers a little more than the picture."""
+    x, y = np.meshgrid(np.arange(321), np.arange(161))
+    gray = (127 + 60 * np.sin(x / 15) + 60 * np.cos(y / 12)).astype(np.uint8)
+    cv2.imwrite(path := str(tmp_path / f"a{suffix}"), np.dstack([gray] * 3))
+    files, expected = PictureFiles([path] * 3), cv2.resize(gray, (40, 20), interpolation=cv2.INTER_AREA).astype(int)
+    for pixels in [*(rgb[..., 1] for rgb in files.read([0, 1], (40, 20))), next(files.gray([2], (40, 20))).value]:
+        assert abs(pixels - expected).mean() < 2.5
+
+
+def test_a_damaged_file_is_told_when_measured_and_refused_when_read(tmp_path):
+    cv2.imwrite(good := str(tmp_path / "a.png"), np.full((4, 4), 200 * 257, np.uint16))
+    (tmp_path / "b.png").write_text("no picture")
+    files = PictureFiles([good, str(tmp_path / "b.png"), good])
+    found = [(m.row, m.value, m.damaged_at) for m in files.measure([0, 1, 2], lambda p: p.gray().max(), value_bytes=1)]
+    assert found == [(0, 200, None), (1, None, 1), (2, 200, None)]
+    with pytest.raises(ps.InputError, match=r"b\.png"):
+        list(files.read([0, 1]))
