@@ -10,31 +10,42 @@ from numpy.typing import ArrayLike
 from pyspatial import _native
 from pyspatial.errors import InputError
 from pyspatial.geometry.pinhole import CENTRE_TO_CORNER, intrinsics_from_fractions, resize_intrinsics
-from pyspatial.schema import Floats, Ints
+from pyspatial.geometry.poses import pose_to_matrix
+from pyspatial.schema import Floats, Ints, Poses
 
-COEFFICIENTS = {"radtan": ("k1", "k2", "p1", "p2", "k3"), "kannala_brandt": ("k1", "k2", "k3", "k4")}
+COEFFICIENTS = {
+    "radtan": ("k1", "k2", "p1", "p2", "k3"),
+    "kannala_brandt": ("k1", "k2", "k3", "k4"),
+    "double_sphere": ("xi", "alpha"),
+    "eucm": ("alpha", "beta"),
+    "mei": ("xi", "k1", "k2", "p1", "p2"),
+}
+_GRID_SIDE = 48
 
 
 @dataclass(frozen=True)
 class Camera:
-    """A pinhole with radial-tangential distortion (`radtan`), or a fisheye (`kannala_brandt`)."""
+    """A pinhole with radial-tangential distortion (`radtan`), or one of four models of a fisheye."""
 
     model: str
     intrinsics: tuple[float, ...]
-    """fx fy cx cy, in pixels."""
+    """fx fy cx cy, in pixels. `mei` calls the first two gamma."""
     distortion: tuple[float, ...]
-    """k1 k2 p1 p2 k3, or k1 k2 k3 k4."""
+    """In the order of `COEFFICIENTS`."""
     size: tuple[int, int]
     """Width and height."""
 
     def __post_init__(self) -> None:
         if self.model not in COEFFICIENTS:
-            raise InputError(f"The camera model {self.model!r} is not supported. Use radtan or kannala_brandt.")
+            raise InputError(f"The camera model {self.model!r} is not supported. Use {', '.join(COEFFICIENTS)}.")
         names = COEFFICIENTS[self.model]
         if len(self.distortion) != len(names) or not np.isfinite(self.distortion).all():
             raise InputError(f"Expected the {self.model} coefficients {' '.join(names)}, got {self.distortion}.")
         if len(self.intrinsics) != 4 or not np.isfinite(self.intrinsics).all() or min(self.intrinsics[:2]) <= 0:
             raise InputError(f"Expected fx fy cx cy with positive focal lengths, got {self.intrinsics}.")
+        named = dict(zip(names, self.distortion, strict=True))
+        if named.get("xi", 0) <= -1 or not 0 <= named.get("alpha", 0) <= 1 or named.get("beta", 1) <= 0:
+            raise InputError(f"Expected xi above -1, alpha from 0 to 1 and a positive beta, got {named}.")
 
     def project(self, points_in_cam: ArrayLike) -> Floats:
         """The (..., 2) pixels of (..., 3) points: NaN behind a pinhole, or where the distortion folds back."""
@@ -43,6 +54,24 @@ class Camera:
     def unproject(self, pixels: ArrayLike) -> Floats:
         """The (..., 3) unit rays through (..., 2) pixels: NaN where no ray lands."""
         return self._map(_native.lens_unproject, pixels, 2, 3)
+
+    def sample_view(self, within_deg: float) -> tuple[Floats, Floats]:
+        """A grid of pixels over the picture and their rays, of those at most `within_deg` off the axis."""
+        columns, rows = (np.linspace(0, side - 1, _GRID_SIDE) for side in self.size)
+        pixels = np.stack(np.meshgrid(columns, rows), axis=-1).reshape(-1, 2)
+        rays = self.unproject(pixels)
+        seen = rays[:, 2] >= np.cos(np.radians(within_deg))
+        return pixels[seen], rays[seen]
+
+    def shared_view(self, other: "Camera", other_from_self: Poses) -> float:
+        """The share of this picture that `other` sees too, of a far scene.
+
+        Only what lies in front of both counts: fisheyes that stand back to back meet at their rims, to no use.
+        """
+        rays = self.sample_view(90)[1] @ pose_to_matrix(other_from_self)[:3, :3].T
+        pixels = other.project(rays) + 0.5
+        shared = (rays[:, 2] > 0) & ((pixels >= 0) & (pixels <= other.size)).all(axis=1)
+        return float(shared.sum() / max(len(shared), 1))
 
     def _map(self, kernel: Callable[..., None], rows: ArrayLike, width: int, out_width: int) -> Floats:
         rows = np.asarray(rows, np.float64, order="C")

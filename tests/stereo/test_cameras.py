@@ -39,8 +39,63 @@ def test_what_cannot_be_seen_is_nan():
 
 
 def test_another_model_is_refused_by_name():
-    with pytest.raises(InputError, match="double_sphere"):
-        Camera("double_sphere", (1, 1, 0, 0), (0, 0), (2, 2))
+    with pytest.raises(InputError, match="scaramuzza"):
+        Camera("scaramuzza", (1, 1, 0, 0), (0, 0), (2, 2))
+    with pytest.raises(InputError, match="alpha from 0 to 1"):
+        Camera("eucm", (1, 1, 0, 0), (1.1, 0.6), (2, 2))
+
+
+def double_sphere(x, y, z, xi, alpha):
+    """Usenko, Demmel and Cremers 2018, equations 40 to 42."""
+    d1 = np.sqrt(x * x + y * y + z * z)
+    d2 = np.sqrt(x * x + y * y + (xi * d1 + z) ** 2)
+    return np.array([x, y]) / (alpha * d2 + (1 - alpha) * (xi * d1 + z))
+
+
+def eucm(x, y, z, alpha, beta):
+    """Khomutenko, Garcia and Martinet 2016."""
+    return np.array([x, y]) / (alpha * np.sqrt(beta * (x * x + y * y) + z * z) + (1 - alpha) * z)
+
+
+def mei(x, y, z, xi, *distortion):
+    """Mei and Rives 2007: OpenCV's pinhole, from xi behind the centre of the unit sphere."""
+    moved = np.column_stack([x, y, z + xi * np.sqrt(x * x + y * y + z * z)])
+    return cv2.projectPoints(moved, np.zeros(3), np.zeros(3), np.eye(3), np.array(distortion))[0][:, 0].T
+
+
+@pytest.mark.parametrize(
+    ("formula", "distortion", "angle_deg"),
+    [
+        (double_sphere, (-0.18, 0.59), 115),
+        (double_sphere, (0.4, 0.3), 115),
+        (eucm, (0.63, 1.04), 115),
+        (eucm, (0.3, 0.8), 100),
+        (mei, (0.81, -0.34, 0.17, -7e-4, 7e-4), 100),
+        (mei, (3.6, 1.18, 15.5, -8e-4, 7e-4), 100),
+    ],
+)
+def test_the_sphere_models_follow_their_makers_formulas(formula, distortion, angle_deg):
+    camera, rays = Camera(formula.__name__, (300, 305, 420, 400), distortion, (848, 800)), rays_within(angle_deg)
+    pixels = formula(*rays.T, *distortion).T * (300, 305) + (420, 400)
+    np.testing.assert_allclose(camera.project(3 * rays), pixels, atol=1e-9)
+    np.testing.assert_allclose(camera.unproject(pixels), rays, atol=1e-9)
+    # No ray past the fold may share a pixel with one before it.
+    around = rays_within(180)
+    seen = (abs(landed := camera.project(around)) < 1e4).all(axis=1)
+    assert np.isnan(landed).any()
+    np.testing.assert_allclose(camera.unproject(landed[seen]), around[seen], atol=1e-6)
+
+
+def test_the_view_that_two_cameras_share():
+    square = Camera("radtan", (100, 100, 99.5, 99.5), (0,) * 5, (200, 200))
+
+    def turned(degrees):
+        return np.array([0.1, 0, 0, 0, np.sin(np.radians(degrees / 2)), 0, np.cos(np.radians(degrees / 2))])
+
+    assert square.shared_view(square, turned(0)) == 1
+    # Half of the picture, less the corners above and below the other's edges: ∫ min(1, (1 + x) / √2) dx / 2.
+    assert square.shared_view(square, turned(45)) == pytest.approx(0.47, abs=0.02)
+    assert square.shared_view(square, turned(91)) == FISHEYE.shared_view(FISHEYE, turned(180)) == 0
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,10 @@ fn lens((model, intrinsics, distortion): LensNumbers) -> PyResult<Lens> {
     match (model.as_str(), &distortion[..]) {
         ("radtan", &[k1, k2, p1, p2, k3]) => Ok(Lens::radial_tangential(intrinsics.into(), [k1, k2, p1, p2, k3])),
         ("kannala_brandt", &[k1, k2, k3, k4]) => Ok(Lens::kannala_brandt(intrinsics.into(), [k1, k2, k3, k4])),
-        _ => Err(PyValueError::new_err("expected radtan with 5 coefficients, or kannala_brandt with 4")),
+        ("double_sphere", &[xi, alpha]) => Ok(Lens::double_sphere(intrinsics.into(), [xi, alpha])),
+        ("eucm", &[alpha, beta]) => Ok(Lens::eucm(intrinsics.into(), [alpha, beta])),
+        ("mei", &[xi, k1, k2, p1, p2]) => Ok(Lens::mei(intrinsics.into(), [xi, k1, k2, p1, p2])),
+        _ => Err(PyValueError::new_err("expected a lens model, and as many coefficients as it has")),
     }
 }
 

@@ -65,8 +65,16 @@ impl Radial {
 
 #[derive(Clone, Copy, Debug)]
 enum Model {
-    RadialTangential { p1: f64, p2: f64 },
+    RadialTangential {
+        p1: f64,
+        p2: f64,
+    },
     KannalaBrandt,
+    /// Khomutenko's extended unified model, which needs no `Radial`.
+    Ellipsoid {
+        alpha: f64,
+        beta: f64,
+    },
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -75,6 +83,8 @@ pub struct Lens {
     centre: DVec2,
     radial: Radial,
     model: Model,
+    /// `model` looks at the unit sphere from this far behind its centre.
+    xi: f64,
 }
 
 impl Lens {
@@ -88,12 +98,25 @@ impl Lens {
         Self::new(pinhole, Radial::new(k, PI), Model::KannalaBrandt)
     }
 
+    pub fn eucm(pinhole: Pinhole, [alpha, beta]: [f64; 2]) -> Self {
+        Self::new(pinhole, Radial { k: [0.0; 4], limit: PI }, Model::Ellipsoid { alpha, beta })
+    }
+
+    pub fn double_sphere(pinhole: Pinhole, [xi, alpha]: [f64; 2]) -> Self {
+        Self { xi, ..Self::eucm(pinhole, [alpha, 1.0]) }
+    }
+
+    pub fn mei(pinhole: Pinhole, [xi, k1, k2, p1, p2]: [f64; 5]) -> Self {
+        Self { xi, ..Self::radial_tangential(pinhole, [k1, k2, p1, p2, 0.0]) }
+    }
+
     fn new(Pinhole { fx, fy, cx, cy }: Pinhole, radial: Radial, model: Model) -> Self {
-        Self { focal: DVec2::new(fx, fy), centre: DVec2::new(cx, cy), radial, model }
+        Self { focal: DVec2::new(fx, fy), centre: DVec2::new(cx, cy), radial, model, xi: 0.0 }
     }
 
     /// The pixel of a point in the camera's frame, if the lens can see it.
     pub fn project(&self, point: DVec3) -> Option<DVec2> {
+        let point = if self.xi == 0.0 { point } else { self.seen_from_behind(point)? };
         let distorted = match self.model {
             Model::RadialTangential { p1, p2 } => {
                 let on_plane = point.truncate() / point.z;
@@ -107,22 +130,48 @@ impl Lens {
                 let radius = angle * self.radial.gain(angle * angle);
                 seen.then(|| point.truncate() * (radius / off_axis.max(f64::MIN_POSITIVE)))?
             }
+            Model::Ellipsoid { alpha, beta } => {
+                let rho = (beta * point.truncate().length_squared() + point.z * point.z).sqrt();
+                let seen = point.z * alpha.max(1.0 - alpha) > -rho * alpha.min(1.0 - alpha);
+                seen.then(|| point.truncate() / (alpha * rho + (1.0 - alpha) * point.z))?
+            }
         };
         Some(distorted * self.focal + self.centre)
+    }
+
+    /// From outside the sphere each line of sight meets it twice, and only the far side is in the picture.
+    fn seen_from_behind(&self, point: DVec3) -> Option<DVec3> {
+        let length = point.length();
+        (length + self.xi * point.z > 0.0).then(|| point + DVec3::Z * (self.xi * length))
+    }
+
+    /// Where a unit ray from behind the centre leaves the sphere: NaN if it misses.
+    fn onto_sphere(&self, ray: DVec3) -> DVec3 {
+        let reach = self.xi * ray.z + (1.0 - self.xi * self.xi * ray.truncate().length_squared()).sqrt();
+        ray * reach - DVec3::Z * self.xi
     }
 
     /// The unit ray through each pixel, or NaN where none lands.
     pub fn unproject_all(&self, pixels: &[[f64; 2]], rays: &mut [[f64; 3]]) {
         fill_chunks(rays, 1 << 12, |offset, rays| {
             let pixels = &pixels[offset..][..rays.len()];
-            unproject_usual(self, pixels, rays);
-            for (ray, &pixel) in rays.iter_mut().zip(pixels).filter(|(ray, _)| ray[2].is_nan()) {
-                *ray = self.unproject(pixel.into()).map_or([f64::NAN; 3], Into::into);
+            if let Model::Ellipsoid { alpha, beta } = self.model {
+                for (ray, &pixel) in rays.iter_mut().zip(pixels) {
+                    *ray = off_ellipsoid((DVec2::from(pixel) - self.centre) / self.focal, alpha, beta).into();
+                }
+            } else {
+                unproject_usual(self, pixels, rays);
+                for (ray, &pixel) in rays.iter_mut().zip(pixels).filter(|(ray, _)| ray[2].is_nan()) {
+                    *ray = self.unproject(pixel.into()).map_or([f64::NAN; 3], Into::into);
+                }
+            }
+            if self.xi != 0.0 {
+                rays.iter_mut().for_each(|ray| *ray = self.onto_sphere((*ray).into()).into());
             }
         });
     }
 
-    /// The unit ray through a pixel, if one lands there, however many steps it takes to find.
+    /// Undoes a polynomial model, if a ray lands on the pixel, however many steps it takes to find.
     fn unproject(&self, pixel: DVec2) -> Option<DVec3> {
         let distorted = (pixel - self.centre) / self.focal;
         let (outward, radius) = (distorted.normalize_or_zero(), self.radial.invert(distorted.length())?);
@@ -160,6 +209,14 @@ impl Lens {
         DVec2::new(by_y * excess.x - mixed * excess.y, by_x * excess.y - mixed * excess.x)
             * (by_x * by_y - mixed * mixed).recip()
     }
+}
+
+/// The unit ray of an extended unified camera: NaN outside the circle that it fills.
+fn off_ellipsoid(distorted: DVec2, alpha: f64, beta: f64) -> DVec3 {
+    let r2 = beta * distorted.length_squared();
+    let z = (1.0 - alpha * alpha * r2) / (alpha * (1.0 - (2.0 * alpha - 1.0) * r2).sqrt() + 1.0 - alpha);
+    let ray = distorted.extend(z);
+    ray / ray.length()
 }
 
 vectorised! {
