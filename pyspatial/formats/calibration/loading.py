@@ -1,0 +1,87 @@
+"""A rig from the files that a user names. Each file's system is told from its keys."""
+
+import os
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from pyspatial.errors import InputError, PyspatialError
+from pyspatial.formats.calibration import basalt, euroc, kalibr, okvis, openvins, orbslam3, ros, vins
+from pyspatial.formats.calibration.documents import Camchain, Document, read_yaml, understanding
+from pyspatial.model.rig import IMU, LEFT, RIGHT, Rig
+from pyspatial.output import is_litter
+from pyspatial.schema import StrPath
+
+CalibrationFiles = StrPath | Iterable[StrPath] | None
+_Recognises = Callable[[Document], bool]
+
+_SENSOR_FILES: list[tuple[_Recognises, Callable[[list[Path]], Camchain]]] = [
+    (euroc.recognises, euroc.read),
+    (ros.recognises, ros.read),
+    (vins.recognises_camera, vins.read_cameras),
+]
+"""Systems with a file for each sensor, which are read together."""
+_RIG_FILES: dict[str, tuple[_Recognises, Callable[[Document, Path], Camchain]]] = {
+    "OpenVINS": (openvins.recognises, openvins.read),
+    "Kalibr": (kalibr.recognises, lambda document, _: kalibr.as_chain(document)),
+    "Basalt": (basalt.recognises, basalt.read),
+    "ORB-SLAM3": (orbslam3.recognises, orbslam3.read),
+    "VINS-Fusion": (vins.recognises, vins.read),
+    "OKVIS": (okvis.recognises, okvis.read),
+}
+
+
+def read_rig(files: CalibrationFiles, own: Callable[[], Camchain] = dict, owner: Path | None = None) -> Rig | None:
+    """The rig that `files` describe, or else the `own` camchain of the recording at `owner`.
+
+    The cameras come from one of the two, and the IMU's noise may come from the other.
+    """
+    paths = [Path(files)] if isinstance(files, str | os.PathLike) else [Path(file) for file in files or ()]
+    if LEFT in (camchain := read_camchain(paths)):
+        with suppress(PyspatialError):
+            camchain.setdefault(IMU, own().get(IMU, {}))
+    else:
+        camchain = own() | camchain
+    if not (paths or LEFT in camchain):
+        return None
+    with understanding(", ".join(map(str, paths)) or owner):
+        if owner and RIGHT not in camchain:
+            raise KeyError(RIGHT)
+        return kalibr.parse_rig(camchain)
+
+
+def read_camchain(paths: list[Path]) -> Camchain:
+    """Kalibr and OpenVINS keep the IMU's noise in a file of its own, which is found if it lies alongside."""
+    documents, parts = {path: read_yaml(path) for path in paths}, []
+    for recognises, read in _SENSOR_FILES:
+        if theirs := [path for path, document in documents.items() if recognises(document)]:
+            parts.append(read(theirs))
+            documents = {path: document for path, document in documents.items() if path not in theirs}
+    camchain: Camchain = {}
+    for part in parts + [_read_rig_file(document, path) for path, document in documents.items()]:
+        if LEFT in part and LEFT in camchain:
+            raise InputError(
+                f"{', '.join(map(str, paths))}: more than one of them describes the cameras. Give one calibration.",
+                "bad-calibration",
+            )
+        camchain |= {name: entry for name, entry in part.items() if entry}
+    if paths and IMU not in camchain and len(noises := _noises_beside(paths[0])) == 1:
+        camchain[IMU] = noises[0]
+    return camchain
+
+
+def _read_rig_file(document: Document, path: Path) -> Camchain:
+    for system, (recognises, read) in _RIG_FILES.items():
+        if recognises(document):
+            with understanding(path, f"a calibration of {system}'s"):
+                return read(document, path)
+    raise InputError(
+        f"{path}: has none of the keys of a calibration. Give --calibration one of {', '.join(_RIG_FILES)}, Kimera, "
+        "EuRoC or ROS.",
+        "bad-calibration",
+    )
+
+
+def _noises_beside(path: Path) -> list[Document]:
+    siblings = (sibling for sibling in sorted(path.parent.glob("*imu*.y*ml")) if not is_litter(sibling.name))
+    return [noise for sibling in siblings if (noise := kalibr.as_chain(read_yaml(sibling)).get(IMU))]
