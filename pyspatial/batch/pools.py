@@ -16,11 +16,12 @@ from pyspatial.batch.job import Job, Outcome
 from pyspatial.batch.workers import Worker
 from pyspatial.errors import InputError
 from pyspatial.extras import needs_extra
-from pyspatial.progress import track
 
 _ITEMS_A_PROCESS = 4
 """With fewer, cores would stand idle while the last items finish, so the processes share them as threads."""
-_CONNECT_S, _FIRST_WORKER_S, _RECOUNT_S = 10, 600, 5
+_CONNECT_S, _RECOUNT_S = 10, 5
+_FIRST_WORKER_S, _NEXT_WORKER_S = 600, 30
+"""A queue may take long to start the first. Dask restarts one that died within seconds."""
 
 _idle_on_cluster = SimpleQueue[Worker]()
 
@@ -28,7 +29,7 @@ _idle_on_cluster = SimpleQueue[Worker]()
 class Pool(NamedTuple):
     submit: Callable[[Job, list[Item]], "Future[list[Outcome]]"]
     width: Callable[[], int]
-    """How many chunks can run at once."""
+    """How many chunks can run at once. It raises if none can any more."""
 
 
 def share_cores(cores: int, items: int) -> list[int]:
@@ -70,18 +71,27 @@ def dask_pool(address: str, shared: Sequence[Path]) -> Iterator[Pool]:
             "no-scheduler",
         ) from error
     with _without_tracebacks("distributed.client"), client:
-        try:
-            with track("Waiting for a Dask worker", None):
-                client.wait_for_workers(1, timeout=_FIRST_WORKER_S)
-        except OSError as error:
-            message = f"{address}: has no workers. Start some with `dask worker {address}`."
-            raise InputError(message, "no-scheduler") from error
+
+        def count_threads(patience_s: float) -> int:
+            try:
+                if not client.nthreads():
+                    logging.getLogger("pyspatial").warning("%s: has no workers. Waiting %g s.", address, patience_s)
+                    client.wait_for_workers(1, timeout=patience_s)
+                return max(1, sum(client.nthreads().values()))
+            except OSError as error:
+                raise InputError(
+                    f"{address}: has no workers, or has gone. Start some with `dask worker {address}`, and run the "
+                    "command again: what is finished is kept.",
+                    "no-scheduler",
+                ) from error
+
+        count_threads(_FIRST_WORKER_S)
         executor, counted = client.get_executor(pure=False), dict[str, Any](at=-_RECOUNT_S)
 
         def width() -> int:
             if time.monotonic() - counted["at"] >= _RECOUNT_S:  # Workers come and go.
-                counted.update(at=time.monotonic(), threads=sum(client.nthreads().values()))
-            return max(1, counted["threads"])
+                counted.update(at=time.monotonic(), threads=count_threads(_NEXT_WORKER_S))
+            return counted["threads"]
 
         yield Pool(lambda job, chunk: executor.submit(do_on_cluster, job, chunk, __version__, shared), width)
         with suppress(OSError):

@@ -124,7 +124,8 @@ def _feed(pool: Pool, job: Job, journal: Journal, due: int, advance: Callable[[i
     fresh, handed_back = journal.due_items(), deque[Item]()
     running: dict[Future[list[Outcome]], list[Item]] = {}
     while due or running:
-        while due and len(running) < 2 * (width := pool.width()):
+        width = pool.width()
+        while due and len(running) < 2 * width:
             # Chunks shrink toward the end, so that all finish together.
             size = max(1, min(_MAX_CHUNK, due // (4 * width)))
             chunk = [handed_back.popleft() for _ in range(min(size, len(handed_back)))]

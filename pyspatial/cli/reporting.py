@@ -1,5 +1,7 @@
 """The contract that every command keeps: one report, as text or JSON, and an exit status."""
 
+import io
+import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Annotated, NoReturn
@@ -50,6 +52,8 @@ def run(
 
     The `page` may lie neither in `path` nor in the other inputs and outputs that are to be kept `apart`.
     """
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Windows redirects in cp1252, which has no Greek letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         if page and page.suffix.lower() not in (".html", ".htm"):
             raise InputError(f"{page}: the report is a web page. Give a name that ends in .html.")
@@ -64,7 +68,7 @@ def run(
             from pyspatial.report.page import write_page
 
             write_page(report, page)
-    except (PyspatialError, OSError) as error:
+    except (PyspatialError, OSError, MemoryError) as error:
         failure = error if isinstance(error, PyspatialError) else _from_system(error, path)
         if as_json:
             _print_json(Report(path, kind, findings=[Finding.from_error(failure)]))
@@ -89,7 +93,9 @@ def _holder(page: Path, places: list[Path | None]) -> Path | None:
     return next((place for place in places if place and page.resolve().is_relative_to(place.resolve())), None)
 
 
-def _from_system(error: OSError, path: Path) -> InputError:
+def _from_system(error: OSError | MemoryError, path: Path) -> InputError:
+    if isinstance(error, MemoryError):
+        return InputError(f"{path}: needs more memory than this process may use. Raise its limit.", "too-large")
     return InputError(
         f"{error.filename or path}: {error.strerror or error}. Check the path, its permissions and free space.",
         "system-error",

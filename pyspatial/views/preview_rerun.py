@@ -1,6 +1,12 @@
 """The preview as a Rerun recording."""
 
 import io
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -37,8 +43,7 @@ def write_preview(path: Path, playback: Playback, scene: Scene, depth_range: tup
     maps_an_instalment, last_map = -(-len(dataset) // _MOST_INSTALMENTS), playback.moments[-1].map_index
     shown_map, grown_to, points_logged, keys = None, None, 0, None
 
-    with rr.RecordingStream("pyspatial") as recording, track("Recording", len(playback.moments)) as advance:
-        recording.save(path)
+    with _recording(path) as recording, track("Recording", len(playback.moments)) as advance:
         recording.log("about", rr.TextDocument("\n".join(provenance(dataset))), static=True)
         recording.log("world", rr.ViewCoordinates.RIGHT_HAND_Y_UP, static=True)
         for moment, picture in zip(playback.moments, playback.pictures((width, height)), strict=True):
@@ -61,8 +66,40 @@ def write_preview(path: Path, playback: Playback, scene: Scene, depth_range: tup
                     recording.log(f"world/path/{index:06}", rr.LineStrips3D([stretch], colors=[ACCENT]))
                     grown_to, points_logged = index, points_seen[index]
             advance(1)
-        recording.flush()
-        recording.disconnect()
+
+
+@contextmanager
+def _recording(path: Path) -> Iterator[rr.RecordingStream]:
+    with _watched(path) as sink, rr.RecordingStream("pyspatial") as recording:
+        recording.save(sink)
+        try:
+            yield recording
+            recording.flush()
+        finally:
+            recording.disconnect()
+
+
+@contextmanager
+def _watched(path: Path) -> Iterator[Path]:
+    """A pipe into `path`. On a full disk Rerun's own writer hangs, or drops the error."""
+    if sys.platform == "win32":  # A pipe has no path there.
+        yield path
+        return
+
+    def copy() -> None:
+        with os.fdopen(outlet, "rb") as pipe:
+            try:
+                with path.open("wb") as file:
+                    shutil.copyfileobj(pipe, file)
+            finally:
+                while pipe.read(1 << 16):  # Rerun must be able to finish.
+                    pass
+
+    outlet, inlet = os.pipe()
+    with ThreadPoolExecutor(1) as beside, os.fdopen(inlet, "wb"):
+        copied = beside.submit(copy)
+        yield Path(f"/dev/fd/{inlet}")
+    copied.result()
 
 
 def _log_camera(

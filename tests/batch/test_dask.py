@@ -51,6 +51,19 @@ def test_a_killed_worker_loses_nothing_and_counts_nothing_twice(cluster, clips, 
     assert contents(out) == contents(tmp_path / "alone")
 
 
+def test_a_run_ends_when_every_worker_has_died(cluster, clips, wait_until, monkeypatch, caplog):
+    client, workers = cluster
+    monkeypatch.setattr(pools, "_NEXT_WORKER_S", 0.2)
+    with ThreadPoolExecutor(1) as beside:
+        run = beside.submit(batch.check_many, clips(16), scheduler=client.scheduler.address)
+        wait_until(lambda: any(client.processing().values()))
+        for worker in workers.values():
+            worker.kill()
+        with pytest.raises(pyspatial.InputError, match="dask worker"):
+            run.result(60)
+    assert "has no workers" in caplog.text
+
+
 def test_a_worker_must_have_this_version_and_see_the_files(tmp_path):
     with pytest.raises(pyspatial.InputError, match="one version"):
         pools.do_on_cluster(None, [], "0.0.0", [])

@@ -113,3 +113,12 @@ def test_an_interrupted_command_leaves_the_old_output_or_the_new(start, name):
     assert snapshot(out) == new
     assert sorted(path.name for path in out.iterdir()) == sorted(new)
     assert snapshot(start.folder / "in") == inputs
+
+
+def test_a_recording_on_a_full_disk_leaves_the_old_one(start):
+    pytest.importorskip("rerun")
+    line, recording = "preview in/short.toml --out x.rrd", start.folder / "x.rrd"
+    assert finish(start(line)) == 0
+    old = recording.read_bytes()
+    assert finish(start(line, RLIMIT_FSIZE=len(old) // 2)) == 2
+    assert recording.read_bytes() == old

@@ -80,8 +80,23 @@ def tiny_voxels(package):
     return "fuse capture --out x.ply --voxel 1e-7", "--voxel"
 
 
+def more_voxels_than_memory(package):
+    return "fuse capture --out x.ply --no-color --voxel 1e-3 --far 200", "memory"
+
+
 @pytest.mark.parametrize(
-    "make", [huge_frame, huge_member, huge_json, deep_json, huge_text, huge_array, long_spec, tiny_voxels]
+    "make",
+    [
+        huge_frame,
+        huge_member,
+        huge_json,
+        deep_json,
+        huge_text,
+        huge_array,
+        long_spec,
+        tiny_voxels,
+        more_voxels_than_memory,
+    ],
 )
 def test_input_past_a_limit_is_refused_cheaply(repository, tmp_path, make):
     line, cause = make(shutil.copytree(repository / "fixtures" / "capture", tmp_path / "capture"))

@@ -1,8 +1,13 @@
 //! A sparse voxel grid: a hash map of small dense blocks, whose cells lie in one array.
 
+use std::hint::black_box;
+use std::io::{self, ErrorKind};
+
 use glam::IVec3;
 use rustc_hash::FxHashMap;
 
+use super::cloud::Point;
+use crate::Result;
 use crate::lanes::{pack_flags, set_bits};
 
 const BLOCK_VOXELS: usize = 64;
@@ -11,6 +16,8 @@ const SURFACE_VOXELS: usize = 16;
 const VACANT: u32 = u32::MAX;
 /// Makes a voxel's coordinates positive. They have 21 bits each.
 const BIAS: i32 = 1 << 20;
+/// For the allocations that cannot fail softly, such as a decoder's.
+const SPARE_BYTES: usize = 64 << 20;
 
 /// A voxel's coordinates in one word. The low six bits are its place in its block.
 pub type Key = u64;
@@ -51,6 +58,20 @@ impl<T: Copy + Default> Grid<T> {
         self.cells.len().max(self.blocks.len() * SURFACE_VOXELS)
     }
 
+    /// Makes room for so many more. Growing unasked would abort the process where its memory is limited.
+    pub fn reserve(&mut self, blocks: usize, cells: usize) -> Result<()> {
+        let capacity = (self.blocks.capacity(), self.slots.capacity(), self.cells.capacity());
+        let mut has_room = self.blocks.try_reserve(blocks).is_ok()
+            && self.slots.try_reserve(blocks * BLOCK_VOXELS).is_ok()
+            && self.cells.try_reserve(cells).is_ok();
+        if capacity != (self.blocks.capacity(), self.slots.capacity(), self.cells.capacity()) {
+            // The cloud is made while the grid still stands. These pages are asked for, and never touched.
+            let later_bytes = self.cells.capacity() * size_of::<Point>() + SPARE_BYTES;
+            has_room &= black_box(Vec::<u8>::new()).try_reserve_exact(later_bytes).is_ok();
+        }
+        if has_room { Ok(()) } else { Err(io::Error::from(ErrorKind::OutOfMemory).into()) }
+    }
+
     pub fn clear(&mut self) {
         self.blocks.clear();
         self.slots.clear();
@@ -69,7 +90,8 @@ impl<T: Copy + Default> Grid<T> {
     }
 
     /// Calls `add(ours, theirs)` for each cell of `other`.
-    pub fn absorb<U>(&mut self, other: &Grid<U>, add: impl Fn(&mut Cell<T>, &Cell<U>)) {
+    pub fn absorb<U>(&mut self, other: &Grid<U>, add: impl Fn(&mut Cell<T>, &Cell<U>)) -> Result<()> {
+        self.reserve(other.blocks.len(), other.cells.len())?;
         let mut places = vec![0; other.cells.len()];
         for (&block, &start) in &other.blocks {
             let ours = self.block(block) as usize;
@@ -80,6 +102,7 @@ impl<T: Copy + Default> Grid<T> {
         for (&place, theirs) in places.iter().zip(&other.cells) {
             add(&mut self.cells[place as usize], theirs);
         }
+        Ok(())
     }
 
     /// The key of each block's first voxel, in no particular order.

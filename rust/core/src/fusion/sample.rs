@@ -6,6 +6,7 @@
 use glam::{DMat3, IVec3, Vec4};
 
 use super::grid::{Grid, key_of};
+use crate::Result;
 use crate::depth::DepthMap;
 use crate::lanes::{nearest_integer, pack_flags, set_bits};
 use crate::pinhole::{Lift, Pinhole};
@@ -63,7 +64,7 @@ vectorised! {
     /// Stops early once the grid's load passes `limit`.
     pub fn bin(
         map: &DepthMap, picture: Option<Picture>, sensor: &Sensor, rows: &mut Rows, grid: &mut Grid<f32>, limit: usize,
-    ) {
+    ) -> Result<()> {
         let (width, lift, far) = (map.width, sensor.lift, sensor.far);
         for tags in [&mut rows.tags, &mut rows.tags_before] {
             tags.clear();
@@ -90,15 +91,17 @@ vectorised! {
                 rows.taken.extend(set_bits(pack_flags(flags)).map(|bit| [(64 * chunk + bit) as u32, v as u32]));
             }
             if rows.taken.len() >= 8 * BATCH || line + 1 == map.height {
+                grid.reserve(rows.taken.len(), rows.taken.len())?;
                 for pixels in rows.taken.chunks(BATCH) {
                     add(pixels, map, picture, sensor, grid);
                 }
                 rows.taken.clear();
                 if grid.load() > limit {
-                    return;
+                    break;
                 }
             }
         }
+        Ok(())
     }
 }
 

@@ -49,7 +49,7 @@ impl Volume {
         Self { grid: Grid::default(), voxel, far, max_voxels, idle: Mutex::default() }
     }
 
-    /// Bins the maps from `first` on, one for each of `pictures`. Fails only past the limit, or if cancelled.
+    /// Bins the maps from `first` on, one for each of `pictures`. Fails past the limit or the memory, or if cancelled.
     pub fn add(
         &mut self,
         maps: &DepthMaps,
@@ -68,13 +68,13 @@ impl Volume {
             for index in span.clone() {
                 let sensor = Sensor::new(index, maps.cameras[index], world_from_cam[index], self.voxel, self.far);
                 match maps.read(index, scratch, map) {
-                    Ok(_) => bin(map, pictures[index - first], &sensor, rows, grid, limit),
+                    Ok(_) => bin(map, pictures[index - first], &sensor, rows, grid, limit)?,
                     Err(error) => unreadable.push((index, error.to_string())),
                 }
                 if index + 1 == span.end || grid.load() > SPAN_VOXELS.min(limit) {
                     let mut shared = shared.lock().expect(UNPOISONED);
                     within_limit(shared.load().max(grid.load()))?;
-                    shared.absorb(grid, add_quantised);
+                    shared.absorb(grid, add_quantised)?;
                     within_limit(shared.load())?;
                     grid.clear();
                 }
