@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from pyspatial._native import Pyramid
+from pyspatial._native import Features, Pyramid
 from pyspatial.errors import reading
 from pyspatial.schema import Floats
 
@@ -13,6 +13,7 @@ Gray = NDArray[np.uint8]
 Mask = NDArray[np.bool_]
 
 MAX_CORNERS = 300
+MAX_FEATURES = 1200
 
 
 def read_gray(path: Path | str) -> Gray:
@@ -40,7 +41,22 @@ def track_points(
     The exposure may differ between the pictures, and from place to place.
     """
     a, b = pyramid(gray_a), pyramid(gray_b)
-    start = a.corners(count, None if mask is None else np.ascontiguousarray(mask, np.uint8))
+    start = a.corners(count, _as_bytes(mask))
     end = a.follow(b, start, start)
     kept = ~np.isnan(end[:, 0])
     return start[kept].astype(np.float64), end[kept].astype(np.float64)
+
+
+def features(gray: Gray | Pyramid | Features, *, mask: Mask | None = None) -> Features:
+    """A picture made ready for matching. Features are taken where `mask` is true."""
+    return gray if isinstance(gray, Features) else pyramid(gray).features(MAX_FEATURES, _as_bytes(mask))
+
+
+def match_points(gray_a: Gray | Pyramid | Features, gray_b: Gray | Pyramid | Features) -> tuple[Floats, Floats]:
+    """As `track_points`, for pictures that are far apart, rolled or zoomed. It is slower, and some are wrong."""
+    matches = features(gray_a).matches(features(gray_b)).astype(np.float64)
+    return matches[:, :2], matches[:, 2:]
+
+
+def _as_bytes(mask: Mask | None) -> Gray | None:
+    return None if mask is None else np.ascontiguousarray(mask, np.uint8)

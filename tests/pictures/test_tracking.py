@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from pyspatial.diagnosis.tracking import track_points
+from pyspatial.diagnosis.tracking import match_points, track_points
 
 
 def texture(width=480, height=360, seed=0):
@@ -44,7 +44,7 @@ def test_unrelated_blank_and_tiny_pictures_give_no_tracks():
 
 
 def test_corners_keep_to_the_mask():
-    start, _ = track_points(texture(), texture(), np.indices((360, 480))[1] > 300)
+    start, _ = track_points(texture(), texture(), mask=np.indices((360, 480))[1] > 300)
     assert len(start) > 100
     assert start[:, 0].min() > 300
 
@@ -56,3 +56,19 @@ def test_tracks_agree_with_opencv_on_real_pictures(real_data):
     theirs = cv2.calcOpticalFlowPyrLK(a, b, start.astype(np.float32), None, winSize=(15, 15))[0]
     assert len(start) > 200
     assert np.median(np.linalg.norm(end - theirs, axis=1)) < 0.15
+
+
+@pytest.mark.parametrize(("degrees", "scale"), [(0, 1), (75, 1.0), (180, 0.6), (-20, 1.9)])
+def test_matches_survive_roll_and_zoom(degrees, scale):
+    after, moved = warped(texture(), degrees, scale, (30, -10))
+    start, end = match_points(texture(), after // 2 + 30)
+    errors = np.linalg.norm(end - moved(start), axis=1)
+    assert len(start) > 100
+    assert np.median(errors) < 0.4
+    assert (errors < 2).mean() > 0.9
+
+
+def test_unrelated_and_blank_pictures_hardly_match():
+    assert len(match_points(texture(), texture(seed=1))[0]) < 15
+    for blank in (0 * texture(), texture()[:3, :3]):
+        assert match_points(texture(), blank)[0].shape == match_points(blank, texture())[0].shape == (0, 2)

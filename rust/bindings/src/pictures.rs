@@ -1,8 +1,11 @@
 //! Grey pictures held against each other.
 
+use glam::DVec3;
 use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyspatial_core::pictures;
+use pyspatial_core::pinhole::Lift;
+use pyspatial_core::pose::{Pose, PoseRow};
 
 use crate::arrays::{require, rows};
 
@@ -31,10 +34,28 @@ impl Pyramid {
         count: usize,
         mask: Option<PyReadonlyArray2<'py, u8>>,
     ) -> PyResult<Table<'py>> {
-        let shape = [self.0.levels[0].height, self.0.levels[0].width];
-        require(mask.as_ref().is_none_or(|mask| mask.shape() == shape), "a mask of the picture's size")?;
-        let mask = mask.as_ref().map(rows).transpose()?;
+        let mask = self.mask_bytes(&mask)?;
         table(py, py.detach(|| pictures::corners(&self.0, count, mask)))
+    }
+
+    fn features(&self, py: Python<'_>, count: usize, mask: Option<PyReadonlyArray2<'_, u8>>) -> PyResult<Features> {
+        let mask = self.mask_bytes(&mask)?;
+        Ok(Features(py.detach(|| pictures::Features::new(&self.0.levels[0], count, mask))))
+    }
+
+    fn drape<'py>(
+        &self,
+        depth: PyReadonlyArray2<'py, f32>,
+        depth_intrinsics: [f64; 4],
+        picture_from_depth: PoseRow,
+        intrinsics: [f64; 4],
+    ) -> PyResult<Table<'py>> {
+        require(!depth.is_empty(), "a depth map with pixels")?;
+        let (py, z, (height, width)) = (depth.py(), rows(&depth)?, depth.as_array().dim());
+        let lift = Lift::into_image(depth_intrinsics.into(), Pose::from_row(&picture_from_depth), intrinsics.into());
+        let mut out = vec![0.0; z.len()];
+        py.detach(|| pictures::drape(&self.0.levels[0], z, width, lift, &mut out));
+        PyArray1::from_vec(py, out).reshape([height, width])
     }
 
     fn follow<'py>(
@@ -49,6 +70,65 @@ impl Pyramid {
     }
 }
 
+impl Pyramid {
+    fn mask_bytes<'a>(&self, mask: &'a Option<PyReadonlyArray2<'_, u8>>) -> PyResult<Option<&'a [u8]>> {
+        let shape = [self.0.levels[0].height, self.0.levels[0].width];
+        require(mask.as_ref().is_none_or(|mask| mask.shape() == shape), "a mask of the picture's size")?;
+        mask.as_ref().map(rows).transpose()
+    }
+}
+
+#[pyclass(frozen)]
+struct Features(pictures::Features);
+
+#[pymethods]
+impl Features {
+    fn matches<'py>(&self, py: Python<'py>, other: &Self) -> PyResult<Table<'py>> {
+        table(py, py.detach(|| self.0.matches(&other.0)))
+    }
+}
+
+#[pyfunction]
+fn compare_tiles<'py>(a: PyReadonlyArray2<'py, f32>, b: PyReadonlyArray2<'py, f32>) -> PyResult<Table<'py>> {
+    require(a.shape() == b.shape() && !a.is_empty(), "two rasters of one size")?;
+    let (py, width, a, b) = (a.py(), a.shape()[1], rows(&a)?, rows(&b)?);
+    table(py, py.detach(|| pictures::compare(a, b, width)))
+}
+
+fn ray_pairs(a: &PyReadonlyArray2<'_, f64>, b: &PyReadonlyArray2<'_, f64>) -> PyResult<Vec<[DVec3; 2]>> {
+    let (a, b): (&[[f64; 3]], &[[f64; 3]]) = (rows(a)?, rows(b)?);
+    require(a.len() == b.len(), "rays in pairs")?;
+    Ok(a.iter().zip(b).map(|(&a, &b)| [a.into(), b.into()]).collect())
+}
+
+#[pyfunction]
+fn epipolar_errors<'py>(
+    rays_a: PyReadonlyArray2<'py, f64>,
+    rays_b: PyReadonlyArray2<'py, f64>,
+    b_from_a: PoseRow,
+) -> PyResult<Bound<'py, PyArray1<f64>>> {
+    Ok(PyArray1::from_iter(
+        rays_a.py(),
+        pictures::epipolar_errors(&ray_pairs(&rays_a, &rays_b)?, Pose::from_row(&b_from_a)),
+    ))
+}
+
+#[pyfunction]
+fn fit_motion(
+    rays_a: PyReadonlyArray2<'_, f64>,
+    rays_b: PyReadonlyArray2<'_, f64>,
+    guess: Option<PoseRow>,
+) -> PyResult<PoseRow> {
+    let rays = ray_pairs(&rays_a, &rays_b)?;
+    require(!rays.is_empty(), "some rays")?;
+    Ok(rays_a.py().detach(|| pictures::fit_motion(&rays, guess.as_ref().map(Pose::from_row))).to_row())
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("TILE", pictures::TILE)?;
+    module.add_function(wrap_pyfunction!(compare_tiles, module)?)?;
+    module.add_function(wrap_pyfunction!(epipolar_errors, module)?)?;
+    module.add_function(wrap_pyfunction!(fit_motion, module)?)?;
+    module.add_class::<Features>()?;
     module.add_class::<Pyramid>()
 }

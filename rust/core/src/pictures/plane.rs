@@ -1,9 +1,10 @@
 //! A grey picture as floats, and its pyramid.
 
+use crate::lanes::nearest_integer;
+
 /// The edge pixels repeat this far, so that filters and windows need no case for the border.
 pub const PAD: usize = 10;
 
-#[derive(Clone)]
 pub struct Plane {
     pub width: usize,
     pub height: usize,
@@ -36,10 +37,59 @@ impl Plane {
         &self.padded[start as usize..][..len]
     }
 
+    /// Bilinear. A point outside takes the nearest edge's value.
+    #[inline(always)]
+    pub fn at(&self, point: [f32; 2]) -> f32 {
+        let (index, right, down) = self.locate(point);
+        let (index, stride) = (index as usize, self.width + 2 * PAD);
+        blend([0, 1, stride, stride + 1].map(|step| self.padded[index + step]), right, down)
+    }
+
+    /// Bilinear, and NaN outside. The stages are apart so that all but the fetching vectorise.
+    #[inline(always)]
+    pub fn sample(&self, xs: &[f32], ys: &[f32], out: &mut [f32]) {
+        const BLOCK: usize = 64;
+        let stride = self.width + 2 * PAD;
+        let (mut index, mut right, mut down) = ([0; BLOCK], [0.0; BLOCK], [0.0; BLOCK]);
+        let (mut upper, mut lower) = ([[0.0; 2]; BLOCK], [[0.0; 2]; BLOCK]);
+        for ((xs, ys), out) in xs.chunks(BLOCK).zip(ys.chunks(BLOCK)).zip(out.chunks_mut(BLOCK)) {
+            let len = out.len().min(xs.len()).min(ys.len()).min(BLOCK);
+            for i in 0..len {
+                (index[i], right[i], down[i]) = self.locate([xs[i], ys[i]]);
+            }
+            for i in 0..len {
+                let near = &self.padded[index[i] as usize..][..stride + 2];
+                upper[i].copy_from_slice(&near[..2]);
+                lower[i].copy_from_slice(&near[stride..]);
+            }
+            for i in 0..len {
+                let value = blend([upper[i][0], upper[i][1], lower[i][0], lower[i][1]], right[i], down[i]);
+                out[i] = if self.contains([xs[i], ys[i]], 0.0) { value } else { f32::NAN };
+            }
+        }
+    }
+
+    /// The pixel above and left of a point, and the point's offsets from it.
+    #[inline(always)]
+    fn locate(&self, [x, y]: [f32; 2]) -> (u32, f32, f32) {
+        let (x, y) = (x.max(0.0).min(self.width as f32), y.max(0.0).min(self.height as f32));
+        let (column, row) = (nearest_integer(x - 0.5), nearest_integer(y - 0.5));
+        let index = (row + PAD as i32) * (self.width + 2 * PAD) as i32 + column + PAD as i32;
+        (index as u32, x - column as f32, y - row as f32)
+    }
+
     #[inline(always)]
     pub fn contains(&self, [x, y]: [f32; 2], margin: f32) -> bool {
-        x >= margin && y >= margin && x <= self.width as f32 - 1.0 - margin && y <= self.height as f32 - 1.0 - margin
+        let (right, bottom) = (self.width as f32 - 1.0 - margin, self.height as f32 - 1.0 - margin);
+        (x >= margin) & (y >= margin) & (x <= right) & (y <= bottom)
     }
+}
+
+#[inline(always)]
+fn blend([upper_left, upper_right, lower_left, lower_right]: [f32; 4], right: f32, down: f32) -> f32 {
+    let (upper, lower) =
+        (upper_left + right * (upper_right - upper_left), lower_left + right * (lower_right - lower_left));
+    upper + down * (lower - upper)
 }
 
 vectorised! {
