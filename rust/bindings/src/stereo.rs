@@ -12,11 +12,11 @@ use crate::arrays::{require, rows, rows_mut};
 use crate::running::{raise, run_watched};
 
 /// A model's name, `fx fy cx cy` and the distortion coefficients.
-type LensNumbers = (String, [f64; 4], Vec<f64>);
+pub type LensNumbers = (String, [f64; 4], Vec<f64>);
 /// Width, height and digest, or zeros and why the file is broken.
 type SummaryRow = (u32, u32, u64, Option<String>);
 
-fn lens((model, intrinsics, distortion): LensNumbers) -> PyResult<Lens> {
+pub fn lens((model, intrinsics, distortion): LensNumbers) -> PyResult<Lens> {
     match (model.as_str(), &distortion[..]) {
         ("radtan", &[k1, k2, p1, p2, k3]) => Ok(Lens::radial_tangential(intrinsics.into(), [k1, k2, p1, p2, k3])),
         ("kannala_brandt", &[k1, k2, k3, k4]) => Ok(Lens::kannala_brandt(intrinsics.into(), [k1, k2, k3, k4])),

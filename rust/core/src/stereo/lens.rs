@@ -155,25 +155,31 @@ impl Lens {
     pub fn unproject_all(&self, pixels: &[[f64; 2]], rays: &mut [[f64; 3]]) {
         fill_chunks(rays, 1 << 12, |offset, rays| {
             let pixels = &pixels[offset..][..rays.len()];
-            if let Model::Ellipsoid { alpha, beta } = self.model {
-                for (ray, &pixel) in rays.iter_mut().zip(pixels) {
-                    *ray = off_ellipsoid((DVec2::from(pixel) - self.centre) / self.focal, alpha, beta).into();
-                }
-            } else {
-                unproject_usual(self, pixels, rays);
-                for (ray, &pixel) in rays.iter_mut().zip(pixels).filter(|(ray, _)| ray[2].is_nan()) {
-                    *ray = self.unproject(pixel.into()).map_or([f64::NAN; 3], Into::into);
-                }
+            match self.model {
+                Model::Ellipsoid { .. } => rays.fill([f64::NAN; 3]),
+                _ => unproject_usual(self, pixels, rays),
             }
-            if self.xi != 0.0 {
-                rays.iter_mut().for_each(|ray| *ray = self.onto_sphere((*ray).into()).into());
+            for (ray, &pixel) in rays.iter_mut().zip(pixels) {
+                if ray[2].is_nan() {
+                    *ray = self.unproject(pixel.into()).map_or([f64::NAN; 3], Into::into);
+                } else if self.xi != 0.0 {
+                    *ray = self.onto_sphere((*ray).into()).into();
+                }
             }
         });
     }
 
-    /// Undoes a polynomial model, if a ray lands on the pixel, however many steps it takes to find.
-    fn unproject(&self, pixel: DVec2) -> Option<DVec3> {
+    /// The unit ray through a pixel, if one lands there, however many steps it takes to find.
+    pub fn unproject(&self, pixel: DVec2) -> Option<DVec3> {
         let distorted = (pixel - self.centre) / self.focal;
+        let ray = match self.model {
+            Model::Ellipsoid { alpha, beta } => off_ellipsoid(distorted, alpha, beta),
+            _ => self.undo_polynomial(distorted)?,
+        };
+        Some(self.onto_sphere(ray)).filter(|ray| ray.is_finite())
+    }
+
+    fn undo_polynomial(&self, distorted: DVec2) -> Option<DVec3> {
         let (outward, radius) = (distorted.normalize_or_zero(), self.radial.invert(distorted.length())?);
         let Model::RadialTangential { p1, p2 } = self.model else {
             let (sin, cos) = radius.sin_cos();
