@@ -1,5 +1,6 @@
 """`pyspatial score`."""
 
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -8,7 +9,8 @@ import typer
 
 from pyspatial.cli.app import app
 from pyspatial.cli.reporting import JsonOption, PageOption, print_report, run
-from pyspatial.findings import Report
+from pyspatial.errors import InputError
+from pyspatial.findings import Report, name_some
 
 _BY_MOVE = (
     "scored",
@@ -28,18 +30,40 @@ def score(
     target: Annotated[Path, typer.Argument(help="A trajectory, or a controls folder.")],
     estimate: Annotated[Path, typer.Argument(help="A trajectory, or a folder of them by case ID.")],
     align: Annotated[
-        Literal["none", "se3", "sim3"], typer.Option(help="What is fitted before ATE and RPE. sim3 fits a scale.")
+        Literal["none", "yaw", "se3", "sim3"],
+        typer.Option(help="What is fitted before ATE and RPE. yaw, about z, suits VIO. sim3 fits a scale."),
     ] = "sim3",
     out: Annotated[Path | None, typer.Option(metavar="FILE.parquet", help="Also write a row for each case.")] = None,
     by_frame: Annotated[
         bool, typer.Option("--by-frame", help="Pair by frame, whatever clocks and image names say.")
+    ] = False,
+    max_diff: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="How far apart two stamps may pair.", show_default="0.01")
+    ] = None,
+    time_offset: Annotated[float | None, typer.Option(metavar="SECONDS", help="Added to the estimate's times.")] = None,
+    fps: Annotated[float | None, typer.Option(help="Gives a clock to a path that has none.")] = None,
+    calibration: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="The rig, where the two paths are of different sensors.")
+    ] = None,
+    target_frame: Annotated[
+        str | None, typer.Option(metavar="SENSOR", help="Whose path the target is.", show_default="body")
+    ] = None,
+    estimate_frame: Annotated[
+        str | None, typer.Option(metavar="SENSOR", help="Whose path the estimate is.", show_default="cam0")
+    ] = None,
+    distances: Annotated[
+        str | None, typer.Option(metavar="M,M,...", help="The drift's segments.", show_default="100,200,...,800")
+    ] = None,
+    all_pairs: Annotated[bool, typer.Option("--all-pairs", help="RRA, RTA and AUC even past 1,000 cameras.")] = False,
+    correct: Annotated[
+        bool, typer.Option("--correct", help="Apply the inversion, axes or turn that a warning would name.")
     ] = False,
     target_format: Annotated[str | None, typer.Option(metavar="FORMAT", help="If it cannot be told.")] = None,
     estimate_format: Annotated[str | None, typer.Option(metavar="FORMAT", help="If it cannot be told.")] = None,
     as_json: JsonOption = False,
     page: PageOption = None,
 ) -> None:
-    """Measure how closely estimated cameras follow their targets: CamI2V's errors, ATE and RPE."""
+    """Measure how closely estimated cameras follow their targets: ATE, RPE, drift, AUC and CamI2V's errors."""
 
     def job() -> Report:
         from pyspatial.scoring.score import score
@@ -50,6 +74,15 @@ def score(
             align=align,
             out=out,
             by_frame=by_frame,
+            max_diff=max_diff,
+            time_offset=time_offset,
+            fps=fps,
+            calibration=calibration,
+            target_frame=target_frame,
+            estimate_frame=estimate_frame,
+            distances=_lengths(distances) if distances else None,
+            all_pairs=all_pairs,
+            correct=correct,
             target_format=target_format,
             estimate_format=estimate_format,
         )
@@ -57,16 +90,33 @@ def score(
     run(job, path=estimate, kind="score", as_json=as_json, page=page, apart=[target], show=_show)
 
 
+def _lengths(text: str) -> list[float]:
+    try:
+        return [float(part) for part in text.split(",")]
+    except ValueError:
+        raise InputError(f"--distances takes lengths such as 5,10,20, got {text!r}.") from None
+
+
 def _show(report: Report) -> None:
+    """The figures that are defined, then the findings, then why the others are not, and the definitions."""
     details = dict(report.details)
-    for section in ("definitions", "undefined"):
-        if notes := details.pop(section):
-            typer.echo(f"{section}:")
-            for figure, note in notes.items():
-                typer.echo(f"  {figure:<16}  {note}")
-    if by_move := details.pop("by_move", None):
+    definitions, undefined, by_move = (details.pop(key, {}) for key in ("definitions", "undefined", "by_move"))
+    defined = {name: value for name, value in report.metrics.items() if value is not None}
+    print_report(replace(report, details={}, metrics=defined | details))
+    if by_move:
         _print_table(by_move)
-    print_report(replace(report, details=details))
+    _print_notes("undefined", undefined)
+    _print_notes("definitions", {name: text for name, text in definitions.items() if by_move or name in defined})
+
+
+def _print_notes(title: str, notes: dict[str, str]) -> None:
+    figures = defaultdict(list)
+    for figure, note in notes.items():
+        figures[note].append(figure)
+    if notes:
+        typer.echo(f"{title}:")
+    for note, names in figures.items():
+        typer.echo(f"  {name_some(names, 4)}: {note}")
 
 
 def _print_table(by_move: list[dict[str, Any]]) -> None:

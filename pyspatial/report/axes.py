@@ -1,13 +1,14 @@
 """From a plot's numbers to its pixels."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pyspatial.schema import Floats, Ints
 
 _BUCKETS = 800
+_ROUNDING = 1e-6
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,14 @@ class Axis:
         if 0 <= low < high / 4:  # An error near zero reads best against zero itself.
             return cls(0.0, high * (1 + margin), start_px, end_px)
         return cls(low - margin * (high - low), high + margin * (high - low), start_px, end_px)
+
+    def without_noise(self) -> "Axis":
+        """Widened to a fifth of its values' size, so that a steady value's rounding does not fill the plot."""
+        lack = max(max(-self.low, self.high) / 5, _ROUNDING) - (self.high - self.low)
+        if lack <= 0:
+            return self
+        low = self.low - lack / 2 if self.low < 0 else max(self.low - lack / 2, 0.0)
+        return replace(self, low=low, high=low + self.high - self.low + lack)
 
     def to_px(self, values: Floats) -> Floats:
         return self.start_px + (values - self.low) / (self.high - self.low) * (self.end_px - self.start_px)

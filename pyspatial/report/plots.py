@@ -6,7 +6,7 @@ import numpy as np
 
 from pyspatial.figures import Lines, Paths
 from pyspatial.geometry.poses import as_poses, pose_to_matrix
-from pyspatial.geometry.upright import upright_from_world
+from pyspatial.geometry.upright import up_of_path, upright_from_world
 from pyspatial.report.axes import Axis, outline
 from pyspatial.schema import Floats, Poses
 
@@ -41,7 +41,7 @@ def plot_lines(figure: Lines) -> Plot:
     marks = {name: np.asarray(at, np.float64).ravel() for name, at in figure.marks.items()}
     points = np.vstack([np.empty((0, 2)), *curves.values()])
     x = Axis.around(np.concatenate([points[:, 0], *marks.values()]), LEFT_PX, RIGHT_PX, 0.0)
-    y = Axis.around(points[:, 1], TOP_PX + 240, TOP_PX, 0.06)
+    y = Axis.around(points[:, 1], TOP_PX + 240, TOP_PX, 0.06).without_noise()
     return Plot(
         figure.title,
         figure.x_label,
@@ -57,7 +57,7 @@ def plot_lines(figure: Lines) -> Plot:
 def plot_paths(figure: Paths) -> Plot:
     paths = {name: as_poses(poses).reshape(-1, 7) for name, poses in figure.world_from_cam.items()}
     poses = np.vstack([np.empty((0, 7)), *paths.values()])
-    right, _, back = upright_from_world(poses, figure.up)
+    right, up, back = upright_from_world(poses, figure.up or up_of_path(next(iter(paths.values()), poses)))
     plan_from_world = np.array([right, -back])
     x, y = _equal_axes(poses[np.isfinite(poses).all(axis=1), :3] @ plan_from_world.T)
     # An axis of the world may run leftward or downward here, and keeps its own numbers.
@@ -72,7 +72,11 @@ def plot_paths(figure: Paths) -> Plot:
         start = _to_px(known[:1, shown], x, y).round(1).ravel().tolist()
         line = outline(_to_px(path[:, shown], x, y))
         curves.append(Curve(name, line, _frustums(known, shown.tolist(), x, y), start or None))
-    caption = "Seen from above. A ring marks the start, and each frustum opens the way its camera looks."
+    up_axis = "−" * int(up.sum() < 0) + "xyz"[abs(up).argmax()]
+    caption = (
+        f"Seen from above{'' if figure.up else f', taking {up_axis} for up as the motion suggests'}. "
+        "A ring marks the start, and each frustum opens along its pose's z axis, where a camera looks."
+    )
     return Plot(figure.title, "xyz"[shown[0]], "xyz"[shown[1]], x, y, curves, caption=caption)
 
 

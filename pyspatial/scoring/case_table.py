@@ -38,7 +38,9 @@ def summarise(cases: pl.DataFrame) -> tuple[dict[str, Any], list[dict[str, Any]]
 
 
 def write_table(cases: pl.DataFrame, report: Report, path: Path) -> None:
-    """The alignment and the definitions go into the file's metadata, so that they travel with the figures."""
-    about = {"format_version": FORMAT_VERSION} | {key: report.details[key] for key in ("align", "definitions")}
+    """The settings and the definitions go into the file's metadata, so that they travel with the figures."""
+    about = {"format_version": FORMAT_VERSION} | {
+        key: value for key, value in report.details.items() if key != "by_move"
+    }
     with whole_file(path) as draft, draft.open("wb") as file:
         cases.write_parquet(file, metadata={"pyspatial.scores": orjson.dumps(about).decode()})

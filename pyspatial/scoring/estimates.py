@@ -78,13 +78,13 @@ class Estimates:
         estimate = self._read(path := self.root / names[0])
         require_trainable(estimate, path)
         target = Trajectory(case.world_from_cam, np.arange(len(case.source_frame)))
-        pairs = pair_poses(target, estimate, path, by_frame=self._by_frame)
         if len(estimate) > len(case.source_frame) and not self._by_frame:
             raise DataError(
                 f"{path}: has {len(estimate):,} poses, and its case has {len(case.source_frame):,} frames. "
                 "Keep one pose for each frame, or give --by-frame if the rest come after them.",
                 "no-pairs",
             )
+        pairs = pair_poses(target, estimate, path, by_frame=self._by_frame)
         if len(pairs.target) < 2:
             raise DataError(f"{path}: has fewer than two of the case's frames. Number them from 0.", "no-pairs")
         return pairs

@@ -1,5 +1,6 @@
 """The error figures. Each function takes (cases, frames, 7) paths, and scores all the cases at once."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -8,7 +9,7 @@ import numpy as np
 from pyspatial.geometry.poses import compose, matrix_to_pose, relative, rotation_angle
 from pyspatial.schema import Bools, Floats, Poses
 
-Align = Literal["none", "se3", "sim3"]
+Align = Literal["none", "yaw", "se3", "sim3"]
 
 STILL = 1e-6
 """A path that stays this close to its start does not translate: the rest is the rounding of its file."""
@@ -16,15 +17,21 @@ _MOST_ROUNDING = 1e-3
 _STRAIGHT = 1e-4
 """A path is straight if its spread across is below this share of its spread along."""
 
-DEFINITIONS = {
+CAMI2V = {
     "rot_err": "CamI2V: with both paths relative to their first pair, the sum of geodesic angles in radians",
-    "trans_err": "CamI2V: the sum of |Δt|, each path's translations divided by its largest norm + 1e-9",
-    "cam_mc": "CamI2V: the sum of the Frobenius norms of Δ[R|t], with those translations",
-    "ate_rmse": "RMS distance between positions after Umeyama's alignment, in the target's units",
-    "rpe_trans_rmse": "RMS translation error of the step between consecutive pairs, after alignment",
-    "rpe_rot_rmse_deg": "RMS rotation error of that step, in degrees",
-    "scale": "what sim3 multiplied the estimate's positions by",
+    "trans_err": "CamI2V: the sum of distances, each path's translations divided by its largest norm + 1e-9",
+    "cam_mc": "CamI2V: the sum of the Frobenius norms of the differences in [R|t], with those translations",
 }
+_STATISTICS = ("rmse", "median", "max")
+ATE = {f"ate_{of}": "distance between positions after alignment, in the target's units" for of in _STATISTICS} | {
+    "scale": "what sim3 multiplied the estimate's positions by"
+}
+RPE = {
+    name.format(of): f"{part} error of the step between consecutive pairs, after alignment"
+    for name, part in (("rpe_trans_{}", "translation"), ("rpe_rot_{}_deg", "rotation"))
+    for of in _STATISTICS
+}
+DEFINITIONS = CAMI2V | ATE | RPE
 
 
 @dataclass
@@ -41,6 +48,18 @@ class Scores:
             values[cases] = np.nan
             for case in np.flatnonzero(cases).tolist():
                 self.reasons.setdefault(case, {}).setdefault(name, reason)
+
+    def add_statistics(self, name: str, errors: Floats, undefined: dict[str, Bools] | None = None) -> None:
+        """The RMS, median and maximum of (cases, frames) errors, whose names fill the `{}` in `name`."""
+        self.add(name.format("rmse"), np.sqrt((errors**2).mean(axis=1)), undefined)
+        self.add(name.format("median"), np.median(errors, axis=1), undefined)
+        self.add(name.format("max"), errors.max(axis=1), undefined)
+
+    def leave_out(self, names: Iterable[str], reason: str) -> None:
+        """For one case: these figures are undefined, whatever was added before."""
+        for name in names:
+            self.values[name] = np.full(1, np.nan)
+            self.reasons.setdefault(0, {})[name] = reason
 
 
 def settled(world_from_cam: Poses) -> Poses:
@@ -80,7 +99,7 @@ def add_cami2v(scores: Scores, target: Poses, estimate: Poses) -> None:
     angles = rotation_angle(relative(target, estimate))
     (wanted, target_still), (found, estimate_still) = unit_reach(target), unit_reach(estimate)
     misses = squared_lengths(wanted - found)
-    still = _stillness(target_still, estimate_still)
+    still = stillness(target_still, estimate_still)
     scores.add("rot_err", angles.sum(axis=1))
     scores.add("trans_err", np.sqrt(misses).sum(axis=1), still)
     # Two rotation matrices an angle θ apart differ by √8 · sin(θ / 2) in the Frobenius norm.
@@ -91,43 +110,46 @@ def add_ate_and_rpe(scores: Scores, target: Poses, estimate: Poses, align: Align
     """Also gives the aligned estimate."""
     undetermined: dict[str, Bools] = {}
     if align != "none":
-        estimate, scale, undetermined = _umeyama(target, estimate, with_scale=align == "sim3")
-    scores.add("ate_rmse", _rms(squared_lengths(target[..., :3] - estimate[..., :3])), undetermined)
-    steps = [relative(path[:, :-1], path[:, 1:]) for path in (target, estimate)]
-    slips = relative(*steps)
+        estimate, scale, undetermined = _umeyama(target, estimate, align)
+    scores.add_statistics("ate_{}", np.sqrt(squared_lengths(target[..., :3] - estimate[..., :3])), undetermined)
+    slips = relative(*(relative(path[:, :-1], path[:, 1:]) for path in (target, estimate)))
     # A step is the same under any rigid alignment, so only a scale can be lacking.
-    scores.add("rpe_trans_rmse", _rms(squared_lengths(slips[..., :3])), undetermined if align == "sim3" else None)
-    scores.add("rpe_rot_rmse_deg", np.degrees(_rms(rotation_angle(slips) ** 2)))
+    unscaled = undetermined if align == "sim3" else None
+    scores.add_statistics("rpe_trans_{}", np.sqrt(squared_lengths(slips[..., :3])), unscaled)
+    scores.add_statistics("rpe_rot_{}_deg", np.degrees(rotation_angle(slips)))
     if align == "sim3":
         scores.add("scale", scale, undetermined)
     return estimate
 
 
-def _umeyama(target: Poses, estimate: Poses, with_scale: bool) -> tuple[Poses, Floats, dict[str, Bools]]:
+def nearest_rotation(matrices: Floats) -> Floats:
+    """For each of (cases, n, n) matrices M, the rotation R with the largest trace(RᵀM)."""
+    left, _, right = np.linalg.svd(matrices)
+    left[np.linalg.det(left @ right) < 0, :, -1] *= -1
+    return np.asarray(left @ right)
+
+
+def _umeyama(target: Poses, estimate: Poses, align: Align) -> tuple[Poses, Floats, dict[str, Bools]]:
     centres = [path[..., :3].mean(axis=1, keepdims=True) for path in (target, estimate)]
     wanted, found = target[..., :3] - centres[0], estimate[..., :3] - centres[1]
-    left, strengths, right = np.linalg.svd(wanted.swapaxes(1, 2) @ found)
-    mirrored = np.linalg.det(left @ right) < 0
-    left[mirrored, :, 2] *= -1
-    strengths[mirrored, 2] *= -1
+    products, axes = wanted.swapaxes(1, 2) @ found, 2 if align == "yaw" else 3
+    turn = np.tile(np.eye(3), (len(target), 1, 1))
+    turn[:, :axes, :axes] = nearest_rotation(products[:, :axes, :axes])
 
     spreads = [np.linalg.eigvalsh(points.swapaxes(1, 2) @ points) for points in (wanted, found)]
-    undetermined = _stillness(*(spread[:, 2] <= target.shape[1] * (STILL / 2) ** 2 for spread in spreads))
-    for name, spread in zip(("target", "estimate"), spreads, strict=True):
-        reason = f"the {name}'s path is straight, which leaves the alignment undetermined"
-        undetermined[reason] = spread[:, 1] <= _STRAIGHT**2 * spread[:, 2]
+    undetermined = stillness(*(spread[:, 2] <= target.shape[1] * (STILL / 2) ** 2 for spread in spreads))
+    if align != "yaw":
+        for name, spread in zip(("target", "estimate"), spreads, strict=True):
+            reason = f"the {name}'s path is straight, which leaves the alignment undetermined"
+            undetermined[reason] = spread[:, 1] <= _STRAIGHT**2 * spread[:, 2]
 
     scale = np.ones(len(target))
-    if with_scale:
-        np.divide(strengths.sum(axis=1), spreads[1].sum(axis=1), scale, where=~np.any([*undetermined.values()], 0))
+    if align == "sim3":
+        np.divide(dots(turn, products), spreads[1].sum(axis=1), scale, where=~np.any([*undetermined.values()], 0))
     centred = np.concatenate([found * scale[:, None, None], estimate[..., 3:]], axis=2)
-    target_from_centred = matrix_to_pose(np.concatenate([left @ right, centres[0].swapaxes(1, 2)], axis=2))
+    target_from_centred = matrix_to_pose(np.concatenate([turn, centres[0].swapaxes(1, 2)], axis=2))
     return compose(target_from_centred[:, None], centred), scale, undetermined
 
 
-def _stillness(target_still: Bools, estimate_still: Bools) -> dict[str, Bools]:
+def stillness(target_still: Bools, estimate_still: Bools) -> dict[str, Bools]:
     return {"the target does not translate": target_still, "the estimate does not translate": estimate_still}
-
-
-def _rms(squares: Floats) -> Floats:
-    return np.asarray(np.sqrt(squares.mean(axis=1)))

@@ -1,22 +1,25 @@
 """`pyspatial score`."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import cast, get_args
 
-import numpy as np
-
-from pyspatial.errors import DataError, InputError
-from pyspatial.figures import Figure, Lines, Paths, Table
-from pyspatial.findings import Finding, Report
+from pyspatial.errors import InputError
+from pyspatial.findings import Report
 from pyspatial.formats.controls import require_trainable
 from pyspatial.formats.controls_folder import is_controls
 from pyspatial.formats.trajectories import read_trajectory
+from pyspatial.model.rig import LEFT
 from pyspatial.output import refuse_overlap
 from pyspatial.schema import StrPath
-from pyspatial.scoring import metrics, misreading
-from pyspatial.scoring.metrics import Align, Scores
-from pyspatial.scoring.pairing import Pairs, pair_poses
+from pyspatial.scoring.drift import KITTI_DISTANCES
+from pyspatial.scoring.metrics import Align
+from pyspatial.scoring.runs import BODY, Run, Runs
+from pyspatial.scoring.score_runs import score_runs
+
+_LONGEST_S = 4e9
+"""Added to an epoch time, this many seconds still fit in 64 bits of nanoseconds."""
 
 
 def score(
@@ -26,13 +29,26 @@ def score(
     align: str = "sim3",
     out: StrPath | None = None,
     by_frame: bool = False,
+    max_diff: float | None = None,
+    time_offset: float | None = None,
+    fps: float | None = None,
+    calibration: StrPath | Sequence[StrPath] | None = None,
+    target_frame: str | None = None,
+    estimate_frame: str | None = None,
+    distances: Sequence[float] | None = None,
+    all_pairs: bool = False,
+    correct: bool = False,
     target_format: str | None = None,
     estimate_format: str | None = None,
 ) -> Report:
     """Score one trajectory against another, or a folder of estimates against a controls folder.
 
-    `align` is `none`, `se3` or `sim3`. `out` is a Parquet file to write, with a row for each case. A figure
-    that is undefined is None, and `details["undefined"]` says why.
+    `align` is `none`, `yaw`, `se3` or `sim3`. `out` is a Parquet file to write, with a row for each case. Stamps
+    pair within `max_diff` seconds, once `time_offset` is added to the estimate's, and `fps` gives a clock to a path
+    that has none. Under a `calibration`, the target is the body's path and the estimate `cam0`'s, unless
+    `target_frame` or `estimate_frame` name other sensors. `distances` are the lengths of the drift's segments.
+    `correct` applies the correction that a warning would name. A figure that is undefined is None, and
+    `details["undefined"]` says why.
     """
     target, estimate, table = Path(target), Path(estimate), None if out is None else Path(out)
     if align not in get_args(Align):
@@ -42,22 +58,32 @@ def score(
             raise InputError(f"{table}: --out is a table of the cases. Give a name that ends in .parquet.")
         refuse_overlap(target, table)
         refuse_overlap(estimate, table)
+    if (target_frame or estimate_frame) and not calibration:
+        raise InputError("--target-frame and --estimate-frame name sensors of a rig. Give its --calibration.")
     if is_controls(target):
         from pyspatial.scoring.score_controls import score_controls
 
+        for_runs = {"max-diff": max_diff, "time-offset": time_offset, "fps": fps, "calibration": calibration}
+        for name, value in (for_runs | {"distances": distances, "all-pairs": all_pairs, "correct": correct}).items():
+            if value:
+                raise InputError(f"--{name} is for two trajectories, and {target} is a controls folder. Leave it out.")
         return score_controls(target, estimate, cast(Align, align), table, estimate_format, by_frame)
 
-    paths = read_trajectory(target, target_format), read_trajectory(estimate, estimate_format)
-    require_trainable(paths[0], target)
-    require_trainable(paths[1], estimate)
-    pairs = pair_poses(*paths, estimate, by_frame=by_frame)
-    if len(pairs.target) < 2:
-        raise DataError(
-            f"{estimate}: {len(pairs.target)} of its {len(paths[1]):,} poses pair with {target} by "
-            f"{pairs.by}, and a score needs two. Check that both are on one clock, or give --by-frame.",
-            "no-pairs",
-        )
-    report = _score_pairs(estimate, pairs, cast(Align, align))
+    _require_sound_numbers(max_diff, time_offset, distances)
+    rig = None
+    if calibration:
+        from pyspatial.formats.calibration import read_rig
+
+        rig = read_rig(calibration)
+    runs = Runs(
+        _read(target, target_format, fps, target_frame or BODY),
+        _read(estimate, estimate_format, fps, estimate_frame or LEFT),
+        rig,
+        by_frame,
+        max_diff,
+        time_offset,
+    )
+    report = score_runs(runs, cast(Align, align), distances or KITTI_DISTANCES, all_pairs, correct)
     if table is not None:
         import polars as pl
 
@@ -68,26 +94,18 @@ def score(
     return report
 
 
-def _score_pairs(path: Path, pairs: Pairs, align: Align) -> Report:
-    target, estimate, scores = metrics.settled(pairs.target[None]), metrics.settled(pairs.estimate[None]), Scores()
-    started = metrics.from_start(target), metrics.from_start(estimate)
-    metrics.add_cami2v(scores, *started)
-    aligned = metrics.add_ate_and_rpe(scores, target, estimate, align)[0]
-    values = {name: None if np.isnan(value[0]) else float(value[0]) for name, value in scores.values.items()}
-    definitions = {name: metrics.DEFINITIONS[name] for name in values}
-    findings = []
-    if reading := misreading.better_readings(misreading.misfits(*started, estimate))[0]:
-        message = f"{path}: fits far better {misreading.describe(reading)}. Convert it, and score it again."
-        findings.append(Finding("estimate-misread", "warning", message))
-    if pairs.by == "frame" and pairs.counts["unpaired_target"] + pairs.counts["unpaired_estimate"]:
-        message = f"{path}: does not have the target's frames. Check that equal numbers mean equal moments."
-        findings.append(Finding("unpaired-frames", "warning", message))
+def _read(path: Path, format: str | None, fps: float | None, frame: str) -> Run:
+    trajectory = read_trajectory(path, format, fps=fps)
+    require_trainable(trajectory, path)
+    return Run(path, trajectory, frame)
 
-    def figures() -> Iterator[Figure]:
-        yield Paths(f"Paths, alignment {align}", {"target": pairs.target, "estimate": aligned})
-        misses = np.linalg.norm(pairs.target[:, :3] - aligned[:, :3], axis=1)
-        yield Lines("Position error", "target pose", "distance", {"estimate": (pairs.target_rows, misses)})
-        yield Table("Definitions", ["figure", "definition"], [[*row] for row in definitions.items()])
 
-    details = {"align": align, "paired_by": pairs.by, "undefined": scores.reasons.get(0, {})}
-    return Report(path, "score", values | pairs.counts, findings, details | {"definitions": definitions}, figures)
+def _require_sound_numbers(
+    max_diff: float | None, time_offset: float | None, distances: Sequence[float] | None
+) -> None:
+    if not 0 <= (max_diff or 0) < _LONGEST_S:
+        raise InputError(f"--max-diff is {max_diff}. Give a number of seconds, 0 or more.")
+    if not abs(time_offset or 0) < _LONGEST_S:
+        raise InputError(f"--time-offset is {time_offset}. Give it in seconds.")
+    if not all(0 < distance < math.inf for distance in distances or ()):
+        raise InputError(f"--distances is {distances}. Give lengths above 0, in the target's units.")

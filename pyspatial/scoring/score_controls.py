@@ -1,7 +1,7 @@
 """A model's estimates for a whole controls folder."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import islice
 from pathlib import Path
@@ -49,9 +49,13 @@ def score_controls(
     def figures() -> Iterator[Figure]:
         yield Table("By move", [*by_move[0]], [[*row.values()] for row in by_move])
         yield from _draw_worst(cases, controls, estimates, align)
-        yield Table("Definitions", ["figure", "definition"], [[*row] for row in definitions.items()])
 
-    details = {"align": align, "by_move": by_move, "undefined": _count_reasons(cases), "definitions": definitions}
+    details = {
+        "align": align,
+        "by_move": by_move,
+        "undefined": _count_reasons(cases, {*overall, "scale", "followed"}),
+        "definitions": definitions,
+    }
     report = Report(estimate, "score", overall, list(_findings(cases, estimates, misfits)), details, figures)
     if out is not None:
         case_table.write_table(cases, report, out)
@@ -74,12 +78,12 @@ def _score_batch(batch: list[Attempt], align: Align, misfits: list[Floats]) -> p
         metrics.add_cami2v(scores, *started[1:])
         metrics.add_ate_and_rpe(scores, target, estimate, align)
         instruction.add_instruction(scores, started[0], started[1], started[2], free_scale=align == "sim3")
-        misfit = misreading.misfits(started[1], started[2], estimate)
+        misfit = misreading.misfits(target, estimate)
         misfits.append(misfit.sum(axis=0))
         for name, column in scores.values.items():
             values[name][rows] = column
         for case, (row, reading) in enumerate(zip(rows, misreading.better_readings(misfit), strict=True)):
-            readings[row] = misreading.describe(reading) if reading else None
+            readings[row] = misreading.CORRECTIONS[reading].describe() if reading else None
             notes[row] = scores.reasons.get(case, {})
     texts = {
         "case_id": [case_id(attempt.scene_id, attempt.move) for attempt in batch],
@@ -92,6 +96,7 @@ def _score_batch(batch: list[Attempt], align: Align, misfits: list[Floats]) -> p
             *(pl.Series(name, column) for name, column in texts.items()),
             *(pl.Series(name, column, nan_to_null=True) for name, column in values.items()),
             *(pl.Series(name, [a.pairs and a.pairs.counts[name] for a in batch], pl.Int64) for name in COUNTS),
+            pl.Series("coverage", [a.pairs and a.pairs.coverage for a in batch], pl.Float64),
             pl.Series("undefined", [_as_text(note) for note in notes], pl.String),
             pl.Series("better_reading", readings, pl.String),
             pl.Series("error", [attempt.error and str(attempt.error) for attempt in batch], pl.String),
@@ -103,13 +108,13 @@ def _as_text(reasons: dict[str, str]) -> str | None:
     return "; ".join(f"{figure}: {reason}" for figure, reason in reasons.items()) or None
 
 
-def _count_reasons(cases: pl.DataFrame) -> dict[str, str]:
+def _count_reasons(cases: pl.DataFrame, shown: Container[str]) -> dict[str, str]:
     notes = cases["undefined"].drop_nulls().str.split("; ").explode().value_counts(name="cases").sort("undefined")
     reasons = defaultdict(list)
     for note, count in notes.drop_nulls().iter_rows():
         figure, reason = note.split(": ", 1)
         reasons[figure].append(f"{reason} ({count:,} cases)")
-    return {figure: "; ".join(reasons[figure]) for figure in _FIGURES if figure in reasons}
+    return {figure: "; ".join(reasons[figure]) for figure in _FIGURES if figure in reasons and figure in shown}
 
 
 def _findings(cases: pl.DataFrame, estimates: Estimates, misfits: list[Floats]) -> Iterator[Finding]:
@@ -131,8 +136,11 @@ def _findings(cases: pl.DataFrame, estimates: Estimates, misfits: list[Floats]) 
         message = f"In {partial} the estimate has other frames. Check that equal numbers mean equal moments."
         yield Finding("unpaired-frames", "warning", message)
     if misfits and (reading := misreading.better_readings(np.sum(misfits, axis=0, keepdims=True))[0]):
-        message = f"The estimates fit far better {misreading.describe(reading)}. Convert them, and score again."
-        yield Finding("estimate-misread", "warning", message)
+        message = (
+            f"The estimates fit far better {misreading.CORRECTIONS[reading].describe()}. "
+            "Save them as camera-to-world poses in OpenCV's axes, with w last, and score again."
+        )
+        yield Finding("estimate-misread", "warning", message, cause="convention")
     elif some := named(pl.col("better_reading").is_not_null()):
         first = cases["better_reading"].drop_nulls()[0]
         message = (

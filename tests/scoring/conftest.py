@@ -17,3 +17,13 @@ def colmap():
         return folder
 
     return write
+
+
+@pytest.fixture
+def tum(tmp_path):
+    def write(name, poses, times=None):
+        times = 0.5 + np.arange(len(poses)) / 10 if times is None else times
+        np.savetxt(path := tmp_path / f"{name}.txt", np.column_stack([times, poses]), "%.12f")
+        return path
+
+    return write

@@ -65,7 +65,8 @@ def test_each_case_scores_as_it_would_alone(controls, model, tmp_path):
     alone = score(
         controls / "camera_controls/hall-turn/orbit_left/transforms.json", estimates / "hall-turn__orbit_left.txt"
     ).metrics
-    assert {name: row[name] for name in alone} == pytest.approx(alone) and alone["cam_mc"] > 1
+    shared = [name for name in alone if not name.startswith(("drift", "auc", "rra", "rta"))]
+    assert [row[name] for name in shared] == pytest.approx([alone[name] for name in shared]) and alone["cam_mc"] > 1
     assert (
         "rot_err" in json.loads(pl.read_parquet_metadata(tmp_path / "cases.parquet")["pyspatial.scores"])["definitions"]
     )

@@ -1,48 +1,13 @@
 import numpy as np
 import polars as pl
 import pytest
-from evo.core import metrics, sync
 from evo.tools import file_interface
 from scipy.spatial.transform import Rotation
+from scoring.paths import by_evo, wander
 
 from pyspatial import DataError, InputError, compose, invert, pose_to_matrix, score
 from pyspatial.formats.tum import write_tum
 from pyspatial.schema import Trajectory
-
-RELATION = metrics.PoseRelation
-
-
-def wander(seed, frames=40):
-    rng = np.random.default_rng(seed)
-    turns = Rotation.from_rotvec(rng.normal(0.01, 0.03, (frames, 3)).cumsum(axis=0))
-    return np.hstack([rng.normal(0.02, 0.05, (frames, 3)).cumsum(axis=0), turns.as_quat()])
-
-
-@pytest.fixture
-def tum(tmp_path):
-    def write(name, poses, times=None):
-        times = 0.5 + np.arange(len(poses)) / 10 if times is None else times
-        np.savetxt(path := tmp_path / f"{name}.txt", np.column_stack([times, poses]), "%.12f")
-        return path
-
-    return write
-
-
-def by_evo(target, estimate, align):
-    if hasattr(target, "timestamps"):
-        target, estimate = sync.associate_trajectories(target, estimate)
-    if align != "none":
-        estimate.align(target, correct_scale=align == "sim3")
-    errors = {
-        "ate_rmse": metrics.APE(RELATION.translation_part),
-        "rpe_trans_rmse": metrics.RPE(RELATION.translation_part),
-        "rpe_rot_rmse_deg": metrics.RPE(RELATION.rotation_angle_deg),
-    }
-    for error in errors.values():
-        error.process_data((target, estimate))
-    return {name: error.get_statistic(metrics.StatisticsType.rmse) for name, error in errors.items()} | {
-        "pairs": target.num_poses
-    }
 
 
 @pytest.mark.parametrize("align", ["none", "se3", "sim3"])
@@ -94,12 +59,12 @@ def test_what_is_undefined_is_null_with_its_reason(cli, tum):
     straight[:, :3] = (np.linspace(0, 1, 40)[:, None] * [0.3, 0.2, 0.7]).round(6)
     result = cli("score", tum("pan", pan), tum("estimate", wander(0)), "--json").json
     assert {name for name, value in result["metrics"].items() if value is None} == set(result["undefined"])
-    assert result["undefined"] == dict.fromkeys(
-        ["trans_err", "cam_mc", "ate_rmse", "rpe_trans_rmse", "scale"], "the target does not translate"
-    )
+    for name in ("trans_err", "cam_mc", "ate_rmse", "ate_max", "rpe_trans_rmse", "scale", "rta_5", "auc_30"):
+        assert result["undefined"][name] == "the target does not translate"
+    assert not {"rot_err", "rpe_rot_rmse_deg", "rra_5"} & {*result["undefined"]}
     line = tum("straight", straight)
     assert "straight" in score(line, line).details["undefined"]["ate_rmse"]
-    assert set(score(line, line, align="se3").details["undefined"]) == {"ate_rmse"}
+    assert {"ate_rmse", "rpe_trans_rmse"} & {*score(line, line, align="se3").details["undefined"]} == {"ate_rmse"}
     assert score(line, line, align="none").metrics["ate_rmse"] == 0
 
 
@@ -112,7 +77,7 @@ def test_unpaired_and_repeated_poses_are_counted(tum, tmp_path):
 
 def test_other_clocks_pair_only_by_frame(tum):
     paths = tum("target", wander(0)), tum("estimate", wander(0), 100.25 + np.arange(40))
-    with pytest.raises(DataError, match="--by-frame"):
+    with pytest.raises(DataError, match=r"time.offset.*-99.75.*by.frame"):
         score(*paths)
     assert score(*paths, by_frame=True).metrics["ate_rmse"] < 1e-9
 
@@ -120,7 +85,7 @@ def test_other_clocks_pair_only_by_frame(tum):
 @pytest.mark.parametrize(
     ("change", "named"),
     [
-        (invert, "better inverted (world-to-camera)."),
+        (invert, "better inverted (world-to-camera)"),
         (lambda poses: compose(poses, [0, 0, 0, 1, 0, 0, 0]), "better in OpenGL camera axes (x right, y up, z back)"),
         (lambda poses: compose(poses, [0, 0, 0, 0.5, -0.5, 0.5, 0.5]), "ROS camera axes (x forward, y left, z up)"),
         (lambda poses: invert(compose(poses, [0, 0, 0, 1, 0, 0, 0])), "(world-to-camera) and in OpenGL"),
