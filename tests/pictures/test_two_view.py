@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from pyspatial.diagnosis.two_view import epipolar_errors, fit_motion
+from pyspatial.diagnosis.two_view import epipolar_errors, fit_motion, fit_motions
 
 NOISE_RAD = 3e-4
 
@@ -37,3 +37,11 @@ def test_a_free_fit_finds_the_motion_among_wrong_matches(turn_deg, step):
 def test_a_pure_turn_is_found_whatever_the_heading():
     rays_a, rays_b, truth = views([2, 5, -1], [0, 0, 0])
     assert abs(fit_motion(rays_a, rays_b)[3:] @ truth[3:]) > np.cos(np.radians(0.1) / 2)
+
+
+def test_a_wall_fits_a_second_motion():
+    wall = np.c_[np.random.default_rng(0).uniform(-2, 2, (200, 2)), np.full(200, 4)]
+    rays = [points / np.linalg.norm(points, axis=1, keepdims=True) for points in (wall, wall + np.array([0.2, 0, 0]))]
+    best, second = fit_motions(*rays)
+    assert abs(best[:3] @ second[:3]) < 0.7
+    assert max(np.quantile(epipolar_errors(*rays, motion), 0.25) for motion in (best, second)) < 1e-5

@@ -1,13 +1,13 @@
 //! Grey pictures held against each other.
 
 use glam::DVec3;
-use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray2, PyUntypedArrayMethods};
+use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray2, PyReadwriteArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyspatial_core::pictures;
 use pyspatial_core::pinhole::Lift;
 use pyspatial_core::pose::{Pose, PoseRow};
 
-use crate::arrays::{require, rows};
+use crate::arrays::{require, rows, rows_mut};
 
 type Table<'py> = Bound<'py, PyArray2<f32>>;
 
@@ -95,6 +95,21 @@ fn compare_tiles<'py>(a: PyReadonlyArray2<'py, f32>, b: PyReadonlyArray2<'py, f3
     table(py, py.detach(|| pictures::compare(a, b, width)))
 }
 
+#[pyfunction]
+fn drop_changed(
+    mut depth: PyReadwriteArray2<'_, f32>,
+    other: PyReadonlyArray2<'_, f32>,
+    intrinsics: [[f64; 4]; 2],
+    other_from_depth: PoseRow,
+    tolerance: f32,
+) -> PyResult<()> {
+    require(depth.shape() == other.shape() && !other.is_empty(), "two maps of one size")?;
+    let lift = Lift::into_image(intrinsics[0].into(), Pose::from_row(&other_from_depth), intrinsics[1].into());
+    let (py, width, depth, other) = (other.py(), other.shape()[1], rows_mut(&mut depth)?, rows(&other)?);
+    py.detach(|| pictures::drop_changed(depth, other, width, lift, tolerance));
+    Ok(())
+}
+
 fn ray_pairs(a: &PyReadonlyArray2<'_, f64>, b: &PyReadonlyArray2<'_, f64>) -> PyResult<Vec<[DVec3; 2]>> {
     let (a, b): (&[[f64; 3]], &[[f64; 3]]) = (rows(a)?, rows(b)?);
     require(a.len() == b.len(), "rays in pairs")?;
@@ -114,21 +129,23 @@ fn epipolar_errors<'py>(
 }
 
 #[pyfunction]
-fn fit_motion(
+fn fit_motions(
     rays_a: PyReadonlyArray2<'_, f64>,
     rays_b: PyReadonlyArray2<'_, f64>,
     guess: Option<PoseRow>,
-) -> PyResult<PoseRow> {
+) -> PyResult<Vec<PoseRow>> {
     let rays = ray_pairs(&rays_a, &rays_b)?;
     require(!rays.is_empty(), "some rays")?;
-    Ok(rays_a.py().detach(|| pictures::fit_motion(&rays, guess.as_ref().map(Pose::from_row))).to_row())
+    let motions = rays_a.py().detach(|| pictures::fit_motions(&rays, guess.as_ref().map(Pose::from_row)));
+    Ok(motions.into_iter().map(Pose::to_row).collect())
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("TILE", pictures::TILE)?;
     module.add_function(wrap_pyfunction!(compare_tiles, module)?)?;
     module.add_function(wrap_pyfunction!(epipolar_errors, module)?)?;
-    module.add_function(wrap_pyfunction!(fit_motion, module)?)?;
+    module.add_function(wrap_pyfunction!(fit_motions, module)?)?;
+    module.add_function(wrap_pyfunction!(drop_changed, module)?)?;
     module.add_class::<Features>()?;
     module.add_class::<Pyramid>()
 }

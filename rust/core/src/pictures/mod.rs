@@ -11,5 +11,5 @@ pub use corners::corners;
 pub use features::Features;
 pub use flow::follow;
 pub use plane::Pyramid;
-pub use two_view::{epipolar_errors, fit_motion};
-pub use warp::{TILE, compare, drape};
+pub use two_view::{epipolar_errors, fit_motions};
+pub use warp::{TILE, compare, drape, drop_changed};

@@ -22,22 +22,27 @@ pub fn epipolar_errors(rays: &[[DVec3; 2]], b_from_a: Pose) -> impl Iterator<Ite
     })
 }
 
-/// The motion that fits most rays best, with a translation of length 1. `rays` is not empty.
+/// The motion that fits most rays best, and then any that fits best of those which head over 45° another way.
 ///
-/// A step sideways looks much like a turn, so the fit starts from several headings, and from `guess`.
-pub fn fit_motion(rays: &[[DVec3; 2]], guess: Option<Pose>) -> Pose {
+/// Translations have a length of 1, and `rays` is not empty. A step sideways looks much like a turn, so the fit
+/// starts from several headings, and from `guess`.
+pub fn fit_motions(rays: &[[DVec3; 2]], guess: Option<Pose>) -> Vec<Pose> {
     let few: Vec<_> = rays.iter().copied().step_by(rays.len().div_ceil(TRIAL_RAYS)).collect();
     let rotation = fit_turn(&few);
     let headings = [[1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 1], [1, -1, 1], [-1, 1, 1], [-1, -1, 1]];
-    let starts = headings.map(|heading| Pose { rotation, translation: heading.map(f64::from).into() });
-    let misfit = |motion: &Pose| median(epipolar_errors(rays, *motion).collect()).to_bits();
-    let best = |motions: Vec<Pose>| {
-        let both_ways =
-            motions.into_iter().flat_map(|motion| [motion, Pose { translation: -motion.translation, ..motion }]);
-        both_ways.min_by_key(misfit).expect("there are starts")
+    let trials = headings.map(|heading| refine(&few, Pose { rotation, translation: heading.map(f64::from).into() }));
+    let best_two = |motions: Vec<Pose>| {
+        let mut both_ways: Vec<_> = motions
+            .into_iter()
+            .flat_map(|motion| [motion, Pose { translation: -motion.translation, ..motion }])
+            .collect();
+        both_ways.sort_by_cached_key(|&motion| median(epipolar_errors(rays, motion).collect()).to_bits());
+        let best = both_ways[0];
+        [best]
+            .into_iter()
+            .chain(both_ways.into_iter().find(|other| other.translation.dot(best.translation).abs() < 0.7))
     };
-    let trial = best(starts.into_iter().map(|start| refine(&few, start)).collect());
-    best([trial].into_iter().chain(guess).map(|start| refine(rays, start)).collect())
+    best_two(best_two(trials.into()).chain(guess).map(|start| refine(rays, start)).collect()).collect()
 }
 
 /// The turn that alone takes most `a` rays nearest to their `b` rays.

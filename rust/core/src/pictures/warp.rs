@@ -1,6 +1,7 @@
 //! Two pictures of one depth map's points, and how well their textures agree.
 
 use super::plane::Plane;
+use crate::lanes::nearest_integer;
 use crate::pinhole::Lift;
 
 /// The side of the squares that are each correlated on their own.
@@ -21,6 +22,24 @@ vectorised! {
                 (*x, *y) = (uz * per_z, vz * per_z);
             }
             picture.sample(&xs, &ys, out);
+        }
+    }
+}
+
+/// Sets to NaN each point of `depth` that a second map of its size puts over `tolerance` nearer or further.
+///
+/// What is left stands still and is not hidden, as far as the second map can tell.
+pub fn drop_changed(depth: &mut [f32], other: &[f32], width: usize, lift: Lift, tolerance: f32) {
+    for (v, row) in depth.chunks_exact_mut(width).enumerate() {
+        for (u, z) in row.iter_mut().enumerate() {
+            let [uz, vz, moved] = lift.apply(u as f32, v as f32, *z);
+            let [column, line] = [uz, vz].map(|scaled| nearest_integer(scaled / moved) as u32 as usize);
+            if moved > 0.0
+                && column < width
+                && other.get(line * width + column).is_some_and(|seen| (moved - seen).abs() > tolerance * seen)
+            {
+                *z = f32::NAN;
+            }
         }
     }
 }
