@@ -60,6 +60,18 @@ def point_gains(
     pairs: list[tuple[Float32s, Float32s, float]], kind: str | None, b_from_a: Floats, cameras: Floats, scale: float
 ) -> tuple[Float32s, Float32s]: ...
 
+K1_STEP: float
+
+def normal_equations(
+    pairs: list[tuple[Float32s, Float32s, float]],
+    kind: str | None,
+    b_from_a: Floats,
+    cameras: Floats,
+    depth_terms: Floats,
+    lenses: list[list[tuple[str, list[float], list[float]]]],
+    resolution: float,
+) -> tuple[list[Float32s], Floats]: ...
+
 # controls.rs
 _CaseArrays: TypeAlias = tuple[bytes, Ints, Floats, Floats | None]
 

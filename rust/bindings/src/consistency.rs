@@ -1,15 +1,18 @@
-//! The whole-dataset sweep, and the scoring of rival readings.
+//! The whole-dataset sweep, the scoring of hypotheses, and the calibration's normal equations.
 
 use glam::{DMat3, DVec3};
-use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray2, PyReadonlyArrayDyn, PyUntypedArrayMethods};
+use numpy::{
+    PyArray1, PyArray2, PyArray3, PyArrayMethods, PyReadonlyArray2, PyReadonlyArrayDyn, PyUntypedArrayMethods,
+};
 use pyo3::prelude::*;
-use pyspatial_core::consistency::{self, Motion, Pair, Seen, Step, StoredMap};
+use pyspatial_core::consistency::{self, Motion, PARAMETERS, Pair, Problem, Seen, Step, StoredMap};
 use pyspatial_core::pose::Pose;
 use pyspatial_core::threads::fill_chunks;
 
 use crate::arrays::{require, rows};
 use crate::depth::{DepthMaps, parse_kind};
 use crate::running::run_watched;
+use crate::stereo::{LensNumbers, lens};
 
 /// A row of figures for each step, in the order of `capture.sweep.Sweep`'s fields, and why maps were unreadable.
 type Swept<'py> = (Bound<'py, PyArray2<f64>>, Vec<(usize, String)>);
@@ -81,10 +84,14 @@ fn judge_all(
     mut each: impl FnMut(&[f32], &[f32]),
 ) {
     for (pair, (b_from_a, cameras)) in pairs.iter().zip(b_from_a.iter().zip(cameras)) {
-        let column = |c: usize| DVec3::from_array(b_from_a.map(|row| row[c]));
-        let rotation = DMat3::from_cols(column(0), column(1), column(2));
-        pair.judge(&Motion { rotation, translation: column(3) * scale, cameras: cameras.map(Into::into) }, &mut each);
+        pair.judge(&motion(b_from_a, scale, cameras), &mut each);
     }
+}
+
+fn motion(b_from_a: &Matrix3x4, scale: f64, cameras: &[[f64; 4]; 2]) -> Motion {
+    let column = |c: usize| DVec3::from_array(b_from_a.map(|row| row[c]));
+    let rotation = DMat3::from_cols(column(0), column(1), column(2));
+    Motion { rotation, translation: column(3) * scale, cameras: cameras.map(Into::into) }
 }
 
 /// The summed gain of each of R motions, (R, pairs, 3, 4), with its translations times each of its (R, S) scales.
@@ -133,7 +140,45 @@ fn point_gains<'py>(
     Ok((PyArray1::from_vec(py, all_errors), PyArray1::from_vec(py, all_gains)))
 }
 
+/// Each point's error, and each pair's `Σ w [J r]ᵀ [J r]`.
+///
+/// `depth_terms` has each pair's relative scale and offset. `lenses` is empty for pinholes, and else has each pair's
+/// lens at a focal length of 1, and the same with `K1_STEP` added to k1.
+#[pyfunction]
+fn normal_equations<'py>(
+    pairs: Pairs<'py>,
+    kind: Option<&str>,
+    b_from_a: PyReadonlyArrayDyn<'py, f64>,
+    cameras: PyReadonlyArrayDyn<'py, f64>,
+    depth_terms: PyReadonlyArray2<'py, f64>,
+    lenses: Vec<[LensNumbers; 2]>,
+    resolution: f32,
+) -> PyResult<(Vec<PerPoint<'py>>, Bound<'py, PyArray3<f64>>)> {
+    const SIDE: usize = PARAMETERS + 1;
+    let (py, pairs) = (cameras.py(), borrow_pairs(&pairs, kind)?);
+    let (motions, cameras, terms) = (rows(&b_from_a)?, rows(&cameras)?, rows::<[f64; 2], _, _>(&depth_terms)?);
+    require([motions.len(), cameras.len(), terms.len()] == [pairs.len(); 3], "a motion for each pair")?;
+    let lenses =
+        lenses.into_iter().map(|[plain, bent]| Ok([lens(plain)?, lens(bent)?])).collect::<PyResult<Vec<_>>>()?;
+    let mut results: Vec<_> = pairs.iter().map(|pair| (vec![0.0; pair.points.len()], Default::default())).collect();
+    py.detach(|| {
+        fill_chunks(&mut results, 4, |first, results| {
+            for (i, (errors, sums)) in (first..).zip(results) {
+                let (Pair { points, seen, .. }, [relative_scale, offset]) = (pairs[i], terms[i]);
+                let (motion, distortion) = (motion(&motions[i], 1.0, &cameras[i]), lenses.get(i).copied());
+                *sums =
+                    Problem { points, seen, motion, distortion, relative_scale, offset, resolution }.linearise(errors);
+            }
+        });
+    });
+    let sums = results.iter().flat_map(|(_, sums)| sums).flat_map(|row| &row[..SIDE]).map(|&sum| f64::from(sum));
+    let sums = PyArray1::from_iter(py, sums).reshape([pairs.len(), SIDE, SIDE])?;
+    Ok((results.into_iter().map(|(errors, _)| PyArray1::from_vec(py, errors)).collect(), sums))
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("K1_STEP", consistency::K1_STEP)?;
+    module.add_function(wrap_pyfunction!(normal_equations, module)?)?;
     module.add_function(wrap_pyfunction!(point_gains, module)?)?;
     module.add_function(wrap_pyfunction!(sweep, module)?)?;
     module.add_function(wrap_pyfunction!(total_gains, module)?)

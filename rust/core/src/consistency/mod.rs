@@ -1,11 +1,13 @@
 //! Whether depth maps agree once poses have moved one into another.
 
+mod hypotheses;
 mod pair;
-mod readings;
+mod residuals;
 mod sweep;
 
+pub use hypotheses::{Motion, Pair, Seen, StoredMap};
 pub use pair::{Agreement, PairMeter};
-pub use readings::{Motion, Pair, Seen, StoredMap};
+pub use residuals::{K1_STEP, PARAMETERS, Problem};
 pub use sweep::{Measured, Step, sweep};
 
 use crate::pinhole::Lift;

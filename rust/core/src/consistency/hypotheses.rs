@@ -1,25 +1,26 @@
-//! How well rival readings of the same stored numbers explain a sample of points.
+//! How well hypotheses about the same stored numbers explain a sample of points.
 
-use glam::{DMat3, DVec3, Vec2, Vec3};
+use glam::{DMat3, DVec2, DVec3, Vec2, Vec3};
 
 use super::Landing;
 use crate::depth::Kind;
 use crate::pinhole::{Lift, Pinhole};
 
-/// Relative errors below this tell readings apart no further: rounding and interpolation leave as much.
+/// Relative errors below this tell hypotheses apart no further: rounding and interpolation leave as much.
 const ERROR_FLOOR: f32 = 5e-4;
 /// The same for tracked points.
 const TRACKING_FLOOR_PX: f32 = 0.1;
-/// A point that is hidden or has moved is wrong under every reading, so one point can cost only this much.
+/// A point that is hidden or has moved is wrong under every hypothesis, so one point can cost only this much.
 const WORST_GAIN: f32 = -1.0;
 const BLOCK: usize = 64;
 
 /// Points of one frame, and what another frame shows of them.
+#[derive(Clone, Copy)]
 pub struct Pair<'a> {
     /// `u`, `v` and the stored depth value.
     pub points: &'a [[f32; 3]],
     pub seen: Seen<'a>,
-    /// The typical error if the camera is taken not to move, which a reading has to beat.
+    /// The typical error if the camera is taken not to move, which a hypothesis has to beat.
     pub unmoved_error: f32,
 }
 
@@ -39,7 +40,7 @@ pub struct StoredMap<'a> {
     pub kind: Kind,
 }
 
-/// What one reading makes of one pair.
+/// What one hypothesis makes of one pair.
 #[derive(Clone, Copy)]
 pub struct Motion {
     pub rotation: DMat3,
@@ -89,24 +90,31 @@ vectorised! {
     }
 }
 
-/// The pixels from each track's end to the nearest place where its point could land at a positive depth.
-///
-/// Those places start where a point at infinity lands and run one way only, which is what tells a motion
-/// from its reverse.
+/// The pixels from each track's end to the nearest place where its point could land.
 fn epipolar_errors(points: &[[f32; 3]], tracks: &[[f32; 2]], lift: &Lift) -> [f32; BLOCK] {
-    let epipole = Vec3::from(lift.apply(0.0, 0.0, 0.0));
+    let epipole = Vec3::from(lift.apply(0.0, 0.0, 0.0)).as_dvec3();
     let mut errors = [f32::NAN; BLOCK];
     for ((error, &[u, v, _]), &track) in errors.iter_mut().zip(points).zip(tracks) {
-        let far = Vec3::from(lift.direction(u, v));
-        if far.z > 0.0 {
-            let start = far.truncate() / far.z;
-            let towards = epipole.truncate() - start * epipole.z;
-            let reach = if epipole.z > 0.0 { towards.length() / epipole.z } else { f32::INFINITY };
-            let (offset, along) = (Vec2::from(track) - start, towards.normalize_or_zero());
-            *error = offset.distance(along * offset.dot(along).min(reach).max(0.0));
+        let (far, track) = (Vec3::from(lift.direction(u, v)).as_dvec3(), Vec2::from(track).as_dvec2());
+        if let Some(inverse_depth) = nearest_inverse_depth(far, epipole, track) {
+            let landing = far + epipole * inverse_depth;
+            *error = track.distance(landing.truncate() / landing.z) as f32;
         }
     }
     errors
+}
+
+/// The inverse depth at which `far + epipole / depth` lands nearest to a track's end.
+///
+/// It is never negative, which is what tells a motion from its reverse.
+#[inline(always)]
+pub(super) fn nearest_inverse_depth(far: DVec3, epipole: DVec3, track: DVec2) -> Option<f64> {
+    let start = far.truncate() / far.z;
+    let towards = epipole.truncate() - start * epipole.z;
+    // The landing is `start + share · towards`, and meets the epipole, at no depth at all, where share · z is 1.
+    let share = ((track - start).dot(towards) / towards.length_squared()).max(0.0);
+    let share = if share * epipole.z > 0.99 { 0.99 / epipole.z } else { share };
+    (far.z > 0.0).then(|| share * far.z / (1.0 - share * epipole.z))
 }
 
 vectorised! {
@@ -122,7 +130,7 @@ vectorised! {
 
 /// Interpolating makes the fit smooth in the scale, focal length and lag, which nearest pixels would not.
 #[inline(always)]
-fn bilinear(values: &[f32], width: usize, u: f32, v: f32) -> f32 {
+pub(super) fn bilinear(values: &[f32], width: usize, u: f32, v: f32) -> f32 {
     let (column, row) = (u as u32, v as u32);
     let corner = &values[row as usize * width + column as usize..][..width + 2];
     let (right, down) = (u - column as f32, v - row as f32);
