@@ -27,7 +27,7 @@ from .geometry.poses import rotation_angle as rotation_angle
 from .geometry.rays import plucker_rays as plucker_rays
 from .io.depth_maps import read_depth as read_depth
 from .model.dataset import Dataset as Dataset
-from .model.dataset import Frame as Frame
+from .model.frame import Frame as Frame
 from .report.page import write_page as write_page
 from .scoring.score import score as score
 from .tables.joins import join_imu as join_imu

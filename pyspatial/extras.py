@@ -1,9 +1,20 @@
-"""Optional dependencies, imported late."""
+"""What is imported late: optional dependencies, and modules that are slow to load."""
 
-from collections.abc import Iterator
+import importlib
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from pyspatial.errors import InputError
+
+
+def late(module: str, function: str) -> Callable[..., Any]:
+    """For a table's entry whose module needs polars or PyAV, which take longer to load than a small job to run."""
+
+    def call(*arguments: object, **options: object) -> Any:
+        return getattr(importlib.import_module(f"pyspatial.{module}"), function)(*arguments, **options)
+
+    return call
 
 
 @contextmanager

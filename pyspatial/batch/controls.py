@@ -22,7 +22,6 @@ from pyspatial.batch.journal import Journal, Summary
 from pyspatial.batch.running import Run, job_key
 from pyspatial.batch.single import refuse_results_inside
 from pyspatial.controls.build import choose_recipe, require_sources
-from pyspatial.controls.cases import read_source
 from pyspatial.controls.recipe import Recipe
 from pyspatial.controls.sources import Source, list_sources
 from pyspatial.controls.verify import draw_sources
@@ -194,8 +193,7 @@ def _stamp_input(recipe: Recipe, item: Item) -> str:
         from pyspatial.controls.media import named_pictures
 
         with suppress(PyspatialError):  # The work itself says what is wrong.
-            source = _as_source(item)
-            return stamp_files(named_pictures(source, read_source(source, recipe.settings)), stamp_item(item.path))
+            return stamp_files(named_pictures(_as_source(item), recipe.settings), stamp_item(item.path))
     return stamp_item(item.path)
 
 

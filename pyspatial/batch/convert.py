@@ -8,25 +8,18 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from pyspatial.batch.discovery import KIND_BY_TARGET, RAW_SEQUENCES, Finder, Item, find_items, list_roots
+from pyspatial.batch.discovery import KINDS, RAW_SEQUENCES, Finder, Item, find_items, list_roots
 from pyspatial.batch.fingerprints import stamp_files, stamp_item
 from pyspatial.batch.job import Job
 from pyspatial.batch.running import Run, job_key, option_files
 from pyspatial.errors import InputError, PyspatialError
+from pyspatial.export.table import TARGETS
 from pyspatial.findings import Finding, Report
 from pyspatial.formats.controls import TRANSFORMS
 from pyspatial.formats.controls_folder import CASES, is_controls
 from pyspatial.io.paths import Sources
 from pyspatial.io.rows import TimeUnit
 from pyspatial.schema import StrPath
-
-_SUFFIXES = {
-    **dict.fromkeys(("tum", "kitti", "realestate10k"), ".txt"),
-    "euroc": ".csv",
-    "parquet": ".parquet",
-    "neoverse": ".npz",
-}
-"""Of the targets that are files. The others are folders, or have a name of their own in one."""
 
 Write = Callable[[Path, Path], Report]
 
@@ -55,13 +48,13 @@ def convert_many(
     require_rate(options.get("fps"))
     if rig_files := option_files(options.get("calibration")):
         options["calibration"] = rig_files
-    if to in KIND_BY_TARGET:
-        find: Finder = KIND_BY_TARGET[to].find
+    if kind := KINDS.get(TARGETS[to].takes):
+        find: Finder = kind.find
     else:
         find = partial(find_trajectories, source_format=options["format"], time_unit=options["time_unit"])
     run = Run.of(list_roots(sources), destination, results, scheduler, cores)
     key = job_key("convert", to, options, stamp_files(rig_files))
-    return _write_all(run, "convert", key, find, partial(convert, to=to, **options), _SUFFIXES.get(to, ""))
+    return _write_all(run, "convert", key, find, partial(convert, to=to, **options), TARGETS[to].suffix)
 
 
 def normalize_many(
@@ -113,7 +106,7 @@ def _with_outputs(items: Iterable[Item], suffix: str) -> Iterator[Item]:
 def find_trajectories(root: Path, source_format: str | None, time_unit: TimeUnit | None) -> Iterator[Item]:
     from pyspatial.controls.recipe import Settings
     from pyspatial.controls.sources import list_sources
-    from pyspatial.formats.trajectory_formats import locate_trajectory
+    from pyspatial.formats.trajectories import locate_trajectory
 
     source_format = source_format and source_format.lower()
     root = root / CASES if is_controls(root) else root

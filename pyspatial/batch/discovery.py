@@ -60,23 +60,19 @@ def _is_posed_depth(folder: Path, names: Collection[str]) -> bool:
     from pyspatial.formats.opening import recognise
 
     try:
-        return recognise(folder) is not None
+        return recognise(folder, names) is not None
     except PyspatialError:  # It has a profile, which is faulty.
         return True
 
 
 def _is_sequence(folder: Path, names: Collection[str]) -> bool:
-    if _SEQUENCE_NAMES.isdisjoint(names):
-        return False
-    from pyspatial.tables.scan_sequence import find_reader
+    from pyspatial.formats.opening import find_recording
 
-    return find_reader(folder) is not None
+    return find_recording(folder, names) is not None
 
 
 def _is_raw(folder: Path, names: Collection[str]) -> bool:
-    from pyspatial.formats.sequence import is_raw
-
-    return is_raw(folder)
+    return not (_RAW_NAMES - {"sequence.json"}).isdisjoint(names)
 
 
 def _is_recording(folder: Path, names: Collection[str]) -> bool:
@@ -94,8 +90,7 @@ RAW_SEQUENCES = Kind(_is_raw, _RAW_NAMES)
 SEQUENCES = Kind(_is_sequence, _SEQUENCE_NAMES - {"stereo", "cam0"})
 RECORDINGS = Kind(_is_recording, SEQUENCES.traces, (".bag", ".mcap", ".db3"))
 CHECKABLE = Kind(_is_checkable, _DEPTH_NAMES | _CONTROLS_NAMES | SEQUENCES.traces)
-KIND_BY_TARGET = {"stereo-raw": RECORDINGS, "asl": SEQUENCES, "orbslam3": SEQUENCES, "tiff": POSED_DEPTH}
-"""Any other target of `convert` takes trajectories."""
+KINDS = {"recording": RECORDINGS, "sequence": SEQUENCES, "posed": POSED_DEPTH}
 
 
 def list_roots(paths: Sources) -> list[Path]:

@@ -12,6 +12,7 @@ from pyspatial.formats.opening import find_profile
 from pyspatial.formats.spatialvid import POSES, depth_path, video_path
 from pyspatial.formats.spatialvid_metadata import look_up_clip
 from pyspatial.model.profile import Profile, as_patterns
+from pyspatial.model.rig import LEFT, RIGHT
 from pyspatial.output import is_litter
 from pyspatial.schema import StrPath
 
@@ -79,7 +80,7 @@ def _outside_raw_sequence(place: Path) -> Iterator[StrPath]:
         from pyspatial.formats.sequence import read_raw
 
         recording = read_raw(place)
-        yield from (*recording.left.rows["path"].drop_nulls(), *recording.right.rows["path"].drop_nulls())
+        yield from (*recording.index(LEFT).rows["path"].drop_nulls(), *recording.index(RIGHT).rows["path"].drop_nulls())
 
 
 def _statuses(path: str, name: str, above: tuple[tuple[int, int], ...]) -> Iterator[tuple[str, os.stat_result | None]]:

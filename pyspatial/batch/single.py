@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from pyspatial.batch.discovery import KIND_BY_TARGET, Finder, Item, list_roots
+from pyspatial.batch.discovery import KINDS, Finder, Item, list_roots
 from pyspatial.errors import InputError, PyspatialError
 from pyspatial.findings import Finding, Report
 from pyspatial.output import state_folder
@@ -29,11 +29,13 @@ def is_alone(paths: Sequence[Path], find: Finder) -> bool:
 
 
 def converts_alone(paths: Sequence[Path], to: str, source_format: str | None) -> bool:
-    if kind := KIND_BY_TARGET.get(to.lower()):
+    from pyspatial.export.table import TARGETS
+
+    if (target := TARGETS.get(to.lower())) and (kind := KINDS.get(target.takes)):
         return is_alone(paths, kind.find)
 
     def find(root: Path) -> Iterator[Item]:
-        from pyspatial.formats.trajectory_formats import locate_trajectory
+        from pyspatial.formats.trajectories import locate_trajectory
 
         with suppress(PyspatialError):
             if locate_trajectory(root, source_format).format != "dataset":

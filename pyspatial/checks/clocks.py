@@ -10,16 +10,17 @@ import numpy as np
 
 from pyspatial.findings import Finding, Severity, name_some
 from pyspatial.model.profile import Profile
-from pyspatial.schema import NS_PER_S, Ints, Trajectory
+from pyspatial.model.trajectory import Trajectory
+from pyspatial.schema import NS_PER_S, Ints
 
 if TYPE_CHECKING:
-    from pyspatial.io.video import VideoInfo
+    from pyspatial.io.video import VideoFile
 
 _ROUNDING_S = 0.0015
 """Times are cut to milliseconds, the first row's too."""
 
 
-def clock_findings(profile: Profile, trajectory: Trajectory, video: VideoInfo | None) -> Iterator[Finding]:
+def clock_findings(profile: Profile, trajectory: Trajectory, video: VideoFile | None) -> Iterator[Finding]:
     severity: Severity = "error" if profile.package else "warning"
     frames, stamps = trajectory.frame, trajectory.timestamp_ns
     ordered = np.sort(frames)
@@ -47,7 +48,7 @@ def clock_findings(profile: Profile, trajectory: Trajectory, video: VideoInfo | 
             )
     if video is None:
         return
-    count = len(video.frame_times_s)
+    count = len(video)
     if ordered[-1] >= count or (profile.package and ordered[-1] + 1 != count):
         message = (
             f"The video has {count:,} frames, and the poses end at frame {ordered[-1]:,}. Check that both are whole."
@@ -57,7 +58,7 @@ def clock_findings(profile: Profile, trajectory: Trajectory, video: VideoInfo | 
         yield from _drift(frames, stamps, video.fps)
 
 
-def video_rate_findings(path: Path, video: VideoInfo, severity: Severity) -> Iterator[Finding]:
+def video_rate_findings(path: Path, video: VideoFile, severity: Severity) -> Iterator[Finding]:
     is_uneven = abs(np.diff(video.frame_times_s) - 1 / video.fps) > max(0.1 / video.fps, _ROUNDING_S)
     if uneven := (np.flatnonzero(is_uneven) + 1).tolist():
         yield Finding(

@@ -28,7 +28,7 @@ def judge_reading(dataset: Dataset) -> Iterator[Finding]:
     spec = dataset.profile.depth
     if (evidence := depth_evidence(dataset, choose_pairs(dataset), scene_test(spec))) is None:
         return
-    declared = evidence.fit(Hypothesis(dataset.camera.convention, spec.kind, spec.scale))
+    declared = evidence.fit(Hypothesis(dataset.convention, spec.kind, spec.scale))
     rivals = short_list(evidence, declared.reading)
     lagged = [fit for fit in rivals if replace(fit.reading, lag=0.0) == declared.reading]
     if (
@@ -48,7 +48,7 @@ def judge_reading(dataset: Dataset) -> Iterator[Finding]:
         return
     winner = _winner(evidence, declared, rivals)
     if evidence.beats(winner, declared, RIVAL_MARGIN) and explains(evidence, winner):
-        words = contrast(winner.reading, declared.reading, dataset.camera.poses, evidence.unit)
+        words = contrast(winner.reading, declared.reading, dataset.stored_poses, evidence.unit)
         yield Finding(
             "wrong-convention",
             "error",
@@ -67,9 +67,11 @@ def judge_reading(dataset: Dataset) -> Iterator[Finding]:
 def unmeasured_pairs(dataset: Dataset, sweep: Sweep) -> Iterator[Finding]:
     if np.isnan(sweep.errors).all():
         cause = (
-            "fewer than two depth maps have a pose" if len(dataset) < 2 else "no two maps at the checked gap overlap"
+            "fewer than two depth maps have a pose"
+            if len(dataset.files) < 2
+            else "no two maps at the checked gap overlap"
         )
-        is_subset = len(dataset.placed.files) < 2 and dataset.profile.package is None
+        is_subset = len(dataset.depth_stream or ()) < 2 and dataset.profile.package is None
         yield Finding(
             "not-measured",
             "warning" if is_subset else "error",

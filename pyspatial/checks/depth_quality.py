@@ -11,11 +11,14 @@ import numpy as np
 from pyspatial.checks.sweep import Sweep
 from pyspatial.findings import Finding, Severity, name_some
 from pyspatial.geometry.poses import relative, rotation_angle
+from pyspatial.io.depth_maps import DepthFiles
 from pyspatial.model.dataset import Dataset
+from pyspatial.model.rig import DEPTH
+from pyspatial.model.stream import Stream
 from pyspatial.schema import Bools, Floats, Ints
 
 if TYPE_CHECKING:
-    from pyspatial.io.video import VideoInfo
+    from pyspatial.io.video import VideoFile
 
 _CLEAR_GAP = 0.03
 """The cut behind a viewmodel is clean if no depth comes within this share of it."""
@@ -69,14 +72,14 @@ def quality_findings(dataset: Dataset, sweep: Sweep) -> Iterator[Finding]:
 
 def pairing_findings(dataset: Dataset, promised_frames: Ints | None) -> Iterator[Finding]:
     """Maps without a pose, poses without a map, and frames with two."""
-    placed, is_package = dataset.placed, promised_frames is not None
+    placed, is_package = _depth_or_nothing(dataset), promised_frames is not None
     if twice := placed.frame[1:][np.diff(placed.ticks) == 0].tolist():
         message = (
             f"Frames {name_some(twice)} have more than one depth map, of which the first is used. Remove the others."
         )
         yield Finding("duplicate-depth", "error", message, twice)
-    if len(unposed := np.flatnonzero(~dataset.is_posed)):
-        names = name_some([placed.files.place(index) for index in unposed[:4].tolist()], 3).partition(" and ")[0]
+    if len(unposed := np.flatnonzero(np.isnan(dataset.poses_of(placed)[:, 6]))):
+        names = name_some([placed.store.place(index) for index in unposed[:4].tolist()], 3).partition(" and ")[0]
         message = f"{len(unposed):,} depth maps have no pose, and are left out: {names}."
         is_fault = is_package and not dataset.profile.depth.lag_frames  # A lag leaves the maps at one end without.
         yield Finding("unposed-depth", "error" if is_fault else "warning", message, placed.frame[unposed].tolist())
@@ -85,29 +88,33 @@ def pairing_findings(dataset: Dataset, promised_frames: Ints | None) -> Iterator
             place = dataset.profile.locate(dataset.profile.depth.archive or "")
             message = f"{place}: has no depth map for frames {name_some(missing)}. Have the package delivered again."
             yield Finding("missing-depth", "error", message, missing)
-        if extra := np.setdiff1d(dataset.frame, promised_frames).tolist():
+        if extra := np.setdiff1d(dataset.frame[: len(dataset.files)], promised_frames).tolist():
             message = f"Frames {name_some(extra)} have depth that the package does not promise. Remove those maps."
             yield Finding("extra-depth", "error", message, extra)
-    elif (absent := expected_maps(dataset) - len(placed.files)) > 0:
+    elif (absent := expected_maps(dataset) - len(placed)) > 0:
         message = f"{absent:,} of {expected_maps(dataset):,} frames have no depth map, so only the rest is checked."
         yield Finding("missing-depth", "warning", message)
 
 
-def video_shape_findings(dataset: Dataset, video: VideoInfo | None) -> Iterator[Finding]:
+def video_shape_findings(dataset: Dataset, video: VideoFile | None) -> Iterator[Finding]:
     width, height = dataset.size
-    if video and len(dataset) and not math.isclose(video.width * height, video.height * width, rel_tol=0.03):
+    if video and not math.isclose(video.size[0] * height, video.size[1] * width, rel_tol=0.03):
         message = (
-            f"The video is {video.width}×{video.height} and the depth {width}×{height}, so they cannot show one view "
-            "through one lens. Check that neither was cropped or stretched."
+            f"The video is {video.size[0]}×{video.size[1]} and the depth {width}×{height}, so they cannot show one "
+            "view through one lens. Check that neither was cropped or stretched."
         )
         yield Finding("video-shape", "error" if dataset.profile.package else "warning", message)
 
 
 def expected_maps(dataset: Dataset) -> int:
     """As many as the index lists, or else as there are poses."""
-    placed = dataset.placed
-    listed = len(placed.files) + len(placed.absent)
+    placed = _depth_or_nothing(dataset)
+    listed = len(placed) + len(placed.absent)
     return listed if dataset.timeline.unit == "s" else max(listed, len(dataset.trajectory))
+
+
+def _depth_or_nothing(dataset: Dataset) -> Stream[DepthFiles]:
+    return dataset.depth_stream or Stream(DEPTH, "depth", DepthFiles([]), np.empty(0, np.int64), np.empty(0, np.int64))
 
 
 def _crowds_the_cut(dataset: Dataset, sweep: Sweep) -> Bools:

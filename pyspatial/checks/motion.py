@@ -7,7 +7,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from pyspatial.findings import Finding, name_some
 from pyspatial.geometry.poses import compose, invert
-from pyspatial.schema import Bools, Floats, Ints, Trajectory
+from pyspatial.model.trajectory import Trajectory
+from pyspatial.schema import Bools, Floats, Ints
 
 _STEADY = 0.35
 """The steps around a jump differ from their mean by less than this share of it."""

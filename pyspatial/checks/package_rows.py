@@ -10,7 +10,7 @@ from pyspatial.checks.stray_poses import stray_findings
 from pyspatial.errors import InputError
 from pyspatial.findings import Finding, name_some
 from pyspatial.formats.package_rows import ROW_WIDTHS, row_table
-from pyspatial.formats.stored_poses import pose_files
+from pyspatial.formats.profiles.poses import pose_files
 from pyspatial.io.pose_arrays import Record, read_json_list
 from pyspatial.model.profile import PackageSpec, Profile, as_patterns
 

@@ -52,7 +52,7 @@ def sweep_depth(dataset: Dataset, quick: bool) -> Sweep:
     partners = _partners(dataset)
     paired = np.flatnonzero(partners >= 0)
     headline = paired[np.linspace(0, len(paired) - 1, min(HEADLINE_PAIRS, len(paired))).round().astype(int)]
-    maps = np.arange(len(dataset))
+    maps = np.arange(len(dataset.files))
     if quick:
         maps = np.union1d(headline, partners[headline])
         partners = np.where(np.isin(maps, headline), partners[maps], -1)
@@ -66,6 +66,8 @@ def measure_pairs(
 ) -> Sweep:
     """`maps` ascend."""
     steps = np.stack([maps, partners], axis=1).astype(np.int64)
+    if not len(maps):
+        return Sweep(maps, partners, np.zeros(0, bool), {}, *np.empty((8, 0)))
     figures, unreadable = _native.sweep(dataset.maps, dataset.world_from_cam, steps, advance)
     return Sweep(maps, partners, np.zeros(len(maps), bool), dict(unreadable), *figures.T)
 
@@ -76,7 +78,7 @@ def median(values: Floats) -> float | None:
 
 
 def _partners(dataset: Dataset) -> Ints:
-    count, gap = len(dataset), dataset.profile.pair_gap
+    count, gap = len(dataset.files), dataset.profile.pair_gap
     if count < 2:
         return np.full(count, -1)
     if gap is None:

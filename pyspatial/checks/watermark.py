@@ -7,16 +7,16 @@ import numpy as np
 
 from pyspatial.errors import InputError
 from pyspatial.findings import Finding, name_some
-from pyspatial.io.video import VideoInfo, decode_video
+from pyspatial.io.video import VideoFile, decode_video
 from pyspatial.progress import track
 from pyspatial.schema import Ints
 
 MAX_BITS = 48
 
 
-def read_watermarks(video: Path, watermark: Sequence[float], info: VideoInfo) -> Ints:
+def read_watermarks(video: Path, watermark: Sequence[float], info: VideoFile) -> Ints:
     """Each frame's number, from `bits` square cells in a row at `x, y`: high bit first, and white for 1."""
-    (x, y, cell, bits), size = watermark, (info.width, info.height)
+    (x, y, cell, bits), size = watermark, (info.size)
     if not (
         min(x, y) >= 0
         and cell >= 1

@@ -48,6 +48,9 @@ def convert(
     fps: FpsOption = None,
     size: SizeOption = None,
     intrinsics: SpareIntrinsicsOption = None,
+    body: Annotated[
+        bool, typer.Option("--body", help="Of a sequence's ground truth, the poses as stored, not the first camera's.")
+    ] = False,
     trim: Annotated[
         bool, typer.Option("--trim", help="stereo-raw: drop frames that have no partner or no IMU samples.")
     ] = False,
@@ -78,6 +81,7 @@ def convert(
             "fps": fps,
             "size": parse_size(size),
             "intrinsics": parse_intrinsics(intrinsics),
+            "body": body,
             "trim": trim,
             "pair_within_ms": pair_within,
             "calibration": calibration or None,

@@ -1,14 +1,37 @@
-"""`check`: the kind of data decides which job takes the call."""
+"""`check`: open as much of the data as can be read, and run every check whose streams are there."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from pyspatial.errors import InputError
-from pyspatial.findings import Report
-from pyspatial.formats.opening import find_profile, require_profile, unknown_layout
-from pyspatial.schema import StrPath
+from pyspatial.checks.capture import METRICS
+from pyspatial.checks.inspection import Inspection, as_finding
+from pyspatial.checks.table import run_checks
+from pyspatial.errors import DataError, InputError
+from pyspatial.findings import Finding, Report
+from pyspatial.formats.controls_folder import is_controls
+from pyspatial.formats.flags import find_flags
+from pyspatial.formats.opening import (
+    find_profile,
+    find_recording,
+    read_own_rig,
+    read_recording,
+    refuse_options,
+    require_profile,
+    unknown_layout,
+    with_ground_truth,
+)
+from pyspatial.formats.profiles.dataset import read_dataset
+from pyspatial.formats.profiles.poses import read_pose_records
+from pyspatial.model.dataset import Dataset
+from pyspatial.model.profile import DepthSpec, Profile
+from pyspatial.model.rig import Rig
+from pyspatial.model.timeline import Timeline
+from pyspatial.output import inside, list_files
+from pyspatial.schema import CalibrationFiles, StrPath
 
 
 def check(
@@ -17,9 +40,9 @@ def check(
     quick: bool = False,
     intrinsics: ArrayLike | None = None,
     watermark: Sequence[float] | None = None,
-    calibration: StrPath | Iterable[StrPath] | None = None,
+    calibration: CalibrationFiles = None,
 ) -> Report:
-    """Check a capture package, a posed-depth dataset or its profile, a stereo sequence, or a controls folder.
+    """Check a capture package, a posed dataset or its profile, a trajectory, a sequence, or a controls folder.
 
     Faults in the data are findings, and only a call that cannot be carried out raises. `quick` measures twelve
     pairs and skips the digests. `watermark` is `(x, y, cell, bits)` in the video's pixels.
@@ -27,29 +50,53 @@ def check(
     path = Path(path)
     if path.suffix.lower() in (".bag", ".mcap", ".db3"):
         raise InputError(f"{path}: is a bag. Import it with `pyspatial convert --to stereo-raw`, and check that.")
-    # Each job is imported only once it is chosen, as a small check takes less time than the imports do.
-    if find_profile(path) or not path.is_dir():
-        from pyspatial.checks.capture import check_capture
-
-        _refuse_options(path, "posed depth", calibration=calibration)
-        return check_capture(path, require_profile(path, intrinsics), quick=quick, watermark=watermark)
-
-    from pyspatial.formats.controls_folder import is_controls
-
-    if is_controls(path):
+    if not path.is_dir() or find_profile(path):
+        refuse_options(path, "a posed dataset", calibration=calibration)
+        profile = require_profile(path, intrinsics)
+        if watermark and not (profile.video_path() or profile.package):
+            raise InputError(f"{profile.root}: has no video to read a watermark from. Leave --watermark out.")
+        opened = _open_posed(path, profile)
+    elif is_controls(path):
         from pyspatial.controls.verify import check_controls
 
-        _refuse_options(path, "a controls folder", intrinsics=intrinsics, watermark=watermark, calibration=calibration)
+        refuse_options(path, "a controls folder", intrinsics=intrinsics, watermark=watermark, calibration=calibration)
         return check_controls(path)
+    elif find_recording(path):
+        refuse_options(path, "a stereo sequence", intrinsics=intrinsics, watermark=watermark)
+        opened = _open_recording(path, calibration)
+    else:
+        raise unknown_layout(path, "a controls folder, ")
+    return opened if isinstance(opened, Report) else run_checks(replace(opened, quick=quick, watermark=watermark))
 
-    from pyspatial.checks.sequence import check_sequence, is_sequence
 
-    if is_sequence(path):
-        _refuse_options(path, "a stereo sequence", intrinsics=intrinsics, watermark=watermark)
-        return check_sequence(path, quick=quick, calibration=calibration)
-    raise unknown_layout(path, "a stereo sequence, a controls folder, ")
+def _open_posed(path: Path, profile: Profile) -> Inspection | Report:
+    """If the depth cannot even be listed, the poses are opened alone. If they cannot be read, the files are left."""
+    report = Report(path, "capture", dict.fromkeys(METRICS), details={"profile": profile.name, "non_trainable": None})
+    with as_finding(report.findings):
+        for name in list_files(profile.root) if profile.package else ():
+            inside(profile.root, name)
+    if report.findings:  # A link leads out of the package, and nothing is read through it.
+        return report
+    records = None
+    for readable in (profile, replace(profile, depth=DepthSpec())):
+        with as_finding(report.findings):
+            records = records or read_pose_records(profile)
+            return Inspection(report, read_dataset(readable, records), records=records)
+    no_poses = Timeline.of_frames(np.empty(0, np.int64))
+    return Inspection(report, Dataset(profile, {}, no_poses, flags=find_flags(profile)), records=records)
 
 
-def _refuse_options(path: Path, kind: str, **options: object) -> None:
-    if given := [name for name, value in options.items() if value is not None]:
-        raise InputError(f"{path}: is {kind}, to which --{given[0]} does not apply. Leave it out.", "bad-option")
+def _open_recording(root: Path, calibration: CalibrationFiles) -> Inspection | Report:
+    from pyspatial.formats.recording import require_increasing
+
+    report = Report(root, "sequence")
+    try:
+        recording = require_increasing(read_recording(root))
+    except DataError as fault:
+        return replace(report, findings=[Finding.from_error(fault)])
+    report.details = {"layout": recording.profile.name, "sequence_id": recording.metadata.get("sequence_id")}
+    rig = read_own_rig(recording, calibration) if calibration else None  # A fault in that file is the call's.
+    with as_finding(report.findings):
+        recording = replace(recording, rig=rig or read_own_rig(recording) or Rig())
+        recording = with_ground_truth(recording)
+    return Inspection(report, recording)

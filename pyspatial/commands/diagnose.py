@@ -18,14 +18,12 @@ from pyspatial.diagnosis.reporting import (
 )
 from pyspatial.errors import InputError
 from pyspatial.findings import Report
-from pyspatial.formats.opening import find_profile, require_profile
-from pyspatial.formats.profile_poses import StoredCamera, read_stored_camera
-from pyspatial.geometry.pinhole import as_intrinsics
-from pyspatial.io.paths import expand_sources
+from pyspatial.formats.opening import find_profile, find_recording, require_profile
+from pyspatial.formats.profiles.poses import read_stored_poses
+from pyspatial.geometry.pinhole import as_intrinsics, require_pixels
+from pyspatial.io.paths import expand_sources, name_numbers
 from pyspatial.model.profile import ColourSpec, IntrinsicsSpec, Profile
 from pyspatial.schema import StrPath
-
-_LEAST_PIXELS = 8
 
 
 def diagnose(
@@ -51,15 +49,14 @@ def diagnose(
     if stride != 1 and not (depth or video):
         raise InputError("--stride is for --poses with --depth or --video. Leave it out.", "bad-option")
     if imu or (source.is_dir() and not find_profile(source)):
-        from pyspatial.checks.sequence import is_sequence
         from pyspatial.diagnosis.imu import diagnose_imu, diagnose_sequence
 
-        if (imu or is_sequence(source)) and intrinsics is not None:
+        if (imu or find_recording(source)) and intrinsics is not None:
             raise InputError("--intrinsics is for posed depth or video, not for an IMU. Leave it out.", "bad-option")
         if imu:
             report = diagnose_imu(imu, source, calibration=calibration)
             return _write_convention(report, source, Path(write)) if write else report
-        if is_sequence(source):
+        if find_recording(source):
             if write:
                 raise InputError("--write saves what poses mean, and a sequence has none. Leave it out.", "bad-option")
             return diagnose_sequence(source, calibration=calibration)
@@ -70,7 +67,7 @@ def diagnose(
     if path:
         inquiry = inquire(require_profile(source, intrinsics))
     else:
-        inquiry = inquire(*_open_bare_files(os.fspath(poses or ""), depth, video, intrinsics, stride))
+        inquiry = inquire(_open_bare_files(os.fspath(poses or ""), depth, video, intrinsics, stride))
     report = report_inquiry(inquiry, source)
     report.findings += profile_findings(inquiry) if path else []
     if write and report.ok:
@@ -97,16 +94,14 @@ def _write_convention(report: Report, poses: Path, destination: Path) -> Report:
 
 def _open_bare_files(
     poses: str, depth: StrPath | None, video: StrPath | None, intrinsics: ArrayLike | None, stride: int
-) -> tuple[Profile, StoredCamera]:
+) -> Profile:
     if intrinsics is None:
         raise InputError("Intrinsics are never guessed. Give --intrinsics fx,fy,cx,cy, in pixels.", "no-intrinsics")
-    values = as_intrinsics(intrinsics)
-    if max(map(abs, values)) < _LEAST_PIXELS:
-        raise InputError("--intrinsics look like fractions. Multiply them by the width and height.", "bad-option")
+    require_pixels(values := as_intrinsics(intrinsics), None, "--intrinsics")
     profile = replace(guess_profile(poses, stride), intrinsics=IntrinsicsSpec(values))
-    camera = read_stored_camera(profile)
+    stored, _ = read_stored_poses(profile)
     if depth:
-        profile = replace(profile, depth=guess_depth(profile, os.fspath(depth), camera.poses))
+        profile = replace(profile, depth=guess_depth(profile, os.fspath(depth), stored))
     if video:
         matches, pattern = expand_sources(video), relative_pattern(os.fspath(video), profile.root)
         if Path(video).is_dir():
@@ -117,5 +112,9 @@ def _open_bare_files(
                 if len(matches) > 1
                 else ColourSpec(video=relative_pattern(str(matches[0]), profile.root))
             )
+        numbers = name_numbers(names := list(map(str, profile.find(colour.path))))
+        is_subset = len(stored) != len(names) <= stored.frame.max()
+        if names and not (is_subset and numbers is not None and (numbers[1:] > numbers[:-1]).all()):
+            colour = replace(colour, match="order")
         profile = replace(profile, colour=colour)
-    return profile, camera
+    return profile

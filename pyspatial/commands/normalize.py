@@ -6,7 +6,7 @@ from pathlib import Path
 from pyspatial.export.frame_copies import copy_frames, protect_input
 from pyspatial.findings import Report
 from pyspatial.formats import sequence
-from pyspatial.formats.recording import SIDES
+from pyspatial.formats.recording import SIDES, require_increasing, sequence_faults, stereo_pairs
 from pyspatial.output import whole_folder
 from pyspatial.schema import NS_PER_S, StrPath
 
@@ -17,13 +17,13 @@ def normalize(raw: StrPath, out: StrPath, *, link: bool = False) -> Report:
     With `link`, frames are hard-linked, not copied. An earlier normalized sequence at `out` is replaced.
     """
     raw, out = Path(raw), Path(out)
-    recording = sequence.read_raw(raw).require_increasing()
-    if faults := recording.faults():
+    recording = require_increasing(sequence.read_raw(raw))
+    if faults := sequence_faults(recording):
         raise faults[0]
     protect_input(recording, out)
     with whole_folder(out, sequence.normalized_files) as draft, ThreadPoolExecutor(1) as beside:
         tables = beside.submit(sequence.write_normalized_tables, draft, recording)
-        copy_frames(recording.pairs().collect(), [draft / "stereo" / side for side in SIDES], link=link)
+        copy_frames(stereo_pairs(recording).collect(), [draft / "stereo" / side for side in SIDES], link=link)
         tables.result()
     summary = sequence.summarise(recording)
     counts, span = summary.pop("counts"), summary["timestamp_range_ns"]

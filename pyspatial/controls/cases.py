@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
@@ -13,10 +12,12 @@ from pyspatial.findings import name_some
 from pyspatial.formats.clip_batches import read_clip_batch
 from pyspatial.formats.controls import Case, only_size, require_trainable
 from pyspatial.formats.controls_folder import case_id
-from pyspatial.formats.spatialvid import read_clip
+from pyspatial.formats.format import Located
+from pyspatial.formats.trajectories import read_trajectory, require_one_camera
 from pyspatial.formats.trajectory_specs import scale_moves
 from pyspatial.geometry.poses import compose, interpolate_poses
-from pyspatial.schema import Floats, Ints, Poses, Trajectory
+from pyspatial.model.trajectory import Trajectory
+from pyspatial.schema import Floats, Ints, Poses
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,12 +56,7 @@ def read_usual_clips(sources: list[Source]) -> list[Trajectory] | None:
     if not (batch := usual and read_clip_batch([source.path for source in sources])):
         return None
     joined, lengths = batch
-    return [_take_rows(joined, slice(start, end)) for start, end in pairwise([0, *lengths.cumsum().tolist()])]
-
-
-def _take_rows(trajectory: Trajectory, rows: slice) -> Trajectory:
-    taken: dict[str, Any] = {name: array[rows] for name, array in vars(trajectory).items() if array is not None}
-    return Trajectory(**taken)
+    return [joined.take(slice(start, end)) for start, end in pairwise([0, *lengths.cumsum().tolist()])]
 
 
 def read_source(source: Source, settings: Settings) -> Trajectory:
@@ -69,20 +65,25 @@ def read_source(source: Source, settings: Settings) -> Trajectory:
 
         if pictured := at_its_pictures(source, settings):
             return pictured
-    if source.is_clip and settings.intrinsics is None:
-        trajectory = read_clip(source.path, settings.fps, settings.size)
-    else:
-        from pyspatial.formats.trajectories import read_trajectory
-
-        trajectory = read_trajectory(
-            source.path, settings.source_format, fps=settings.fps, size=settings.size, intrinsics=settings.intrinsics
-        )
-    require_trainable(trajectory, source.path)
-    if trajectory.intrinsics is None and source.is_clip:
-        raise InputError(f"{source.path}: has no intrinsics.npy. Restore it, or give --intrinsics.", "missing-file")
-    if trajectory.intrinsics is not None and trajectory.size is None:
+    trajectory = read_trajectory(
+        Located(source.path, "spatialvid") if source.is_clip else source.path,
+        settings.source_format,
+        fps=settings.fps,
+        size=settings.size,
+        intrinsics=settings.intrinsics,
+    )
+    require_trainable(require_one_camera(trajectory, source.path), source.path)
+    if trajectory.body:
         raise InputError(
-            f"{source.path}: its intrinsics are fractions of an image of unknown size. Give --size WxH.", "missing-size"
+            f"{source.path}: its poses are those of {trajectory.body}, and no calibration says where the camera is. "
+            "Add the calibration to the sequence.",
+            "missing-calibration",
+        )
+    if trajectory.cameras.intrinsics is None and source.is_clip:
+        raise InputError(f"{source.path}: has no intrinsics.npy. Restore it, or give --intrinsics.", "missing-file")
+    if trajectory.cameras.intrinsics is not None and trajectory.cameras.size is None:
+        raise InputError(
+            f"{source.path}: its intrinsics are for an image of unknown size. Give --size WxH.", "missing-size"
         )
     return trajectory
 
@@ -106,11 +107,11 @@ def cameras_at(trajectory: Trajectory, frames: Ints, source: Source) -> tuple[Po
         raise DataError(
             f"{source.path}: has no finite pose at frames {name_some(lost)}. Cut it to a tracked stretch.", "lost-pose"
         )
-    if trajectory.intrinsics is None:
+    if (stored := trajectory.cameras.intrinsics) is None:
         return poses, None
-    intrinsics = trajectory.intrinsics[:1].repeat(len(frames), axis=0)
-    if (trajectory.intrinsics != intrinsics[0]).any():
-        intrinsics = np.stack([np.interp(frames, trajectory.frame, column) for column in trajectory.intrinsics.T], 1)
+    intrinsics = stored[:1].repeat(len(frames), axis=0)
+    if (stored != intrinsics[0]).any():
+        intrinsics = np.stack([np.interp(frames, trajectory.frame, column) for column in stored.T], 1)
     if not np.isfinite(intrinsics).all():
         raise DataError(f"{source.path}: its intrinsics are not finite. Restore them.", "bad-intrinsics")
     return poses, intrinsics

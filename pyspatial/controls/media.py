@@ -2,21 +2,27 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from pyspatial.controls.recipe import Settings
 from pyspatial.controls.sources import Source
-from pyspatial.errors import DataError, InputError, reading
+from pyspatial.errors import DataError, InputError
 from pyspatial.findings import name_some
 from pyspatial.formats import spatialvid
-from pyspatial.formats.colour import picture_paths, read_picture
-from pyspatial.formats.opening import find_profile, open_dataset
-from pyspatial.io.video import read_frames, video_writer
+from pyspatial.formats.opening import find_profile, open_dataset, require_profile
+from pyspatial.formats.profiles.dataset import read_dataset
+from pyspatial.geometry.time import nearest
+from pyspatial.io.pictures import PictureFiles, Pictures, Size
+from pyspatial.io.video import video_writer
 from pyspatial.model.dataset import Dataset
-from pyspatial.output import inside
-from pyspatial.schema import NS_PER_S, Floats, Ints, Rgb, Trajectory
+from pyspatial.model.profile import DepthSpec
+from pyspatial.model.stream import Stream
+from pyspatial.model.timeline import Timeline
+from pyspatial.model.trajectory import Trajectory
+from pyspatial.schema import NS_PER_S, Floats, Ints, Rgb
 
 _MAPS_MEASURED = 128
 _PIXELS_MEASURED = 1 << 14
@@ -27,7 +33,7 @@ def open_depth(source: Source, settings: Settings, purpose: str) -> Dataset:
     if source.is_clip and not (archive := spatialvid.depth_path(source.path)).exists():
         raise InputError(f"{archive}: no such file, and {purpose} needs depth. Add it.", "no-depth")
     dataset = find_profile(source.path) and open_dataset(source.path, intrinsics=settings.intrinsics)
-    if not dataset:
+    if not (dataset and dataset.depth_stream):
         raise InputError(f"{source.path}: has no depth, which {purpose} needs. Give a dataset that has.", "no-depth")
     return dataset
 
@@ -49,17 +55,10 @@ def at_its_pictures(source: Source, settings: Settings) -> Trajectory | None:
     if profile is None or profile.depth.match != "time" or profile.colour.video:
         return None
     dataset = open_dataset(source.path, intrinsics=settings.intrinsics)
-    if not len(rows := np.flatnonzero([*map(bool, picture_paths(dataset))])):
+    if not len(rows := np.flatnonzero(dataset.color_rows >= 0)):
         return None
-    return Trajectory(
-        dataset.world_from_cam[rows],
-        np.arange(len(rows)),
-        dataset.ticks[rows],
-        intrinsics=dataset.intrinsics[rows],
-        size=np.full((len(rows), 2), dataset.size),
-        distortion=dataset.trajectory.distortion,
-        non_trainable=dataset.non_trainable,
-    )
+    poses, cameras = dataset.world_from_cam[rows], dataset.cameras.take(rows)
+    return Trajectory(poses, np.arange(len(rows)), dataset.ticks[rows], None, cameras, dataset.non_trainable)
 
 
 def depth_moments(dataset: Dataset, trajectory: Trajectory) -> Floats:
@@ -80,62 +79,51 @@ def sampled_fps(trajectory: Trajectory, frames: int) -> float:
 
 def cut_video(source: Source, settings: Settings, trajectory: Trajectory, frames: Ints, path: Path) -> None:
     """Write exactly these frames of the source, at the size that its intrinsics are for."""
-    if trajectory.size is None:
+    if trajectory.cameras.size is None:
         raise InputError(f"{source.path}: has no pictures of a known size, which --videos needs.", "no-pictures")
-    width, height = trajectory.size[0].tolist()
-    pictures = _read_pictures(source, settings, trajectory, frames.tolist(), (width, height))
+    width, height = trajectory.cameras.size[0].tolist()
+    pictures = _read_pictures(source, settings, trajectory, frames, (width, height))
     with video_writer(path, (width, height), sampled_fps(trajectory, len(frames)), crf=14) as write:
         for rgb in pictures:
             write(rgb)
 
 
 def _read_pictures(
-    source: Source, settings: Settings, trajectory: Trajectory, frames: list[int], size: tuple[int, int]
+    source: Source, settings: Settings, trajectory: Trajectory, frames: Ints, size: Size
 ) -> Iterator[Rgb]:
-    if source.is_clip:
-        return read_frames(spatialvid.video_path(source.path), frames, size)
-    paths: dict[float, Path | None] = {}
-    if trajectory.image is not None:
-        names = dict(zip(trajectory.frame.tolist(), trajectory.image, strict=True))
-        paths = {frame: _find_image(source.path, names[frame]) for frame in frames if frame in names}
-        for picture in filter(None, paths.values()):
-            _require_same_shape(picture, size)
-    elif find_profile(source.path):
-        dataset = open_dataset(source.path, intrinsics=settings.intrinsics)
-        if video := dataset.profile.video_path():
-            return read_frames(video, frames, size)
-        moments = depth_moments(dataset, trajectory).tolist()
-        paths = {moment: path for moment, path in zip(moments, picture_paths(dataset), strict=True) if path}
-    if absent := sorted({frame for frame in frames if not paths.get(frame)}):
+    stream, timeline = _open_color(source, settings)
+    if stream is None or timeline is None:
+        rows = np.full(len(frames), -1)
+    elif timeline.unit == "frames" or trajectory.timestamp_ns is None:
+        rows = nearest(stream.ticks, frames * timeline.ticks_per_unit, timeline.max_skew)
+    else:
+        rows = nearest(stream.ticks, trajectory.timestamp_ns[nearest(trajectory.frame, frames)], timeline.max_skew)
+    if stream is None or (rows < 0).any():
         raise InputError(
-            f"{source.path}: has no picture for frames {name_some(absent)}. Add them, or leave out --videos.",
+            f"{source.path}: has no picture for frames {name_some(np.unique(frames[rows < 0]).tolist())}. "
+            "Add its video or pictures, or leave out --videos.",
             "no-pictures",
         )
-    return (read_picture(path, size) for frame in frames if (path := paths[frame]))
-
-
-def named_pictures(source: Source, trajectory: Trajectory) -> list[Path]:
-    """The pictures that a reconstruction names, which may lie outside it."""
-    return [path for name in trajectory.image or () if (path := _find_image(source.path, name))]
-
-
-def _find_image(reconstruction: Path, name: str) -> Path | None:
-    """nerfstudio names an image from its own folder, COLMAP from its project's `images`, and NeRF without `.png`."""
-    folder = (reconstruction if reconstruction.is_dir() else reconstruction.parent).resolve()
-    bases = (folder, *(project / "images" for project in (folder, *folder.parents[:2])))
-    candidates = (inside(base, name + suffix) for base in bases for suffix in ("", ".png"))
-    return next(filter(Path.is_file, candidates), None)
-
-
-def _require_same_shape(picture: Path, size: tuple[int, int]) -> None:
-    """A smaller copy shows the same view. A cropped or turned one does not."""
-    from PIL import Image
-
-    with reading(picture, "a picture", Image.DecompressionBombError, SyntaxError), Image.open(picture) as image:
-        width, height = image.size
-    if not math.isclose(width / height, size[0] / size[1], rel_tol=0.02):
+    # A smaller copy shows the same view. A cropped or turned one does not.
+    width, height = stream.store.size
+    if trajectory.image is not None and not math.isclose(width / height, size[0] / size[1], rel_tol=0.02):
         raise DataError(
-            f"{picture}: is {width}×{height}, and its camera is {size[0]}×{size[1]}. "
+            f"{stream.store.place(0)}: is {width}×{height}, and its camera is {size[0]}×{size[1]}. "
             "Give the pictures that the poses were made from.",
             "picture-shape",
         )
+    return stream.store.read(rows.tolist(), size)
+
+
+def named_pictures(source: Source, settings: Settings) -> list[str]:
+    """The files that a source's pictures are, which may lie outside it."""
+    stream, _ = _open_color(source, settings)
+    return list(stream.store.paths) if stream and isinstance(stream.store, PictureFiles) else []
+
+
+def _open_color(source: Source, settings: Settings) -> tuple[Stream[Pictures] | None, Timeline | None]:
+    if find_profile(source.path) is None:
+        return None, None
+    profile = require_profile(source.path, settings.intrinsics)
+    dataset = read_dataset(profile if profile.depth.match == "time" else replace(profile, depth=DepthSpec()))
+    return dataset.color_stream, dataset.timeline

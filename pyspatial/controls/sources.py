@@ -12,9 +12,10 @@ from pyspatial.controls.recipe import Settings
 from pyspatial.errors import InputError, PyspatialError, reading
 from pyspatial.findings import Finding
 from pyspatial.formats.controls_folder import is_controls
-from pyspatial.formats.spatialvid import INTRINSICS, POSES, find_clips
+from pyspatial.formats.spatialvid import INTRINSICS, POSES, find_clips, is_clip
 from pyspatial.formats.trajectory_specs import is_plain_name
 from pyspatial.io.json_file import read_json
+from pyspatial.model.profile import PROFILE_NAME
 from pyspatial.output import is_litter
 
 _TRAJECTORY_SUFFIXES = (".txt", ".csv", ".tsv", ".tum", ".kitti", ".json", ".parquet", ".pq", ".npz", ".toml")
@@ -93,13 +94,13 @@ def _find_trajectories(path: Path, root: Path, source_format: str | None, above:
 
 def _as_source(path: Path, root: Path, source_format: str | None) -> Source | None:
     """None for a folder that is not one itself."""
-    from pyspatial.formats.opening import PROFILE_NAME, recognise
-    from pyspatial.formats.trajectory_formats import locate_trajectory
+    from pyspatial.formats.opening import recognise
+    from pyspatial.formats.trajectories import locate_trajectory
 
     place, is_folder = path.relative_to(root), path.is_dir()
     source = Source(_name_of(place, path), path, place.as_posix())
     has_poses, has_intrinsics, has_profile = ((path / file).exists() for file in (POSES, INTRINSICS, PROFILE_NAME))
-    if source_format in (None, "spatialvid") and (has_poses or has_intrinsics) and not has_profile:
+    if source_format in (None, "spatialvid") and (is_clip(path) if has_poses else has_intrinsics) and not has_profile:
         return replace(source, scene_id=_own_name(path), is_clip=True)
     try:
         located = locate_trajectory(path, source_format)

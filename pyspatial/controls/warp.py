@@ -20,16 +20,16 @@ from pyspatial.controls.views import warp_frame
 from pyspatial.errors import DataError, InputError, PyspatialError
 from pyspatial.findings import Finding, Report
 from pyspatial.formats import warps
-from pyspatial.formats.colour import picture_paths, read_colours
 from pyspatial.formats.controls import Case
 from pyspatial.formats.controls_folder import ControlsFolder, Entry
 from pyspatial.formats.trajectory_specs import require_known
 from pyspatial.geometry.pinhole import resize_intrinsics
 from pyspatial.geometry.poses import relative
 from pyspatial.model.dataset import Dataset
+from pyspatial.model.trajectory import Trajectory
 from pyspatial.output import refuse_overlap, whole_folder
 from pyspatial.progress import track
-from pyspatial.schema import Float32s, Floats, Ints, Rgb, StrPath, Trajectory
+from pyspatial.schema import Float32s, Floats, Ints, Rgb, StrPath
 
 _CASES_AT_ONCE = 6
 """Cases that share each decoded picture. Each keeps two video encoders in memory."""
@@ -160,9 +160,7 @@ def _warp_cases(
 
 def _nearest_with_depth(dataset: Dataset, trajectory: Trajectory, frames: Ints) -> tuple[Ints, Floats]:
     """For each frame, the nearest of the dataset that has both depth and colour, and how far off that is."""
-    usable = np.flatnonzero(
-        [True] * len(dataset) if dataset.profile.video_path() else [*map(bool, picture_paths(dataset))]
-    )
+    usable = np.flatnonzero(dataset.color_rows >= 0)
     if not len(usable):
         raise InputError(
             f"{dataset.profile.root}: no depth map has a picture. Add its video or pictures.", "no-pictures"
@@ -173,6 +171,6 @@ def _nearest_with_depth(dataset: Dataset, trajectory: Trajectory, frames: Ints) 
 
 
 def _read_frames(dataset: Dataset, indices: list[int], size: tuple[int, int]) -> Iterator[tuple[int, Rgb, Float32s]]:
-    for index, rgb in zip(indices, read_colours(dataset, indices, size), strict=True):
+    for index, rgb in zip(indices, dataset.colors(indices, size), strict=True):
         assert rgb is not None
         yield index, rgb, dataset.depth(index)

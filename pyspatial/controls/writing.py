@@ -19,8 +19,8 @@ from pyspatial.findings import Finding
 from pyspatial.formats import controls
 from pyspatial.formats.controls_folder import CASES, SPECS, Entry, spec_file, write_manifest
 from pyspatial.io.json_file import json_bytes
+from pyspatial.model.trajectory import Trajectory
 from pyspatial.output import refuse_strangers, whole_folder
-from pyspatial.schema import Trajectory
 
 _READ_TOGETHER = 48
 
@@ -122,7 +122,7 @@ def _write_cases(source: Source, derived: Derived, recipe: Recipe, out: Path) ->
 
 
 def _caveats(source: Source, derived: Derived) -> list[Finding]:
-    if (distortion := derived.trajectory.distortion) is not None and distortion.any():
+    if derived.trajectory.cameras.is_distorted:
         message = f"{source.path}: its lens distorts, and a control is a pinhole camera. Undistort its pictures."
         return [Finding("distortion-dropped", "warning", message)]
     return []

@@ -69,7 +69,7 @@ def choose_pairs(dataset: Dataset) -> list[MapPair]:
 
 def wider_pairs(dataset: Dataset, pairs: list[MapPair], reading: Hypothesis) -> list[MapPair]:
     """For each anchor, the longest baseline that still overlaps under a first reading. Scale shows best there."""
-    world_from_cam = reading.convention.to_world_from_cam(dataset.camera.poses)
+    world_from_cam = reading.convention.to_world_from_cam(dataset.stored_poses)
     # With its lag, so that no partner lies past the end of the poses, where it would count against that lag.
     poses = dataset.timeline.poses_at(
         world_from_cam, dataset.ticks + round(reading.lag * dataset.timeline.ticks_per_unit)
@@ -108,7 +108,7 @@ def depth_evidence(dataset: Dataset, pairs: list[MapPair], is_scene: Callable[[F
         sampled.append(SampledPair(pair.frames, points, pair.map_b, unmoved_error))
     if not sampled:
         return None
-    return Evidence(sampled, dataset.camera.poses, dataset.timeline, dataset.ticks, dataset.intrinsics, dataset.size)
+    return Evidence(sampled, dataset.stored_poses, dataset.timeline, dataset.ticks, dataset.intrinsics, dataset.size)
 
 
 def scene_test(spec: DepthSpec) -> Callable[[Float32s], Bools]:

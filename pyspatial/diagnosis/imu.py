@@ -1,6 +1,6 @@
 """`diagnose` for an IMU: its clock, axes, unit and bias, against a trajectory or against the frames."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,22 +15,24 @@ from pyspatial.diagnosis.visual_turns import track_turns
 from pyspatial.errors import DataError, InputError
 from pyspatial.figures import Figure, Lines, Table
 from pyspatial.findings import Finding, Report
-from pyspatial.formats.calibration import CalibrationFiles, Camchain, read_rig
+from pyspatial.formats.calibration import CalibrationFiles, read_rig
+from pyspatial.formats.format import Located
 from pyspatial.formats.imu import ACCEL, GYRO, read_imu
+from pyspatial.formats.opening import read_own_rig, read_recording
+from pyspatial.formats.recording import require_increasing, stereo_pairs
 from pyspatial.formats.stamped_poses import named_layout
-from pyspatial.formats.trajectories import read_trajectory
-from pyspatial.formats.trajectory_formats import Located, locate_trajectory
+from pyspatial.formats.table import BY_NAME
+from pyspatial.formats.trajectories import locate_trajectory, read_trajectory
 from pyspatial.geometry.conventions import PoseConvention, StoredPoses
-from pyspatial.io.rows import TimeUnit, peek_rows
+from pyspatial.geometry.time import time_unit_of
+from pyspatial.io.rows import peek_rows
 from pyspatial.io.stamped_csv import Stamped
-from pyspatial.model.rig import LEFT, Rig
-from pyspatial.schema import NS_PER_S, Floats, Ints, StrPath
-from pyspatial.tables.scan_sequence import read_recording
+from pyspatial.model.rig import IMU, LEFT, Rig
+from pyspatial.schema import NS_PER_S, Ints, StrPath
 
 TRACKED_S = 12.0
 """How much of a sequence is tracked: its liveliest stretch."""
 _TRACKED_HZ = 30
-_LATEST_S = 1e11
 _MIN_POSE_STEP_NS = 25_000_000
 
 
@@ -40,8 +42,7 @@ def diagnose_imu(imu: StrPath, poses: StrPath, *, calibration: CalibrationFiles 
     `imu` is a file of samples or a sequence.
     """
     imu, poses, diagnosis = Path(imu), Path(poses), Diagnosis()
-    samples, own_calibration = _read_samples(imu)
-    rig = read_rig(calibration, own_calibration, imu)
+    samples, rig = _read_samples(imu, calibration)
     if not (sensors := _integrate(diagnosis, samples)):
         return _report(imu, diagnosis)
     del samples  # An hour of them is most of the memory.
@@ -63,23 +64,23 @@ def diagnose_imu(imu: StrPath, poses: StrPath, *, calibration: CalibrationFiles 
 def diagnose_sequence(path: StrPath, *, calibration: CalibrationFiles = None) -> Report:
     """As `diagnose_imu`, with the left camera's rotation tracked in its frames. It needs a calibration."""
     root, diagnosis = Path(path), Diagnosis()
-    recording = read_recording(root).require_increasing()
-    if not (rig := read_rig(calibration, recording.calibration, root)):
+    recording = require_increasing(read_recording(root))
+    if not (rig := read_own_rig(recording, calibration)):
         raise InputError(
             f"{root}: has no calibration, and pixels give no angles without one. Give --calibration FILE.",
             "missing-calibration",
         )
     for finding in size_mismatch(
-        inspect_frames(recording.pairs().with_row_index("frame").head(1).collect()), rig, "error"
+        inspect_frames(stereo_pairs(recording).with_row_index("frame").head(1).collect()), rig, "error"
     ):
         diagnosis.contradict(finding.code, finding.message)
-    if diagnosis.findings or not (sensors := _integrate(diagnosis, recording.imu)):
+    if diagnosis.findings or not (sensors := _integrate(diagnosis, recording.index(IMU))):
         return _report(root, diagnosis)
-    gyro, frame_ns = sensors[0], recording.left.timestamp_ns
+    gyro, frame_ns = sensors[0], recording.index(LEFT).timestamp_ns
     clock = sensor_clocks.read_clock(frame_ns)
     stretch = liveliest(gyro, (frame_ns - gyro.origin_ns) / NS_PER_S, TRACKED_S)
     rows = slice(stretch.start, stretch.stop, max(round(clock.rate_hz / _TRACKED_HZ), 1) if clock else 1)
-    turns = track_turns(frame_ns[rows], recording.left.rows["path"][rows].to_list(), rig.cameras[LEFT])
+    turns = track_turns(frame_ns[rows], recording.index(LEFT).rows["path"][rows].to_list(), rig.cameras[LEFT])
     fit = fit_gyro(gyro, turns)
     if judge_gyro(diagnosis, fit, gyro, turns) and fit:
         judge_rotation(diagnosis, fit, rig, surely_left_camera=True)
@@ -87,17 +88,19 @@ def diagnose_sequence(path: StrPath, *, calibration: CalibrationFiles = None) ->
     return _report(root, diagnosis, fit)
 
 
-def _read_samples(path: Path) -> tuple[Stamped, Callable[[], Camchain]]:
+def _read_samples(path: Path, calibration: CalibrationFiles) -> tuple[Stamped, Rig | None]:
     if not path.is_dir():
-        return read_imu(path), dict
+        return read_imu(path), read_rig(calibration)
     recording = read_recording(path)
-    return recording.imu.require_increasing(), recording.calibration
+    return recording.index(IMU).require_increasing(), read_own_rig(recording, calibration)
 
 
 def _locate(path: Path) -> tuple[Located, bool]:
     """Also whether the file declares its convention. Where it does not, finding it is this command's job."""
     try:
         source = locate_trajectory(path)
+        if reader := source.format in BY_NAME and BY_NAME[source.format].recording:
+            source = reader.ground_truth(source.path) or source
     except InputError as error:
         if (
             error.code != "unknown-format"
@@ -106,22 +109,10 @@ def _locate(path: Path) -> tuple[Located, bool]:
         ):
             raise
         layout = named_layout(rows)
-        layout = layout._replace(time_unit=layout.time_unit or _time_unit(rows.values[:, layout.time_column]))
+        layout = layout._replace(time_unit=layout.time_unit or time_unit_of(rows.values[:, layout.time_column]) or "ms")
         usual = layout._replace(pose_columns=layout.pose_columns or range(1, 8))
         return Located(path, "tum", usual), layout.pose_columns is not None
-    if source.format == "tum" and source.layout.time_unit == "s":
-        clock = peek_rows(source.path).values[:, source.layout.time_column]
-        if clock[0] > _LATEST_S:
-            source = Located(source.path, "tum", source.layout._replace(time_unit=_time_unit(clock)))
     return source, True
-
-
-def _time_unit(clock: Floats) -> TimeUnit:
-    """The one unit in which poses come more than once a second, and at most a thousand times."""
-    step = np.median(np.diff(clock)) if len(clock) > 1 else 0
-    if clock[0] > 1e17:  # Keyframes may be seconds apart.
-        return "ns"
-    return "s" if step < 1 else "ms" if step < 1e3 else "us" if step < 1e6 else "ns"
 
 
 def _read_stored(source: Located) -> tuple[Ints, StoredPoses, PoseConvention]:

@@ -11,13 +11,14 @@ import numpy as np
 
 from pyspatial.errors import InputError, PyspatialError
 from pyspatial.findings import name_some
-from pyspatial.formats.frame_files import list_depth, name_numbers, name_timestamps_ns
+from pyspatial.formats.profiles.frame_files import list_depth, name_timestamps_ns
+from pyspatial.formats.profiles.poses import cut_poses, named_frames
 from pyspatial.formats.stamped_poses import named_layout
-from pyspatial.formats.stored_poses import NS_PER_UNIT, cut_poses, named_frames
 from pyspatial.geometry.conventions import StoredPoses
+from pyspatial.geometry.time import NS_PER_UNIT, may_count_frames, time_unit_of, usual_step
 from pyspatial.io.depth_maps import NATIVE_SUFFIXES, PYTHON_SUFFIXES
 from pyspatial.io.npy import read_npz
-from pyspatial.io.paths import expand_sources
+from pyspatial.io.paths import expand_sources, name_numbers
 from pyspatial.io.pose_arrays import Numbers, as_list, field_numbers, json_lists, read_numbers
 from pyspatial.io.rows import TimeUnit, peek_rows
 from pyspatial.model.profile import DepthSpec, PoseSpec, Profile
@@ -27,14 +28,15 @@ _BODIES = ("position quaternion", "quaternion position", "matrix3x4", "matrix4x4
 _TRIED_ENTRIES = 1200
 """A multiple of the lines that any matrix takes."""
 _NOT_POSES = ("speed", "veloc", "offset", "accel", "intrinsic", "euler", "scale", "size")
-_UNITS: tuple[TimeUnit, ...] = ("s", "ms", "us", "ns")
 
 
 def guess_profile(poses: str, stride: int) -> Profile:
     """A profile rooted beside the poses."""
     paths = expand_sources(poses)
     root = Path(os.path.commonpath([path.absolute().parent for path in paths]))
-    spec = PoseSpec(relative_pattern(poses, root), _BODIES[0], one_per_file=len(paths) > 1, stride=stride)
+    spec = PoseSpec(
+        relative_pattern(poses, root), _BODIES[0], one_per_file=len(paths) > 1, quaternion_order="xyzw", stride=stride
+    )
     lists = json_lists(paths[0]) if paths[0].suffix.lower() == ".json" else {}
     records = next(iter(lists.values()), [])
     if len(paths) == 1 and records and isinstance(records[0], dict):
@@ -121,19 +123,12 @@ def _candidates(spec: PoseSpec, values: Floats) -> Iterator[PoseSpec]:
 
 
 def _guess_lead(column: Floats) -> tuple[str, TimeUnit]:
-    """Whether a first column counts frames or time. Only the unit of an epoch time shows by its size."""
-    size = float(np.nanmax(np.abs(column), initial=0))
-    is_whole = bool((column == np.floor(column)).all())
-    steps = np.diff(np.sort(column[np.isfinite(column)][: 1 << 16]))
-    step = float(np.median(steps)) if len(steps) else 0.0
+    """Whether a first column counts frames or time."""
+    clock = column[np.isfinite(column)][: 1 << 16]
     # An epoch time that does not advance was rounded, and is to be refused as such.
-    if not (step > 0 or size > 1e9):
+    if not (usual_step(clock) > 0 or np.abs(clock).max(initial=0) > 1e9):
         return "skip", "s"
-    if is_whole and size < 1e8 and step < 1000:
-        return "frame", "s"
-    by_size = int(np.searchsorted([1e11, 1e14, 1e17], size))
-    by_step = int(np.searchsorted([5, 2e3, 2e6], step)) if is_whole else 0
-    return "time", _UNITS[max(by_size, by_step)]
+    return ("frame", "s") if may_count_frames(clock) else ("time", time_unit_of(clock) or "s")
 
 
 def _flaw(spec: PoseSpec, path: Path, values: Floats) -> float:
@@ -203,7 +198,7 @@ def _clock_of_names(names: list[str], poses: StoredPoses) -> TimeUnit | None:
     """The unit in which the files' names are times within the poses' span, if they are not just frame numbers."""
     if poses.timestamp_ns is None:
         return None
-    for unit in _UNITS:
+    for unit in NS_PER_UNIT:
         try:
             stamps = name_timestamps_ns(names, unit)
         except PyspatialError:

@@ -7,6 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from pyspatial.diagnosis.describe import contrast, describe, error_phrase, numpy_lines
 from pyspatial.diagnosis.evidence import Fit
 from pyspatial.diagnosis.gather import Examination
@@ -14,8 +16,7 @@ from pyspatial.diagnosis.hypothesis import Hypothesis
 from pyspatial.diagnosis.verdict import Judgement, is_same_reading
 from pyspatial.errors import InputError
 from pyspatial.findings import Finding, Report
-from pyspatial.formats.flags import find_flags
-from pyspatial.formats.profile_file import profile_text
+from pyspatial.formats.profiles.toml_file import profile_text
 from pyspatial.model.profile import Profile
 from pyspatial.output import whole_file
 
@@ -37,7 +38,7 @@ def report_inquiry(inquiry: Examination, path: Path) -> Report:
     report = Report(path, "diagnosis", {"error": None, "error_unit": None, "pairs": inquiry.pairs})
     report.details = {
         "verdict": judgement.verdict if judgement else "ambiguous",
-        "non_trainable": find_flags(inquiry.profile).non_trainable,
+        "non_trainable": inquiry.dataset.non_trainable,
         "reading": None,
         "ties": [],
         "rivals": [],
@@ -55,7 +56,9 @@ def report_inquiry(inquiry: Examination, path: Path) -> Report:
         "rivals": [_as_dict(inquiry, fit, best.reading) for fit in judgement.rivals],
     }
     if judgement.verdict != "inconsistent":
-        report.details["numpy"] = "\n".join(numpy_lines(inquiry.profile, best.reading.convention, inquiry.camera.poses))
+        report.details["numpy"] = "\n".join(
+            numpy_lines(inquiry.profile, best.reading.convention, inquiry.dataset.stored_poses)
+        )
     return report
 
 
@@ -63,8 +66,8 @@ def profile_findings(inquiry: Examination) -> Iterator[Finding]:
     """Where the data contradicts the profile that it was opened with."""
     if (judgement := inquiry.judgement) is None or judgement.verdict == "inconsistent":
         return
-    best, stored, depth = judgement.best.reading, inquiry.camera.poses, inquiry.profile.depth
-    declared = Hypothesis(inquiry.camera.convention, best.kind and depth.kind, depth.scale if best.kind else 1.0)
+    best, stored, depth = judgement.best.reading, inquiry.dataset.stored_poses, inquiry.profile.depth
+    declared = Hypothesis(inquiry.dataset.convention, best.kind and depth.kind, depth.scale if best.kind else 1.0)
     settled = set(open_points(inquiry)) | (
         {"direction", "quaternion", "axes"} if is_same_reading(stored, best, declared) else set()
     )
@@ -81,7 +84,7 @@ def open_points(inquiry: Examination) -> list[str]:
     judgement = inquiry.judgement
     if judgement is None:
         return [point for point in _PROFILE_KEYS if point != "position"]
-    best, stored = judgement.best.reading, inquiry.camera.poses
+    best, stored = judgement.best.reading, inquiry.dataset.stored_poses
     points = describe(best, stored, inquiry.lag_unit)
     if judgement.verdict == "inconsistent" or (judgement.verdict == "ambiguous" and not judgement.is_explained):
         return list(points)
@@ -94,11 +97,10 @@ def found_profile(inquiry: Examination) -> Profile:
     profile = inquiry.profile
     if inquiry.judgement is None:
         return profile
-    reading, stored_intrinsics = inquiry.judgement.best.reading, inquiry.camera.intrinsics
+    reading = inquiry.judgement.best.reading
     # Readers fold a negative focal length into the axes, so the profile holds them as they are before that.
-    convention = (
-        reading.convention.with_flipped_axes(stored_intrinsics.axis_signs) if stored_intrinsics else reading.convention
-    )
+    signs = np.diag(profile.poses.convention.stored_from_opencv.T @ inquiry.dataset.convention.stored_from_opencv)
+    convention = reading.convention.with_flipped_axes(signs)
     poses = replace(
         profile.poses,
         direction=convention.rotation,
@@ -120,14 +122,14 @@ def found_profile(inquiry: Examination) -> Profile:
         lag: dict[str, Any] = {lag_key: round(getattr(depth, lag_key) + reading.lag, 6)}
         depth = inquiry.special_values.applied_to(replace(depth, kind=reading.kind, scale=reading.scale, **lag))
     return replace(
-        profile, poses=poses, depth=depth, intrinsics=intrinsics, non_trainable=find_flags(profile).non_trainable
+        profile, poses=poses, depth=depth, intrinsics=intrinsics, non_trainable=inquiry.dataset.non_trainable
     )
 
 
 def write_profile(inquiry: Examination, destination: Path) -> None:
     profile, judgement = found_profile(inquiry), inquiry.judgement
     summary = f"{judgement.verdict}, with an error of {error_phrase(judgement.best)}" if judgement else "ambiguous"
-    phrases = describe(judgement.best.reading, inquiry.camera.poses, inquiry.lag_unit) if judgement else {}
+    phrases = describe(judgement.best.reading, inquiry.dataset.stored_poses, inquiry.lag_unit) if judgement else {}
     remarks = {key: phrases[point] for point, key in _PROFILE_KEYS.items() if point in phrases}
     for point in set(open_points(inquiry)) & set(_PROFILE_KEYS):
         remarks[_PROFILE_KEYS[point]] = (
@@ -187,7 +189,7 @@ def _why_ambiguous(inquiry: Examination, judgement: Judgement) -> str:
 
 def _as_dict(inquiry: Examination, fit: Fit, best: Hypothesis | None = None) -> dict[str, Any]:
     """A rival's words say only how it differs from the best reading."""
-    reading, stored, unit = fit.reading, inquiry.camera.poses, inquiry.lag_unit
+    reading, stored, unit = fit.reading, inquiry.dataset.stored_poses, inquiry.lag_unit
     convention = reading.convention
     return {
         "words": contrast(reading, best, stored, unit) if best else describe(reading, stored, unit),

@@ -18,7 +18,7 @@ _METADATA_BYTES = 1 << 16
 
 def open_posed_depth(path: StrPath, intrinsics: ArrayLike | None) -> Dataset:
     dataset = open_dataset(path, intrinsics=intrinsics, inspect_only=True)
-    if not len(dataset) or 0 in dataset.size:
+    if not len(dataset.files) or 0 in dataset.size:
         raise DataError(
             f"{path}: has no readable depth map with a pose. `pyspatial check` says what is missing.", "no-depth"
         )

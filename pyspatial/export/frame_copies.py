@@ -7,17 +7,22 @@ import polars as pl
 
 from pyspatial import _native
 from pyspatial.errors import InputError
-from pyspatial.formats.recording import SIDES, Recording, places_of
+from pyspatial.formats.recording import (
+    SIDES,
+    places_of,
+)
 from pyspatial.formats.sequence import frame_name
+from pyspatial.model.dataset import Dataset
+from pyspatial.model.rig import LEFT, RIGHT
 from pyspatial.output import refuse_overlap
 from pyspatial.progress import track
 
 
-def protect_input(recording: Recording, destination: Path) -> None:
+def protect_input(recording: Dataset, destination: Path) -> None:
     """Refuse a destination that overlaps the recording, or holds frames that its indexes point to."""
     refuse_overlap(recording.root, destination)
     written = destination.resolve()
-    for camera in (recording.left, recording.right) if written.exists() else ():
+    for camera in (recording.index(LEFT), recording.index(RIGHT)) if written.exists() else ():
         for place in map(Path, places_of(camera.rows["path"])):
             if place.resolve().is_relative_to(written):
                 refuse_overlap(place, destination)

@@ -14,21 +14,22 @@ from pyspatial.errors import DataError, InputError
 from pyspatial.export.frame_copies import copy_frames, protect_input
 from pyspatial.findings import Finding, Report, name_some
 from pyspatial.formats import asl, orbslam3
-from pyspatial.formats.calibration import NOISE, CalibrationFiles, read_rig
-from pyspatial.formats.recording import Recording
+from pyspatial.formats.calibration import NOISE, CalibrationFiles
+from pyspatial.formats.opening import read_own_rig, read_recording
+from pyspatial.formats.recording import require_increasing, sequence_faults, stereo_pairs
 from pyspatial.io.json_file import json_bytes, read_json
 from pyspatial.io.stamped_csv import TIME
+from pyspatial.model.dataset import Dataset
 from pyspatial.model.rig import IMU, LEFT, Rig
 from pyspatial.output import whole_folder
 from pyspatial.schema import NS_PER_S, StrPath
-from pyspatial.tables.scan_sequence import read_recording
 
 TIMES, SETTINGS, RECORD = "times.txt", "settings.yaml", "export.json"
 
 
 @dataclass(frozen=True)
 class _Source:
-    recording: Recording
+    recording: Dataset
     pairs: pl.DataFrame
     rig: Rig | None
     camera_hz: float
@@ -67,7 +68,7 @@ def export_orbslam3(source: StrPath, destination: StrPath, *, calibration: Calib
             "runs. Give the IMU's YAML file as a further --calibration."
         )
         findings.append(Finding("no-imu-noise", "warning", message))
-    shift_ns, imu_ns = round(read.rig[LEFT].time_offset_s * NS_PER_S), read.recording.imu.rows[TIME]
+    shift_ns, imu_ns = round(read.rig[LEFT].time_offset_s * NS_PER_S), read.recording.index(IMU).rows[TIME]
     # ORB-SLAM3 reads past the end of its samples unless one comes strictly after the last frame.
     usable = (pl.col(TIME) + shift_ns).is_between(imu_ns[0], imu_ns[-1], closed="left")
     kept, left_out = read.pairs.filter(usable), read.pairs.filter(~usable)
@@ -89,14 +90,14 @@ def export_orbslam3(source: StrPath, destination: StrPath, *, calibration: Calib
 
 
 def _open(source: Path, destination: Path, calibration: CalibrationFiles) -> _Source:
-    recording = read_recording(source).require_increasing()
-    if faults := recording.faults():
+    recording = require_increasing(read_recording(source))
+    if faults := sequence_faults(recording):
         raise faults[0]
     protect_input(recording, destination)
-    camera, imu = (read_clock(stream.timestamp_ns) for stream in (recording.left, recording.imu))
+    camera, imu = (read_clock(stream.timestamp_ns) for stream in (recording.index(LEFT), recording.index(IMU)))
     rates = (round(clock.rate_hz, 1) if clock else 0.0 for clock in (camera, imu))
-    rig = read_rig(calibration, recording.calibration, source)
-    return _Source(recording, recording.pairs().with_row_index("frame").collect(), rig, *rates)
+    rig = read_own_rig(recording, calibration)
+    return _Source(recording, stereo_pairs(recording).with_row_index("frame").collect(), rig, *rates)
 
 
 def _rig_findings(read: _Source) -> list[Finding]:
@@ -117,11 +118,12 @@ def _tree(read: _Source, destination: Path, record: dict[str, Any]) -> Iterator[
     with whole_folder(destination, _exported_files) as draft:
         mav0 = draft / "mav0"
         copy_frames(read.pairs, [mav0 / name / "data" for name in asl.CAMERAS], link=False)
-        asl.write_asl_tables(mav0, read.pairs[TIME], read.recording.imu)
+        asl.write_asl_tables(mav0, read.pairs[TIME], read.recording.index(IMU))
         if read.rig and read.rig.a_from_b(LEFT, IMU) is not None:
             asl.write_sensor_files(mav0, read.rig, read.camera_hz, read.imu_hz)
         yield draft
-        (draft / RECORD).write_bytes(json_bytes({"format_version": 1, **record}))
+        flag = {"non_trainable": True} if read.recording.non_trainable else {}
+        (draft / RECORD).write_bytes(json_bytes({"format_version": 1, **record, **flag}))
 
 
 def _exported_files(root: Path) -> list[str]:
@@ -132,6 +134,6 @@ def _exported_files(root: Path) -> list[str]:
 
 
 def _report(read: _Source, destination: Path, kind: str, findings: list[Finding]) -> Report:
-    metrics = {"stereo_pairs": len(read.pairs), "imu_samples": len(read.recording.imu)}
+    metrics = {"stereo_pairs": len(read.pairs), "imu_samples": len(read.recording.index(IMU))}
     details = {"source": str(read.recording.root), "calibrated": read.rig is not None}
     return Report(destination, kind, metrics, findings, details)

@@ -6,8 +6,15 @@ from typing import Any
 import polars as pl
 
 from pyspatial.errors import DataError
-from pyspatial.formats.recording import SIDES, Recording, missing_frame, not_png
+from pyspatial.formats.recording import (
+    SENSORS,
+    SIDES,
+    missing_frame,
+    not_png,
+)
+from pyspatial.geometry.time import mutually_nearest
 from pyspatial.io.stamped_csv import TIME, Stamped
+from pyspatial.model.dataset import Dataset
 
 _REASONS = {
     "repeated-stamp": ("repeats an earlier timestamp", "out-of-order"),
@@ -25,7 +32,7 @@ class Pairing:
     restamped: list[dict[str, Any]]
 
 
-def pair_frames(recording: Recording, *, trim: bool, within_ns: int) -> Pairing:
+def pair_frames(recording: Dataset, *, trim: bool, within_ns: int) -> Pairing:
     """A pair takes its left frame's stamp. Without `trim`, anything that would be dropped is an error."""
     dropped: list[dict[str, Any]] = []
 
@@ -46,7 +53,8 @@ def pair_frames(recording: Recording, *, trim: bool, within_ns: int) -> Pairing:
 
     is_new = pl.col(TIME).diff().ne_missing(0)
     left, right, imu = (
-        keep(name, getattr(recording, name), is_new, "repeated-stamp").require_increasing() for name in (*SIDES, "imu")
+        keep(name, recording.index(SENSORS[name]), is_new, "repeated-stamp").require_increasing()
+        for name in (*SIDES, "imu")
     )
     nearest = _mutually_nearest(left, right)
     apart_ns = (pl.col(TIME) - pl.col("right_ns")).abs()
@@ -70,11 +78,6 @@ def pair_frames(recording: Recording, *, trim: bool, within_ns: int) -> Pairing:
 
 def _mutually_nearest(left: Stamped, right: Stamped) -> pl.DataFrame:
     """Frames that are each other's nearest, so that none is used twice."""
-    lefts = left.rows.lazy().select(TIME, left_path="path")
-    rights = right.rows.lazy().select(right_ns=TIME, right_path="path")
-    chosen = rights.join_asof(lefts.select(TIME), left_on="right_ns", right_on=TIME, strategy="nearest", coalesce=False)
-    return (
-        lefts.join_asof(rights, left_on=TIME, right_on="right_ns", strategy="nearest", coalesce=False)
-        .join(chosen, on=[TIME, "right_ns"], how="semi", maintain_order="left")
-        .collect()
-    )
+    left_rows, right_rows = mutually_nearest(left.timestamp_ns, right.timestamp_ns)
+    lefts = left.rows[left_rows].select(TIME, left_path="path")
+    return lefts.hstack(right.rows[right_rows].select(right_ns=TIME, right_path="path"))

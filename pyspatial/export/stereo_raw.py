@@ -10,12 +10,13 @@ from pyspatial.export.stereo_pairs import Pairing, pair_frames
 from pyspatial.findings import Finding, Report
 from pyspatial.formats import bags, sequence
 from pyspatial.formats.calibration import CalibrationFiles, as_camchain, read_rig
-from pyspatial.formats.recording import SIDES, Recording
+from pyspatial.formats.opening import read_own_rig, read_recording
+from pyspatial.formats.recording import SIDES
 from pyspatial.io.stamped_csv import TIME
+from pyspatial.model.dataset import Dataset
 from pyspatial.model.rig import Rig
 from pyspatial.output import refuse_overlap, whole_folder
 from pyspatial.schema import StrPath
-from pyspatial.tables.scan_sequence import read_recording
 
 _MAX_PAIR_WITHIN_MS = 1_000
 
@@ -53,7 +54,7 @@ def import_recording(
         if any(topics.values()):
             raise InputError(f"{source}: is not a bag, and has no topics. Leave out the topic options.")
         recording = read_recording(source)
-        rig = read_rig(calibration, recording.calibration, source)
+        rig = read_own_rig(recording, calibration)
         protect_input(recording, destination)
         pairing = pair_frames(recording, trim=trim, within_ns=within_ns)
         with whole_folder(destination, sequence.imported_files) as draft:
@@ -65,7 +66,7 @@ def import_recording(
         "dropped_frames": sum(entry["stream"] != "imu" for entry in pairing.dropped),
         "restamped_frames": len(pairing.restamped),
     }
-    details = {"source": str(source), "layout": recording.layout, "calibrated": rig is not None}
+    details = {"source": str(source), "layout": recording.profile.name, "calibrated": rig is not None}
     return Report(destination, "raw-sequence", metrics, _findings(pairing), details)
 
 
@@ -79,13 +80,13 @@ def _settle_frames(folder: Path, pairing: Pairing) -> None:
         (side / f"{entry['from_ns']}.png").rename(side / f"{entry['to_ns']}.png")
 
 
-def _write_tables(draft: Path, recording: Recording, pairing: Pairing, rig: Rig | None) -> None:
+def _write_tables(draft: Path, recording: Dataset, pairing: Pairing, rig: Rig | None) -> None:
     source = recording.root.resolve()
     named = source.parent if source.name == "mav0" else source
     sensors = {"left_camera": "cam0", "right_camera": "cam1", "imu": "imu0"} | recording.metadata.get("rig", {})
     history: dict[str, Any] = {
         "source": named.name,
-        "layout": recording.layout,
+        "layout": recording.profile.name,
         "dropped": pairing.dropped,
         "restamped": pairing.restamped,
     }
@@ -96,6 +97,7 @@ def _write_tables(draft: Path, recording: Recording, pairing: Pairing, rig: Rig 
         "timestamp_unit": "ns",
         **recording.metadata,
         "rig": sensors | ({"camchain": as_camchain(rig)} if rig else {}),
+        **({"non_trainable": True} if recording.non_trainable else {}),
         "import": history,
     }
     sequence.write_raw_tables(draft, pairing.pairs[TIME], pairing.imu, metadata)

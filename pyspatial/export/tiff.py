@@ -15,11 +15,10 @@ from numpy.typing import ArrayLike
 from pyspatial import _native
 from pyspatial.export.derived import open_posed_depth, provenance, unreadable_findings
 from pyspatial.findings import Report
-from pyspatial.formats.opening import PROFILE_NAME
-from pyspatial.formats.profile_file import profile_text, read_profile
+from pyspatial.formats.profiles.toml_file import profile_text, read_profile
 from pyspatial.io.pose_arrays import read_numbers
 from pyspatial.model.dataset import Dataset
-from pyspatial.model.profile import DepthSpec, IntrinsicsSpec, PoseSpec, Profile
+from pyspatial.model.profile import PROFILE_NAME, DepthSpec, IntrinsicsSpec, PoseSpec, Profile
 from pyspatial.output import refuse_overlap, whole_folder
 from pyspatial.progress import track
 from pyspatial.schema import StrPath

@@ -11,19 +11,18 @@ from pyspatial.figures import Paths
 from pyspatial.findings import Finding, Report, name_some
 from pyspatial.formats import colmap, controls, spatialvid
 from pyspatial.formats.euroc import write_euroc
-from pyspatial.formats.intrinsics import require_pixels
+from pyspatial.formats.format import Located
 from pyspatial.formats.kitti import write_kitti
 from pyspatial.formats.neoverse import write_neoverse
 from pyspatial.formats.nerfstudio import write_nerfstudio
 from pyspatial.formats.opening import require_profile
 from pyspatial.formats.realestate10k import write_realestate10k
-from pyspatial.formats.trajectories import read_trajectory, take_frames
-from pyspatial.formats.trajectory_formats import Located, locate_trajectory
+from pyspatial.formats.trajectories import elapsed_frames, locate_trajectory, read_trajectory, require_one_camera
 from pyspatial.formats.tum import write_tum
-from pyspatial.geometry.poses import path_length
 from pyspatial.io.rows import TimeUnit
+from pyspatial.model.trajectory import Trajectory
 from pyspatial.output import refuse_overlap, whole_file, whole_folder
-from pyspatial.schema import NS_PER_S, StrPath, Trajectory
+from pyspatial.schema import NS_PER_S, StrPath
 
 CLOCK, FRAMES, NAMES = "timestamps", "frame numbers", "image names"
 INTRINSICS, SIZE, DISTORTION = "intrinsics", "the image size", "distortion"
@@ -31,24 +30,24 @@ FLAG, GAPS = "the non_trainable flag", "lost poses"
 
 
 @dataclass(frozen=True)
-class Target:
+class Writer:
     write: Callable[[Trajectory, Path], None]
     holds: Collection[str]
     own_files: Callable[[Path], Collection[str]] | None = None
     """For a format that is a folder: the files in an existing one that this command wrote."""
     usual_name: str | None = None
     """For a file whose name the format fixes, so that the destination may be its folder."""
+    suffix: str = ""
 
 
 def _write_parquet(trajectory: Trajectory, path: Path) -> None:
     from pyspatial.formats.parquet import write_pose_parquet
-    from pyspatial.formats.pose_table import pose_table
+    from pyspatial.model.pose_table import pose_table
 
     write_pose_parquet(pose_table([trajectory]), path)
 
 
 def _write_controls(trajectory: Trajectory, path: Path) -> None:
-    require_pixels(trajectory)
     controls.write_controls(trajectory, path, "converted")
 
 
@@ -59,48 +58,53 @@ def _own_clip_files(folder: Path) -> Collection[str]:
 
 
 _CAMERA = (NAMES, INTRINSICS, SIZE, DISTORTION, FLAG)
-TARGETS = {
-    "tum": Target(write_tum, (CLOCK, FLAG)),
-    "kitti": Target(write_kitti, (FLAG, GAPS)),
-    "euroc": Target(write_euroc, (CLOCK, FLAG)),
-    "colmap": Target(colmap.write_colmap, _CAMERA, own_files=colmap.written_files),
-    "nerfstudio": Target(write_nerfstudio, _CAMERA, usual_name=controls.TRANSFORMS),
-    "realestate10k": Target(write_realestate10k, (CLOCK, INTRINSICS, FLAG)),
-    "spatialvid": Target(spatialvid.write_clip, (FRAMES, INTRINSICS), own_files=_own_clip_files),
-    "parquet": Target(_write_parquet, (*_CAMERA, CLOCK, FRAMES, GAPS)),
-    "controls": Target(_write_controls, (FRAMES, INTRINSICS, SIZE, FLAG, GAPS), usual_name=controls.TRANSFORMS),
-    "neoverse": Target(write_neoverse, (FRAMES,)),
+WRITERS = {
+    "tum": Writer(write_tum, (CLOCK, FLAG), suffix=".txt"),
+    "kitti": Writer(write_kitti, (FLAG, GAPS), suffix=".txt"),
+    "euroc": Writer(write_euroc, (CLOCK, FLAG), suffix=".csv"),
+    "colmap": Writer(colmap.write_colmap, _CAMERA, own_files=colmap.written_files),
+    "nerfstudio": Writer(write_nerfstudio, _CAMERA, usual_name=controls.TRANSFORMS),
+    "realestate10k": Writer(write_realestate10k, (CLOCK, INTRINSICS, FLAG), suffix=".txt"),
+    "spatialvid": Writer(spatialvid.write_clip, (FRAMES, INTRINSICS), own_files=_own_clip_files),
+    "parquet": Writer(_write_parquet, (*_CAMERA, CLOCK, FRAMES, GAPS), suffix=".parquet"),
+    "controls": Writer(_write_controls, (FRAMES, INTRINSICS, SIZE, FLAG, GAPS), usual_name=controls.TRANSFORMS),
+    "neoverse": Writer(write_neoverse, (FRAMES,), suffix=".npz"),
 }
 
 
 def convert_trajectory(
     source: Path,
     destination: Path,
+    *,
     to: str,
     format: str | None,
-    *,
     time_unit: TimeUnit | None,
     times: StrPath | None,
     fps: float | None,
     size: tuple[int, int] | None,
     intrinsics: Sequence[float] | None,
+    body: bool,
 ) -> Report:
-    target, located = TARGETS[to], locate_trajectory(source, format, time_unit)
+    target, located = WRITERS[to], locate_trajectory(source, format, time_unit)
     if target.usual_name and destination.suffix.lower() != ".json":
         destination /= target.usual_name
     for read in _inputs(source, located, times):
         refuse_overlap(read, destination)
-    whole = read_trajectory(located, time_unit=time_unit, times=times, fps=fps, size=size, intrinsics=intrinsics)
+    whole = read_trajectory(
+        located, time_unit=time_unit, times=times, fps=fps, size=size, intrinsics=intrinsics, body=body
+    )
+    if NAMES not in target.holds:
+        require_one_camera(whole, source)
     if whole.non_trainable and FLAG not in target.holds:
         raise InputError(
             f"{source}: is marked non_trainable, and {to}, which models read, has no place for the mark. "
-            f"Choose from {', '.join(name for name, other in TARGETS.items() if FLAG in other.holds)}.",
+            f"Choose from {', '.join(name for name, other in WRITERS.items() if FLAG in other.holds)}.",
             "non-trainable",
         )
     lost = np.isnan(whole.world_from_cam).any(axis=1)
     if lost.all():
         raise DataError(f"{source}: every pose is lost (not finite). Check the tracker's output.", "no-poses")
-    kept = whole if GAPS in target.holds or not lost.any() else take_frames(whole, np.flatnonzero(~lost))
+    kept = whole if GAPS in target.holds or not lost.any() else whole.take(np.flatnonzero(~lost))
 
     if to in ("spatialvid", "neoverse") and len(back := np.flatnonzero(np.diff(kept.frame) <= 0)):
         raise DataError(
@@ -131,7 +135,7 @@ def convert_trajectory(
         metrics={
             "poses": len(kept),
             "duration_s": None if clock is None else (int(clock.max()) - int(clock.min())) / NS_PER_S,
-            "path_length": path_length(kept.world_from_cam),
+            "path_length": kept.length,
         },
         findings=findings,
         figures=lambda: [Paths("Camera path", {source.name: kept.world_from_cam})],
@@ -151,21 +155,21 @@ def _inputs(source: Path, located: Located, times: StrPath | None) -> Iterator[P
 
 
 def _losses(trajectory: Trajectory, to: str) -> Iterator[Finding]:
-    holds, clock = TARGETS[to].holds, trajectory.timestamp_ns
+    holds, clock = WRITERS[to].holds, trajectory.timestamp_ns
     # Frame numbers go where a clock or image names would, and a clock tells frames apart as well.
     numbered = CLOCK in holds or (NAMES in holds and trajectory.image is None)
     has = {
         CLOCK: clock is not None,
         FRAMES: not numbered and not np.array_equal(trajectory.frame, np.arange(len(trajectory))),
         NAMES: trajectory.image is not None,
-        INTRINSICS: trajectory.intrinsics is not None,
-        SIZE: trajectory.size is not None,
-        DISTORTION: trajectory.distortion is not None,
+        INTRINSICS: trajectory.cameras.intrinsics is not None,
+        SIZE: trajectory.cameras.size is not None,
+        DISTORTION: trajectory.cameras.distortion is not None,
     }
     if dropped := [what for what, present in has.items() if present and what not in holds]:
         yield Finding("not-held", "warning", f"Lost in the {to} output, which cannot hold them: {', '.join(dropped)}.")
-    if trajectory.distortion_model and trajectory.distortion is None:
-        message = f"The coefficients of the camera model {trajectory.distortion_model} are not read, and are lost."
+    if trajectory.cameras.model and trajectory.cameras.distortion is None:
+        message = f"The coefficients of the camera model {trajectory.cameras.model} are not read, and are lost."
         yield Finding("not-held", "warning", message)
     if to == "realestate10k" and clock is not None and (clock % 1000).any():
         yield Finding("not-held", "warning", "realestate10k holds microseconds, so the timestamps are rounded.")
@@ -183,13 +187,13 @@ def _losses(trajectory: Trajectory, to: str) -> Iterator[Finding]:
 
 
 def _stand_ins(trajectory: Trajectory, to: str) -> Iterator[Finding]:
-    holds = () if to == "parquet" else TARGETS[to].holds
+    holds = () if to == "parquet" else WRITERS[to].holds
     if trajectory.timestamp_ns is None and CLOCK in holds:
         message = "The source has no clock, so the frame number is the time. Give --fps or --times for a real one."
         yield Finding("no-clock", "info", message)
     if trajectory.image is None and NAMES in holds:
         yield Finding("no-image-names", "info", "The source names no images, so they are named by frame number.")
-    if trajectory.intrinsics is None and INTRINSICS in holds:
+    if trajectory.cameras.intrinsics is None and INTRINSICS in holds:
         message = "The source has no intrinsics, so neither has the output. Give --intrinsics and --size."
         yield Finding("no-intrinsics", "warning", message)
 
@@ -198,9 +202,9 @@ def _unused_options(
     trajectory: Trajectory, fps: float | None, size: tuple[int, int] | None, intrinsics: Sequence[float] | None
 ) -> Iterator[Finding]:
     options = {
-        "--fps": (fps and trajectory.frame * (NS_PER_S / fps), trajectory.timestamp_ns),
-        "--size": (size, trajectory.size),
-        "--intrinsics": (intrinsics, trajectory.intrinsics),
+        "--fps": (fps and elapsed_frames(trajectory) * (NS_PER_S / fps), trajectory.timestamp_ns),
+        "--size": (size, trajectory.cameras.size),
+        "--intrinsics": (intrinsics, trajectory.cameras.intrinsics),
     }
     for option, (given, used) in options.items():
         if given is not None and used is not None and not np.allclose(used, given, 1e-9, 0.51):

@@ -17,14 +17,21 @@ from pyspatial.formats.calibration import (
     read_camchain,
     read_sensor_files,
 )
+from pyspatial.formats.euroc import find_ground_truth
+from pyspatial.formats.format import Located
 from pyspatial.formats.imu_header import ImuColumns, imu_columns
-from pyspatial.formats.recording import Recording, locate_frames
+from pyspatial.formats.locating import locate_file
+from pyspatial.formats.recording import (
+    as_dataset,
+    locate_frames,
+)
 from pyspatial.formats.sequence import frame_name
 from pyspatial.geometry.poses import invert, pose_to_matrix
 from pyspatial.io.rows import peek_rows
 from pyspatial.io.stamped_csv import TIME, Schema, Stamped, read_stamped, write_stamped
-from pyspatial.model.rig import IMU, LEFT, Rig
-from pyspatial.schema import Floats
+from pyspatial.model.dataset import Dataset
+from pyspatial.model.rig import IMU, LEFT, RIGHT, Rig
+from pyspatial.schema import Floats, Poses
 
 CAMERAS = ("cam0", "cam1")
 _INDEX_SCHEMA: Schema = {TIME: pl.Int64, "filename": pl.String}
@@ -33,18 +40,23 @@ _IMU_HEADER = ",".join(
 )
 
 
-def is_asl(root: Path) -> bool:
-    return (_mav0(root) / "cam0" / "data.csv").is_file()
-
-
-def read_asl(root: Path) -> Recording:
+def read_asl(root: Path) -> Dataset:
     """`root` is `mav0`, or the folder above it."""
     mav0 = _mav0(root)
     left, right = (
         locate_frames(_read_index(mav0 / name), "filename", mav0 / name / "data", within=root) for name in CAMERAS
     )
     samples = _read_samples(mav0 / "imu0" / "data.csv")
-    return Recording(root, "asl", left, right, samples, calibration=lambda: _read_calibration(mav0))
+    return as_dataset(root, "asl", {LEFT: left, RIGHT: right, IMU: samples})
+
+
+def ground_truth(root: Path) -> Located | None:
+    return locate_file(path, "euroc") if (path := find_ground_truth(root)) else None
+
+
+def cam_from_body(root: Path, rig: Rig) -> Poses | None:
+    """The ground truth is the IMU's."""
+    return rig.a_from_b(LEFT, IMU)
 
 
 def write_asl_tables(mav0: Path, timestamp_ns: pl.Series, samples: Stamped) -> None:
@@ -58,9 +70,9 @@ def write_asl_tables(mav0: Path, timestamp_ns: pl.Series, samples: Stamped) -> N
 
 def write_sensor_files(mav0: Path, rig: Rig, camera_hz: float, imu_hz: float) -> None:
     """The body's frame is the IMU's, so `rig` must place the cameras in it."""
-    camchain = as_camchain(rig)
+    cameras = as_camchain(rig)
     for name in CAMERAS:
-        camera = camchain[name]
+        camera = cameras[name]
         keys = {
             "rate_hz": camera_hz,
             "resolution": camera["resolution"],
@@ -86,7 +98,8 @@ def _mav0(root: Path) -> Path:
     return root / "mav0" if (root / "mav0").is_dir() else root
 
 
-def _read_calibration(mav0: Path) -> Camchain:
+def camchain(root: Path) -> Camchain:
+    mav0 = _mav0(root)
     kalibr = mav0.absolute().parent / "dso/camchain.yaml"  # Where TUM-VI keeps what EuRoC has in sensor.yaml.
     return read_sensor_files(find_sensor_files(mav0)) or read_camchain([kalibr] if kalibr.is_file() else [])
 

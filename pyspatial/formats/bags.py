@@ -18,8 +18,10 @@ from pyspatial import _native
 from pyspatial.errors import DataError, InputError, reading
 from pyspatial.extras import needs_extra
 from pyspatial.formats.imu import ACCEL, GYRO, imu_table, merge_clocks
-from pyspatial.formats.recording import SIDES, Recording
+from pyspatial.formats.recording import SIDES, as_dataset
 from pyspatial.io.stamped_csv import TIME, Stamped
+from pyspatial.model.dataset import Dataset
+from pyspatial.model.rig import IMU, LEFT, RIGHT
 from pyspatial.progress import track
 from pyspatial.schema import NS_PER_S
 
@@ -47,7 +49,7 @@ def is_bag(path: Path) -> bool:
     return path.suffix.lower() in _SUFFIXES
 
 
-def unpack_bag(path: Path, folder: Path, named_topics: dict[str, str | None]) -> Recording:
+def unpack_bag(path: Path, folder: Path, named_topics: dict[str, str | None]) -> Dataset:
     """Stream the frames into `folder/<side>/<stamp>.png`. `named_topics` has `left`, `right` and `imu`."""
     with _opened(path) as bag:
         topics = _choose_topics(path, bag.topics, named_topics)
@@ -80,7 +82,7 @@ def unpack_bag(path: Path, folder: Path, named_topics: dict[str, str | None]) ->
             )
     rig = {"left_camera": topics["left"], "right_camera": topics["right"], "imu": topics["imu"]}
     rig |= {"accelerometer": topics["accel"]} if "accel" in topics else {}
-    return Recording(path, "bag", camera("left"), camera("right"), samples, {"rig": rig})
+    return as_dataset(path, "bag", {LEFT: camera("left"), RIGHT: camera("right"), IMU: samples}, {"rig": rig})
 
 
 @contextmanager

@@ -9,13 +9,16 @@ from pathlib import Path
 import numpy as np
 
 from pyspatial import _native
-from pyspatial.formats.spatialvid import CLIP_FILES, INDEXES, are_fractions, frames_per_row
+from pyspatial.cameras import Cameras
+from pyspatial.formats.flags import flagged
+from pyspatial.formats.spatialvid import CLIP_FILES, INDEXES, frames_per_row
 from pyspatial.formats.spatialvid_metadata import look_up_clip
-from pyspatial.geometry.pinhole import intrinsics_from_fractions
+from pyspatial.geometry.pinhole import are_fractions, intrinsics_from_fractions
 from pyspatial.geometry.poses import invert
 from pyspatial.io.npy import stack_float32_rows
 from pyspatial.io.rows import parse_rows
-from pyspatial.schema import NS_PER_S, Ints, Trajectory
+from pyspatial.model.trajectory import Trajectory
+from pyspatial.schema import NS_PER_S, Ints
 
 
 def read_clip_batch(clips: list[Path]) -> tuple[Trajectory, Ints] | None:
@@ -31,11 +34,12 @@ def _read(clips: list[Path]) -> tuple[Trajectory, Ints]:
         loading = background.submit(_native.read_files, [f"{clip}/{name}" for clip in clips for name in CLIP_FILES])
         listed = [look_up_clip(clip) for clip in clips]
         facts = np.array([(row.fps, row.frames, *row.size) for row in listed if row and row.size])
+        _require(not any(flagged(clips)))
         files = loading.result()
     cam_from_world, lengths = stack_float32_rows(files[0::3], 7)
     fractions, fraction_counts = stack_float32_rows(files[1::3], 4)
     _require(len(facts) == len(clips) and np.array_equal(lengths, fraction_counts) and facts[:, 0].min() >= 5)
-    _require(are_fractions(fractions))
+    _require(are_fractions(fractions) and fractions.min() > 0)
     _require(abs(np.einsum("ij,ij->i", cam_from_world[:, 3:], cam_from_world[:, 3:]) - 1).max() < 1e-3)
 
     fps, video_frames, size = (facts[:, 0], facts[:, 1], np.repeat(facts[:, 2:].astype(np.int64), lengths, axis=0))
@@ -50,7 +54,7 @@ def _read(clips: list[Path]) -> tuple[Trajectory, Ints]:
 
     timestamp_ns = np.rint(frame * np.repeat(NS_PER_S / fps, lengths)).astype(np.int64)
     intrinsics = intrinsics_from_fractions(fractions, size)
-    return Trajectory(invert(cam_from_world), frame, timestamp_ns, intrinsics=intrinsics, size=size), lengths
+    return Trajectory(invert(cam_from_world), frame, timestamp_ns, cameras=Cameras(intrinsics, size)), lengths
 
 
 def _require(holds: object) -> None:

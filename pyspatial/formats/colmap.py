@@ -8,13 +8,17 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
+from pyspatial.cameras import Cameras
 from pyspatial.errors import InputError, reading
 from pyspatial.formats import colmap_cameras
-from pyspatial.formats.colmap_cameras import MODELS, Camera
+from pyspatial.formats.colmap_cameras import MODELS, ColmapCamera
+from pyspatial.formats.format import Format
 from pyspatial.formats.pose_text import checked_poses, marked_non_trainable, training_remark, write_text
+from pyspatial.formats.reconstruction import in_name_order
 from pyspatial.geometry.poses import invert
 from pyspatial.io.rows import format_rows
-from pyspatial.schema import Trajectory
+from pyspatial.model.profile import ColourSpec, PoseSpec, Profile
+from pyspatial.model.trajectory import Trajectory
 
 FILES = ("cameras.txt", "images.txt", "points3D.txt")
 _SIGNATURE = "# Written by pyspatial, without points.\n"
@@ -40,6 +44,13 @@ def find_images(path: Path) -> Path | None:
     return next((images for images in lists if images.is_file()), None)
 
 
+def describe(images: Path) -> Profile:
+    """Its root is the project, which holds `sparse/` and `images/`."""
+    root = next((folder.parent for folder in images.parents[:2] if folder.name == "sparse"), images.parent)
+    poses = PoseSpec(images.relative_to(root).as_posix(), format="colmap")
+    return Profile(root, poses, "colmap", colour=ColourSpec(folder=["images", "../images", "../../images", "."]))
+
+
 def read_colmap(path: Path) -> Trajectory:
     """In the file's order. Without a list of cameras beside the images, only poses and names are known."""
     images_path = find_images(path) or (path / "images.txt" if path.is_dir() else path)
@@ -62,7 +73,7 @@ def read_colmap(path: Path) -> Trajectory:
         np.arange(len(images)),
         image=[image.name for image in images],
         non_trainable=marked_non_trainable(comments),
-        **lenses,
+        cameras=Cameras(**lenses),
     )
 
 
@@ -134,11 +145,14 @@ def _lists_points(fields: list[str]) -> bool:
         return False
 
 
-def _text_cameras(path: Path) -> Iterator[tuple[int, Camera]]:
+def _text_cameras(path: Path) -> Iterator[tuple[int, ColmapCamera]]:
     for number, line in _text_lines(path, []):
         try:
             camera_id, model, width, height, *params = line.split()
-            yield (_whole(camera_id), Camera(model.upper(), _whole(width), _whole(height), list(map(float, params))))
+            yield (
+                _whole(camera_id),
+                ColmapCamera(model.upper(), _whole(width), _whole(height), list(map(float, params))),
+            )
         except ValueError:
             raise ValueError(f"line {number} is not `ID MODEL WIDTH HEIGHT PARAMS...` between spaces") from None
 
@@ -165,17 +179,27 @@ def _binary_images(path: Path) -> Iterator[_Image]:
             yield _Image(pose, camera_id, name.decode())
 
 
-def _binary_cameras(path: Path) -> Iterator[tuple[int, Camera]]:
+def _binary_cameras(path: Path) -> Iterator[tuple[int, ColmapCamera]]:
     with path.open("rb") as file:
         for _ in range(*_unpack(file, "<Q")):
             camera_id, model_id, width, height = _unpack(file, "<IIQQ")
             if model_id >= len(MODELS) or max(width, height) >= 2**32:
                 raise ValueError(f"camera {camera_id} has model {model_id} and size {width}×{height}")
             model, names = list(MODELS.items())[model_id]
-            yield camera_id, Camera(model, width, height, list(_unpack(file, f"<{len(names.split())}d")))
+            yield camera_id, ColmapCamera(model, width, height, list(_unpack(file, f"<{len(names.split())}d")))
 
 
 def _unpack(file: BinaryIO, layout: str) -> tuple[Any, ...]:
     if len(data := file.read(size := struct.calcsize(layout))) < size:
         raise ValueError("it is cut short")
     return struct.unpack(layout, data)
+
+
+FORMAT = Format(
+    "colmap",
+    [[f"{folder}images.{suffix}"] for folder in ("", "sparse/", "sparse/0/") for suffix in ("bin", "txt")],
+    (".txt", ".bin"),
+    find_images,
+    read=lambda source: in_name_order(read_colmap(source.path)),
+    describe=describe,
+)

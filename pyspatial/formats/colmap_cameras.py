@@ -4,8 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyspatial.formats.intrinsics import CENTRE_TO_CORNER, COEFFICIENTS, corner_intrinsics
-from pyspatial.schema import Trajectory
+from pyspatial.cameras import COEFFICIENTS
+from pyspatial.errors import InputError
+from pyspatial.geometry.pinhole import CENTRE_TO_CORNER
+from pyspatial.model.trajectory import Trajectory
 
 MODELS = {
     "SIMPLE_PINHOLE": "f cx cy",
@@ -30,19 +32,19 @@ MODELS = {
 """Each model's parameters, in the order of the models' numbers in a binary file."""
 
 
-class Camera(NamedTuple):
+class ColmapCamera(NamedTuple):
     model: str
     width: int
     height: int
     params: list[float]
 
 
-UNKNOWN = Camera("PINHOLE", 0, 0, [0.0] * 4)
+UNKNOWN = ColmapCamera("PINHOLE", 0, 0, [0.0] * 4)
 """An image must have a camera. This one cannot be mistaken for a real one."""
 
 
-def per_frame(cameras: dict[int, Camera], camera_ids: list[int]) -> dict[str, Any]:
-    """The fields of a `Trajectory` for frames taken by those cameras.
+def per_frame(cameras: dict[int, ColmapCamera], camera_ids: list[int]) -> dict[str, Any]:
+    """The fields of `Cameras` for frames taken by those cameras.
 
     A distortion that neither of our models holds keeps COLMAP's name for it, and has no coefficients.
     """
@@ -54,40 +56,44 @@ def per_frame(cameras: dict[int, Camera], camera_ids: list[int]) -> dict[str, An
     fields: dict[str, Any] = {"size": np.array([(camera.width, camera.height) for camera in used])[of_frame]}
     models = sorted({camera.model for camera in used})
     if not all("cx" in named for named in params):
-        return fields | {"distortion_model": ", ".join(models)}
+        return fields | {"model": ", ".join(models)}
     intrinsics = [[named.get(name, named.get("f")) for name in ("fx", "fy", "cx", "cy")] for named in params]
     fields["intrinsics"] = (np.array(intrinsics) - CENTRE_TO_CORNER)[of_frame]
     fisheye = ["FISHEYE" in model for model in models]
     ours = "kannala_brandt" if any(fisheye) else "radtan"
     bending = {name for named in params for name, value in named.items() if value} - {"f", "fx", "fy", "cx", "cy"}
     if any(fisheye) != all(fisheye) or not bending <= set(COEFFICIENTS[ours]):
-        return fields | {"distortion_model": ", ".join(models)}
+        return fields | {"model": ", ".join(models)}
     if bending or any(fisheye):
         coefficients = np.array([[named.get(name, 0.0) for name in COEFFICIENTS[ours]] for named in params])
-        fields |= {"distortion_model": ours, "distortion": coefficients[of_frame]}
+        fields |= {"model": ours, "distortion": coefficients[of_frame]}
     return fields
 
 
-def distinct(trajectory: Trajectory) -> tuple[list[Camera], list[int]]:
+def distinct(trajectory: Trajectory) -> tuple[list[ColmapCamera], list[int]]:
     """The cameras, and which of them, counted from 1, took each frame."""
-    intrinsics, distortion = corner_intrinsics(trajectory), trajectory.distortion
-    if intrinsics is None or trajectory.size is None:
+    intrinsics, distortion = trajectory.cameras.from_corner(), trajectory.cameras.distortion
+    if intrinsics is None:
         return [UNKNOWN], [1] * len(trajectory)
+    if trajectory.cameras.size is None:
+        raise InputError(
+            "COLMAP's cameras have a size, and the source's is not known. Give --size WxH.", "missing-size"
+        )
     if distortion is None:
         model, distortion = "PINHOLE", np.empty((len(trajectory), 0))
-    elif trajectory.distortion_model == "kannala_brandt":
+    elif trajectory.cameras.model == "kannala_brandt":
         model = "OPENCV_FISHEYE"
     elif distortion[:, 4:].any():
         model, distortion = "FULL_OPENCV", np.pad(distortion, [(0, 0), (0, 3)])
     else:
         model, distortion = "OPENCV", distortion[:, :4]
     numbers: dict[tuple[float, ...], int] = {}
-    rows = map(tuple, np.hstack([trajectory.size, intrinsics, distortion]).tolist())
+    rows = map(tuple, np.hstack([trajectory.cameras.size, intrinsics, distortion]).tolist())
     camera_ids = [numbers.setdefault(row, len(numbers) + 1) for row in rows]
-    return [Camera(model, int(width), int(height), params) for width, height, *params in numbers], camera_ids
+    return [ColmapCamera(model, int(width), int(height), params) for width, height, *params in numbers], camera_ids
 
 
-def _named_params(camera: Camera) -> dict[str, float]:
+def _named_params(camera: ColmapCamera) -> dict[str, float]:
     if camera.model not in MODELS:
         return {}
     if len(names := MODELS[camera.model].split()) != len(camera.params):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,12 +13,15 @@ import numpy as np
 import orjson
 
 from pyspatial import _native
+from pyspatial.cameras import Cameras
 from pyspatial.errors import DataError, InputError, reading
 from pyspatial.findings import name_some
-from pyspatial.formats.intrinsics import CENTRE_TO_CORNER
+from pyspatial.formats.format import Format
+from pyspatial.geometry.pinhole import CENTRE_TO_CORNER
 from pyspatial.geometry.poses import matrix_to_pose
-from pyspatial.io.json_file import read_json
-from pyspatial.schema import INTRINSICS, Floats, Ints, Poses, Trajectory, pose_dtype
+from pyspatial.io.json_file import MAX_JSON_BYTES, read_json
+from pyspatial.model.trajectory import Trajectory
+from pyspatial.schema import INTRINSICS, Floats, Ints, Poses, pose_dtype
 
 if TYPE_CHECKING:
     import polars as pl
@@ -25,6 +29,7 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 1
 CONVENTION = "opencv_c2w"
 TRANSFORMS, PARQUET = "transforms.json", "cases.parquet"
+_NAMES_CONVENTION = re.compile(rb'"camera_convention"\s*:\s*"opencv_c2w"')
 _LENS_KEYS = ("fl_x", "fl_y", "cx", "cy")
 _USUAL_BYTES = 1 << 17
 _Parts = tuple[dict[str, Any], Ints, Floats, Floats | None]
@@ -48,8 +53,7 @@ class Case:
         return Trajectory(
             self.world_from_cam,
             np.arange(frames),
-            intrinsics=self.intrinsics,
-            size=size,
+            cameras=Cameras(self.intrinsics, size),
             non_trainable=self.non_trainable,
         )
 
@@ -57,6 +61,12 @@ class Case:
 def is_case_document(document: object) -> bool:
     """nerfstudio's file has the same name and OpenGL axes. The convention key tells the two apart."""
     return isinstance(document, dict) and document.get("camera_convention") == CONVENTION
+
+
+def find_case(path: Path) -> Path | None:
+    file = path / TRANSFORMS if path.is_dir() else path
+    with reading(file, "JSON"), file.open("rb") as stream:
+        return file if _NAMES_CONVENTION.search(stream.read(min(file.stat().st_size, MAX_JSON_BYTES))) else None
 
 
 def read_controls(path: Path) -> Trajectory:
@@ -72,7 +82,10 @@ def write_controls(trajectory: Trajectory, path: Path, case_id: str) -> None:
             "lost-pose",
         )
     size = only_size(trajectory, case_id)
-    intrinsics = None if size is None or trajectory.intrinsics is None else trajectory.intrinsics.copy()
+    known = trajectory.cameras.from_corner() is not None
+    if known and size is None:
+        raise InputError(f"{case_id}: has intrinsics for an image of unknown size. Give --size WxH.", "missing-size")
+    intrinsics = np.array(trajectory.cameras.intrinsics, order="C") if known else None
     case = Case(case_id, trajectory.frame.copy(), trajectory.world_from_cam.copy(), intrinsics, size)
     path.write_bytes(case_json(replace(case, non_trainable=trajectory.non_trainable)))
 
@@ -87,13 +100,13 @@ def require_trainable(data: Trajectory | Case, place: Path | str) -> None:
 
 
 def only_size(trajectory: Trajectory, place: Path | str) -> tuple[int, int] | None:
-    if trajectory.size is None:
+    if (sizes := trajectory.cameras.size) is None:
         return None
-    if (trajectory.size != trajectory.size[0]).any():
+    if (sizes != sizes[0]).any():
         raise DataError(
             f"{place}: its images differ in size, and a control is one video. Keep one camera's frames.", "mixed-sizes"
         )
-    width, height = trajectory.size[0].tolist()
+    width, height = sizes[0].tolist()
     return width, height
 
 
@@ -279,3 +292,6 @@ def _checked_head(document: Any, path: Path | str) -> dict[str, Any]:
         raise InputError(f'{path}: lacks "camera_convention": "{CONVENTION}". Restore it.', "unreadable")
     require_version(document.get("format_version", FORMAT_VERSION), path)
     return dict(document)
+
+
+FORMAT = Format("controls", [[TRANSFORMS]], (".json",), find_case, read=lambda source: read_controls(source.path))

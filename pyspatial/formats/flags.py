@@ -1,11 +1,13 @@
-"""What a dataset says about its own use. No format fixes where, so the likely places are all searched."""
+"""What data says about its own use. No format fixes where, so the likely places are all searched."""
 
+import os
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
-from pyspatial.model.profile import Profile
+from pyspatial.model.dataset import Flags
+from pyspatial.model.profile import PROFILE_NAME, Profile
 
 _FLAG = re.compile(rb"""(non[_-]trainable|production[_-]certified)["']?\s*[:=]\s*["']?(true|yes|1|false|no|0)\b""")
 _TAG = re.compile(
@@ -14,23 +16,34 @@ _TAG = re.compile(
 )
 """The word as a value, in YAML or JSON."""
 _FRONT_MATTER = re.compile(rb"\A\W*?---[ \t\r]*\n(.*?)^---", re.DOTALL | re.MULTILINE)
+_LISTS_FRAMES = re.compile(rb'"frames":\s*\[')
 _SEARCHED_BYTES, _COMMENT_BYTES = 1 << 20, 1 << 12
 _SEARCHED_FILES = 64
 """Of the JSON files beside the data, which may be one for each frame. Those without a number come first."""
 
 
-@dataclass(frozen=True)
-class Flags:
-    """None where nothing is said. Where places disagree, the more cautious one holds."""
-
-    non_trainable: bool | None
-    production_certified: bool | None
-
-
 def find_flags(profile: Profile) -> Flags:
-    non_trainable = [] if profile.non_trainable is None else [profile.non_trainable]
-    certified: list[bool] = []
-    for text in _texts(profile):
+    """Where places disagree, the more cautious one holds."""
+    pose_files = [] if profile.poses.one_per_file else profile.find(profile.poses.path)[:1]
+    own = (_start_of(path, _COMMENT_BYTES) for path in pose_files)
+    beside = _beside(profile.root, is_dataset=not profile.is_bare)
+    return _flags_in(chain(own, beside, _front_matters(profile.root)), profile.non_trainable)
+
+
+def flagged(paths: Iterable[Path]) -> Iterator[bool | None]:
+    """Whether the surroundings of each trajectory's file or folder mark it `non_trainable`."""
+    around: dict[tuple[str, bool], bool | None] = {}
+    for path in paths:
+        is_folder = path.is_dir()
+        if (key := (os.path.dirname(path), is_folder)) not in around:  # noqa: PTH120 (there may be millions)
+            beside = () if is_folder else _beside(path.parent, is_dataset=False)
+            around[key] = _flags_in(chain(beside, _front_matters(path.absolute().parent))).non_trainable
+        yield around[key] or (_flags_in(_beside(path, is_dataset=True)).non_trainable if is_folder else None)
+
+
+def _flags_in(texts: Iterable[bytes], stated: bool | None = None) -> Flags:
+    non_trainable, certified = [] if stated is None else [stated], list[bool]()
+    for text in texts:
         # Searching for a plain word first is many times faster than the patterns are.
         if b"trainable" not in (lower := text.lower()) and b"certified" not in lower:
             continue
@@ -40,20 +53,38 @@ def find_flags(profile: Profile) -> Flags:
     return Flags(max(non_trainable, default=None), min(certified, default=None))
 
 
-def _texts(profile: Profile) -> Iterator[bytes]:
-    """The package's own files and its QC folder's, and the front matter of the README of its dataset."""
-    root = profile.root.absolute()
-    beside = sorted(root.glob("*.json"), key=lambda path: (any(map(str.isdigit, path.name)), path.name))
-    yield from map(_start_of, (*beside[:_SEARCHED_FILES], *root.glob("[Qq][Cc]/**/*.json"), root / "profile.toml"))
-    if not profile.poses.one_per_file:
-        yield from (_start_of(path, _COMMENT_BYTES) for path in profile.find(profile.poses.path)[:1])
-    for folder in (root, *root.resolve().parents[:2]):
-        if matter := _FRONT_MATTER.match(_start_of(folder / "README.md")):
-            yield matter[1]
+def _beside(folder: Path, is_dataset: bool) -> Iterator[bytes]:
+    """A folder's JSON files, profile and README, and its QC folder's files."""
+    try:
+        names = os.listdir(folder)  # noqa: PTH208 (a Path for each of thousands of frames is slow)
+    except OSError:
+        return
+    documents = sorted((any(map(str.isdigit, name)), name) for name in names if name.endswith(".json"))
+    for _, name in documents[:_SEARCHED_FILES]:
+        # Among loose files, another trajectory or a report speaks for itself alone.
+        if not _LISTS_FRAMES.search(text := _start_of(f"{folder}/{name}")) or is_dataset:
+            yield text
+    for name in names:
+        if name == PROFILE_NAME:
+            yield _start_of(folder / name)
+        elif name == "README.md":
+            yield _front_matter(folder)
+        elif name.lower() == "qc":
+            yield from map(_start_of, (folder / name).glob("**/*.json"))
 
 
-def _start_of(path: Path, count: int = _SEARCHED_BYTES) -> bytes:
-    if not path.is_file():
+def _front_matters(folder: Path) -> Iterator[bytes]:
+    """Of the README of each folder that this one lies in, by its own name or through a link."""
+    places = (Path(os.path.abspath(folder)), folder.resolve())  # noqa: PTH100
+    return map(_front_matter, {above for place in places for above in (place, *place.parents)})
+
+
+def _front_matter(folder: Path) -> bytes:
+    return matter[1] if (matter := _FRONT_MATTER.match(_start_of(folder / "README.md"))) else b""
+
+
+def _start_of(path: Path | str, count: int = _SEARCHED_BYTES) -> bytes:
+    if not os.path.isfile(path):  # noqa: PTH113
         return b""
-    with path.open("rb") as file:
+    with open(path, "rb") as file:  # noqa: PTH123
         return file.read(count).replace(b"\0", b"")  # Which makes UTF-16 searchable too.

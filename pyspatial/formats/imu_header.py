@@ -4,10 +4,9 @@ import math
 import re
 from typing import NamedTuple
 
-import numpy as np
-
 from pyspatial.errors import InputError
 from pyspatial.formats.stamped_poses import TIME_NAME, named_layout, without_units
+from pyspatial.geometry.time import IMU_STEPS_S, time_unit_of
 from pyspatial.io.rows import Rows, TimeUnit
 
 GRAVITY = 9.80665
@@ -36,9 +35,8 @@ def imu_columns(first: Rows) -> ImuColumns:
         factor if header and unit.search(header[place]) else 1.0
         for place, (unit, factor) in zip(places, units, strict=True)
     )
-    # No IMU takes a second from one sample to the next, and whole numbers never step by less.
-    in_seconds = len(first) > 1 and 0 < np.median(np.diff(first.values[:, 0])) < 1
-    return ImuColumns(named_layout(first).time_unit or ("s" if in_seconds else "ns"), places, tuple(to_si))
+    unit = named_layout(first).time_unit or time_unit_of(first.values[:, 0], IMU_STEPS_S) or "ns"
+    return ImuColumns(unit, places, tuple(to_si))
 
 
 def _places(first: Rows, names: list[str]) -> tuple[int, ...]:

@@ -6,9 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyspatial.errors import InputError, reading
-from pyspatial.geometry.poses import matrix_to_pose, pose_to_matrix
+from pyspatial.formats.format import Format
+from pyspatial.formats.pose_text import matrix_poses
+from pyspatial.geometry.poses import pose_to_matrix
 from pyspatial.io.npy import read_npz
-from pyspatial.schema import Trajectory
+from pyspatial.model.trajectory import Trajectory
 
 KEYS = ("frame_indices", "frame_matrices")
 
@@ -36,5 +38,8 @@ def from_matrices(frame_indices: ArrayLike, frame_matrices: ArrayLike, *, place:
             f"{frames.shape} and {matrices.shape}. Give one matrix for each index.",
             "bad-shape",
         )
-    poses = matrix_to_pose(matrices, place=lambda index: f"{place}, frame_matrices[{index}]")
+    poses = matrix_poses(matrices, lambda index: f"{place}, frame_matrices[{index}]")
     return Trajectory(poses, frames.astype(np.int64))
+
+
+FORMAT = Format("neoverse", suffixes=(".npz",), read=lambda source: read_neoverse(source.path))

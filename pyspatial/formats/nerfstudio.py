@@ -5,11 +5,18 @@ from typing import Any
 
 import numpy as np
 
+from pyspatial.cameras import COEFFICIENTS, Cameras
 from pyspatial.errors import InputError, reading
-from pyspatial.formats.intrinsics import CENTRE_TO_CORNER, COEFFICIENTS, corner_intrinsics
-from pyspatial.geometry.poses import matrix_to_pose, pose_to_matrix
+from pyspatial.formats.controls import TRANSFORMS, find_case, is_case_document
+from pyspatial.formats.format import Format
+from pyspatial.formats.pose_text import matrix_poses
+from pyspatial.formats.reconstruction import in_name_order
+from pyspatial.geometry.pinhole import CENTRE_TO_CORNER
+from pyspatial.geometry.poses import pose_to_matrix
 from pyspatial.io.json_file import json_bytes, read_json
-from pyspatial.schema import Floats, Trajectory
+from pyspatial.model.profile import ColourSpec, PoseSpec, Profile
+from pyspatial.model.trajectory import Trajectory
+from pyspatial.schema import Floats
 
 _FLIP_Y_AND_Z = np.array([1.0, -1.0, -1.0, 1.0])
 """Times a matrix's columns, this turns OpenGL camera axes into OpenCV's, and back."""
@@ -17,9 +24,19 @@ _PINHOLES = ("OPENCV", "PINHOLE", "SIMPLE_PINHOLE", "SIMPLE_RADIAL", "RADIAL")
 _LISTED_COEFFICIENTS = ("k1", "k2", "k3", "k4", "p1", "p2")
 
 
+def find_transforms(path: Path) -> Path | None:
+    return None if find_case(path) else path / TRANSFORMS if path.is_dir() else path
+
+
+def describe(path: Path) -> Profile:
+    return Profile(path.parent, PoseSpec(path.name, format="nerfstudio"), "nerfstudio", colour=ColourSpec(folder="."))
+
+
 def read_nerfstudio(path: Path, size: tuple[int, int] | None = None) -> Trajectory:
     """In the file's order. `size` stands in for a missing `w` and `h`, as in NeRF's synthetic scenes."""
     document = read_json(path)
+    if is_case_document(document):
+        raise InputError(f"{path}: is controls, so it is not nerfstudio. Leave out --from.", "wrong-format")
     frames = document.get("frames") if isinstance(document, dict) else None
     if not (isinstance(frames, list) and frames):
         raise InputError(f"{path}: has no list of `frames`. Check the format.", "no-poses")
@@ -32,26 +49,26 @@ def read_nerfstudio(path: Path, size: tuple[int, int] | None = None) -> Trajecto
     names = [frame.get("file_path") for frame in frames]
     named = all(isinstance(name, str) for name in names)
     return Trajectory(
-        matrix_to_pose(matrices * _FLIP_Y_AND_Z, place=lambda row: f"{path}: frame {row}" + f" ({names[row]})" * named),
+        matrix_poses(matrices * _FLIP_Y_AND_Z, lambda row: f"{path}: frame {row}" + f" ({names[row]})" * named),
         np.arange(len(frames)),
         image=[name.replace("\\", "/") for name in names] if named else None,
         non_trainable=document.get("non_trainable") is True or None,
-        **lenses,
+        cameras=Cameras(**lenses),
     )
 
 
 def write_nerfstudio(trajectory: Trajectory, path: Path) -> None:
     """A value that all frames share stands at the top. Frames without an image are named by number."""
-    columns: dict[str, Any] = {}
+    cameras, columns = trajectory.cameras, dict[str, Any]()
     document: dict[str, Any] = {"non_trainable": True} if trajectory.non_trainable else {}
-    if (intrinsics := corner_intrinsics(trajectory)) is not None:
-        fisheye = trajectory.distortion_model == "kannala_brandt"
+    if (intrinsics := cameras.from_corner()) is not None:
+        fisheye = cameras.model == "kannala_brandt"
         document["camera_model"] = "OPENCV_FISHEYE" if fisheye else "OPENCV"
         columns |= zip(("fl_x", "fl_y", "cx", "cy"), intrinsics.T, strict=True)
-    if trajectory.size is not None:
-        columns |= zip(("w", "h"), trajectory.size.T, strict=True)
-    if trajectory.distortion is not None and trajectory.distortion_model:
-        columns |= zip(COEFFICIENTS[trajectory.distortion_model], trajectory.distortion.T, strict=True)
+    if cameras.size is not None:
+        columns |= zip(("w", "h"), cameras.size.T, strict=True)
+    if cameras.distortion is not None and cameras.model:
+        columns |= zip(COEFFICIENTS[cameras.model], cameras.distortion.T, strict=True)
     document |= {key: values[0] for key, values in columns.items() if (values == values[0]).all()}
     per_frame = {
         "file_path": trajectory.image or [f"images/{frame:06d}.png" for frame in trajectory.frame.tolist()],
@@ -82,7 +99,7 @@ def _spelled_out(entry: dict[str, Any]) -> dict[str, Any]:
 
 
 def _lenses(shared: dict[str, Any], frames: list[dict[str, Any]]) -> dict[str, Any]:
-    """The camera's fields of a `Trajectory`. A frame's own value comes before the one at the top."""
+    """The fields of `Cameras`. A frame's own value comes before the one at the top."""
 
     def column(key: str, default: Floats | float = np.nan) -> Floats:
         values = np.array([frame.get(key, shared.get(key)) for frame in frames], np.float64).reshape(len(frames))
@@ -110,8 +127,18 @@ def _lenses(shared: dict[str, Any], frames: list[dict[str, Any]]) -> dict[str, A
     models = {str(frame.get("camera_model", usual)) for frame in frames}
     ours = "kannala_brandt" if models == {"OPENCV_FISHEYE"} else "radtan"
     if ours == "radtan" and (not models <= set(_PINHOLES) or column("k4", 0).any()):
-        return fields | {"distortion_model": ", ".join(sorted(models))}
+        return fields | {"model": ", ".join(sorted(models))}
     distortion = np.column_stack([column(name, 0) for name in COEFFICIENTS[ours]])
     if distortion.any() or ours == "kannala_brandt":
-        fields |= {"distortion_model": ours, "distortion": distortion}
+        fields |= {"model": ours, "distortion": distortion}
     return fields
+
+
+FORMAT = Format(
+    "nerfstudio",
+    [[TRANSFORMS]],
+    (".json",),
+    find_transforms,
+    read=lambda source: in_name_order(read_nerfstudio(source.path, source.size)),
+    describe=describe,
+)

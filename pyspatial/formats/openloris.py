@@ -6,25 +6,44 @@ import polars as pl
 
 from pyspatial.errors import DataError, reading
 from pyspatial.formats.calibration import Camchain, as_numbers, as_pose, read_yaml, understanding
+from pyspatial.formats.format import Located
 from pyspatial.formats.imu import ACCEL, GYRO, merge_clocks, read_finite_rows
-from pyspatial.formats.recording import Recording, locate_frames
+from pyspatial.formats.locating import locate_file
+from pyspatial.formats.recording import (
+    as_dataset,
+    locate_frames,
+)
 from pyspatial.geometry.poses import invert, pose_to_matrix
 from pyspatial.io.rows import parse_timestamps_ns
 from pyspatial.io.stamped_csv import TIME, Stamped
+from pyspatial.model.dataset import Dataset
+from pyspatial.model.rig import IMU, LEFT, RIGHT, Rig
+from pyspatial.schema import Poses
 
 _CAMERAS = {"cam0": "t265_fisheye1_optical_frame", "cam1": "t265_fisheye2_optical_frame"}
 
 
-def is_openloris(root: Path) -> bool:
-    return (root / "fisheye1.txt").is_file()
-
-
-def read_openloris(root: Path) -> Recording:
+def read_openloris(root: Path) -> Dataset:
     left, right = (_read_index(root / f"fisheye{number}.txt") for number in (1, 2))
     samples = merge_clocks(
         _read_axes(root / "t265_gyroscope.txt", GYRO), _read_axes(root / "t265_accelerometer.txt", ACCEL)
     )
-    return Recording(root, "openloris", left, right, samples, calibration=lambda: _read_camchain(root))
+    return as_dataset(root, "openloris", {LEFT: left, RIGHT: right, IMU: samples})
+
+
+def ground_truth(root: Path) -> Located | None:
+    return locate_file(path, "tum") if (path := root / "groundtruth.txt").is_file() else None
+
+
+def cam_from_body(root: Path, rig: Rig) -> Poses | None:
+    """The ground truth is that of the robot's base."""
+    if not (path := root / "trans_matrix.yaml").is_file():
+        return None
+    with understanding(path):
+        links = {
+            (link["parent_frame"], link["child_frame"]): link["matrix"] for link in read_yaml(path)["trans_matrix"]
+        }
+        return invert(as_pose(matrix)) if (matrix := links.get(("base_link", _CAMERAS[LEFT]))) else None
 
 
 def _read_index(path: Path) -> Stamped:
@@ -48,12 +67,12 @@ def _read_axes(path: Path, names: list[str]) -> Stamped:
     return Stamped(path, pl.DataFrame({"line": rows.lines, TIME: rows.timestamp_ns, **axes}))
 
 
-def _read_camchain(root: Path) -> Camchain:
+def camchain(root: Path) -> Camchain:
     if not ((root / "sensors.yaml").is_file() and (root / "trans_matrix.yaml").is_file()):
         return {}
     sensors, transforms = read_yaml(root / "sensors.yaml"), read_yaml(root / "trans_matrix.yaml")
     with understanding(root / "sensors.yaml"):
-        camchain = {
+        cameras = {
             name: {
                 "camera_model": "pinhole",
                 "intrinsics": as_numbers(sensors[frame]["intrinsics"])[[0, 2, 1, 3]],  # Stored as fx cx fy cy.
@@ -69,6 +88,6 @@ def _read_camchain(root: Path) -> Camchain:
             for link in transforms["trans_matrix"]
             if link["parent_frame"] == _CAMERAS["cam0"]
         }
-        camchain["cam0"]["T_cam_imu"] = pose_to_matrix(left_from["t265_gyroscope"])
-        camchain["cam1"]["T_cn_cnm1"] = pose_to_matrix(invert(left_from[_CAMERAS["cam1"]]))
-    return camchain
+        cameras["cam0"]["T_cam_imu"] = pose_to_matrix(left_from["t265_gyroscope"])
+        cameras["cam1"]["T_cn_cnm1"] = pose_to_matrix(invert(left_from[_CAMERAS["cam1"]]))
+    return cameras

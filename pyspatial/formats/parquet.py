@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from pyspatial.cameras import COEFFICIENTS, Cameras
 from pyspatial.columns import as_array
 from pyspatial.errors import InputError, reading
-from pyspatial.formats.intrinsics import COEFFICIENTS
+from pyspatial.formats.format import Located
 from pyspatial.formats.pose_text import checked_poses
-from pyspatial.schema import INTRINSICS, Trajectory, pose_dtype
+from pyspatial.geometry.pinhole import are_fractions
+from pyspatial.model.trajectory import Trajectory
+from pyspatial.schema import INTRINSICS, pose_dtype
 
 FORMAT_VERSION = 1
 _VERSION_KEY = "pyspatial_format_version"
@@ -41,7 +44,8 @@ def scan_pose_parquet(path: Path) -> pl.LazyFrame:
     )
 
 
-def read_pose_parquet(path: Path) -> Trajectory:
+def read_pose_parquet(source: Located) -> Trajectory:
+    path = source.path
     with reading(path, "a pose table", *_FAILURES):
         return _as_trajectory(scan_pose_parquet(path).collect(), path)
 
@@ -72,14 +76,17 @@ def _as_trajectory(table: pl.DataFrame, path: Path) -> Trajectory:
     distortion = None
     if model in COEFFICIENTS and known("distortion"):
         distortion = table["distortion"].cast(pl.Array(pl.Float64, 5)).to_numpy()[:, : len(COEFFICIENTS[model])]
+    intrinsics, size = numbers(INTRINSICS, pl.Float64), numbers(("width", "height"), pl.Int64)
+    # A table says fractions by having no size. Pixels of an unknown raster lack one too, and are never below 2.
+    is_fractional = intrinsics is not None and are_fractions(intrinsics[np.isfinite(intrinsics).all(axis=1)])
     return Trajectory(
         checked_poses(as_array(table["world_from_cam"]), lambda row: f"{path}: row {row}"),
         table["frame"].to_numpy() if known("frame") else np.arange(len(table)),
         table["timestamp_ns"].to_numpy() if known("timestamp_ns") else None,
         table["image"].cast(pl.String).to_list() if known("image") else None,
-        numbers(INTRINSICS, pl.Float64),
-        numbers(("width", "height"), pl.Int64),
-        model,
-        distortion,
+        Cameras(intrinsics, size, model, distortion, fractions=size is None and is_fractional),
         ("non_trainable" in table.columns and table["non_trainable"].any()) or None,
+        rig_camera=table["rig_camera"].to_list()
+        if known("rig_camera") and table["rig_camera"].n_unique() > 1
+        else None,
     )

@@ -7,8 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from pyspatial.errors import DataError, InputError
+from pyspatial.geometry.poses import matrix_to_pose
 from pyspatial.io.rows import Rows
-from pyspatial.schema import Poses, Trajectory
+from pyspatial.model.trajectory import Trajectory
+from pyspatial.schema import Floats, Poses
 
 QUATERNION_TOLERANCE = 0.02
 """Rounding to two decimals stays within this; numbers that are no quaternion seldom do."""
@@ -30,6 +32,20 @@ def checked_poses(poses: Poses, place: Callable[[int], str]) -> Poses:
             "not-rigid",
         )
     return poses
+
+
+def matrix_poses(matrices: Floats, place: Callable[[int], str]) -> Poses:
+    """(N, 3 or 4, 4) matrices as poses."""
+    return matrix_to_pose(with_lost_matrices(matrices), place=place)
+
+
+def with_lost_matrices(matrices: Floats) -> Floats:
+    """Trackers write zeros, as they write NaN or infinity, for a pose that they have lost."""
+    suspects = np.flatnonzero(matrices[:, 0, 0] == 0)
+    if len(lost := suspects[~matrices[suspects].any(axis=(1, 2))]):
+        matrices = matrices.copy()
+        matrices[lost] = np.nan
+    return matrices
 
 
 def require_width(rows: Rows, fits: Callable[[int], bool], layout: str) -> None:

@@ -1,54 +1,69 @@
-"""What every stereo + IMU layout is read into, and the rules that make it a sequence."""
+"""A robot's recording as a dataset, and the rules that make it a sequence."""
 
 import os
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from pyspatial.errors import DataError
+from pyspatial.formats.flags import find_flags
+from pyspatial.io.pictures import PictureFiles
 from pyspatial.io.stamped_csv import TIME, Stamped
+from pyspatial.model.dataset import Dataset
+from pyspatial.model.profile import PoseSpec, Profile
+from pyspatial.model.rig import IMU, LEFT, RIGHT
+from pyspatial.model.stream import Stream
+from pyspatial.model.timeline import Timeline
 from pyspatial.output import inside
 
 SIDES = ("left", "right")
+SENSORS = {"left": LEFT, "right": RIGHT, "imu": IMU}
 
 
-@dataclass(frozen=True)
-class Recording:
-    """Two cameras and an IMU. A camera's rows have the `path` of each frame."""
+def as_dataset(
+    root: Path, layout: str, indexes: Mapping[str, Stamped], metadata: Mapping[str, Any] | None = None
+) -> Dataset:
+    """From each sensor's table. A camera's has the `path` of each frame."""
+    profile = Profile(root, PoseSpec([]), layout)
+    streams = {sensor: _as_stream(sensor, index) for sensor, index in indexes.items()}
+    no_poses = Timeline.of_times(np.empty(0, np.int64))
+    return Dataset(profile, streams, no_poses, flags=find_flags(profile), metadata=metadata or {})
 
-    root: Path
-    layout: str
-    left: Stamped
-    right: Stamped
-    imu: Stamped
-    metadata: dict[str, Any] = field(default_factory=dict)
-    """The content of `sequence.json`."""
-    calibration: Callable[[], dict[str, Any]] = field(default=dict)
-    """Reads what the recording says of its own rig, as a camchain. A faulty one stops only those who need it."""
 
-    def pairs(self) -> pl.LazyFrame:
-        """`timestamp_ns`, `left_path` and `right_path` wherever both cameras have a frame."""
-        left = self.left.rows.lazy().select(TIME, left_path="path")
-        right = self.right.rows.lazy().select(TIME, right_path="path")
-        return left.join(right, on=TIME, maintain_order="left")
+def stereo_pairs(recording: Dataset) -> pl.LazyFrame:
+    """`timestamp_ns`, `left_path` and `right_path` wherever both cameras have a frame."""
+    left = recording.index(LEFT).rows.lazy().select(TIME, left_path="path")
+    right = recording.index(RIGHT).rows.lazy().select(TIME, right_path="path")
+    return left.join(right, on=TIME, maintain_order="left")
 
-    def require_increasing(self) -> "Recording":
-        for stream in (self.left, self.right, self.imu):
-            stream.require_increasing()
-        return self
 
-    def faults(self) -> list[DataError]:
-        """Every way in which the streams do not fit together, or name files that will not do."""
-        found = [
-            _stereo_gap(self.left, self.right),
-            _stereo_gap(self.right, self.left),
-            _uncovered(self.left, self.imu),
-            *(check(camera) for check in (not_png, missing_frame) for camera in (self.left, self.right)),
-        ]
-        return [fault for fault in found if fault]
+def require_increasing(recording: Dataset) -> Dataset:
+    for sensor in recording.sources:
+        recording.index(sensor).require_increasing()
+    return recording
+
+
+def sequence_faults(recording: Dataset) -> list[DataError]:
+    """Every way in which the streams do not fit together, or name files that will not do."""
+    left, right, imu = map(recording.index, (LEFT, RIGHT, IMU))
+    found = [
+        _stereo_gap(left, right),
+        _stereo_gap(right, left),
+        _uncovered(left, imu),
+        *(check(camera) for check in (not_png, missing_frame) for camera in (left, right)),
+    ]
+    return [fault for fault in found if fault]
+
+
+def _as_stream(sensor: str, index: Stamped) -> Stream[Any]:
+    stamps, rows = index.timestamp_ns, np.arange(len(index))
+    if "path" not in index.rows.columns:
+        return Stream(sensor, "imu", index, rows, stamps, stamps, index)
+    return Stream(sensor, "color", PictureFiles(index.rows["path"].to_list()), rows, stamps, stamps, index)
 
 
 def locate_frames(index: Stamped, column: str, folder: Path, *, within: Path | None) -> Stamped:

@@ -7,9 +7,15 @@ import polars as pl
 
 from pyspatial.errors import DataError, InputError
 from pyspatial.formats import imu
-from pyspatial.formats.recording import SIDES, Recording, locate_frames
+from pyspatial.formats.recording import (
+    SIDES,
+    as_dataset,
+    locate_frames,
+)
 from pyspatial.io.json_file import json_bytes, read_json, read_json_to_copy
 from pyspatial.io.stamped_csv import TIME, Schema, Stamped, read_stamped, write_stamped
+from pyspatial.model.dataset import Dataset
+from pyspatial.model.rig import IMU, LEFT, RIGHT
 
 METADATA = "sequence.json"
 RAW_INDEX = {"left": "left_frames.csv", "right": "right_frames.csv"}
@@ -23,31 +29,21 @@ _RAW_SCHEMA: Schema = {TIME: pl.Int64, "source_path": pl.String}
 _NORMALIZED_SCHEMA: Schema = {TIME: pl.Int64, "left_path": pl.String, "right_path": pl.String}
 
 
-def is_raw(root: Path) -> bool:
-    """One index is enough, so that a sequence that lacks the others is told what it lacks."""
-    return any((root / name).is_file() for name in (*RAW_INDEX.values(), RAW_IMU))
-
-
-def is_normalized(root: Path) -> bool:
-    has_folders = (root / "stereo").is_dir() or (root / "imu").is_dir()
-    return (root / NORMALIZED_INDEX).is_file() or ((root / METADATA).is_file() and has_folders)
-
-
-def read_raw(root: Path) -> Recording:
+def read_raw(root: Path) -> Dataset:
     _require_files(root, RAW_FILES, "raw")
     metadata = _read_metadata(root)
     # The layout allows absolute paths, so frames may lie anywhere.
     left, right = (locate_frames(_read_raw_index(root, side), "source_path", root, within=None) for side in SIDES)
     samples = read_stamped(root / RAW_IMU, imu.SCHEMA, exact_header=True)
-    return Recording(root, "raw", left, right, samples, metadata, lambda: _calibration(metadata))
+    return as_dataset(root, "raw", {LEFT: left, RIGHT: right, IMU: samples}, metadata)
 
 
-def read_normalized(root: Path) -> Recording:
+def read_normalized(root: Path) -> Dataset:
     _require_files(root, NORMALIZED_FILES, "normalized")
     metadata, index = _read_metadata(root), _read_normalized_index(root)
     left, right = (locate_frames(index, f"{side}_path", root / "stereo", within=root) for side in SIDES)
     samples = read_stamped(root / NORMALIZED_IMU, imu.SCHEMA, exact_header=True)
-    return Recording(root, "normalized", left, right, samples, metadata, lambda: _calibration(metadata))
+    return as_dataset(root, "normalized", {LEFT: left, RIGHT: right, IMU: samples}, metadata)
 
 
 def write_raw_tables(root: Path, timestamp_ns: pl.Series, samples: Stamped, metadata: dict[str, Any]) -> None:
@@ -58,13 +54,13 @@ def write_raw_tables(root: Path, timestamp_ns: pl.Series, samples: Stamped, meta
     (root / METADATA).write_bytes(json_bytes(metadata))
 
 
-def write_normalized_tables(root: Path, recording: Recording) -> None:
+def write_normalized_tables(root: Path, recording: Dataset) -> None:
     """Everything but the frames, which belong at `stereo/<side>/<timestamp_ns>.png`."""
     for name in NORMALIZED_FILES:
         (root / name).parent.mkdir(exist_ok=True)
-    index = recording.left.rows.select(TIME, left_path=frame_name("left/"), right_path=frame_name("right/"))
+    index = recording.index(LEFT).rows.select(TIME, left_path=frame_name("left/"), right_path=frame_name("right/"))
     index.write_csv(root / NORMALIZED_INDEX)
-    write_stamped(recording.imu, root / NORMALIZED_IMU, imu.HEADER)
+    write_stamped(recording.index(IMU), root / NORMALIZED_IMU, imu.HEADER)
     layouts = {
         "raw_layout": {
             "left_index_path": RAW_INDEX["left"],
@@ -79,12 +75,13 @@ def write_normalized_tables(root: Path, recording: Recording) -> None:
         },
     }
     metadata = read_json_to_copy(recording.root / METADATA)
+    metadata |= {"non_trainable": True} if recording.non_trainable else {}
     (root / METADATA).write_bytes(json_bytes(metadata | layouts | summarise(recording)))
 
 
-def summarise(recording: Recording) -> dict[str, dict[str, int]]:
+def summarise(recording: Dataset) -> dict[str, dict[str, int]]:
     """What a normalized `sequence.json` says of its streams."""
-    frame_ns, imu_ns = recording.left.rows[TIME], recording.imu.rows[TIME]
+    frame_ns, imu_ns = recording.index(LEFT).rows[TIME], recording.index(IMU).rows[TIME]
     return {
         "counts": {"stereo_pairs": len(frame_ns), "imu_samples": len(imu_ns)},
         "timestamp_range_ns": {"first": frame_ns[0], "last": frame_ns[-1]},
@@ -145,6 +142,6 @@ def _read_metadata(root: Path) -> dict[str, Any]:
     return metadata
 
 
-def _calibration(metadata: dict[str, Any]) -> dict[str, Any]:
-    camchain = metadata["rig"].get("camchain")
-    return camchain if isinstance(camchain, dict) else {}
+def camchain(root: Path) -> dict[str, Any]:
+    stated = _read_metadata(root)["rig"].get("camchain")
+    return stated if isinstance(stated, dict) else {}

@@ -3,20 +3,28 @@
 import math
 import os
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from pyspatial.cameras import Cameras
 from pyspatial.errors import DataError, InputError, reading
-from pyspatial.findings import name_some
-from pyspatial.formats.intrinsics import fractional_intrinsics
+from pyspatial.extras import late
+from pyspatial.formats.format import Format
+from pyspatial.formats.pose_text import checked_poses
+from pyspatial.formats.profiles.toml_file import built_in_profiles
 from pyspatial.formats.spatialvid_metadata import ClipFacts, look_up_clip
-from pyspatial.geometry.pinhole import MAX_PIXELS, intrinsics_from_fractions
+from pyspatial.geometry.pinhole import MAX_PIXELS, require_fractions
 from pyspatial.geometry.poses import invert
+from pyspatial.io import npy
 from pyspatial.io.npy import read_npy, read_npz
 from pyspatial.io.rows import read_rows
+from pyspatial.io.video import VideoFile
+from pyspatial.model.trajectory import Trajectory
 from pyspatial.output import is_litter
-from pyspatial.schema import NS_PER_S, Bools, Floats, Ints, Trajectory
+from pyspatial.schema import NS_PER_S, Bools, Floats, Ints
 
 POSES, INTRINSICS, INDEXES, MASKS = "poses.npy", "intrinsics.npy", "indexes.txt", "dyn_masks.npz"
 CLIP_FILES = (POSES, INTRINSICS, INDEXES)
@@ -24,7 +32,20 @@ CLIP_FILES = (POSES, INTRINSICS, INDEXES)
 
 
 def is_clip(folder: Path) -> bool:
-    return (folder / POSES).is_file()
+    """Other tools write a `poses.npy` too, of matrices. One that cannot be read is taken for a damaged clip's."""
+    if not (path := folder / POSES).is_file():
+        return False
+    if _is_group(folder.parent):
+        return True
+    with suppress(OSError, ValueError, EOFError, *npy.FAILURES):
+        shape = np.load(path, mmap_mode="r").shape
+        return len(shape) < 3 and shape[-1:] not in ((12,), (16,))
+    return True
+
+
+def find_clip(path: Path) -> Path | None:
+    folder = path if path.is_dir() else path.parent
+    return folder if (folder is path or path.name == POSES) and is_clip(folder) else None
 
 
 def find_clips(root: Path) -> Iterator[Path]:
@@ -52,33 +73,33 @@ def read_clip(clip_dir: Path, fps: float | None = None, size: tuple[int, int] | 
 
     Without a size the intrinsics stay fractions. Without a rate, `indexes.txt` must number the frames.
     """
-    cam_from_world = _read_rows(clip_dir / POSES, 7, "tx ty tz qx qy qz qw")
-    lengths = np.einsum("ij,ij->i", cam_from_world[:, 3:], cam_from_world[:, 3:])
-    if len(bent := np.flatnonzero(abs(lengths - 1) > 0.02)):
-        raise DataError(
-            f"{clip_dir / POSES}: the quaternion in rows {name_some(bent.tolist())} is not of length 1. "
-            "Store tx ty tz qx qy qz qw, or restore the file.",
-            "not-rigid",
-        )
+    if clip_dir.is_file():
+        raise InputError(f"{clip_dir}: a SpatialVID clip is a folder with a {POSES}. Name that folder.")
+    stored = _read_rows(clip_dir / POSES, 7, "tx ty tz qx qy qz qw")
+    cam_from_world = checked_poses(stored, lambda row: f"{clip_dir / POSES}: row {row}")
     rows = len(cam_from_world)
     facts = look_up_clip(clip_dir) or _probe(video_path(clip_dir)) or ClipFacts("--fps", fps, size, None)
     frame = _read_indexes(clip_dir / INDEXES, rows)
     if frame is None:
         frame = _frames_by_stride(clip_dir, rows, facts)
     intrinsics = _read_fractions(clip_dir / INTRINSICS, rows) if (clip_dir / INTRINSICS).exists() else None
-    return Trajectory(
-        invert(cam_from_world),
-        frame,
-        timestamp_ns=np.rint(frame * (NS_PER_S / facts.fps)).astype(np.int64) if facts.fps else None,
-        intrinsics=intrinsics_from_fractions(intrinsics, facts.size)
-        if facts.size and intrinsics is not None
-        else intrinsics,
-        size=np.full((rows, 2), facts.size, np.int64) if facts.size else None,
-    )
+    cameras = Cameras(intrinsics, fractions=intrinsics is not None)
+    if facts.size:
+        cameras = replace(cameras.resized(facts.size), size=np.full((rows, 2), facts.size, np.int64))
+    timestamp_ns = np.rint(frame * (NS_PER_S / facts.fps)).astype(np.int64) if facts.fps else None
+    return Trajectory(invert(cam_from_world), frame, timestamp_ns, cameras=cameras)
 
 
-def are_fractions(intrinsics: Floats) -> bool:
-    return bool(intrinsics.min() > 0 and intrinsics.max() < math.inf and intrinsics[:, 2:].max() < 2)
+@dataclass(frozen=True)
+class SparseMasks:
+    clip_dir: Path
+
+    def read(self, row: int) -> Bools:
+        return read_dynamic_mask(self.clip_dir, row)
+
+
+def open_masks(clip_dir: Path) -> SparseMasks | None:
+    return SparseMasks(clip_dir) if (clip_dir / MASKS).exists() else None
 
 
 def read_dynamic_mask(clip_dir: Path, row: int) -> Bools:
@@ -101,15 +122,15 @@ def write_clip(trajectory: Trajectory, folder: Path) -> None:
     """Write one clip's annotations. They hold no clock, size, image names or distortion."""
     folder.mkdir(parents=True, exist_ok=True)
     np.save(folder / POSES, invert(trajectory.world_from_cam).astype(np.float32))
-    if trajectory.intrinsics is not None:
-        np.save(folder / INTRINSICS, fractional_intrinsics(trajectory).astype(np.float32))
+    if trajectory.cameras.intrinsics is not None:
+        np.save(folder / INTRINSICS, trajectory.cameras.as_fractions().astype(np.float32))
     lines = (f"{row} {frame}\n" for row, frame in enumerate(trajectory.frame.tolist()))
     (folder / INDEXES).write_bytes(f"# row frame\n{''.join(lines)}".encode())
 
 
 def _find_clips(folder: Path, above: frozenset[str]) -> Iterator[Path]:
     if os.path.isfile(f"{folder}/{POSES}"):  # noqa: PTH113 (pathlib would raise at a folder that is locked)
-        yield folder
+        yield from [folder] if _is_group(folder.parent) or is_clip(folder) else []
         return
     if (real := os.path.realpath(folder)) in above:  # Datasets are often made of links, which may loop.
         return
@@ -142,10 +163,8 @@ def _beside_annotations(clip: Path, kind: str, suffix: str) -> Path:
 def _probe(video: Path) -> ClipFacts | None:
     if not video.exists():
         return None
-    from pyspatial.io.video import probe_video
-
-    info = probe_video(video)
-    return ClipFacts(str(video), info.fps, (info.width, info.height), len(info.frame_times_s))
+    opened = VideoFile.open(video)
+    return ClipFacts(str(video), opened.fps, opened.size, len(opened))
 
 
 def _read_rows(path: Path, width: int, names: str) -> Floats:
@@ -165,12 +184,7 @@ def _read_fractions(path: Path, rows: int) -> Floats:
         raise DataError(
             f"{path}: has {len(fractions)} rows, and {POSES} has {rows}. Restore both from the dataset.", "bad-shape"
         )
-    if not are_fractions(fractions):
-        raise DataError(
-            f"{path}: expected positive fx fy cx cy divided by the width or height, but its values run from "
-            f"{fractions.min():g} to {fractions.max():g}. Divide them, or restore the file.",
-            "bad-intrinsics",
-        )
+    require_fractions(fractions, path)
     return fractions
 
 
@@ -188,7 +202,9 @@ def _read_indexes(path: Path, rows: int) -> Ints | None:
     is_due = (row == np.arange(rows)) & (frame == frame.round()) & (frame > [-1, *frame[:-1]]) & (frame < 1 << 31)
     if not is_due.all():
         wrong = int(is_due.argmin())
-        raise InputError(f"{listed.place(wrong)}: expected row {wrong} and a later frame. Mend it.", "unreadable")
+        raise InputError(
+            f"{listed.place(wrong)}: expected row {wrong} and a later frame. Correct the line.", "unreadable"
+        )
     return frame.astype(np.int64)
 
 
@@ -209,3 +225,15 @@ def _frames_by_stride(clip: Path, rows: int, facts: ClipFacts) -> Ints:
             "row-count",
         )
     return np.arange(rows, dtype=np.int64) * stride
+
+
+FORMAT = Format(
+    "spatialvid",
+    [[POSES]],
+    (".npy",),
+    find_clip,
+    traces=(INTRINSICS, MASKS),
+    read=lambda source: read_clip(source.path, source.fps, source.size),
+    read_many=late("formats.clip_batches", "read_clip_batch"),
+    describe=lambda clip: replace(built_in_profiles()["spatialvid"], root=clip),
+)

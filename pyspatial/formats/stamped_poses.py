@@ -13,7 +13,7 @@ import numpy as np
 from pyspatial.errors import InputError
 from pyspatial.formats.pose_text import checked_poses, marked_non_trainable, require_width
 from pyspatial.io.rows import Rows, TimeUnit
-from pyspatial.schema import Trajectory
+from pyspatial.model.trajectory import Trajectory
 
 _UNIT_NAMES: dict[TimeUnit, str] = {
     "ns": "ns|nsecs?|nanos(ec|econds?)?",

@@ -11,11 +11,13 @@ from pathlib import Path
 import numpy as np
 
 from pyspatial import _native
+from pyspatial.formats.flags import flagged
+from pyspatial.formats.format import Located
 from pyspatial.formats.pose_text import marked_non_trainable
-from pyspatial.formats.trajectories import trajectory_of_rows
-from pyspatial.formats.trajectory_formats import ROW_FORMATS, Located
+from pyspatial.formats.table import BY_NAME
 from pyspatial.io.rows import Rows, parse_rows
-from pyspatial.schema import Ints, Trajectory
+from pyspatial.model.trajectory import Trajectory
+from pyspatial.schema import Ints
 
 _SMALL_BYTES = 1 << 17
 
@@ -25,9 +27,10 @@ def read_text_batch(
 ) -> tuple[Trajectory, Ints] | None:
     """The files' rows one after the other, and how many each has. None unless they are all like the `first`."""
     names, (time_column, time_unit, *_) = list(map(str, paths)), first.layout
-    if first.format not in ROW_FORMATS or first.path.stat().st_size > _SMALL_BYTES:
+    reader = BY_NAME[first.format].rows if first.format in BY_NAME else None
+    if reader is None or first.path.stat().st_size > _SMALL_BYTES:
         return None
-    if not all(map(methodcaller("endswith", first.path.suffix), names)):
+    if not all(map(methodcaller("endswith", first.path.suffix), names)) or any(flagged(paths)):
         return None
     try:
         files = [
@@ -40,12 +43,15 @@ def read_text_batch(
         }
         if kinds != {(first.format, first.layout, marked_non_trainable(files[0].preamble))}:
             return None
-        trajectory = trajectory_of_rows(_stacked(files), first)
+        trajectory = reader.read(_stacked(files), first.layout)
     except (OSError, ValueError):
         return None
     lengths = np.array([len(rows) for rows in files])
+    ends, clock = np.cumsum(lengths), trajectory.timestamp_ns
+    if clock is not None and (clock[ends - 1] == clock[ends - lengths]).any():  # One may have no clock.
+        return None
     if first.layout.frame_column is None:
-        trajectory = replace(trajectory, frame=trajectory.frame - np.repeat(np.cumsum(lengths) - lengths, lengths))
+        trajectory = replace(trajectory, frame=trajectory.frame - np.repeat(ends - lengths, lengths))
     return trajectory, lengths
 
 

@@ -1,30 +1,28 @@
 """One camera path from a file or a folder, in whichever format it is."""
 
 from collections.abc import Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from pyspatial.errors import DataError, InputError
-from pyspatial.formats.colmap import read_colmap
-from pyspatial.formats.controls import read_controls
-from pyspatial.formats.euroc import euroc_poses
-from pyspatial.formats.kitti import kitti_poses
-from pyspatial.formats.neoverse import read_neoverse
-from pyspatial.formats.nerfstudio import read_nerfstudio
-from pyspatial.formats.opening import require_profile
+from pyspatial.formats.flags import flagged
+from pyspatial.formats.format import Located
+from pyspatial.formats.locating import DATASET, ask_for_format, locate_file, require_format
+from pyspatial.formats.opening import read_ground_truth, recognise, require_profile
 from pyspatial.formats.pose_text import require_width
-from pyspatial.formats.profile_poses import read_profile_poses
-from pyspatial.formats.realestate10k import realestate10k_poses
-from pyspatial.formats.spatialvid import read_clip
-from pyspatial.formats.trajectory_formats import Located, locate_trajectory
-from pyspatial.formats.tum import tum_poses
-from pyspatial.geometry.pinhole import as_intrinsics, intrinsics_from_fractions
-from pyspatial.io.paths import natural_key
-from pyspatial.io.rows import Rows, TimeUnit, read_rows
-from pyspatial.schema import NS_PER_S, Ints, StrPath, Trajectory
+from pyspatial.formats.profiles.dataset import read_profile_poses
+from pyspatial.formats.spatialvid import find_clips
+from pyspatial.formats.table import BY_NAME, detect, read_located
+from pyspatial.geometry.pinhole import as_intrinsics, require_pixels
+from pyspatial.geometry.time import TimeUnit, may_count_frames
+from pyspatial.io.paths import name_numbers
+from pyspatial.io.rows import read_rows
+from pyspatial.model.profile import PROFILE_NAME
+from pyspatial.model.rig import Rig
+from pyspatial.model.trajectory import Trajectory
+from pyspatial.schema import NS_PER_S, Ints, StrPath
 
 
 def read_trajectory(
@@ -36,26 +34,54 @@ def read_trajectory(
     fps: float | None = None,
     size: tuple[int, int] | None = None,
     intrinsics: Sequence[float] | None = None,
+    body: bool = False,
 ) -> Trajectory:
     """The poses at `path`. A `format` that cannot be told from the file is asked for.
 
-    `time_unit` is that of a TUM or EuRoC file which departs from its format's, or that of `times`. The other
+    `time_unit` is that of a TUM or EuRoC file which departs from its format's, or that of `times`. The next
     options supply what the source lacks: a clock, from a file of `times` or from `fps`; the image's width and
-    height; and `fx fy cx cy` in pixels.
+    height; and `fx fy cx cy` in pixels. With `body`, a sequence gives its ground truth as it is stored, and not the
+    poses of its first camera.
     """
     require_rate(fps)
     source = path if isinstance(path, Located) else locate_trajectory(Path(path), format, time_unit)
-    trajectory = _read(source, fps, size, intrinsics)
+    if source.format == DATASET:
+        trajectory = read_profile_poses(require_profile(source.path, intrinsics))
+    else:
+        is_recording = BY_NAME[source.format].recording
+        trajectory = _ground_truth(source, body) if is_recording else read_located(replace(source, fps=fps, size=size))
+        trajectory = replace(trajectory, non_trainable=trajectory.non_trainable or next(flagged([source.path])))
     if times is not None:
         trajectory = replace(trajectory, timestamp_ns=_read_times(Path(times), time_unit or "s", trajectory))
     return completed(trajectory, source.path, fps=fps, size=size, intrinsics=intrinsics)
 
 
-def trajectory_of_rows(rows: Rows, source: Located) -> Trajectory:
-    """For one of the `ROW_FORMATS`."""
-    if source.format in ("tum", "euroc"):
-        return (tum_poses if source.format == "tum" else euroc_poses)(rows, source.layout)
-    return kitti_poses(rows) if source.format == "kitti" else realestate10k_poses(rows)
+def locate_trajectory(path: Path, format: str | None = None, time_unit: TimeUnit | None = None) -> Located:
+    """A folder that is no trajectory by itself is left to its profile."""
+    asked = require_format(format, time_unit)
+    if not path.is_dir():
+        return locate_file(path, asked, time_unit)
+    if asked == DATASET or (asked is None and (path / PROFILE_NAME).is_file()):
+        return Located(path, DATASET)
+    found = [(format, place) for format, place in detect(path) if asked in (None, format.name)]
+    if found and (found[0][0].recording or not (found[0][0].read or found[0][0].rows)):
+        return Located(path, found[0][0].name if found[0][0].recording else DATASET)
+    if len(readable := [(format, place) for format, place in found if format.read or format.rows]) > 1:
+        ask_for_format(path, f"it holds {' and '.join(format.name for format, _ in readable)}")
+    for each, place in readable:
+        return locate_file(place, each.name, time_unit) if each.rows else Located(place, each.name)
+    if asked:
+        raise InputError(
+            f"{path}: is a folder, and no {asked} trajectory. Name the file or folder that is.", "no-poses"
+        )
+    return Located(path, DATASET)
+
+
+def find_clips_below(path: Path) -> list[Path]:
+    """The SpatialVID clips below a folder that is not one trajectory itself."""
+    if not path.is_dir() or locate_trajectory(path).format != DATASET or recognise(path):
+        return []
+    return list(find_clips(path))
 
 
 def completed(
@@ -69,45 +95,32 @@ def completed(
     """With its cameras checked, and with what it lacks taken from the options."""
     require_rate(fps)
     _require_real_cameras(trajectory, path)
-    if fps is not None and trajectory.timestamp_ns is None:
-        clock = np.rint(trajectory.frame * (NS_PER_S / fps)).astype(np.int64)
-        trajectory = replace(trajectory, timestamp_ns=clock)
-    return _with_camera(trajectory, size, intrinsics)
+    clock = trajectory.timestamp_ns
+    if clock is not None and len(clock) > 1 and clock[0] == clock[-1] and (clock == clock[0]).all():
+        clock = None  # A clock that does not advance is no clock.
+    if fps is not None and clock is None:
+        clock = np.rint(elapsed_frames(trajectory) * (NS_PER_S / fps)).astype(np.int64)
+    return _with_camera(replace(trajectory, timestamp_ns=clock), path, size, intrinsics)
 
 
-def take_frames(trajectory: Trajectory, rows: Ints) -> Trajectory:
-    taken: dict[str, Any] = {
-        field.name: value[rows] if isinstance(value, np.ndarray) else [value[row] for row in rows.tolist()]
-        for field in fields(trajectory)
-        if isinstance(value := getattr(trajectory, field.name), np.ndarray | list)
-    }
-    return replace(trajectory, **taken)
+def elapsed_frames(trajectory: Trajectory) -> Ints:
+    """Each pose's frame of the video. A reconstruction leaves frames out, and only the images' names tell which."""
+    if trajectory.image is None:
+        return trajectory.frame
+    numbers = [name_numbers(path.image or []) for path in trajectory.paths()]
+    known = [each for each in numbers if each is not None and (np.diff(each) > 0).all() and may_count_frames(each)]
+    return np.concatenate(known) - min(map(min, known)) if len(known) == len(numbers) else trajectory.frame
 
 
-def _read(
-    source: Located, fps: float | None, size: tuple[int, int] | None, intrinsics: Sequence[float] | None
-) -> Trajectory:
-    path = source.path
-    match source.format:
-        case "tum" | "euroc" | "kitti" | "realestate10k":
-            rows = read_rows(path, time_unit=source.layout.time_unit, time_column=source.layout.time_column)
-            return trajectory_of_rows(rows, source)
-        case "colmap":
-            return _in_name_order(read_colmap(path))
-        case "nerfstudio":
-            return _in_name_order(read_nerfstudio(path, size))
-        case "spatialvid":
-            return read_clip(path, fps, size)
-        case "parquet":
-            from pyspatial.formats.parquet import read_pose_parquet
-
-            return read_pose_parquet(path)
-        case "controls":
-            return read_controls(path)
-        case "neoverse":
-            return read_neoverse(path)
-        case "dataset":
-            return read_profile_poses(require_profile(path, intrinsics))
+def require_one_camera(trajectory: Trajectory, place: Path | str) -> Trajectory:
+    if trajectory.rig_camera is not None:
+        names = ", ".join(dict.fromkeys(trajectory.rig_camera))
+        raise InputError(
+            f"{place}: holds the paths of a rig's cameras ({names}), where one path is needed. Convert it to "
+            "parquet, and filter that on `rig_camera`.",
+            "many-sources",
+        )
+    return trajectory
 
 
 def require_rate(fps: float | None) -> None:
@@ -115,16 +128,16 @@ def require_rate(fps: float | None) -> None:
         raise InputError(f"Expected a positive frame rate, got {fps}.")
 
 
-def _in_name_order(trajectory: Trajectory) -> Trajectory:
-    """Reconstructions list their images in any order, and the names are all that tells a video's."""
-    if (names := trajectory.image) is None:
-        return trajectory
-    order = sorted(range(len(names)), key=lambda row: natural_key(names[row]))
-    return replace(take_frames(trajectory, np.array(order)), frame=trajectory.frame)
+def _ground_truth(source: Located, of_body: bool) -> Trajectory:
+    body, camera = read_ground_truth(BY_NAME[source.format], source.path, Rig() if of_body else None)
+    if body is None:
+        raise InputError(f"{source.path}: is a sequence without ground truth. Give a trajectory.", "unknown-format")
+    return body if of_body or camera is None else camera
 
 
 def _require_real_cameras(trajectory: Trajectory, path: Path) -> None:
-    for what, values in (("intrinsics", trajectory.intrinsics), ("image size", trajectory.size)):
+    cameras = trajectory.cameras
+    for what, values in (("intrinsics", cameras.intrinsics), ("image size", cameras.size)):
         if values is None:
             continue
         real = np.isfinite(values).all(axis=1) & (values[:, :2] > 0).all(axis=1)
@@ -147,18 +160,19 @@ def _read_times(path: Path, unit: TimeUnit, trajectory: Trajectory) -> Ints | No
 
 
 def _with_camera(
-    trajectory: Trajectory, size: tuple[int, int] | None, intrinsics: Sequence[float] | None
+    trajectory: Trajectory, path: Path, size: tuple[int, int] | None, intrinsics: Sequence[float] | None
 ) -> Trajectory:
-    if size is not None and trajectory.size is None:
+    cameras = trajectory.cameras
+    if size is not None and cameras.size is None:
         if min(size) < 1:
             raise InputError(f"Expected a positive width and height, got {size}.")
-        fractions = trajectory.intrinsics
-        pixels = None if fractions is None else intrinsics_from_fractions(fractions, size)
-        trajectory = replace(trajectory, size=np.full((len(trajectory), 2), size, np.int64), intrinsics=pixels)
-    if intrinsics is not None and trajectory.intrinsics is None:
-        if trajectory.size is None:
+        cameras = replace(cameras.resized(size), size=np.full((len(trajectory), 2), size, np.int64))
+    if intrinsics is not None and cameras.intrinsics is None:
+        if cameras.size is None:
             raise InputError("Intrinsics in pixels need the image's size. Give --size WxH.", "missing-size")
         if min((pixel_values := as_intrinsics(intrinsics))[:2]) < 0:
             raise InputError(f"Expected positive focal lengths, got {pixel_values}.")
-        trajectory = replace(trajectory, intrinsics=np.full((len(trajectory), 4), pixel_values))
-    return trajectory
+        cameras = replace(cameras, intrinsics=np.full((len(trajectory), 4), pixel_values))
+    if not cameras.fractions:
+        require_pixels(cameras.intrinsics, None if cameras.size is None else cameras.size[0], path)
+    return replace(trajectory, cameras=cameras)

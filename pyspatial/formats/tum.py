@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
+from pyspatial.formats.format import Format, RowReader
 from pyspatial.formats.pose_text import training_remark, write_text
 from pyspatial.formats.stamped_poses import Layout, stamped_poses
 from pyspatial.io.rows import Rows, format_rows
-from pyspatial.schema import Trajectory
+from pyspatial.model.trajectory import Trajectory
 
 
 def tum_poses(rows: Rows, layout: Layout) -> Trajectory:
@@ -17,3 +18,6 @@ def write_tum(trajectory: Trajectory, path: Path) -> None:
     poses, clock = trajectory.world_from_cam, trajectory.timestamp_ns
     rows = format_rows(poses, trajectory.frame) if clock is None else format_rows(poses, clock, time_unit="s")
     write_text(path, training_remark(trajectory) + "# timestamp tx ty tz qx qy qz qw\n", rows)
+
+
+FORMAT = Format("tum", rows=RowReader(tum_poses, "s"))

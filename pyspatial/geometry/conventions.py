@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from pyspatial.errors import InputError
-from pyspatial.geometry.poses import matrix_to_pose, pose_to_matrix
+from pyspatial.geometry.poses import compose, invert, matrix_to_pose, pose_to_matrix
 from pyspatial.schema import Floats, Ints, Poses
 
 Direction = Literal["world_from_cam", "cam_from_world"]
@@ -63,6 +63,8 @@ class PoseConvention:
     """Where the stored camera's x, y and z point."""
     negated_position: Axis | None = None
     """A coordinate whose sign was flipped in the positions alone: a change of handedness done by halves."""
+    cam_from_body: tuple[float, ...] | None = None
+    """The camera's mount, where the poses are those of a body. It applies once the axes are OpenCV's."""
 
     @property
     def stored_from_opencv(self) -> Floats:
@@ -93,7 +95,8 @@ class PoseConvention:
             matrices[:, "xyz".index(self.negated_position), 3] *= -1
         if self.is_left_handed(stored):
             matrices[:, mirror_axis(up)] *= -1
-        return matrix_to_pose(matrices, place=stored.place)
+        world_from_body = matrix_to_pose(matrices, place=stored.place)
+        return compose(world_from_body, invert(self.cam_from_body)) if self.cam_from_body else world_from_body
 
 
 def mirror_axis(up: SignedAxis | None) -> int:

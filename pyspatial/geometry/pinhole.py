@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyspatial import _native
-from pyspatial.errors import InputError
+from pyspatial.errors import DataError, InputError
 from pyspatial.geometry.poses import IDENTITY, matrix_to_pose
 from pyspatial.schema import Float32s, Floats
 
@@ -14,6 +14,8 @@ MAX_PIXELS = _native.MAX_PIXELS
 """The largest frame that is read: four times an 8K one."""
 CENTRE_TO_CORNER = np.array([0.0, 0.0, 0.5, 0.5])
 """Added to intrinsics that count from a pixel's centre, it gives ones that count from the raster's corner."""
+_TINY_RASTER_PX, _LONGEST_FOCAL_FRACTION = 3, 30
+"""In a larger raster, no camera has its principal point in the first pixel together with so short a focal length."""
 
 
 def backproject(depth: ArrayLike, intrinsics: ArrayLike, world_from_cam: ArrayLike | None = None) -> Float32s:
@@ -30,8 +32,9 @@ def backproject(depth: ArrayLike, intrinsics: ArrayLike, world_from_cam: ArrayLi
         pose = matrix_to_pose(pose)
     if pose.shape != (7,):
         raise InputError(f"Expected world_from_cam as 7 numbers or a 4×4 matrix, got shape {pose.shape}.")
+    require_pixels(lens := as_intrinsics(intrinsics), z.shape, "intrinsics")
     points = np.empty((*z.shape, 3), np.float32)
-    _native.backproject(z, as_intrinsics(intrinsics), pose.tolist(), points)
+    _native.backproject(z, lens, pose.tolist(), points)
     return points
 
 
@@ -41,6 +44,32 @@ def as_intrinsics(intrinsics: ArrayLike) -> list[float]:
     if array.shape != (4,) or not all(map(math.isfinite, values)) or 0 in values[:2]:
         raise InputError(f"Expected intrinsics as finite fx, fy, cx, cy with fx and fy not 0, got {values}.")
     return values
+
+
+def require_pixels(intrinsics: ArrayLike | None, size: ArrayLike | None, place: object) -> None:
+    """Refuse (..., 4) intrinsics that are fractions of a raster, which is of this `size` if that is known."""
+    if intrinsics is None or (size is not None and np.min(size) <= _TINY_RASTER_PX):
+        return
+    for fx, fy, cx, cy in np.reshape(intrinsics, (-1, 4))[:1].tolist():
+        if 0 < min(cx, cy) <= max(cx, cy) < 1 and max(abs(fx), abs(fy)) < _LONGEST_FOCAL_FRACTION:
+            raise InputError(
+                f"{place}: fx, fy, cx, cy = {fx:g}, {fy:g}, {cx:g}, {cy:g} are fractions of the picture, where pixels "
+                "are expected. Multiply them by its width and height, and take 0.5 from cx and cy.",
+                "bad-option",
+            )
+
+
+def are_fractions(intrinsics: Floats) -> bool:
+    return bool(np.isfinite(intrinsics).all() and np.abs(intrinsics[:, 2:]).max(initial=0) < 2)
+
+
+def require_fractions(intrinsics: Floats, place: object) -> None:
+    if not are_fractions(intrinsics):
+        raise DataError(
+            f"{place}: expected fx fy cx cy divided by the width or height, but they run from {intrinsics.min():g} to "
+            f"{intrinsics.max():g}. Divide them, or restore the file.",
+            "bad-intrinsics",
+        )
 
 
 def resize_intrinsics(intrinsics: ArrayLike, scale_xy: ArrayLike) -> Floats:

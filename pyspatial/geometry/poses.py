@@ -13,8 +13,6 @@ IDENTITY: Poses = np.array([0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0])
 IDENTITY.flags.writeable = False
 RIGID_TOLERANCE = 1e-3
 """Real files are rounded: 7-Scenes is off by 1.5e-4."""
-BRIDGED_STEPS, BRIDGED_NS = 3, 100_000_000
-"""Tables and datasets interpolate across this many of a trajectory's usual steps, or this long if that is more."""
 
 
 def compose(a_from_b: ArrayLike, b_from_c: ArrayLike) -> Poses:

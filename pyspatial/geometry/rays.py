@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from pyspatial import _native
 from pyspatial.errors import InputError
-from pyspatial.geometry.pinhole import MAX_PIXELS
+from pyspatial.geometry.pinhole import MAX_PIXELS, require_pixels
 from pyspatial.geometry.poses import as_poses, matrix_to_pose
 from pyspatial.schema import Float32s
 
@@ -29,6 +29,7 @@ def plucker_rays(
         raise InputError("Expected intrinsics as finite fx, fy, cx, cy with fx and fy not 0.")
     if min(width, height) < 1 or width * height > MAX_PIXELS:
         raise InputError(f"Expected a raster of 1 to {MAX_PIXELS:,} pixels, got {width}×{height}.")
+    require_pixels(lenses, (width, height), "intrinsics")
     shape = (len(poses), 6, height, width)
     if out is None:
         out = np.empty(shape, np.float32)

@@ -35,7 +35,7 @@ def time_unit_of(clock: Floats, steps_s: tuple[float, float] = POSE_STEPS_S) -> 
     return likely[0] if len(likely) == 1 else None
 
 
-def may_count_frames(clock: Floats) -> bool:
+def may_count_frames(clock: Floats | Ints) -> bool:
     """Whether a column of times could as well be frame numbers."""
     return bool((clock == np.floor(clock)).all() and np.abs(clock).max(initial=0) < 1e6 and usual_step(clock) < 1000)
 

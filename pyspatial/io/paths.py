@@ -1,17 +1,19 @@
-"""What every `scan_*` function takes: a path, a list of paths or a glob."""
+"""Paths as people give them (one, a list or a glob), and the order and numbers in files' names."""
 
 from __future__ import annotations
 
 import glob
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
+import numpy as np
+
 from pyspatial.errors import InputError
 from pyspatial.output import is_litter
-from pyspatial.schema import StrPath
+from pyspatial.schema import Ints, StrPath
 
 if TYPE_CHECKING:
     import polars as pl
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 Sources: TypeAlias = StrPath | Iterable[StrPath]
 
 _DIGITS = re.compile(r"([0-9]+)")
+_SUFFIX = re.compile(r"\.[A-Za-z]\w*$")
 
 
 def natural_key(name: StrPath) -> tuple[list[str | int], str]:
@@ -27,6 +30,17 @@ def natural_key(name: StrPath) -> tuple[list[str | int], str]:
     parts: list[str | int] = list(_DIGITS.split(text))
     parts[1::2] = map(int, parts[1::2])
     return parts, text
+
+
+def name_numbers(names: Sequence[str]) -> Ints | None:
+    """The frame number in each name: the last number that is not the same in all of them."""
+    runs = [_DIGITS.findall(_SUFFIX.sub("", name)) for name in names]
+    if not all(runs):
+        return None
+    shared = min(map(len, runs), default=0)
+    place = next((-i for i in range(1, shared + 1) if any(run[-i] != runs[0][-i] for run in runs)), -1)
+    numbers = [int(run[place]) for run in runs]
+    return np.array(numbers, np.int64) if max(numbers, default=0) < 1 << 40 else None
 
 
 def expand_sources(sources: Sources) -> list[Path]:

@@ -1,71 +1,80 @@
-"""Posed depth, read on demand."""
+"""Sensors on a rig, a stream of samples from each, and a trajectory."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from pyspatial import _native
+from pyspatial.cameras import Cameras
 from pyspatial.errors import InputError, reading
-from pyspatial.formats.profile_poses import StoredCamera, common_size, read_stored_camera
+from pyspatial.geometry.conventions import PoseConvention, StoredPoses
+from pyspatial.geometry.poses import IDENTITY, compose
+from pyspatial.geometry.time import nearest
 from pyspatial.io.depth_maps import DepthFiles
+from pyspatial.io.pictures import Pictures, Size
+from pyspatial.model.frame import ColorView, Frame
 from pyspatial.model.profile import Profile
-from pyspatial.model.timeline import make_timeline, place_depth
-from pyspatial.schema import NS_PER_S, Bools, Float32s, Floats, Ints, Poses
+from pyspatial.model.rig import COLOR, DEPTH, LEFT, MASK, Rig
+from pyspatial.model.stream import Masks, Stream
+from pyspatial.model.timeline import Timeline
+from pyspatial.model.trajectory import Trajectory
+from pyspatial.schema import Bools, Float32s, Floats, Ints, Poses, Rgb
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from pyspatial.io.stamped_csv import Stamped
+
+LazyStream = Callable[[], Stream[Any] | None]
 
 
-@dataclass(frozen=True)
-class Frame:
-    frame: int
-    timestamp_ns: int | None
-    depth: Float32s
-    """(H, W) view-space Z in the poses' unit. Sky, a viewmodel and invalid pixels are NaN."""
-    intrinsics: Floats
-    """fx fy cx cy, in the depth map's pixels."""
-    world_from_cam: Poses
-    dynamic_mask: Bools | None = None
-    """(H, W), true on what moves, where the dataset says so."""
+class Flags(NamedTuple):
+    """What a dataset says about its own use, or None."""
+
+    non_trainable: bool | None = None
+    production_certified: bool | None = None
 
 
+@dataclass(eq=False, repr=False)
 class Dataset:
-    """The frames that have both a depth map and a pose, in order. `open_dataset` makes one.
+    """A sequence of `Frame`s, read on demand. `open_dataset` makes one.
 
-    It may be pickled or forked, so it is safe in a multi-process data loader. The arrays `frame`,
-    `timestamp_ns`, `world_from_cam` and `intrinsics` have a row for each frame; `trajectory` has every pose.
+    Its frames are the depth maps that have a pose; without depth, the pictures that have one; and without pictures,
+    the poses. The arrays `frame`, `timestamp_ns`, `world_from_cam` and `intrinsics` have a row for each, with NaN
+    for what is not known. It may be pickled or forked, and indexing it runs no polars query.
     """
 
-    def __init__(self, profile: Profile, camera: StoredCamera | None = None) -> None:
-        self.profile = profile
-        self.camera = camera = camera or self.camera
-        self.trajectory = camera.trajectory(profile)
-        self.timeline = make_timeline(profile, camera.poses)
-        self.placed = place_depth(profile, camera.poses)
+    profile: Profile
+    sources: Mapping[str, Stream[Any] | LazyStream]
+    """By sensor. A function is called when its stream is first needed, so a broken video stops only its users."""
+    timeline: Timeline
+    trajectory: Trajectory = field(default_factory=Trajectory.empty)
+    """Every pose of the first camera."""
+    rig: Rig = field(default_factory=Rig)
+    flags: Flags = field(default_factory=Flags)
+    body_trajectory: Trajectory | None = None
+    """The poses as they are stored, where they are those of a body that carries the camera."""
+    pose_numbers: StoredPoses | None = None
+    convention: PoseConvention = field(default_factory=PoseConvention)
+    """The numbers that the trajectory came from, where a profile says how they are read."""
+    metadata: Mapping[str, Any] = field(default_factory=dict)
 
-        poses = self.timeline.poses_at(self.trajectory.world_from_cam, self.placed.ticks)
-        is_first = np.diff(self.placed.ticks, prepend=self.placed.ticks[:1] - 1) > 0
-        self.is_posed: Bools = ~np.isnan(poses[:, 6])
-        kept = np.flatnonzero(self.is_posed & is_first)
-        self.files: DepthFiles = self.placed.files.select(kept.tolist())
-        self.frame: Ints = self.placed.frame[kept]
-        self.ticks: Ints = self.placed.ticks[kept]
-        self.world_from_cam: Poses = poses[kept]
+    def __post_init__(self) -> None:
+        self._loaded: dict[str, Stream[Any] | None] = {}
 
-        self.size = common_size(self.files) or (0, 0)
-        """The maps' width and height."""
-        if camera.intrinsics is None and len(self):
-            raise InputError(
-                f"{profile.root}: this layout holds no intrinsics, and they are never guessed. "
-                "Give --intrinsics fx,fy,cx,cy, in the depth maps' pixels.",
-                "no-intrinsics",
-            )
-        rows = self.timeline.rows_at(self.ticks)
-        self.intrinsics = camera.intrinsics.for_depth(self.size)[rows] if camera.intrinsics else np.empty((0, 4))
+    @property
+    def root(self) -> Path:
+        return self.profile.root
 
     @property
     def non_trainable(self) -> bool | None:
-        return self.trajectory.non_trainable
+        return self.flags.non_trainable
 
     @property
     def up(self) -> tuple[float, float, float] | None:
@@ -75,18 +84,120 @@ class Dataset:
         x, y, z = (float(f"{up[0]}1") if axis == up[1] else 0.0 for axis in "xyz")
         return x, y, z
 
-    @cached_property
-    def timestamp_ns(self) -> Ints | None:
-        """On the depth's own clock where it has one."""
-        if self.timeline.unit == "s":
-            return self.ticks - round(self.profile.depth.time_offset_s * NS_PER_S)
-        stamps = self.trajectory.timestamp_ns
-        return None if stamps is None else stamps[self.timeline.rows_at(self.frame * self.timeline.ticks_per_unit)]
+    @property
+    def stored_poses(self) -> StoredPoses:
+        """The poses before `convention` is applied."""
+        return self.pose_numbers or self.trajectory.as_stored()
+
+    # Streams
+
+    def stream(self, sensor: str) -> Stream[Any] | None:
+        """None if the sensor has no samples."""
+        if sensor not in self._loaded:
+            source = self.sources.get(sensor)
+            self._loaded[sensor] = (source() if callable(source) else source) or None
+        return self._loaded[sensor]
+
+    @property
+    def streams(self) -> dict[str, Stream[Any]]:
+        return {sensor: stream for sensor in self.sources if (stream := self.stream(sensor))}
+
+    @property
+    def depth_stream(self) -> Stream[DepthFiles] | None:
+        return self.stream(DEPTH)
+
+    @property
+    def color_stream(self) -> Stream[Pictures] | None:
+        """The first camera's pictures."""
+        return self.stream(COLOR) or self.stream(LEFT)
+
+    def index(self, sensor: str) -> Stamped:
+        """The table that lists a sensor's samples."""
+        if (stream := self.stream(sensor)) is None or stream.index is None:
+            raise InputError(f"{self.root}: has no samples of {sensor}. Give a recording that has.", "missing-stream")
+        return stream.index
+
+    def poses_of(self, stream: Stream[Any]) -> Poses:
+        """`world_from_sensor` for each sample, NaN where there is none."""
+        world_from_cam = self.timeline.poses_at(self.trajectory.world_from_cam, stream.ticks)
+        if (first := DEPTH if DEPTH in self.rig.sensors else LEFT) == stream.sensor:
+            return world_from_cam
+        cam_from_sensor = self.rig.a_from_b(first, stream.sensor)
+        return compose(world_from_cam, IDENTITY * np.nan if cam_from_sensor is None else cam_from_sensor)
+
+    def cameras_of(self, stream: Stream[Any]) -> Cameras:
+        """The camera of each sample, on its own raster."""
+        cameras = self._cameras_at(stream.sensor, stream.ticks)
+        if stream.kind != "color" or cameras.intrinsics is None:
+            return cameras
+        size = stream.store.size
+        # Pictures of several sizes were all scaled as the first was.
+        return cameras.resized(size if cameras.size is None else np.rint(cameras.size * size / cameras.size[0]))
+
+    def rows_of(self, stream: Stream[Any]) -> Ints:
+        """Each frame's sample in a stream, or −1 where it has none."""
+        if stream is self._reference:
+            return self._kept
+        return nearest(stream.ticks, self.ticks, self.timeline.max_skew)
+
+    # Frames
+
+    def frames(self) -> pl.LazyFrame:
+        """A row for each frame: the pose table's columns, and `<sensor>_row` for its sample in each stream."""
+        import polars as pl
+
+        from pyspatial.model.pose_table import pose_table
+
+        poses = Trajectory(self.world_from_cam, self.frame, self.timestamp_ns, None, self.cameras, self.non_trainable)
+        rows = [pl.Series(f"{sensor}_row", self.rows_of(stream)) for sensor, stream in self.streams.items()]
+        return pose_table([poses]).lazy().with_columns(row.replace(-1, None) for row in rows)
 
     @cached_property
-    def camera(self) -> StoredCamera:
-        """The poses and intrinsics as they are stored."""
-        return read_stored_camera(self.profile)
+    def frame(self) -> Ints:
+        stream = self._reference
+        return (stream.frame if stream else self.trajectory.frame[self.timeline.pose_rows])[self._kept]
+
+    @cached_property
+    def ticks(self) -> Ints:
+        return self._sample_ticks[self._kept]
+
+    @cached_property
+    def timestamp_ns(self) -> Ints | None:
+        """On the clock of the frames' own stream, where it has one."""
+        if (stream := self._reference) and stream.timestamp_ns is not None:
+            return stream.timestamp_ns[self._kept]
+        if (stamps := self.trajectory.timestamp_ns) is None:
+            return None
+        by_number = self.timeline.unit == "frames"
+        return stamps[self.timeline.rows_at(self.frame * self.timeline.ticks_per_unit if by_number else self.ticks)]
+
+    @cached_property
+    def world_from_cam(self) -> Poses:
+        return self._sample_poses[self._kept]
+
+    @cached_property
+    def cameras(self) -> Cameras:
+        """On the raster of the depth or, without depth, of the pictures."""
+        if stream := self._reference:
+            return self.cameras_of(stream).take(self._kept)
+        cameras = self._cameras_at(COLOR, self.ticks)
+        return cameras.resized(video.store.size) if (video := self.color_stream) else cameras
+
+    @cached_property
+    def intrinsics(self) -> Floats:
+        known = None if self.cameras.fractions else self.cameras.intrinsics
+        return np.full((len(self), 4), np.nan) if known is None else known
+
+    @cached_property
+    def size(self) -> Size:
+        """The width and height that the first frame's intrinsics are for, or zeros."""
+        width, height = (0, 0) if self.cameras.size is None or not len(self) else self.cameras.size[0].tolist()
+        return width, height
+
+    @cached_property
+    def files(self) -> DepthFiles:
+        """The frames' depth maps."""
+        return stream.store.select(self._kept.tolist()) if (stream := self.depth_stream) else DepthFiles([])
 
     @cached_property
     def store(self) -> _native.DepthStore:
@@ -102,42 +213,105 @@ class Dataset:
         )
 
     def depth(self, index: int) -> Float32s:
-        index = range(len(self))[index]
+        index = range(len(self.files))[index]
         with reading(self.files.place(index), "a depth map"):
             return self.maps.read(index)
 
-    def dynamic_mask(self, index: int) -> Bools | None:
-        if self.profile.depth.masks is None:
-            return None
-        from pyspatial.formats.spatialvid import MASKS, read_dynamic_mask
+    @cached_property
+    def color_rows(self) -> Ints:
+        """Each frame's picture in `color_stream`, or −1."""
+        return self.rows_of(stream) if (stream := self.color_stream) else np.full(len(self), -1)
 
-        if not (self.profile.root / MASKS).exists():
+    def colors(self, indices: Sequence[int], size: Size | None = None) -> Iterator[Rgb | None]:
+        """The pictures of these ascending frames, in one pass over a video, and scaled to `size` if it is given."""
+        rows = self.color_rows[list(indices)]
+        pictures = stream.store.read(rows[rows >= 0].tolist(), size) if (stream := self.color_stream) else iter(())
+        return (next(pictures) if row >= 0 else None for row in rows)
+
+    def dynamic_mask(self, index: int) -> Bools | None:
+        """On the frame's raster."""
+        stream: Stream[Masks] | None = self.stream(MASK)
+        if stream is None or (row := int(self._mask_rows[index])) < 0:
             return None
-        mask = read_dynamic_mask(self.profile.root, int(self.timeline.rows_at(self.ticks[[index]])[0]))
-        rows, columns = (
-            (2 * np.arange(wanted) + 1) * stored // (2 * wanted)
-            for stored, wanted in zip(mask.shape, self.size[::-1], strict=True)
+        mask, frame = stream.store.read(row), self.cameras.at(index)
+        whole = self._cameras_at(MASK, stream.ticks[[row]]).resized(mask.shape[::-1]).at(0)
+        if frame is None or whole is None:
+            return mask
+        # A depth map may show less than the whole view, so the rasters are matched by their rays.
+        columns, rows = (
+            (np.arange(frame.size[axis]) - frame.intrinsics[2 + axis]) / frame.intrinsics[axis] * focal + centre
+            for axis, focal, centre in zip((0, 1), whole.intrinsics[:2], whole.intrinsics[2:], strict=True)
         )
-        return mask[np.ix_(rows, columns)]
+        nearest_rows = mask.take(np.floor(rows + 0.500001).astype(int), axis=0, mode="clip")
+        return nearest_rows.take(np.floor(columns + 0.500001).astype(int), axis=1, mode="clip")
 
     def __len__(self) -> int:
-        return len(self.frame)
+        return len(self._kept)
 
     def __getitem__(self, index: int) -> Frame:
+        index = range(len(self))[index]
         return Frame(
             int(self.frame[index]),
             None if self.timestamp_ns is None else int(self.timestamp_ns[index]),
-            self.depth(index),
-            self.intrinsics[index].copy(),
-            self.world_from_cam[index].copy(),
+            self.depth(index) if self.depth_stream else None,
+            _if_known(self.intrinsics[index]),
+            _if_known(self.world_from_cam[index]),
             self.dynamic_mask(index),
+            self.cameras.at(index),
+            partial(self._picture, index),
         )
 
     def __iter__(self) -> Iterator[Frame]:
         return map(self.__getitem__, range(len(self)))
 
     def __repr__(self) -> str:
-        return f"<Dataset {self.profile.name} at {self.profile.root}: {len(self):,} frames>"
+        return f"<Dataset {self.profile.name} at {self.root}: {len(self):,} frames>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("camera", "store", "maps")}
+        state = {name: value for name, value in vars(self).items() if name not in ("store", "maps")}
+        return state | {"pose_numbers": None, "convention": PoseConvention()}
+
+    @cached_property
+    def _reference(self) -> Stream[Any] | None:
+        """The stream whose samples are the frames. A video has more frames than poses, and follows them."""
+        follows_poses = self.timeline.unit == "frames" and self.profile.video_path()
+        return self.depth_stream or (None if follows_poses else self.color_stream)
+
+    @property
+    def _sample_ticks(self) -> Ints:
+        return self._reference.ticks if self._reference else self.timeline.pose_ticks
+
+    @cached_property
+    def _sample_poses(self) -> Poses:
+        stream = self._reference
+        return self.poses_of(stream) if stream else self.trajectory.world_from_cam[self.timeline.pose_rows]
+
+    @cached_property
+    def _kept(self) -> Ints:
+        """The samples that are frames: in order, one for each tick, and with a pose if the dataset has any."""
+        rows = np.unique(self._sample_ticks, return_index=True)[1]
+        return rows[~np.isnan(self._sample_poses[rows, 6])] if len(self.trajectory) else rows
+
+    @cached_property
+    def _mask_rows(self) -> Ints:
+        return self.rows_of(stream) if (stream := self.stream(MASK)) else np.full(len(self), -1)
+
+    @cached_property
+    def _color_views(self) -> tuple[Cameras, Poses]:
+        assert self.color_stream
+        return self.cameras_of(self.color_stream), self.poses_of(self.color_stream)
+
+    def _picture(self, index: int) -> ColorView | None:
+        if (stream := self.color_stream) is None or (row := int(self.color_rows[index])) < 0:
+            return None
+        cameras, world_from_color = self._color_views
+        return ColorView(stream.store.reader(row), cameras.at(row), _if_known(world_from_color[row]))
+
+    def _cameras_at(self, sensor: str, ticks: Ints) -> Cameras:
+        cameras = self.rig[sensor].cameras
+        count = max((len(part) for part in (cameras.intrinsics, cameras.size) if part is not None), default=0)
+        return cameras.take(self.timeline.rows_at(ticks) if count > 1 else np.zeros(len(ticks), np.int64))
+
+
+def _if_known(values: Floats) -> Floats | None:
+    return None if np.isnan(values[0]) else values.copy()

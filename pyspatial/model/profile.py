@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from pyspatial.cameras import COEFFICIENTS
 from pyspatial.errors import InputError
 from pyspatial.geometry.conventions import (
     OPENCV_AXES,
@@ -19,10 +20,12 @@ from pyspatial.geometry.conventions import (
     axes_matrix,
 )
 from pyspatial.geometry.pinhole import as_intrinsics
+from pyspatial.geometry.time import TimeUnit
 from pyspatial.io.paths import expand_sources
-from pyspatial.io.rows import TimeUnit
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+PROFILE_NAME = "profile.toml"
+"""A folder that holds a file of this name is read by it, unless it is a capture package."""
 LAYOUT_WIDTHS = {
     "time": 1,
     "frame": 1,
@@ -42,16 +45,18 @@ Patterns = str | list[str]
 @dataclass(frozen=True)
 class PoseSpec:
     path: Patterns
-    layout: str
+    layout: str = "position quaternion"
+    format: str | None = None
     one_per_file: bool = False
     key: str | None = None
     fields: list[str] | None = None
     column_major: bool = False
-    quaternion_order: QuaternionOrder = "xyzw"
+    quaternion_order: QuaternionOrder | None = None
     direction: Direction = "world_from_cam"
     translation_direction: Direction | None = None
     camera_axes: str = OPENCV_AXES
     negated_position: Axis | None = None
+    cam_from_body: list[float] | None = None
     time_unit: TimeUnit = "s"
     stride: int = 1
     frames_from: Literal["spatialvid"] | None = None
@@ -67,13 +72,13 @@ class PoseSpec:
         )
         _require(self.fields is None or len(self.fields) == len(parts), "fields needs a name for each part of layout.")
         _require(self.stride >= 1, "stride must be 1 or more.")
+        _require_pose(self.cam_from_body, "cam_from_body")
 
     @property
     def convention(self) -> PoseConvention:
         translation = self.translation_direction or self.direction
-        return PoseConvention(
-            self.direction, translation, self.quaternion_order, self.camera_axes, self.negated_position
-        )
+        order, mount = self.quaternion_order or "xyzw", tuple(self.cam_from_body) if self.cam_from_body else None
+        return PoseConvention(self.direction, translation, order, self.camera_axes, self.negated_position, mount)
 
 
 @dataclass(frozen=True)
@@ -92,6 +97,7 @@ class DepthSpec:
     invalid: list[float] = field(default_factory=list)
     near: float = 0.0
     far: float = math.inf
+    resized_area: int | None = None
     masks: Literal["spatialvid"] | None = None
 
     def __post_init__(self) -> None:
@@ -111,8 +117,14 @@ class IntrinsicsSpec:
     scale: float = 1.0
     aspect_scale: float = 1.0
     focal_scale: float = 1.0
+    model: str = "radtan"
+    distortion: list[float] | None = None
 
     def __post_init__(self) -> None:
+        _require(self.model in COEFFICIENTS, f"model is {self.model!r}. Choose from {', '.join(COEFFICIENTS)}.")
+        names, given = COEFFICIENTS[self.model], self.distortion or []
+        _require(len(given) <= len(names) and all(map(math.isfinite, given)), f"distortion is {' '.join(names)}.")
+        _require(self.model == "radtan" or self.distortion is not None, f"distortion is missing: {' '.join(names)}.")
         if self.values is not None:
             as_intrinsics(self.values)
         _require(self.raster is None or (len(self.raster) == 2 and min(self.raster) > 0), "raster is [width, height].")
@@ -126,6 +138,18 @@ class ColourSpec:
     video: str | None = None
     path: Patterns | None = None
     index: str | None = None
+    folder: Patterns | None = None
+    match: Literal["number", "order", "time"] | None = None
+    time_offset_s: float | None = None
+    lag_frames: float | None = None
+    color_from_depth: list[float] | None = None
+    calibrated_with: list[float] | None = None
+    intrinsics: IntrinsicsSpec | None = None
+
+    def __post_init__(self) -> None:
+        _require(abs(self.time_offset_s or 0) + abs(self.lag_frames or 0) < 4e9, "has an offset or lag past 4e9.")
+        _require(self.calibrated_with is None or len(self.calibrated_with) == 4, "calibrated_with is [fx, fy, cx, cy].")
+        _require_pose(self.color_from_depth, "color_from_depth")
 
 
 @dataclass(frozen=True)
@@ -146,6 +170,7 @@ class Profile:
     poses: PoseSpec
     name: str = "custom"
     recognise: list[list[str]] = field(default_factory=list)
+    traces: list[str] = field(default_factory=list)
     up: SignedAxis | None = None
     pair_gap: int | None = None
     one_clock: bool = False
@@ -157,6 +182,11 @@ class Profile:
 
     def __post_init__(self) -> None:
         _require(self.pair_gap is None or 1 <= self.pair_gap <= 1000, "pair_gap must be from 1 to 1,000.")
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether it is that of a trajectory file, with nothing to say of the files beside that."""
+        return self.poses.format is not None and (self.depth, self.colour) == (DepthSpec(), ColourSpec())
 
     def locate(self, name: str) -> Path:
         """`{name}` and `{parent}` stand for the names of the root and of the folder above it."""
@@ -178,6 +208,11 @@ class Profile:
 
 def as_patterns(patterns: Patterns | None) -> list[str]:
     return [patterns] if isinstance(patterns, str) else patterns or []
+
+
+def _require_pose(pose: list[float] | None, key: str) -> None:
+    is_pose = pose is None or (len(pose) == 7 and math.isfinite(sum(pose)) and abs(math.hypot(*pose[3:]) - 1) < 0.01)
+    _require(is_pose, f"{key} is [tx, ty, tz, qx, qy, qz, qw], with a quaternion of length 1.")
 
 
 def _require(holds: bool, message: str) -> None:

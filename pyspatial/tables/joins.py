@@ -8,7 +8,7 @@ import polars as pl
 
 from pyspatial.columns import Tracks, as_array, as_ns, without
 from pyspatial.errors import InputError
-from pyspatial.geometry.poses import BRIDGED_NS, BRIDGED_STEPS
+from pyspatial.geometry.time import BRIDGED_NS, BRIDGED_STEPS
 from pyspatial.schema import Ints, pose_dtype
 
 Table = TypeVar("Table", pl.DataFrame, pl.LazyFrame)

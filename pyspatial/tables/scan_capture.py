@@ -1,18 +1,20 @@
 """A capture package's pose rows as a table."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
+from pyspatial.cameras import Cameras
 from pyspatial.errors import InputError
 from pyspatial.formats.opening import require_profile
 from pyspatial.formats.package_rows import QUATERNIONS, WORLD_VECTORS, row_table
-from pyspatial.formats.pose_table import pose_table
-from pyspatial.formats.profile_poses import read_stored_camera
-from pyspatial.formats.stored_poses import pose_files, read_pose_records
+from pyspatial.formats.profiles.dataset import read_dataset
+from pyspatial.formats.profiles.poses import pose_files, read_pose_records
 from pyspatial.geometry.conventions import mirror_axis
 from pyspatial.io.paths import Sources, scan_sources
-from pyspatial.schema import INTRINSICS
+from pyspatial.model.pose_table import pose_table
+from pyspatial.model.profile import DepthSpec
 
 
 def scan_capture(sources: Sources) -> pl.LazyFrame:
@@ -28,12 +30,10 @@ def _scan_one(path: Path) -> pl.LazyFrame:
     profile = require_profile(path)
     if profile.package is None or (records := read_pose_records(profile)) is None:
         raise InputError(f"{path}: is not a capture package. scan_poses reads any dataset's poses.")
-    camera = read_stored_camera(profile, records)
-    poses = pose_table([camera.trajectory(profile)])
-    if camera.intrinsics:
-        poses = poses.hstack(list(map(pl.Series, INTRINSICS, camera.intrinsics.values.T)))
+    dataset = read_dataset(replace(profile, depth=DepthSpec()), records)
+    poses = pose_table([replace(dataset.trajectory, cameras=Cameras(dataset.trajectory.cameras.intrinsics))])
     rows = row_table(pose_files(profile)[0], records)
-    if camera.convention.is_left_handed(camera.poses):
+    if dataset.convention.is_left_handed(dataset.stored_poses):
         signs = tuple(-1.0 if axis == mirror_axis(profile.up) else 1.0 for axis in range(3))
         # In a mirror, a rotation's axis is reflected and its sense reversed.
         mirror = dict.fromkeys(WORLD_VECTORS, signs) | dict.fromkeys(QUATERNIONS, (*(-sign for sign in signs), 1.0))

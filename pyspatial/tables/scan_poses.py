@@ -10,16 +10,18 @@ import numpy as np
 import polars as pl
 
 from pyspatial.errors import DataError
-from pyspatial.formats import spatialvid
-from pyspatial.formats.clip_batches import read_clip_batch
+from pyspatial.formats.flags import flagged
+from pyspatial.formats.format import Located
+from pyspatial.formats.locating import locate_rows
 from pyspatial.formats.parquet import scan_pose_parquet
-from pyspatial.formats.pose_table import pose_table
+from pyspatial.formats.table import BY_NAME
 from pyspatial.formats.text_batches import read_text_batch
-from pyspatial.formats.trajectories import completed, read_trajectory
-from pyspatial.formats.trajectory_formats import Located, find_clips_below, locate_rows, locate_trajectory
+from pyspatial.formats.trajectories import completed, find_clips_below, locate_trajectory, read_trajectory
 from pyspatial.io.paths import Sources, expand_sources, names_many, with_source
 from pyspatial.io.rows import TimeUnit
-from pyspatial.schema import Ints, StrPath, Trajectory
+from pyspatial.model.pose_table import pose_table
+from pyspatial.model.trajectory import Trajectory
+from pyspatial.schema import Ints, StrPath
 
 _BATCH = 1024
 
@@ -33,6 +35,7 @@ def scan_poses(
     fps: float | None = None,
     size: tuple[int, int] | None = None,
     intrinsics: Sequence[float] | None = None,
+    body: bool = False,
 ) -> pl.LazyFrame:
     """The pose table of a trajectory file, a dataset's folder or a profile, or of a list or glob of them.
 
@@ -44,18 +47,19 @@ def scan_poses(
     if not many and format in (None, "spatialvid") and (clips := find_clips_below(paths[0])):
         paths, many = clips, True
     locate = partial(locate_trajectory, format=format, time_unit=time_unit)
-    read = partial(read_trajectory, time_unit=time_unit, times=times, fps=fps, size=size, intrinsics=intrinsics)
+    read = partial(
+        read_trajectory, time_unit=time_unit, times=times, fps=fps, size=size, intrinsics=intrinsics, body=body
+    )
     as_stored = all(option is None for option in (times, fps, size, intrinsics))
     if not many:
         source = locate(paths[0])
         lazily = as_stored and source.format == "parquet"
-        return scan_pose_parquet(source.path) if lazily else pose_table([read(source)]).lazy()
+        return _scan_parquet(source.path) if lazily else pose_table([read(source)]).lazy()
 
     def read_batch(batch: list[Path]) -> tuple[Trajectory, Ints] | None:
-        clips = [path.parent for path in batch] if batch[0].name == spatialvid.POSES else batch
-        if format in (None, "spatialvid") and spatialvid.is_clip(clips[0]):
-            return read_clip_batch(clips)
         first = locate(batch[0])
+        if read_many := first.format in BY_NAME and BY_NAME[first.format].read_many:
+            return read_many(batch if first.path == batch[0] else [path.parent for path in batch])
         if found := read_text_batch(
             batch, first, lambda rows: locate_rows(rows, first.format if format else None, time_unit)
         ):
@@ -73,6 +77,11 @@ def scan_poses(
     return pl.concat(tables, how="diagonal_relaxed")
 
 
+def _scan_parquet(path: Path) -> pl.LazyFrame:
+    table = scan_pose_parquet(path)
+    return table.with_columns(non_trainable=True) if next(flagged([path])) else table
+
+
 def _batch_table(paths: list[Path], rows: Trajectory, lengths: Ints) -> pl.DataFrame:
     source = pl.Series("source", list(map(str, paths))).gather(np.repeat(np.arange(len(paths)), lengths))
     return pose_table([rows]).insert_column(0, source)
@@ -86,7 +95,7 @@ def _tables(
     for lazily, run in groupby(items, lambda item: as_stored and item[1].format == "parquet"):
         named = list(run)
         if lazily:
-            yield from (with_source(scan_pose_parquet(source.path), path) for path, source in named)
+            yield from (with_source(_scan_parquet(source.path), path) for path, source in named)
         else:
             yield pose_table([read(source) for _, source in named], [str(path) for path, _ in named]).lazy()
 

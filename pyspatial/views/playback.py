@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from pyspatial.errors import DataError
-from pyspatial.formats.colour import read_colours
-from pyspatial.io.video import probe_video, read_frames
+from pyspatial.geometry.time import usual_step
+from pyspatial.io.video import VideoFile
 from pyspatial.model.dataset import Dataset
 from pyspatial.schema import NS_PER_S, Ints, Rgb
 
@@ -42,20 +42,20 @@ class Playback:
     moments: list[Moment]
 
     def pictures(self, size: tuple[int, int]) -> Iterator[Rgb | None]:
-        if video := self.dataset.profile.video_path():
-            return read_frames(video, [moment.frame for moment in self.moments], size)
-        return read_colours(self.dataset, range(len(self.dataset)), size)
+        if video := _video(self.dataset):
+            return video.read([moment.frame for moment in self.moments], size)
+        return self.dataset.colors(range(len(self.dataset)), size)
 
 
 def make_playback(dataset: Dataset) -> Playback:
     """A moment for each video frame in the span of the poses, or without a video for each depth map."""
     times_s: list[float] | list[None]
-    if video := dataset.profile.video_path():
-        info, posed = probe_video(video), dataset.trajectory.frame
-        frames = np.arange(max(posed.min(), 0), min(posed.max() + 1, len(info.frame_times_s)))
+    if video := _video(dataset):
+        posed = dataset.trajectory.frame
+        frames = np.arange(max(posed.min(), 0), min(posed.max() + 1, len(video)))
         if not len(frames):
-            raise DataError(f"{video}: has none of the frames that have poses. Restore it.", "short-video")
-        fps, times_s = info.fps, (info.frame_times_s[frames] - info.frame_times_s[0]).tolist()
+            raise DataError(f"{video.path}: has none of the frames that have poses. Restore it.", "short-video")
+        fps, times_s = video.fps, (video.frame_times_s[frames] - video.frame_times_s[0]).tolist()
         latest = np.searchsorted(dataset.frame, frames, "right") - 1
     else:
         frames, latest, stamps = dataset.frame, np.arange(len(dataset)), dataset.timestamp_ns
@@ -69,8 +69,12 @@ def make_playback(dataset: Dataset) -> Playback:
     return Playback(dataset, fps, moments)
 
 
+def _video(dataset: Dataset) -> VideoFile | None:
+    return stream.store if (stream := dataset.color_stream) and isinstance(stream.store, VideoFile) else None
+
+
 def _rate(timestamp_ns: Ints) -> float:
-    step_ns = float(np.median(np.diff(timestamp_ns))) if len(timestamp_ns) > 1 else 0
+    step_ns = usual_step(timestamp_ns)
     return min(max(round(NS_PER_S / step_ns), 1), 240) if step_ns > 0 else _FPS_WITHOUT_CLOCK
 
 

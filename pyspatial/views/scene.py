@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from pyspatial import _native
 from pyspatial.errors import InputError
-from pyspatial.formats.colour import picture_paths, read_colours
 from pyspatial.geometry.poses import compose, matrix_to_pose
 from pyspatial.geometry.upright import upright_from_world
 from pyspatial.model.dataset import Dataset
@@ -64,7 +63,7 @@ def fuse_scene(dataset: Dataset, voxel: float, far: float, *, keep_moving: bool,
     origin = np.round((positions.min(axis=0) + positions.max(axis=0)) / (2 * voxel)) * voxel
     scene_from_world = matrix_to_pose(np.column_stack([turn, -origin]))
     scene_from_cam = compose(scene_from_world, dataset.world_from_cam)
-    has_colour = color and bool(dataset.profile.video_path() or any(picture_paths(dataset)))
+    has_colour = color and bool((dataset.color_rows >= 0).any())
     witnesses = [] if keep_moving else _witnesses(scene_from_cam, far)
 
     with track("Fusing", len(dataset) + len(witnesses)) as advance:
@@ -106,7 +105,7 @@ def _picture_batches(dataset: Dataset, far_voxels: float) -> Generator[Sequence[
     """Pictures just large enough to give the furthest voxel a pixel. A batch is decoded while the last is fused."""
     width, height = dataset.size
     scale = min(1, max(far_voxels / dataset.intrinsics[:, 0].min(), _LEAST_PICTURE_WIDTH / width))
-    pictures = read_colours(dataset, range(len(dataset)), (math.ceil(scale * width), math.ceil(scale * height)))
+    pictures = dataset.colors(range(len(dataset)), (math.ceil(scale * width), math.ceil(scale * height)))
 
     def next_picture() -> Rgb | None:
         return None if (rgb := next(pictures)) is None else np.ascontiguousarray(rgb)

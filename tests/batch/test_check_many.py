@@ -84,13 +84,13 @@ def test_a_killed_run_goes_on_and_ends_with_the_same_tables(clips, start, wait_u
         assert (tmp_path / "killed" / name).read_bytes() == (tmp_path / "whole" / name).read_bytes()
 
 
-@pytest.mark.parametrize("name", ["capture", "stereo_raw", "controls", "trajectories", "absent"])
+@pytest.mark.parametrize("name", ["capture", "stereo_raw", "controls", "trajectories/colmap", "absent"])
 def test_an_item_alone_prints_its_own_report(cli, repository, tables, tmp_path, name):
     path = repository / "fixtures" / name
     plain, kept = cli("check", path, "--json"), cli("check", path, "--json", "--results", tmp_path)
     assert plain == kept
     assert plain.json["kind"] != "batch"
-    assert tables(tmp_path)[0].select("item", "ok").rows() == [(name, plain.status == 0)]
+    assert tables(tmp_path)[0].select("item", "ok").rows() == [(path.name, plain.status == 0)]
 
 
 def test_an_item_alone_loads_nothing_that_a_run_needs(repository):

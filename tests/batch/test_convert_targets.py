@@ -52,5 +52,5 @@ def test_an_option_of_another_target_is_refused(cli, raw, tmp_path, to, option):
     for sources in ([raw], [raw, raw.with_name("capture")]):
         outcome = cli("convert", *sources, tmp_path / "out", "--to", to, *option)
         assert outcome.status == 2
-        assert f"{option[0]} does not apply to --to {to}" in outcome.stderr
+        assert f"{option[0]} does not apply to `--to {to}`" in outcome.stderr
     assert not list(tmp_path.iterdir())

@@ -4,7 +4,7 @@ import synthetic
 
 from pyspatial.checks.motion import motion_findings
 from pyspatial.formats.trajectories import read_trajectory
-from pyspatial.schema import Trajectory
+from pyspatial.model.trajectory import Trajectory
 
 
 def walk(times, travel=1.0):

@@ -17,13 +17,13 @@ def test_a_clip_reads_as_camera_to_world_at_its_video_frames(clips):
     assert walk.frame.tolist() == list(range(0, 49, 6))
     assert walk.timestamp_ns[-1] == 1_600_000_000
     np.testing.assert_allclose(walk.world_from_cam[-1, :3], [0.2, -0.03 * np.sin(5), 0.8], atol=1e-6)
-    np.testing.assert_allclose(walk.intrinsics[0], [72, 72, 47.5, 26.5], atol=1e-5)
+    np.testing.assert_allclose(walk.cameras.intrinsics[0], [72, 72, 47.5, 26.5], atol=1e-5)
 
 
 def test_the_rate_comes_from_the_table_then_the_video_then_the_caller(clips):
     def facts():
         clip = spatialvid.read_clip(clips / WALK, fps=10, size=(20, 10))
-        return clip.frame[1], clip.size[0].tolist()
+        return clip.frame[1], clip.cameras.size[0].tolist()
 
     (clips / TABLE).write_text("id,fps,resolution,num frames\nhall-walk,29.9999998,640x360,45\n")
     assert facts() == (5, [640, 360])
@@ -45,7 +45,7 @@ def test_the_rate_comes_from_the_table_then_the_video_then_the_caller(clips):
 )
 def test_the_table_as_people_save_it(clips, text):
     (clips / TABLE).write_bytes(text.encode())
-    assert spatialvid.read_clip(clips / WALK).size[0].tolist() == [8, 4]
+    assert spatialvid.read_clip(clips / WALK).cameras.size[0].tolist() == [8, 4]
 
 
 def test_the_table_is_indexed_once(clips):
@@ -62,7 +62,7 @@ def test_the_table_is_indexed_once(clips):
         (TABLE, "id,fps,resolution,num frames\nhall-walk,,8x4,49\n", "Mend that row"),
         (f"{WALK}/indexes.txt", "0 0\n1 6\n", "lists 2 rows"),
         (f"{WALK}/indexes.txt", "".join(f"{row} 6\n" for row in range(9)), "line 2"),
-        (f"{WALK}/poses.npy", np.zeros((9, 7)), "not of length 1"),
+        (f"{WALK}/poses.npy", np.zeros((9, 7)), "has length 0, not 1"),
         (f"{WALK}/poses.npy", np.zeros((9, 6)), r"\(N, 7\)"),
         (f"{WALK}/intrinsics.npy", np.full((9, 4), 500.0), "divided by the width"),
         (f"{WALK}/intrinsics.npy", np.full((8, 4), 0.5), "has 8 rows"),

@@ -8,7 +8,7 @@ from pyspatial import PyspatialError, pose_to_matrix
 from pyspatial.controls.recipe import builtin_spec, choose_specs
 from pyspatial.formats.neoverse import write_neoverse
 from pyspatial.formats.trajectory_specs import parse_spec, read_spec
-from pyspatial.schema import Trajectory
+from pyspatial.model.trajectory import Trajectory
 
 EYE = np.eye(4).tolist()
 

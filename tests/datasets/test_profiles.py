@@ -15,7 +15,7 @@ from scipy.spatial.transform import Rotation
 from synthetic import INTRINSICS, pose_rows, reads_as, save_png
 
 import pyspatial as ps
-from pyspatial.formats.colour import read_picture
+from pyspatial.io.pictures import read_picture
 
 FX, FY, CX, CY = INTRINSICS
 K = np.array([[FX, 0, CX], [0, FY, CY], [0, 0, 1]])
@@ -225,12 +225,12 @@ def test_a_profile_of_ones_own_with_a_negative_focal_length(scene, root):
     ("old", "new", "cause"),
     [
         ("archive", "archve", "unknown key 'archve'. Did you mean 'archive'"),
-        ('"*.tif"', "3", r"\[depth\] path is 3. Make it text or a list"),
+        ('"*.tif"', "3", r"depth.path: Expected `str . array"),
         ("position quaternion", "position", "layout is 'position'"),
         ("[depth]", 'camera_axes = "up up up"\n[depth]', "one each of"),
         ("[depth]", '[depth]\nkind = "far"', '"z" or "ray" or "inverse"'),
-        ("[poses]", "format_version = 2\n[poses]", "Upgrade"),
-        ('path = "poses.txt"', "", "path is missing"),
+        ("[poses]", "format_version = 3\n[poses]", "Upgrade"),
+        ('path = "poses.txt"', "", "poses: .*missing required field `path`"),
         ("[poses]", "[poses", "line 2"),
     ],
 )

@@ -7,12 +7,11 @@ import pytest
 from PIL import Image
 
 import pyspatial
-from pyspatial import normalize
-from pyspatial.checks.sequence import check_sequence, is_sequence
+from pyspatial import check, normalize
 
 
 def found(path, **options):
-    return {finding.code: finding for finding in check_sequence(path, **options).findings}
+    return {finding.code: finding for finding in check(path, **options).findings}
 
 
 def rewrite(path, change):
@@ -22,11 +21,10 @@ def rewrite(path, change):
 def test_the_fixture_is_clean_in_both_layouts(raw, tmp_path):
     normalize(raw, tmp_path / "out")
     for path in (raw, tmp_path / "out"):
-        report = check_sequence(path)
-        assert is_sequence(path) and report.findings == []
+        report = check(path)
+        assert report.kind == "sequence" and report.findings == []
         assert (report.metrics["camera_rate_hz"], report.metrics["imu_rate_hz"]) == (20, 200)
         assert report.metrics["epipolar_error_px"] < 0.1
-    assert not is_sequence(tmp_path)
     plots = {figure.title: figure for figure in report.figures()}
     assert set(plots["Time between IMU samples"].curves["IMU"][1]) == {5} and "Epipolar error" in plots
 
@@ -122,13 +120,13 @@ def test_wrong_calibrations(raw, tmp_path, synthetic):
 def test_blank_frames_are_no_clean_pass(raw):
     for shade, path in enumerate(raw.rglob("*.png")):
         Image.new("L", (128, 96), shade).save(path)
-    report = check_sequence(raw)
+    report = check(raw)
     assert [finding.code for finding in report.findings] == ["epipolar-unmeasured"]
     assert report.metrics["epipolar_error_px"] is None
 
 
 def test_real_rigs_fit_their_calibrations(real_data):
-    euroc, t265 = (check_sequence(real_data / "vi" / name) for name in ("euroc_v101", "openloris_t265"))
+    euroc, t265 = (check(real_data / "vi" / name) for name in ("euroc_v101", "openloris_t265"))
     assert euroc.findings == [] and [finding.code for finding in t265.findings] == ["imu-coverage"]
     assert max(euroc.metrics["epipolar_error_px"], t265.metrics["epipolar_error_px"]) < 0.3
 

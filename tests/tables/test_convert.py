@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from pyspatial import DataError, InputError, convert
-from pyspatial.formats.pose_table import pose_table
+from pyspatial.cameras import Cameras
 from pyspatial.formats.trajectories import read_trajectory
-from pyspatial.schema import Trajectory
+from pyspatial.model.pose_table import pose_table
+from pyspatial.model.trajectory import Trajectory
 
 # What each format keeps besides poses, and what `convert` must then say is lost.
 KEEPS = {
@@ -56,10 +57,12 @@ def test_round_trip(tmp_path_factory, random_poses, matrices, to, seed, count, s
         frame,
         start_ns + frame * 33_333_333,
         [f"vues/é{i}.png" for i in frame],
-        random.uniform(200, 400, (count, 4)),
-        np.full((count, 2), [640, 480]),
-        lens[0],
-        random.normal(size=(count, lens[1])),
+        Cameras(
+            random.uniform(200, 400, (count, 4)),
+            np.full((count, 2), [640, 480]),
+            lens[0],
+            random.normal(size=(count, lens[1])),
+        ),
         "non_trainable" in KEEPS[to] or None,
     )
     folder = tmp_path_factory.mktemp(to)
@@ -75,9 +78,9 @@ def test_round_trip(tmp_path_factory, random_poses, matrices, to, seed, count, s
         assert (word in said) != (field in KEEPS[to])
     for field in KEEPS[to]:
         if field == "intrinsics":
-            assert_allclose(after.intrinsics, before.intrinsics, rtol=0, atol=atol)
+            assert_allclose(after.cameras.intrinsics, before.cameras.intrinsics, rtol=0, atol=atol)
         else:
-            assert np.array_equal(getattr(after, field), getattr(before, field))
+            assert np.array_equal(*((vars(each) | vars(each.cameras))[field] for each in (after, before)))
 
 
 @pytest.mark.parametrize(
@@ -113,7 +116,7 @@ def test_intrinsics_are_asked_for_and_never_made_up(cli, samples, tmp_path):
 
     assert "no-intrinsics" in run("tum.txt", "colmap").codes
     assert pycolmap.Reconstruction(tmp_path / "colmap").num_images() == 12
-    assert read_trajectory(tmp_path / "colmap").intrinsics is None
+    assert read_trajectory(tmp_path / "colmap").cameras.intrinsics is None
     assert run("tum.txt", "realestate10k").codes == ["missing-intrinsics"]
     for to in ("colmap", "nerfstudio", "controls"):
         assert run("realestate10k.txt", to).codes == ["missing-size"]
@@ -160,9 +163,13 @@ def test_a_second_run_replaces_the_first(samples, tmp_path, to):
     ("to", "fields", "said"),
     [
         ("colmap", {"image": ["my view.png"]}, "up to its first space"),
-        ("realestate10k", {"timestamp_ns": np.array([1_001]), "intrinsics": np.ones((1, 4))}, "microseconds"),
+        (
+            "realestate10k",
+            {"timestamp_ns": np.array([1_001]), "cameras": Cameras(np.ones((1, 4)), fractions=True)},
+            "microseconds",
+        ),
         ("spatialvid", {"world_from_cam": np.array([[4e6, 0, 0, 0, 0, 0, 1]])}, "float32"),
-        ("nerfstudio", {"distortion_model": "FOV"}, "camera model FOV"),
+        ("nerfstudio", {"cameras": Cameras(model="FOV")}, "camera model FOV"),
         ("kitti", {"frame": np.array([5])}, "frame numbers"),
     ],
 )

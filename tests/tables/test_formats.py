@@ -38,13 +38,16 @@ def test_nanoseconds_are_exact(samples, name):
 def test_cameras_count_from_the_first_pixel_s_centre(samples, name):
     trajectory = read_trajectory(samples / name)
     assert trajectory.image == [f"images/view{i}.jpg" for i in range(12)]
-    assert trajectory.intrinsics[5].tolist() == [500, 510, 319.5, 239.5]
-    assert (trajectory.distortion_model, trajectory.distortion[5].tolist()) == ("radtan", [0.1, -0.02, 0.003, 0.004, 0])
+    assert trajectory.cameras.intrinsics[5].tolist() == [500, 510, 319.5, 239.5]
+    assert (trajectory.cameras.model, trajectory.cameras.distortion[5].tolist()) == (
+        "radtan",
+        [0.1, -0.02, 0.003, 0.004, 0],
+    )
 
 
 def test_options_supply_what_a_source_lacks(samples):
     sized = read_trajectory(samples / "realestate10k.txt", size=(640, 480))
-    assert_allclose(sized.intrinsics[0], [500, 510, 319.5, 239.5])
+    assert_allclose(sized.cameras.intrinsics[0], [500, 510, 319.5, 239.5])
     for options in ({"fps": 10}, {"times": samples / "kitti_times.txt"}):
         assert read_trajectory(samples / "kitti.txt", **options).timestamp_ns[11] == 1_100_000_000
 
@@ -77,7 +80,7 @@ def test_a_header_gives_the_order_and_the_unit(tmp_path, header, row, timestamp_
     ("text", "format", "error", "message"),
     [
         (f"{FIRST_NS} 1 2 3 0 0 0 1", None, InputError, "end in w .* format="),
-        ("50000 1 2 3 0 0 0 1\n90000 1 2 3 0 0 0 1", None, InputError, "any unit"),
+        ("0 1 2 3 0 0 0 1\n20 1 2 3 0 0 0 1", None, InputError, "more than one unit"),
         ("1 2 3 0 0 0 1", None, InputError, "7 numbers .* profile"),
         ("sec nsec x y z qx qy qz qw\n1 2 0 0 0 0 0 0 1", None, InputError, "times sec, nsec"),
         ("1 0.5 -0.9 0.5 0.5 0 0 1 0 0 0 0 1 0 0 0 0 1 0", None, DataError, "frame 0 has the intrinsics"),
@@ -90,8 +93,8 @@ def test_a_header_gives_the_order_and_the_unit(tmp_path, header, row, timestamp_
         (f"{FIRST_NS} 1 0 0 .1 0 1 0 .2 0 0 1 .3 0 0 0 1", None, InputError, "4×4 matrix"),
         ("# nothing", None, InputError, "no row"),
         ("1 2 3 0 0 0 1", "tum", InputError, "has 7 numbers"),
-        ("1.5 1 2 3 0 0 0 1", "euroc", InputError, "--time-unit"),
-        (f"{FIRST_NS // 1000} 1 2 3 0 0 0 1", "tum", DataError, "too large for its unit"),
+        ("1.5 1 2 3 0 0 0 1", "euroc", InputError, "time_unit="),
+        (f"{FIRST_NS // 100_000} 1 2 3 0 0 0 1", "tum", DataError, "too large for its unit"),
         ("1 1 2 3 0 0 0 1\n2 0 0 0 1 1 2 3", None, DataError, "line 2: the quaternion has length"),
         ("1 0 0 0 0 1 0 0 0 0 1 0\n1 0 0 0 0 1.01 0 0 0 0 1 0", None, DataError, "line 2, frame 1: not a rot"),
         ("1 1 2 3 0 0 0 1", "bvh", InputError, "Choose from tum"),
@@ -164,9 +167,9 @@ def test_models_that_colmap_wrote_are_read(tmp_path, matrices, writer, model, ou
     trajectory = read_trajectory(tmp_path)
     theirs = {image.name: image.cam_from_world().inverse().matrix() for image in reconstruction.images.values()}
     assert_allclose(matrices(trajectory.world_from_cam)[:, :3], [theirs[name] for name in sorted(theirs)], atol=1e-12)
-    assert trajectory.intrinsics[0, [0, 2, 3]].tolist() == [900, 499.5, 399.5]
-    assert trajectory.distortion_model == ours
-    assert distortion == (None if trajectory.distortion is None else trajectory.distortion[0].tolist())
+    assert trajectory.cameras.intrinsics[0, [0, 2, 3]].tolist() == [900, 499.5, 399.5]
+    assert trajectory.cameras.model == ours
+    assert distortion == (None if trajectory.cameras.distortion is None else trajectory.cameras.distortion[0].tolist())
 
 
 def test_a_binary_model_cut_anywhere_is_refused(tmp_path):
@@ -199,7 +202,7 @@ def test_a_field_of_view_becomes_a_focal_length(tmp_path):
     frame = {"file_path": ".\\train\\r_0", "transform_matrix": np.eye(4).tolist()}
     (tmp_path / "transforms.json").write_text(json.dumps({"camera_angle_x": np.pi / 2, "frames": [frame]}))
     assert read_trajectory(tmp_path).image == ["./train/r_0"]
-    assert_allclose(read_trajectory(tmp_path, size=(800, 600)).intrinsics, [[400, 400, 399.5, 299.5]])
+    assert_allclose(read_trajectory(tmp_path, size=(800, 600)).cameras.intrinsics, [[400, 400, 399.5, 299.5]])
 
 
 def test_parquet_that_is_no_single_trajectory_is_refused(samples, tmp_path):
@@ -229,7 +232,7 @@ def test_nerfstudio_s_other_spellings_of_a_lens(tmp_path):
         frames = [{"transform_matrix": np.eye(4).tolist(), **own}]
         (tmp_path / "transforms.json").write_text(json.dumps({"w": 8, "h": 6, "fl_x": 5, "frames": frames, **top}))
         trajectory = read_trajectory(tmp_path)
-        return trajectory.distortion_model, trajectory.distortion[0].tolist()
+        return trajectory.cameras.model, trajectory.cameras.distortion[0].tolist()
 
     assert lens({"distortion_params": [1, 2, 3, 0, 5, 6]}, {}) == ("radtan", [1, 2, 5, 6, 3])
     assert lens({}, {"camera_model": "OPENCV_FISHEYE", "k1": 1}) == ("kannala_brandt", [1, 0, 0, 0])

@@ -8,14 +8,17 @@ import numpy as np
 
 from pyspatial.errors import DataError, InputError
 from pyspatial.findings import name_some
-from pyspatial.formats.frame_files import name_numbers
+from pyspatial.formats.format import Located
+from pyspatial.formats.pose_text import checked_poses, with_lost_matrices
+from pyspatial.formats.stamped_poses import named_layout
 from pyspatial.geometry.conventions import StoredPoses
+from pyspatial.geometry.time import NS_PER_UNIT, TimeUnit
+from pyspatial.io.paths import name_numbers
 from pyspatial.io.pose_arrays import Numbers, Record, field_numbers, field_timestamps_ns, read_json_list, read_numbers
+from pyspatial.io.rows import peek_rows
 from pyspatial.model.profile import LAYOUT_WIDTHS, PoseSpec, Profile, as_patterns
+from pyspatial.model.trajectory import Trajectory
 from pyspatial.schema import Floats, Ints
-
-NS_PER_UNIT = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
-QUATERNION_TOLERANCE = 0.01
 
 
 def pose_files(profile: Profile) -> list[Path]:
@@ -38,22 +41,42 @@ def read_pose_records(profile: Profile) -> list[Record] | None:
     return read_json_list(pose_files(profile)[0], profile.poses.key)
 
 
-def read_stored_poses(profile: Profile, records: list[Record] | None = None) -> StoredPoses:
-    """`records` spares a second parse to a caller that has them from `read_pose_records`."""
-    spec, paths = profile.poses, pose_files(profile)
-    if spec.fields is not None:
+def read_stored_poses(profile: Profile, records: list[Record] | None = None) -> tuple[StoredPoses, Trajectory]:
+    """Also what a named format says beside the poses: their cameras, their pictures' names and so on."""
+    spec, paths, named = profile.poses, pose_files(profile), Trajectory.empty()
+    if spec.format or _names_its_columns(spec, paths[0]):
+        stated_unit = None if spec.time_unit == "s" else spec.time_unit
+        named = _from_format(paths[0], spec.format or "tum", stated_unit)
+        stored = replace(named.as_stored(), frame=named.frame * spec.stride)
+    elif spec.fields is not None:
         stored = _from_records(spec, paths[0], records or read_json_list(paths[0], spec.key))
     elif spec.one_per_file:
         stored = _from_files(spec, paths)
     else:
         unit = spec.time_unit if spec.layout.startswith("time") else None
         stored = cut_poses(spec, paths[0], read_numbers(paths[0], spec.key, unit))
-    if spec.frames_from == "spatialvid":
-        from pyspatial.formats.spatialvid import read_clip
+    if spec.frames_from:
+        named = _from_format(profile.root, spec.frames_from)
+        stored = replace(stored, frame=named.frame, timestamp_ns=named.timestamp_ns)
+    return stored, named
 
-        clip = read_clip(profile.root)
-        return replace(stored, frame=clip.frame, timestamp_ns=clip.timestamp_ns)
-    return stored
+
+def _from_format(path: Path, format: str, time_unit: TimeUnit | None = None) -> Trajectory:
+    # The table lists the built-in profiles, and so is imported after them.
+    from pyspatial.formats.locating import locate_file
+    from pyspatial.formats.table import POSE_FORMATS, read_located
+
+    if format not in POSE_FORMATS:
+        raise InputError(f"{path}: the profile's format is {format!r}. Choose from {', '.join(POSE_FORMATS)}.")
+    return read_located(locate_file(path, format, time_unit) if path.is_file() else Located(path, format))
+
+
+def _names_its_columns(spec: PoseSpec, path: Path) -> bool:
+    """A header is believed, as it is when the file is read alone, unless the profile states the quaternion's order."""
+    is_text = path.suffix.lower() not in (".npy", ".npz", ".json", ".log")
+    if spec.quaternion_order or spec.one_per_file or spec.layout != "time position quaternion" or not is_text:
+        return False
+    return named_layout(peek_rows(path)).pose_columns is not None
 
 
 def cut_poses(spec: PoseSpec, path: Path, numbers: Numbers) -> StoredPoses:
@@ -125,17 +148,16 @@ def _assemble(
     def refuse(faulty: Ints, fault: str, code: str) -> None:
         if len(faulty):
             count = f"{len(faulty):,} of {len(rotation):,} poses"
-            raise DataError(f"{place(faulty[0])}: {fault} ({count}). Mend it, or check the layout.", code)
+            raise DataError(f"{place(faulty[0])}: {fault} ({count}). Correct it, or the profile's layout.", code)
 
     if "quaternion" in parts:
-        rotation, translation = parts["quaternion"], parts["position"]
-        length = np.linalg.norm(rotation, axis=1)
-        off_unit = (abs(length - 1) > QUATERNION_TOLERANCE) & np.isfinite(length)
-        refuse(np.flatnonzero(off_unit), "the quaternion is not of length 1", "not-rigid")
+        poses = checked_poses(np.hstack([parts["position"], parts["quaternion"]]), place)
+        rotation, translation = poses[:, 3:], poses[:, :3]
     else:
         flat = parts["matrix4x4"] if "matrix4x4" in parts else parts["matrix3x4"]
-        count, flat = len(flat), np.where(flat.any(axis=1, keepdims=True), flat, np.nan)  # Zeros stand for a lost pose.
+        count = len(flat)
         matrices = flat.reshape(count, 4, -1).transpose(0, 2, 1) if spec.column_major else flat.reshape(count, -1, 4)
+        matrices = with_lost_matrices(matrices)
         rotation, translation = matrices[:, :3, :3], matrices[:, :3, 3]
         off_row = np.abs(matrices[:, 3:] - [0, 0, 0, 1]).max(axis=(1, 2), initial=0)
         refuse(np.flatnonzero((off_row > 1e-3) & np.isfinite(off_row)), "the last row is not 0 0 0 1", "not-rigid")

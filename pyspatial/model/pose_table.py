@@ -8,7 +8,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from pyspatial.columns import as_column
-from pyspatial.schema import INTRINSICS, Trajectory
+from pyspatial.model.trajectory import Trajectory
+from pyspatial.schema import INTRINSICS
 
 
 def pose_table(trajectories: Sequence[Trajectory], sources: Sequence[str] | None = None) -> pl.DataFrame:
@@ -37,11 +38,11 @@ def pose_table(trajectories: Sequence[Trajectory], sources: Sequence[str] | None
         return [column.gather(rows) for column in columns]
 
     def coefficients(trajectory: Trajectory) -> NDArray[Any] | None:
-        known = trajectory.distortion
+        known = trajectory.cameras.distortion
         return None if known is None else np.pad(known, [(0, 0), (0, 5 - known.shape[1])])
 
-    def images(trajectory: Trajectory) -> NDArray[Any] | None:
-        return None if trajectory.image is None else np.array(trajectory.image, object)
+    def texts(name: str) -> list[pl.Series]:
+        return stacked([name], lambda each: None if (known := getattr(each, name)) is None else np.array(known, object))
 
     no_clock = pl.repeat(None, len(owner), dtype=pl.Int64, eager=True).alias("timestamp_ns")
     return pl.DataFrame(
@@ -50,10 +51,11 @@ def pose_table(trajectories: Sequence[Trajectory], sources: Sequence[str] | None
             *stacked(["frame"], lambda trajectory: trajectory.frame),
             *(stacked(["timestamp_ns"], lambda trajectory: trajectory.timestamp_ns) or [no_clock]),
             as_column(_joined([trajectory.world_from_cam for trajectory in trajectories]), "world_from_cam"),
-            *stacked(["image"], images),
-            *stacked(INTRINSICS, lambda trajectory: trajectory.intrinsics),
-            *stacked(["width", "height"], lambda trajectory: trajectory.size),
-            *each("distortion_model", [trajectory.distortion_model for trajectory in trajectories], pl.String),
+            *texts("image"),
+            *texts("rig_camera"),
+            *stacked(INTRINSICS, lambda trajectory: trajectory.cameras.intrinsics),
+            *stacked(["width", "height"], lambda trajectory: trajectory.cameras.size),
+            *each("distortion_model", [trajectory.cameras.model for trajectory in trajectories], pl.String),
             *stacked(["distortion"], coefficients),
             *each("non_trainable", [trajectory.non_trainable for trajectory in trajectories], pl.Boolean),
         ]

@@ -1,0 +1,54 @@
+"""Every check, with the streams that it needs. A new one is a function of an `Inspection`, and a line here."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
+from typing import NamedTuple
+
+from pyspatial.checks import capture
+from pyspatial.checks.inspection import PACKAGE, POSES, VIDEO, Inspection, as_finding
+from pyspatial.extras import late
+from pyspatial.findings import Finding, Report
+from pyspatial.model.rig import DEPTH, IMU, LEFT, RIGHT
+
+
+class Check(NamedTuple):
+    needs: tuple[str, ...]
+    run: Callable[[Inspection], Iterable[Finding]]
+    beside: bool = False
+    """It runs in a thread of its own, beside the passes that hold no lock on the interpreter."""
+
+
+CHECKS = (
+    Check((), capture.check_flags),
+    Check((PACKAGE,), capture.check_package_files, beside=True),
+    Check((VIDEO,), capture.check_video, beside=True),
+    Check((PACKAGE,), capture.check_package_rows, beside=True),
+    Check((DEPTH, POSES), capture.check_depth_against_poses),
+    Check((POSES,), capture.check_pairing),
+    Check((POSES,), capture.check_poses),
+    Check((LEFT, RIGHT, IMU), late("checks.sequence", "check_sequence")),
+)
+
+
+def run_checks(inspection: Inspection) -> Report:
+    """Run each check whose streams are there. Errors come first in the report."""
+
+    def run(check: Check) -> list[Finding]:
+        findings: list[Finding] = []
+        with as_finding(findings):
+            findings += check.run(inspection)
+        return findings
+
+    report, due = inspection.report, [check for check in CHECKS if all(map(inspection.has, check.needs))]
+    with ThreadPoolExecutor(2) as threads:
+        try:
+            started = {check: threads.submit(run, check) for check in due if check.beside}
+            found = {check: run(check) for check in due if not check.beside}
+            found |= {check: future.result() for check, future in started.items()}
+        finally:
+            inspection.cancelled.set()
+    distinct = {(each.code, each.message): each for each in chain(report.findings, *map(found.__getitem__, due))}
+    report.findings = sorted(distinct.values(), key=lambda finding: finding.severity != "error")
+    report.figures = lambda: chain.from_iterable(make() for make in inspection.figures)
+    return report

@@ -1,0 +1,82 @@
+"""What a format is to the rest of pyspatial: how it is recognised, and how it is read."""
+
+import fnmatch
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pyspatial.formats.stamped_poses import Layout
+from pyspatial.geometry.time import TimeUnit
+from pyspatial.io.rows import Rows
+from pyspatial.model.dataset import Dataset
+from pyspatial.model.profile import Profile
+from pyspatial.model.rig import Rig
+from pyspatial.model.trajectory import Trajectory
+from pyspatial.schema import Poses
+
+
+@dataclass(frozen=True)
+class Located:
+    """Data whose format is known."""
+
+    path: Path
+    """What the format's reader takes, which may lie inside the folder that was named."""
+    format: str
+    layout: Layout = field(default_factory=Layout)
+    fps: float | None = None
+    size: tuple[int, int] | None = None
+    """The user's, for a format that needs them and may lack them."""
+
+
+class RowReader(NamedTuple):
+    """Of a format that is rows of numbers."""
+
+    read: Callable[[Rows, Layout], Trajectory]
+    time_unit: TimeUnit | None
+
+
+class RecordingReader(NamedTuple):
+    """Of a robot's recording. Its parts are read apart, so that a faulty one stops only those who need it."""
+
+    streams: Callable[[Path], Dataset]
+    camchain: Callable[[Path], dict[str, Any]]
+    """What it says of its own rig."""
+    ground_truth: Callable[[Path], Located | None] = lambda root: None
+    cam_from_body: Callable[[Path, Rig], Poses | None] = lambda root, rig: None
+    """From the frame of the ground truth to the first camera's."""
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    signs: Sequence[Sequence[str]] = ()
+    """Sets of names or globs. A folder that holds all of one set may be in this format."""
+    suffixes: tuple[str, ...] = ()
+    """Of files that may be."""
+    find: Callable[[Path], Path | None] = lambda path: path
+    """Given such a folder or file, what the reader takes; or None if its content is of another format."""
+    traces: Collection[str] = ()
+    """Names that betray a broken item."""
+    read: Callable[[Located], Trajectory] | None = None
+    read_many: Callable[[list[Path]], tuple[Trajectory, Any] | None] | None = None
+    """Many small items' rows one after the other, and how many each has. None leaves them to `read`."""
+    rows: RowReader | None = None
+    describe: Callable[[Path], Profile] | None = None
+    """For a layout with pictures or depth: its profile, given what `find` found."""
+    recording: RecordingReader | None = None
+
+    def find_in(self, path: Path, names: Collection[str] | None) -> Path | None:
+        """`names` are those in a folder, and None for a file."""
+        if names is None:
+            may_be = path.suffix.lower() in self.suffixes
+        else:
+            may_be = any(all(_holds(path, names, sign) for sign in signs) for signs in self.signs)
+        return self.find(path) if may_be else None
+
+
+def _holds(folder: Path, names: Collection[str], sign: str) -> bool:
+    first, _, below = sign.partition("/")
+    if not (fnmatch.filter(names, first) if "*" in first else first in names):
+        return False
+    return not below or next(folder.glob(sign), None) is not None

@@ -1,0 +1,118 @@
+"""Which trajectory format a file is in. Where it could be in two, the caller is asked."""
+
+from pathlib import Path
+from typing import NoReturn, get_args
+
+import numpy as np
+
+from pyspatial.errors import InputError, reading
+from pyspatial.formats import kitti, realestate10k
+from pyspatial.formats.format import Located
+from pyspatial.formats.stamped_poses import Layout, hints_at_w_first, named_layout
+from pyspatial.formats.table import BY_NAME, POSE_FORMATS, detect
+from pyspatial.geometry.time import TimeUnit, may_count_frames, time_unit_of, usual_step
+from pyspatial.io.rows import Rows, peek_rows
+
+DATASET = "dataset"
+"""Stands for a format where the poses are read through a profile."""
+_KEYFRAME_STEP = 5
+"""Whole times closer than this are frame numbers or seconds. Evenly further apart, they may be milliseconds."""
+
+
+def require_format(format: str | None, time_unit: TimeUnit | None = None) -> str | None:
+    if format is not None and format.lower() not in (*POSE_FORMATS, DATASET):
+        raise InputError(f"{format!r} is not a format that is read. Choose from {', '.join(POSE_FORMATS)}, {DATASET}.")
+    if time_unit not in (None, *get_args(TimeUnit)):
+        raise InputError(f"{time_unit!r} is not a unit of time. Choose from s, ms, us, ns.")
+    return format and format.lower()
+
+
+def locate_file(path: Path, asked: str | None = None, time_unit: TimeUnit | None = None) -> Located:
+    with reading(path, "a trajectory"):
+        path.stat()
+    suffix = path.suffix.lower()
+    if suffix in (".bag", ".mcap", ".db3"):
+        raise InputError(f"{path}: poses are not read from bags. Export them as text, such as TUM.", "unknown-format")
+    if asked == DATASET or (asked is None and suffix == ".toml"):
+        return Located(path, DATASET)
+    if asked and BY_NAME[asked].rows:
+        return locate_rows(peek_rows(path), asked, time_unit)
+    found = [Located(place, format.name) for format, place in detect(path) if format.read]
+    if located := next((each for each in found if asked in (None, each.format)), None):
+        return located
+    if found:  # Its content says what it is, and another format's axes would turn every camera round.
+        raise InputError(f"{path}: is {found[0].format}, so it is not {asked}. Leave out --from.", "wrong-format")
+    if asked:
+        return Located(path, asked)
+    if suffix == ".npy":
+        raise InputError(
+            f"{path}: an array does not say what its numbers mean. Describe it in a profile, which "
+            "`pyspatial diagnose --write` can find, and give that; or save it in a named format such as TUM.",
+            "unknown-format",
+        )
+    return locate_rows(peek_rows(path), None, time_unit)
+
+
+def locate_rows(rows: Rows, asked: str | None, time_unit: TimeUnit | None) -> Located:
+    """The format of a file that has these rows, and where its columns are."""
+    layout = Layout() if asked in ("kitti", "realestate10k") else named_layout(rows)
+    if (format := asked or _by_width(rows, layout)) in ("kitti", "realestate10k"):
+        reader = BY_NAME[format].rows
+        return Located(rows.path, format, Layout(time_unit=reader and reader.time_unit))
+    unit = time_unit or layout.time_unit or _time_unit(rows, layout, format)
+    return Located(rows.path, format or _by_columns(rows, layout, unit), layout._replace(time_unit=unit))
+
+
+def ask_for_format(path: Path, cause: str) -> NoReturn:
+    raise InputError(f"{path}: its format cannot be told: {cause}. Name it with --from.", "unknown-format")
+
+
+def _by_width(rows: Rows, layout: Layout) -> str | None:
+    """None for rows of a time, a position and a quaternion."""
+    if not len(rows):
+        raise InputError(f"{rows.path}: holds no row of numbers. Check that it is a trajectory.", "no-poses")
+    if (width := rows.values.shape[1]) < 8:
+        raise InputError(
+            f"{rows.place(0)}: a row of {width} numbers is in none of the formats. "
+            "Restore its missing columns, or describe it in a profile.",
+            "unknown-format",
+        )
+    if layout.pose_columns is not None:
+        return None
+    if width in kitti.WIDTHS and not abs(rows.values[0, 0]) > 1e6:
+        return "kitti"
+    return "realestate10k" if width == realestate10k.WIDTH else None
+
+
+def _time_unit(rows: Rows, layout: Layout, asked: str | None) -> TimeUnit:
+    """That of a file whose header names none. A format that was asked for has its own, unless the times are dates."""
+    clock = rows.values[:, layout.time_column] if len(rows) else rows.values.ravel()
+    if asked == "euroc" or "p_rs_r_x" in "".join(rows.header or ()):  # EuRoC's own names.
+        return "ns"
+    if layout.frame_column == layout.time_column:
+        return "s"
+    unit = None if may_count_frames(clock) else time_unit_of(clock)
+    step = usual_step(clock)
+    is_keyframes = may_count_frames(clock) and (step < _KEYFRAME_STEP or np.median(abs(np.diff(clock) - step)) > 1)
+    if unit is None and step and not is_keyframes:
+        raise InputError(
+            f"{rows.path}: its times are whole numbers {step:g} apart, which could be in more than one "
+            "unit. Give --time-unit, or name the column `time [ms]` or `frame` in a header.",
+            "unknown-format",
+        )
+    return unit or "s"
+
+
+def _by_columns(rows: Rows, layout: Layout, unit: TimeUnit) -> str:
+    path, width = rows.path, rows.values.shape[1]
+    if layout.pose_columns is None:
+        if (width, unit == "ns") not in ((8, False), (17, True)):
+            order = "its quaternions may end in w (tum) or start with it (euroc)"
+            ask_for_format(path, f"no header names its {width} columns, so {order}")
+        if width == 8 and hints_at_w_first(rows):
+            ask_for_format(
+                path, "by the text above its rows, its quaternions may start with w (euroc) or end in it (tum)"
+            )
+        if width == 17 and (rows.values[:, -4:] == [0, 0, 0, 1]).all():
+            ask_for_format(path, "its rows look like a time and a 4×4 matrix, which only a profile can describe")
+    return "euroc" if unit == "ns" else "tum"

@@ -1,0 +1,148 @@
+"""A profile's depth maps, pictures and masks, each placed on the timeline of its poses."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from pyspatial.errors import DataError, InputError
+from pyspatial.formats.profiles.frame_files import list_depth, name_timestamps_ns, read_depth_index, read_index
+from pyspatial.io.depth_maps import DepthFiles
+from pyspatial.io.paths import name_numbers
+from pyspatial.io.pictures import PictureFiles, Pictures, VideoFile
+from pyspatial.model.profile import ColourSpec, DepthSpec, Profile, as_patterns
+from pyspatial.model.rig import COLOR, DEPTH, MASK
+from pyspatial.model.stream import Masks, Stream
+from pyspatial.model.timeline import TICKS_PER_FRAME, Timeline
+from pyspatial.model.trajectory import Trajectory
+from pyspatial.output import inside
+from pyspatial.schema import NS_PER_S, Ints
+
+
+def make_timeline(profile: Profile, poses: Trajectory) -> Timeline:
+    if "time" not in (profile.depth.match, profile.colour.match):
+        return Timeline.of_frames(poses.frame)
+    if poses.timestamp_ns is None:
+        raise InputError(f"{profile.root}: frames are matched by time, but the poses have none. Add it to the layout.")
+    return Timeline.of_times(poses.timestamp_ns, profile.depth.max_gap_s)
+
+
+def depth_stream(profile: Profile, poses: Trajectory, timeline: Timeline) -> Stream[DepthFiles]:
+    """The maps that exist, in the order of their ticks."""
+    spec, absent, stamps = profile.depth, list[str](), None
+    if spec.index:
+        files, frame, stamps, absent = read_depth_index(profile, spec.index)
+    else:
+        files = list_depth(profile)
+        frame = np.arange(len(files))
+    if spec.match == "time":
+        ticks = stamps = name_timestamps_ns(files.names, spec.time_unit) if stamps is None else stamps
+    else:
+        frame, stamps = _depth_frames(spec, files, poses), None
+        ticks = _ticks_of_frames(frame, poses, timeline)
+    order = np.argsort(ticks, kind="stable")
+    stamps = None if stamps is None else stamps[order]
+    ticks = ticks[order] + _offset(spec, timeline)
+    return Stream(DEPTH, "depth", files.select(order.tolist()), frame[order], ticks, stamps, absent=absent)
+
+
+def color_stream(
+    profile: Profile, poses: Trajectory, timeline: Timeline, depth: Stream[DepthFiles]
+) -> Stream[Pictures] | None:
+    """Colour keeps the depth's clock unless the profile gives it one of its own."""
+    spec = profile.colour
+    has_own_clock = spec.time_offset_s is not None or spec.lag_frames is not None
+    offset = _offset(spec if has_own_clock else profile.depth, timeline)
+    if path := profile.video_path():
+        video = VideoFile.open(path)
+        ticks = _video_ticks(profile, video, poses, timeline, depth)
+        return Stream(COLOR, "color", video, np.arange(len(video)), ticks + offset)
+    by_time = (spec.match or profile.depth.match) == "time"
+    paths, keys = _named_pictures(profile, poses) if spec.folder else _listed_pictures(profile, poses, by_time)
+    exists = np.array([path.is_file() for path in paths], bool)
+    rows = np.flatnonzero(exists)[np.argsort(keys[exists], kind="stable")]
+    stamps = keys[rows] if by_time and not spec.folder else None
+    frame = keys[rows] if stamps is None else rows
+    ticks = _ticks_of_frames(frame, poses, timeline) if stamps is None else stamps
+    absent = [str(paths[row]) for row in np.flatnonzero(~exists).tolist()]
+    store = PictureFiles([str(paths[row]) for row in rows.tolist()])
+    return Stream(COLOR, "color", store, frame, ticks + offset, stamps, absent=absent)
+
+
+def mask_stream(profile: Profile, poses: Trajectory, timeline: Timeline) -> Stream[Masks] | None:
+    if profile.depth.masks is None:
+        return None
+    from pyspatial.formats.spatialvid import open_masks
+
+    ticks = _ticks_of_frames(poses.frame, poses, timeline) + _offset(profile.depth, timeline)
+    return Stream(MASK, "mask", masks, poses.frame, ticks) if (masks := open_masks(profile.root)) else None
+
+
+def _offset(spec: DepthSpec | ColourSpec, timeline: Timeline) -> int:
+    return round(((spec.time_offset_s if timeline.unit == "s" else spec.lag_frames) or 0) * timeline.ticks_per_unit)
+
+
+def _ticks_of_frames(frame: Ints, poses: Trajectory, timeline: Timeline) -> Ints:
+    if timeline.unit == "frames":
+        return frame * TICKS_PER_FRAME
+    return _interpolated_ns(frame, poses.frame[timeline.pose_rows], timeline.pose_ticks)
+
+
+def _interpolated_ns(frame: Ints, known_frame: Ints, known_ns: Ints) -> Ints:
+    """Each frame's time, from those of some frames. A frame beyond them lies a second away for each step."""
+    beyond = frame - frame.clip(known_frame[0], known_frame[-1])
+    since_first_ns = np.rint(np.interp(frame, known_frame, known_ns - known_ns[0])).astype(np.int64)
+    return known_ns[0] + since_first_ns + beyond * NS_PER_S
+
+
+def _video_ticks(
+    profile: Profile, video: VideoFile, poses: Trajectory, timeline: Timeline, depth: Stream[DepthFiles]
+) -> Ints:
+    frame = np.arange(len(video))
+    if profile.colour.match == "time":
+        return np.rint(video.frame_times_s * NS_PER_S).astype(np.int64)
+    if len(depth) and depth.timestamp_ns is not None:
+        return _interpolated_ns(frame, depth.frame, depth.timestamp_ns)
+    return _ticks_of_frames(frame, poses, timeline)
+
+
+def _named_pictures(profile: Profile, poses: Trajectory) -> tuple[Sequence[Path], Ints]:
+    """The pictures that the poses name, in the first of the profile's folders that holds any. NeRF omits `.png`."""
+    names = poses.image or []
+    for folder in filter(Path.is_dir, map(profile.locate, as_patterns(profile.colour.folder))):
+        for suffix in ("", ".png"):
+            if any((folder / f"{name}{suffix}").is_file() for name in names):
+                return [inside(folder, name + suffix) for name in names], poses.frame
+    return [], poses.frame[:0]
+
+
+def _listed_pictures(profile: Profile, poses: Trajectory, by_time: bool) -> tuple[Sequence[Path], Ints]:
+    """The files, with the time or else the frame of each."""
+    spec, unit = profile.colour, profile.depth.time_unit
+    if spec.index and (index := profile.locate(spec.index)).is_file():
+        return read_index(index, unit)
+    names = list(map(str, paths := profile.find(spec.path)))
+    if by_time:
+        return paths, name_timestamps_ns(names, unit)
+    if (spec.match or profile.depth.match) == "order" and len(paths) == len(poses):
+        return paths, np.sort(poses.frame)
+    if spec.match == "order":
+        return paths, np.arange(len(paths))
+    return ([], poses.frame[:0]) if (numbers := name_numbers(names)) is None else (paths, numbers)
+
+
+def _depth_frames(spec: DepthSpec, files: DepthFiles, poses: Trajectory) -> Ints:
+    if spec.match == "order" and len(files) == len(poses):
+        return np.sort(poses.frame)
+    is_stack = files.members is not None and not files.archive
+    numbers = np.array(files.members, np.int64) if is_stack else name_numbers(files.names)
+    if numbers is not None and spec.match == "number":
+        return numbers
+    # Of a subset, only the names can say which rows were kept.
+    if numbers is not None and numbers.max(initial=0) < len(poses):
+        return np.sort(poses.frame)[numbers]
+    raise DataError(
+        f"{files.place(0)}: cannot tell which of the {len(poses):,} poses each of the {len(files):,} depth maps "
+        "belongs to. Put the frame's number in each name, or give one map for each pose.",
+        "unpaired-depth",
+    )

@@ -1,0 +1,23 @@
+"""What COLMAP's and nerfstudio's models share: poses that are known by their images' names."""
+
+import posixpath
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from pyspatial.io.paths import natural_key
+from pyspatial.model.trajectory import Trajectory
+
+
+def in_name_order(trajectory: Trajectory) -> Trajectory:
+    """Reconstructions list their images in any order, and the names are all that tells a video's.
+
+    Folders that repeat one another's file names are the cameras of a rig, as COLMAP has it.
+    """
+    if (names := trajectory.image) is None:
+        return trajectory
+    ordered = trajectory.take(np.array(sorted(range(len(names)), key=lambda row: natural_key(names[row]))))
+    folders, files = zip(*map(posixpath.split, ordered.image or []), strict=True)
+    is_rig = len(set(folders)) > 1 and 2 * sum(count for count in Counter(files).values() if count > 1) >= len(files)
+    return replace(ordered, frame=trajectory.frame, rig_camera=list(folders) if is_rig else None)

@@ -1,0 +1,98 @@
+"""Every format that is read. A new one is a module and a line here, or a profile in `profiles/built_in/`."""
+
+import os
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+
+from pyspatial.errors import reading
+from pyspatial.extras import late
+from pyspatial.formats import colmap, controls, euroc, kitti, neoverse, nerfstudio, realestate10k, spatialvid, tum
+from pyspatial.formats.format import Format, Located, RecordingReader
+from pyspatial.formats.profiles.intrinsics import with_fitting_color_camera
+from pyspatial.formats.profiles.toml_file import built_in_profiles
+from pyspatial.io.rows import read_rows
+from pyspatial.model.profile import Profile
+from pyspatial.model.trajectory import Trajectory
+
+_RAW_TABLES = ("left_frames.csv", "right_frames.csv", "imu_samples.csv")
+
+
+def _recording(module: str, streams: str, *others: str) -> RecordingReader:
+    return RecordingReader(*(late(f"formats.{module}", name) for name in (streams, "camchain", *others)))
+
+
+_MODULES = (
+    tum.FORMAT,
+    kitti.FORMAT,
+    euroc.FORMAT,
+    realestate10k.FORMAT,
+    spatialvid.FORMAT,
+    colmap.FORMAT,
+    controls.FORMAT,
+    nerfstudio.FORMAT,
+    neoverse.FORMAT,
+    Format("parquet", suffixes=(".parquet", ".pq"), read=late("formats.parquet", "read_pose_parquet")),
+    # One index is enough, so that a sequence that lacks the others is told what it lacks.
+    Format(
+        "raw",
+        [[name] for name in _RAW_TABLES],
+        traces=("sequence.json",),
+        recording=_recording("sequence", "read_raw"),
+    ),
+    Format(
+        "normalized",
+        [["stereo/timestamps.csv"], ["sequence.json", "stereo"], ["sequence.json", "imu"]],
+        recording=_recording("sequence", "read_normalized"),
+    ),
+    Format(
+        "asl",
+        [["mav0/cam0/data.csv"], ["cam0/data.csv"]],
+        traces=("mav0",),
+        recording=_recording("asl", "read_asl", "ground_truth", "cam_from_body"),
+    ),
+    Format(
+        "openloris",
+        [["fisheye1.txt"]],
+        traces=("fisheye2.txt",),
+        recording=_recording("openloris", "read_openloris", "ground_truth", "cam_from_body"),
+    ),
+)
+BY_NAME = {format.name: format for format in _MODULES}
+POSE_FORMATS = [format.name for format in _MODULES if format.read or format.rows]
+"""Those that `--from` and a profile's `poses.format` can name."""
+
+
+@cache
+def all_formats() -> list[Format]:
+    """In the order in which they are tried. A profile's signs are the more particular, so those come first."""
+    described = [
+        Format(profile.name, profile.recognise, traces=profile.traces, describe=partial(_rooted, profile))
+        for profile in built_in_profiles().values()
+        if profile.recognise
+    ]
+    return [*described, *_MODULES]
+
+
+def detect(path: Path, names: Collection[str] | None = None) -> Iterator[tuple[Format, Path]]:
+    """Each format that this very file or folder is in, with what its reader takes. `names` spares a listing."""
+    if names is None and path.is_dir():
+        with reading(path, "a folder"):
+            names = set(os.listdir(path))  # noqa: PTH208 (a Path for each of thousands of frames is slow)
+    for format in _MODULES if names is None else all_formats():
+        if found := format.find_in(path, names):
+            yield format, found
+
+
+def read_located(source: Located) -> Trajectory:
+    format, layout = BY_NAME[source.format], source.layout
+    if format.rows:
+        rows = read_rows(source.path, time_unit=layout.time_unit, time_column=layout.time_column)
+        return format.rows.read(rows, layout)
+    assert format.read
+    return format.read(source)
+
+
+def _rooted(profile: Profile, root: Path) -> Profile:
+    return with_fitting_color_camera(replace(profile, root=root))

@@ -1,0 +1,65 @@
+"""A path of poses, which is what every reader gives and every writer takes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from pyspatial.cameras import Cameras
+from pyspatial.geometry.conventions import StoredPoses
+from pyspatial.geometry.poses import path_length
+from pyspatial.schema import Ints, Poses
+
+
+@dataclass(frozen=True)
+class Trajectory:
+    """A pose table as arrays. What is not known is None, and a lost pose is NaN."""
+
+    world_from_cam: Poses
+    frame: Ints
+    timestamp_ns: Ints | None = None
+    image: list[str] | None = None
+    cameras: Cameras = field(default_factory=Cameras)
+    non_trainable: bool | None = None
+    body: str | None = None
+    """What the poses are of, where that is known not to be a camera."""
+    rig_camera: list[str] | None = None
+    """Which camera of a rig each pose is of. Each camera's poses are a path of their own, and stand together."""
+    files: Mapping[str, list[str | None]] = field(default_factory=dict)
+    """Each pose's further files, by their stream."""
+
+    @classmethod
+    def empty(cls) -> "Trajectory":
+        return cls(np.empty((0, 7)), np.empty(0, np.int64))
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def take(self, rows: Ints | slice) -> "Trajectory":
+        def pick(values: Any) -> Any:
+            is_list = isinstance(values, list) and not isinstance(rows, slice)
+            return [values[row] for row in np.asarray(rows).tolist()] if is_list else values[rows]
+
+        taken = {name: pick(values) for name, values in vars(self).items() if isinstance(values, np.ndarray | list)}
+        files = {stream: pick(names) for stream, names in self.files.items()}
+        return replace(self, **taken, cameras=self.cameras.take(rows), files=files)
+
+    @property
+    def intrinsics(self) -> object:
+        return self.cameras.intrinsics
+
+    def as_stored(self) -> StoredPoses:
+        return StoredPoses(self.world_from_cam[:, 3:], self.world_from_cam[:, :3], self.frame, self.timestamp_ns)
+
+    def paths(self) -> list["Trajectory"]:
+        """One for each camera of a rig, or else this one."""
+        if self.rig_camera is None:
+            return [self]
+        names = np.array(self.rig_camera)
+        return [self.take(np.flatnonzero(names == name)) for name in dict.fromkeys(self.rig_camera)]
+
+    @property
+    def length(self) -> float:
+        """The distance travelled, by the first camera of a rig."""
+        return path_length(self.paths()[0].world_from_cam)
