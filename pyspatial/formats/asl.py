@@ -30,7 +30,7 @@ from pyspatial.geometry.poses import invert, pose_to_matrix
 from pyspatial.io.rows import peek_rows
 from pyspatial.io.stamped_csv import TIME, Schema, Stamped, read_stamped, write_stamped
 from pyspatial.model.dataset import Dataset
-from pyspatial.model.rig import IMU, LEFT, RIGHT, Rig
+from pyspatial.model.rig import IMU, LEFT, Rig
 from pyspatial.schema import Floats, Poses
 
 CAMERAS = ("cam0", "cam1")
@@ -41,13 +41,15 @@ _IMU_HEADER = ",".join(
 
 
 def read_asl(root: Path) -> Dataset:
-    """`root` is `mav0`, or the folder above it."""
+    """`root` is `mav0`, or the folder above it. Each sensor that has a folder must have its table."""
     mav0 = _mav0(root)
-    left, right = (
-        locate_frames(_read_index(mav0 / name), "filename", mav0 / name / "data", within=root) for name in CAMERAS
+    indexes = {
+        folder.name: locate_frames(_read_index(folder), "filename", folder / "data", within=root)
+        for folder in sorted(mav0.glob("cam[0-9]"))
+    }
+    return as_dataset(
+        root, "asl", indexes | ({IMU: _read_samples(mav0 / IMU / "data.csv")} if (mav0 / IMU).exists() else {})
     )
-    samples = _read_samples(mav0 / "imu0" / "data.csv")
-    return as_dataset(root, "asl", {LEFT: left, RIGHT: right, IMU: samples})
 
 
 def ground_truth(root: Path) -> Located | None:

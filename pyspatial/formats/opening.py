@@ -19,7 +19,7 @@ from pyspatial.geometry.pinhole import as_intrinsics
 from pyspatial.geometry.poses import compose, invert
 from pyspatial.model.dataset import Dataset
 from pyspatial.model.profile import PROFILE_NAME, IntrinsicsSpec, PoseSpec, Profile
-from pyspatial.model.rig import LEFT, Rig
+from pyspatial.model.rig import LEFT, RIGHT, Rig
 from pyspatial.model.timeline import Timeline
 from pyspatial.model.trajectory import Trajectory
 from pyspatial.schema import NS_PER_S, CalibrationFiles, StrPath
@@ -136,7 +136,14 @@ def read_recording(root: Path) -> Dataset:
 
 def read_own_rig(recording: Dataset, calibration: CalibrationFiles = None) -> Rig | None:
     """The rig that `calibration` describes, or else the recording's own."""
-    return _read_rig(BY_NAME.get(recording.profile.name), recording.root, calibration)
+    rig = _read_rig(BY_NAME.get(recording.profile.name), recording.root, calibration)
+    if rig and rig.cameras and RIGHT not in rig.cameras and recording.stream(RIGHT):
+        raise InputError(
+            f"{recording.root}: has two cameras, and the calibration has one. Give --calibration a file for both, or "
+            "one for each.",
+            "bad-calibration",
+        )
+    return rig
 
 
 def with_ground_truth(recording: Dataset) -> Dataset:

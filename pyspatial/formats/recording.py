@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import permutations
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,11 @@ def as_dataset(
     return Dataset(profile, streams, no_poses, flags=find_flags(profile), metadata=metadata or {})
 
 
+def camera_names(recording: Dataset) -> list[str]:
+    """`cam0`, `cam1` and so on, as many as it has."""
+    return [name for name in recording.sources if name.startswith("cam") and recording.stream(name)]
+
+
 def stereo_pairs(recording: Dataset) -> pl.LazyFrame:
     """`timestamp_ns`, `left_path` and `right_path` wherever both cameras have a frame."""
     left = recording.index(LEFT).rows.lazy().select(TIME, left_path="path")
@@ -42,19 +48,18 @@ def stereo_pairs(recording: Dataset) -> pl.LazyFrame:
 
 
 def require_increasing(recording: Dataset) -> Dataset:
-    for sensor in recording.sources:
+    for sensor in recording.streams:
         recording.index(sensor).require_increasing()
     return recording
 
 
 def sequence_faults(recording: Dataset) -> list[DataError]:
     """Every way in which the streams do not fit together, or name files that will not do."""
-    left, right, imu = map(recording.index, (LEFT, RIGHT, IMU))
+    cameras = [recording.index(name) for name in camera_names(recording)]
     found = [
-        _stereo_gap(left, right),
-        _stereo_gap(right, left),
-        _uncovered(left, imu),
-        *(check(camera) for check in (not_png, missing_frame) for camera in (left, right)),
+        *(_stereo_gap(having, lacking) for having, lacking in permutations(cameras[:2], 2)),
+        *(_uncovered(first, recording.index(IMU)) for first in cameras[:1] if recording.stream(IMU)),
+        *(check(camera) for check in (not_png, missing_frame) for camera in cameras if "path" in camera.rows),
     ]
     return [fault for fault in found if fault]
 

@@ -48,7 +48,7 @@ _MODULES = (
     ),
     Format(
         "asl",
-        [["mav0/cam0/data.csv"], ["cam0/data.csv"]],
+        [[f"{above}{sensor}/data.csv"] for above in ("mav0/", "") for sensor in ("cam0", "imu0")],
         traces=("mav0",),
         recording=_recording("asl", "read_asl", "ground_truth", "cam_from_body"),
     ),

@@ -12,6 +12,8 @@ DEPTH, COLOR, MASK = "depth", "color", "mask"
 """The sensors of a posed dataset."""
 LEFT, RIGHT, IMU = "cam0", "cam1", "imu0"
 """Those of a robot's recording, by Kalibr's names."""
+MIN_SHARED_VIEW = 0.2
+"""The share of a picture that another camera must see for the two to be a stereo pair. Real pairs share over 0.9."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +31,8 @@ class Sensor:
 @dataclass(frozen=True, eq=False)
 class Rig:
     sensors: Mapping[str, Sensor] = field(default_factory=dict)
+    contradictions: tuple[str, ...] = ()
+    """A message for each thing that its calibration says in two ways that disagree. `check` reports them."""
 
     def __getitem__(self, name: str) -> Sensor:
         """Of a sensor that is not listed, nothing is known."""
@@ -38,6 +42,14 @@ class Rig:
     def cameras(self) -> dict[str, Camera]:
         """The calibrated cameras by name. Of one that changes over time, its first state."""
         return {name: camera for name, sensor in self.sensors.items() if (camera := sensor.cameras.at(0))}
+
+    def overlap(self, a: str, b: str) -> bool:
+        """Whether two cameras are calibrated, placed, and see enough of the same to be a stereo pair."""
+        cameras, b_from_a = self.cameras, self.a_from_b(b, a)
+        if a not in cameras or b not in cameras or b_from_a is None:
+            return False
+        shares = cameras[a].shared_view(cameras[b], b_from_a), cameras[b].shared_view(cameras[a], invert(b_from_a))
+        return max(shares) >= MIN_SHARED_VIEW
 
     def require(self, a: str, b: str) -> Poses:
         """`a_from_b`, for a caller that cannot do without it."""

@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 from pyspatial import InputError
-from pyspatial.cameras import Camera
+from pyspatial.cameras import Camera, Cameras
 from pyspatial.formats.calibration import as_camchain, basalt, openvins, orbslam3, read_rig, vins
 from pyspatial.formats.calibration.refit import refit
-from pyspatial.geometry.poses import pose_to_matrix, relative, rotation_angle
+from pyspatial.geometry.poses import IDENTITY, pose_to_matrix, relative, rotation_angle
+from pyspatial.model.rig import Rig, Sensor
 
 EUROC = "euroc_mav/kalibr_imucam_chain.yaml"
 
@@ -190,3 +191,25 @@ def test_a_refit_finds_an_exact_twin_and_refuses_what_cannot_be():
     np.testing.assert_allclose([*twin.intrinsics, twin.distortion[0]], [475, 477.5, 255, 257, 1.5], rtol=1e-6)
     with pytest.raises(InputError, match="No radtan camera"):
         refit(unified, {"radtan": 5})
+
+
+@pytest.mark.parametrize(("turn_deg", "shift_m", "count"), [(0.09, 9e-4, 0), (0.11, 0, 1), (0, 11e-4, 1)])
+def test_two_ways_to_one_transform_must_agree(camchain, tmp_path, turn_deg, shift_m, count):
+    error = np.eye(4)
+    error[:3] = np.column_stack([cv2.Rodrigues(np.radians([0.0, turn_deg, 0]))[0], [shift_m, 0, 0]])
+    left, right = (np.array(camchain[name]["T_cam_imu"]) for name in ("cam0", "cam1"))
+    for key, stated in (
+        ("T_cn_cnm1", right @ np.linalg.inv(left) @ error),
+        ("T_imu_cam", error @ np.linalg.inv(right)),
+    ):
+        found = rig_of(camchain | {"cam1": camchain["cam1"] | {key: stated.tolist()}}, tmp_path).contradictions
+        assert len(found) == count and all(key in message for message in found)
+
+
+def test_which_cameras_are_a_stereo_pair(calib):
+    assert read_rig(calib / EUROC).overlap("cam0", "cam1")
+    assert not read_rig(calib / "insta360/estimator_config.yaml").overlap("cam0", "cam1")
+    square = Sensor(Cameras.of(Camera("radtan", (100, 100, 99.5, 99.5), (0,) * 5, (200, 200))), IDENTITY)
+    for yaw_deg, is_pair in ((60, True), (80, False)):  # They share about a third, and a seventh.
+        turn = np.array([0, 0, 0, 0, np.sin(np.radians(yaw_deg / 2)), 0, np.cos(np.radians(yaw_deg / 2))])
+        assert Rig({"a": square, "b": Sensor(square.cameras, turn)}).overlap("a", "b") == is_pair

@@ -1,7 +1,7 @@
 """Kalibr's camchain, to and from a `Rig`. The body is the first camera, which is placed even where the IMU is not."""
 
-from collections.abc import Sequence
-from itertools import count, takewhile
+from collections.abc import Iterator, Sequence
+from itertools import count, pairwise, takewhile
 from typing import Any
 
 import numpy as np
@@ -9,11 +9,13 @@ import numpy as np
 from pyspatial.cameras import Camera, Cameras
 from pyspatial.errors import InputError
 from pyspatial.formats.calibration.documents import Camchain, Document, as_number, as_numbers, as_pose, as_size
-from pyspatial.geometry.poses import IDENTITY, compose, invert, pose_to_matrix, relative
+from pyspatial.geometry.poses import IDENTITY, compose, invert, pose_to_matrix, relative, rotation_angle
 from pyspatial.model.rig import IMU, Rig, Sensor
 from pyspatial.schema import Poses
 
 NOISE = ("gyroscope_noise_density", "gyroscope_random_walk", "accelerometer_noise_density", "accelerometer_random_walk")
+MAX_CONTRADICTION_DEG, MAX_CONTRADICTION_M = 0.1, 0.001
+"""Kalibr's own two ways to one transform agree to the last digit, and rounding to four places stays within these."""
 
 _RADTAN = ("radtan", "radial-tangential", "radialtangential", "plumb-bob", "rational-polynomial", "radialtangential8")
 _EQUIDISTANT = ("equidistant", "equi", "kannala-brandt", "fisheye")
@@ -52,6 +54,25 @@ def parse_rig(camchain: Camchain) -> Rig:
     imu = camchain.get(IMU, {})
     noise = {key: as_number(imu[key]) for key in NOISE if key in imu}
     return Rig(sensors | {IMU: Sensor(sensor_from_body=imu_from_body, noise=noise)})
+
+
+def contradictions(camchain: Camchain) -> Iterator[str]:
+    """Systems differ in which of the keys they read, so they would run on different rigs."""
+    names, claims = camera_names(camchain), []
+    for name in names:
+        if {"T_cam_imu", "T_imu_cam"} <= (entry := camchain[name]).keys():
+            inverse = invert(as_pose(entry["T_imu_cam"]))
+            claims.append((f"{name}'s T_cam_imu", "the inverse of its T_imu_cam", as_pose(entry["T_cam_imu"]), inverse))
+    for previous, name in pairwise(names):
+        ends = _cam_from_imu(camchain[name]), _cam_from_imu(camchain[previous])
+        if "T_cn_cnm1" in camchain[name] and ends[0] is not None and ends[1] is not None:
+            stated, implied = as_pose(camchain[name]["T_cn_cnm1"]), compose(ends[0], invert(ends[1]))
+            claims.append((f"{name}'s T_cn_cnm1", f"what T_cam_imu of {previous} and {name} give", stated, implied))
+    for first, second, stated, implied in claims:
+        apart = relative(stated, implied)
+        degrees, metres = np.degrees(rotation_angle(apart)), np.linalg.norm(apart[:3])
+        if degrees > MAX_CONTRADICTION_DEG or metres > MAX_CONTRADICTION_M:
+            yield f"{first} is {degrees:.2f}° and {metres * 1e3:.1f} mm from {second}. Delete the one that is wrong."
 
 
 def as_camchain(rig: Rig) -> Camchain:

@@ -3,12 +3,13 @@
 import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from pyspatial.errors import InputError, PyspatialError
 from pyspatial.formats.calibration import basalt, euroc, kalibr, okvis, openvins, orbslam3, ros, vins
 from pyspatial.formats.calibration.documents import Camchain, Document, read_yaml, understanding
-from pyspatial.model.rig import IMU, LEFT, RIGHT, Rig
+from pyspatial.model.rig import IMU, LEFT, Rig
 from pyspatial.output import is_litter
 from pyspatial.schema import StrPath
 
@@ -44,10 +45,9 @@ def read_rig(files: CalibrationFiles, own: Callable[[], Camchain] = dict, owner:
         camchain = own() | camchain
     if not (paths or LEFT in camchain):
         return None
-    with understanding(", ".join(map(str, paths)) or owner):
-        if owner and RIGHT not in camchain:
-            raise KeyError(RIGHT)
-        return kalibr.parse_rig(camchain)
+    with understanding(place := ", ".join(map(str, paths)) or owner):
+        contradictions = tuple(f"{place}: {message}" for message in kalibr.contradictions(camchain))
+        return replace(kalibr.parse_rig(camchain), contradictions=contradictions)
 
 
 def read_camchain(paths: list[Path]) -> Camchain:

@@ -7,7 +7,7 @@ import numpy as np
 from pyspatial.errors import InputError
 from pyspatial.formats.calibration.documents import Camchain, Document, as_number, opencv_yaml, read_yaml
 from pyspatial.formats.calibration.kalibr import as_camchain, as_chain, camera_names
-from pyspatial.model.rig import IMU, RIGHT, Rig
+from pyspatial.model.rig import IMU, LEFT, RIGHT, Rig
 from pyspatial.output import inside
 
 FILE = "estimator_config.yaml"
@@ -42,7 +42,7 @@ def write(rig: Rig, camera_hz: float, imu_hz: float) -> dict[str, str]:
         entry["rostopic"] = f"/{name}/image_raw"
     config = {
         "max_cameras": len(camchain),
-        "use_stereo": RIGHT in camchain,
+        "use_stereo": rig.overlap(LEFT, RIGHT),
         "track_frequency": camera_hz + 1.0,  # It drops a frame that comes sooner than this allows.
         **_LINKS,
     }
