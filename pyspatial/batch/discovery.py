@@ -1,14 +1,15 @@
-"""The items at or below some paths. One that is broken is found too, so that its command can say why."""
+"""The items of a run, and their names."""
 
 import os
-from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from pyspatial.errors import InputError, PyspatialError, reading
+from pyspatial.errors import InputError, PyspatialError
 from pyspatial.findings import Finding
+from pyspatial.formats.controls_folder import CASES, SPECS
+from pyspatial.formats.walk import Search
 from pyspatial.io.paths import Sources, expand_sources
-from pyspatial.output import is_litter
 
 
 class Item(NamedTuple):
@@ -30,67 +31,25 @@ class Item(NamedTuple):
         return self.problem is not None and self.problem.severity != "error"
 
 
-class Kind(NamedTuple):
-    """What a command works on."""
-
-    is_item: Callable[[Path, Collection[str]], bool]
-    """Of a folder and the names in it."""
-    traces: frozenset[str]
-    """Names that betray a broken item, in a folder with no item below it."""
-    suffixes: tuple[str, ...] = ()
-    """Of files that are items."""
-
-    def find(self, root: Path) -> Iterator[Item]:
-        if not root.is_dir():
-            yield Item(str(root))
-        else:
-            yield from _walk(root, self, frozenset())
-
-
 Finder = Callable[[Path], Iterator[Item]]
 
-_RAW_NAMES = frozenset({"sequence.json", "left_frames.csv", "right_frames.csv", "imu_samples.csv"})
-_SEQUENCE_NAMES = _RAW_NAMES | {"mav0", "cam0", "stereo", "fisheye1.txt", "fisheye2.txt"}
-_CONTROLS_NAMES = frozenset({"camera_controls", "trajectory_specs"})
-_DEPTH_NAMES = frozenset({"depth.zip", "systeminfo.json", "poses.npy", "intrinsics.npy", "dyn_masks.npz"})
+
+class Kind(Search):
+    def find(self, root: Path) -> Iterator[Item]:
+        for path, kind, error in self.below(root):
+            problem = Finding.from_error(error) if error else None
+            if kind == "stranger":
+                message = f"Passed over {path}: it lies among items, but holds none in a known layout."
+                problem = Finding("not-an-item", "warning", message)
+            yield Item(str(path), problem=problem)
 
 
-# The readers are imported only once a name points to them: most need polars, and most folders need none.
-def _is_posed_depth(folder: Path, names: Collection[str]) -> bool:
-    from pyspatial.formats.opening import recognise
-
-    try:
-        return recognise(folder, names) is not None
-    except PyspatialError:  # It has a profile, which is faulty.
-        return True
-
-
-def _is_sequence(folder: Path, names: Collection[str]) -> bool:
-    from pyspatial.formats.opening import find_recording
-
-    return find_recording(folder, names) is not None
-
-
-def _is_raw(folder: Path, names: Collection[str]) -> bool:
-    return not (_RAW_NAMES - {"sequence.json"}).isdisjoint(names)
-
-
-def _is_recording(folder: Path, names: Collection[str]) -> bool:
-    return _is_sequence(folder, names) or (
-        "metadata.yaml" in names and any(name.endswith((".mcap", ".db3")) for name in names)
-    )
-
-
-def _is_checkable(folder: Path, names: Collection[str]) -> bool:
-    return _is_posed_depth(folder, names) or "camera_controls" in names or _is_sequence(folder, names)
-
-
-POSED_DEPTH = Kind(_is_posed_depth, _DEPTH_NAMES)
-RAW_SEQUENCES = Kind(_is_raw, _RAW_NAMES)
-SEQUENCES = Kind(_is_sequence, _SEQUENCE_NAMES - {"stereo", "cam0"})
-RECORDINGS = Kind(_is_recording, SEQUENCES.traces, (".bag", ".mcap", ".db3"))
-CHECKABLE = Kind(_is_checkable, _DEPTH_NAMES | _CONTROLS_NAMES | SEQUENCES.traces)
-KINDS = {"recording": RECORDINGS, "sequence": SEQUENCES, "posed": POSED_DEPTH}
+POSED = Kind(lambda format: format.describe, profiles=True)
+RAW_SEQUENCES = Kind(lambda format: format.name == "raw")
+SEQUENCES = Kind(lambda format: format.recording)
+RECORDINGS = Kind(SEQUENCES.accepts, suffixes=(".bag", ".mcap", ".db3"))
+CHECKABLE = Kind(lambda format: format.describe or format.recording, profiles=True, signs=(CASES,), traces=(SPECS,))
+KINDS = {"recording": RECORDINGS, "sequence": SEQUENCES, "posed": POSED}
 
 
 def list_roots(paths: Sources) -> list[Path]:
@@ -130,50 +89,3 @@ def _or_root(items: Iterator[Item], root: Path) -> Iterator[Item]:
             yield Item(str(root))
     except PyspatialError as error:
         yield Item(str(root), problem=Finding.from_error(error))
-
-
-def _walk(folder: Path, kind: Kind, above: frozenset[tuple[int, int]]) -> Generator[Item, None, tuple[str, set[str]]]:
-    """Yield the items, and return what the folder turned out to be, with the names in it."""
-    try:
-        with reading(folder, "a folder"), os.scandir(folder) as listing:
-            entries = {entry.name: entry for entry in listing if not _is_hidden(entry.name)}
-        if kind.is_item(folder, entries):
-            yield Item(str(folder))
-            return "item", set(entries)
-    except InputError as error:
-        yield Item(str(folder), problem=Finding.from_error(error))
-        return "holder", set()
-    status = folder.stat()
-    if (identity := (status.st_dev, status.st_ino)) in above:
-        return "loop", set()
-    verdict, barren, usual_names = "barren", list[tuple[Path, set[str]]](), None
-    for name, entry in sorted(entries.items()):
-        is_lost = entry.is_symlink() and not os.path.exists(entry)  # noqa: PTH110 (it also takes a loop)
-        if not is_lost and entry.is_dir():
-            child, names = yield from _walk(folder / name, kind, above | {identity})
-            verdict = "holder" if child in ("item", "holder") else verdict
-            usual_names = names if child == "item" else usual_names
-            barren += [(folder / name, names)] if child == "barren" else []
-        elif name.lower().endswith(kind.suffixes) or (is_lost and "." not in name):
-            verdict = "holder"
-            yield Item(entry.path)
-        if usual_names is not None:
-            yield from (_among_items(path, names, usual_names) for path, names in barren)
-            barren.clear()
-    is_clip = folder.parent.name.startswith("group_") and folder.parent.parent.name == "annotations"
-    if verdict == "barren" and (not kind.traces.isdisjoint(entries) or (is_clip and "poses.npy" in kind.traces)):
-        yield Item(str(folder))
-        return "item", set(entries)
-    return verdict, set(entries)
-
-
-def _among_items(folder: Path, names: set[str], usual_names: set[str]) -> Item:
-    """A folder beside items is what is left of one if it is empty, or has a file that its neighbour has."""
-    if not names or any(not name.lower().startswith(("readme", "licen")) for name in names & usual_names):
-        return Item(str(folder))
-    message = f"Passed over {folder}: it lies among items, but holds none in a known layout."
-    return Item(str(folder), problem=Finding("not-an-item", "warning", message))
-
-
-def _is_hidden(name: str) -> bool:
-    return name.startswith(".") or name == "lost+found" or is_litter(name)

@@ -11,12 +11,13 @@ from pathlib import Path
 from pyspatial.controls.recipe import Settings
 from pyspatial.errors import InputError, PyspatialError, reading
 from pyspatial.findings import Finding
-from pyspatial.formats.controls_folder import is_controls
-from pyspatial.formats.spatialvid import INTRINSICS, POSES, find_clips, is_clip
+from pyspatial.formats.controls_folder import CASES, is_controls
+from pyspatial.formats.spatialvid import INTRINSICS, POSES, is_clip
+from pyspatial.formats.trajectories import locate_trajectory
 from pyspatial.formats.trajectory_specs import is_plain_name
+from pyspatial.formats.walk import Search, find_clips
 from pyspatial.io.json_file import read_json
 from pyspatial.model.profile import PROFILE_NAME
-from pyspatial.output import is_litter
 
 _TRAJECTORY_SUFFIXES = (".txt", ".csv", ".tsv", ".tum", ".kitti", ".json", ".parquet", ".pq", ".npz", ".toml")
 
@@ -54,7 +55,7 @@ def _find(root: Path, source_format: str | None) -> Iterator[Source]:
     clips = find_clips(root) if root.is_dir() and source_format in (None, "spatialvid") else iter(())
     first = next(clips, None)
     if first is None or "annotations" not in first.absolute().parts:
-        yield from _find_trajectories(root, root, source_format, frozenset())
+        yield from _find_trajectories(root, root, source_format)
         return
     skip, searched = len(root.parts), set[str]()
     for clip in chain([first], clips):
@@ -62,7 +63,7 @@ def _find(root: Path, source_format: str | None) -> Iterator[Source]:
         yield Source(_own_name(clip), clip, "/".join(clip.parts[skip:]) or ".", is_clip=True)
     if first.parts.count("annotations") > root.parts.count("annotations") and not (root / "annotations").exists():
         for folder in sorted(path for path in root.iterdir() if path.name not in searched and path.is_dir()):
-            if any(not source.problem for source in _find_trajectories(folder, root, source_format, frozenset())):
+            if any(not source.problem for source in _find_trajectories(folder, root, source_format)):
                 message = f"Passed over {folder}: it holds other trajectories than SpatialVID's. Name it as well."
                 yield Source(folder.name, folder, folder.name, problem=Finding("not-a-source", "warning", message))
 
@@ -81,22 +82,22 @@ def _find_among(path: Path, common: Path, source_format: str | None) -> Iterator
         yield Source(path.name, path, place.as_posix(), problem=Finding.from_error(error))
 
 
-def _find_trajectories(path: Path, root: Path, source_format: str | None, above: frozenset[Path]) -> Iterator[Source]:
-    if source := _as_source(path, root, source_format):
-        yield source
-    elif (real := path.resolve()) not in above and not is_controls(path):
-        for child in sorted(path.iterdir()):
-            hidden = child.name.startswith(".") or is_litter(child.name)
-            is_lost_folder = not (child.suffix or child.exists())
-            if not hidden and (child.suffix.lower() in _TRAJECTORY_SUFFIXES or child.is_dir() or is_lost_folder):
-                yield from _find_trajectories(child, root, source_format, above | {real})
+def _find_trajectories(folder: Path, root: Path, source_format: str | None) -> Iterator[Source]:
+    """Controls that lie among the sources are none themselves."""
+    search = Search(
+        lambda format: source_format in (None, format.name) or (source_format == "dataset" and format.describe),
+        profiles=source_format in (None, "dataset"),
+        suffixes=_TRAJECTORY_SUFFIXES,
+        signs=(CASES,),
+    )
+    for path, kind, error in search.below(folder):
+        if error:
+            raise error
+        if kind in ("item", "dead link") and not is_controls(path):
+            yield _as_source(path, root, source_format)
 
 
-def _as_source(path: Path, root: Path, source_format: str | None) -> Source | None:
-    """None for a folder that is not one itself."""
-    from pyspatial.formats.opening import recognise
-    from pyspatial.formats.trajectories import locate_trajectory
-
+def _as_source(path: Path, root: Path, source_format: str | None) -> Source:
     place, is_folder = path.relative_to(root), path.is_dir()
     source = Source(_name_of(place, path), path, place.as_posix())
     has_poses, has_intrinsics, has_profile = ((path / file).exists() for file in (POSES, INTRINSICS, PROFILE_NAME))
@@ -106,10 +107,8 @@ def _as_source(path: Path, root: Path, source_format: str | None) -> Source | No
         located = locate_trajectory(path, source_format)
         if located.format == "nerfstudio" and not (is_folder or source_format):
             _require_frames(path)
-        return None if is_folder and located.format == "dataset" and not recognise(path) else source
+        return source
     except PyspatialError as error:
-        if is_folder and error.code == "no-poses":
-            return None
         if path == root:
             raise
         # Notes and licences lie among trajectories, so a file in no format does not fail the build. An empty one does.

@@ -58,6 +58,8 @@ class Format:
     """Given such a folder or file, what the reader takes; or None if its content is of another format."""
     traces: Collection[str] = ()
     """Names that betray a broken item."""
+    is_placed: Callable[[Path], bool] | None = None
+    """Whether a folder lies where only an item in this format can, whatever is left in it."""
     read: Callable[[Located], Trajectory] | None = None
     read_many: Callable[[list[Path]], tuple[Trajectory, Any] | None] | None = None
     """Many small items' rows one after the other, and how many each has. None leaves them to `read`."""
@@ -68,11 +70,11 @@ class Format:
 
     def find_in(self, path: Path, names: Collection[str] | None) -> Path | None:
         """`names` are those in a folder, and None for a file."""
-        if names is None:
-            may_be = path.suffix.lower() in self.suffixes
-        else:
-            may_be = any(all(_holds(path, names, sign) for sign in signs) for signs in self.signs)
+        may_be = path.suffix.lower() in self.suffixes if names is None else self.has_signs(path, names)
         return self.find(path) if may_be else None
+
+    def has_signs(self, folder: Path, names: Collection[str]) -> bool:
+        return any(all(_holds(folder, names, sign) for sign in signs) for signs in self.signs)
 
 
 def _holds(folder: Path, names: Collection[str], sign: str) -> bool:

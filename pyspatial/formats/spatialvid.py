@@ -2,7 +2,6 @@
 
 import math
 import os
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -23,7 +22,6 @@ from pyspatial.io.npy import read_npy, read_npz
 from pyspatial.io.rows import read_rows
 from pyspatial.io.video import VideoFile
 from pyspatial.model.trajectory import Trajectory
-from pyspatial.output import is_litter
 from pyspatial.schema import NS_PER_S, Bools, Floats, Ints
 
 POSES, INTRINSICS, INDEXES, MASKS = "poses.npy", "intrinsics.npy", "indexes.txt", "dyn_masks.npz"
@@ -35,7 +33,7 @@ def is_clip(folder: Path) -> bool:
     """Other tools write a `poses.npy` too, of matrices. One that cannot be read is taken for a damaged clip's."""
     if not (path := folder / POSES).is_file():
         return False
-    if _is_group(folder.parent):
+    if _lies_in_a_group(folder):
         return True
     with suppress(OSError, ValueError, EOFError, *npy.FAILURES):
         shape = np.load(path, mmap_mode="r").shape
@@ -46,11 +44,6 @@ def is_clip(folder: Path) -> bool:
 def find_clip(path: Path) -> Path | None:
     folder = path if path.is_dir() else path.parent
     return folder if (folder is path or path.name == POSES) and is_clip(folder) else None
-
-
-def find_clips(root: Path) -> Iterator[Path]:
-    """The clips at or below `root`, in sorted order. One that has lost its poses is among them."""
-    return _find_clips(root, frozenset())
 
 
 def video_path(clip: Path) -> Path:
@@ -128,31 +121,9 @@ def write_clip(trajectory: Trajectory, folder: Path) -> None:
     (folder / INDEXES).write_bytes(f"# row frame\n{''.join(lines)}".encode())
 
 
-def _find_clips(folder: Path, above: frozenset[str]) -> Iterator[Path]:
-    if os.path.isfile(f"{folder}/{POSES}"):  # noqa: PTH113 (pathlib would raise at a folder that is locked)
-        yield from [folder] if _is_group(folder.parent) or is_clip(folder) else []
-        return
-    if (real := os.path.realpath(folder)) in above:  # Datasets are often made of links, which may loop.
-        return
-    if _is_group(folder.parent) or (above and not folder.exists()):
-        yield folder
-        return
-    holds_clips = _is_group(folder) or folder.name == "annotations"  # There, a link that leads nowhere is a loss.
-    with reading(folder, "a folder"), os.scandir(folder) as entries:
-        names = sorted(entry.name for entry in entries if entry.is_dir() or (holds_clips and _is_lost(entry)))
-    names = [name for name in names if not (name.startswith(".") or is_litter(name) or name == "lost+found")]
-    if not names and (folder / INTRINSICS).exists():
-        yield folder
-    for name in names:
-        yield from _find_clips(folder / name, above | {real})
-
-
-def _is_lost(entry: os.DirEntry[str]) -> bool:
-    return entry.is_symlink() and not entry.is_file()
-
-
-def _is_group(folder: Path) -> bool:
-    return folder.parent.name == "annotations" and folder.name.startswith("group_")
+def _lies_in_a_group(folder: Path) -> bool:
+    *_, annotations, group, _ = ("", "", "", *folder.parts)
+    return annotations == "annotations" and group.startswith("group_")
 
 
 def _beside_annotations(clip: Path, kind: str, suffix: str) -> Path:
@@ -233,6 +204,7 @@ FORMAT = Format(
     (".npy",),
     find_clip,
     traces=(INTRINSICS, MASKS),
+    is_placed=_lies_in_a_group,
     read=lambda source: read_clip(source.path, source.fps, source.size),
     read_many=late("formats.clip_batches", "read_clip_batch"),
     describe=lambda clip: replace(built_in_profiles()["spatialvid"], root=clip),

@@ -13,8 +13,8 @@ from pyspatial.formats.locating import DATASET, ask_for_format, locate_file, req
 from pyspatial.formats.opening import read_ground_truth, recognise, require_profile
 from pyspatial.formats.pose_text import require_width
 from pyspatial.formats.profiles.dataset import read_profile_poses
-from pyspatial.formats.spatialvid import find_clips
 from pyspatial.formats.table import BY_NAME, detect, read_located
+from pyspatial.formats.walk import find_clips
 from pyspatial.geometry.pinhole import as_intrinsics, require_pixels
 from pyspatial.geometry.time import TimeUnit, may_count_frames
 from pyspatial.io.paths import name_numbers

@@ -7,6 +7,7 @@ from scipy import sparse
 
 from pyspatial import DataError, InputError, path_length
 from pyspatial.formats import spatialvid, spatialvid_metadata
+from pyspatial.formats.walk import find_clips
 
 TABLE = "data/train/SpatialVID_HQ_metadata.csv"
 WALK, TURN = "annotations/group_0001/hall-walk", "annotations/group_0001/hall-turn"
@@ -50,7 +51,7 @@ def test_the_table_as_people_save_it(clips, text):
 
 def test_the_table_is_indexed_once(clips):
     before = spatialvid_metadata._index.cache_info().misses
-    for clip in [*spatialvid.find_clips(clips)] * 3:
+    for clip in [*find_clips(clips)] * 3:
         spatialvid.read_clip(clip)
     assert spatialvid_metadata._index.cache_info().misses == before + 1
 
@@ -77,12 +78,12 @@ def test_a_faulty_clip_is_refused_with_its_cause(clips, name, content, cause):
 def test_clips_are_found_in_order_past_litter_and_looping_links(clips):
     shutil.copytree(clips / WALK, clips / "__MACOSX/hall-walk")
     (clips / "annotations/loop").symlink_to(clips)
-    assert list(spatialvid.find_clips(clips)) == [clips / TURN, clips / WALK]
+    assert list(find_clips(clips)) == [clips / TURN, clips / WALK]
 
 
 def test_a_linked_clip_that_is_gone_is_still_found(clips):
     (gone := clips / "annotations/group_0001/gone").symlink_to(clips / "nowhere")
-    assert gone in spatialvid.find_clips(clips)
+    assert gone in find_clips(clips)
 
 
 def test_a_written_clip_has_the_stored_numbers(clips, out):
@@ -102,6 +103,6 @@ def test_a_mask_is_the_matrix_that_scipy_stored(clips):
 def test_real_clips_travel_as_far_as_their_table_says(real_data):
     with (real_data / "spatialvid" / TABLE).open() as file:
         distances = {row["id"]: float(row["moveDist"]) for row in csv.DictReader(file)}
-    found = spatialvid.find_clips(real_data / "spatialvid")
+    found = find_clips(real_data / "spatialvid")
     lengths = {clip.name: path_length(spatialvid.read_clip(clip).world_from_cam) for clip in found}
     assert lengths == pytest.approx(distances, rel=0.03)
