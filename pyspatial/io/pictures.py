@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -111,8 +111,7 @@ class PictureFile:
         with reading(self.path, "a picture", Image.DecompressionBombError, SyntaxError), Image.open(self.path) as image:
             # A JPEG decodes quickest to its luma alone, and at a half, a quarter or an eighth of its size.
             _, box = image.draft(mode, size) or (None, None)
-            # Pillow clips 16-bit grey where it should scale it.
-            pixels = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8)) if image.mode[0] == "I" else image
+            pixels = Image.fromarray(_eight_bits(np.asarray(image), mode == "L")) if image.mode[0] == "I" else image
             pixels = pixels if pixels.mode == mode else pixels.convert(mode)
             resample = Image.Resampling.BOX if mode == "L" else Image.Resampling.BILINEAR
             return np.asarray(pixels.resize(size, resample, box) if size else pixels)
@@ -127,6 +126,11 @@ def picture_size(path: Path | str) -> Size:
 
 def read_picture(path: Path | str, size: Size | None = None) -> Rgb:
     return PictureFile(path).rgb(size)
+
+
+def _eight_bits(deep: NDArray[Any], stretch: bool) -> Gray:
+    """Pillow would clip 16-bit grey. It is stretched for measuring, as many cameras fill only the low 10 or 12 bits."""
+    return (np.rint(deep * np.float32(255 / (deep.max() or 1))) if stretch else deep >> 8).astype(np.uint8)
 
 
 def _each(work: Callable[[int], Value], rows: Sequence[int]) -> Iterator[Value]:

@@ -5,9 +5,11 @@ A frame's number is its place in the order of showing, from 0. Frames come uprig
 
 from __future__ import annotations
 
+import os
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import chain, islice
 from pathlib import Path
@@ -27,13 +29,25 @@ if TYPE_CHECKING:
 
 _JOB_PACKETS = 32
 """A thread's job has at least this many packets, so that short groups of pictures share the cost of a seek."""
+_CURSOR_ROWS = 1024
 _JOB_BYTES = 64 << 20
 """The most that one job's results may take while they wait their turn."""
 
 
+class _Cursor(threading.local):
+    """Where a thread's reading of single frames stands. A pickle or a fork starts anew."""
+
+    process = 0
+    rows = range(0)
+    frames: Iterator[Measured[Frame]]
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return _Cursor, ()
+
+
 @dataclass(frozen=True, eq=False)
 class VideoFile:
-    """A video's index. It holds no handle, so it can be forked, shared by threads, or sent to another process."""
+    """A video's index. It can be forked, shared by threads, or sent to another process."""
 
     path: Path
     size: Size
@@ -42,6 +56,7 @@ class VideoFile:
     frame_times_s: Floats
     """When each frame that is really in the file is shown, from the first."""
     packets: Packets
+    _cursor: _Cursor = field(default_factory=_Cursor)
 
     @classmethod
     def open(cls, path: Path, *, allow_damage: bool = False) -> VideoFile:
@@ -75,10 +90,7 @@ class VideoFile:
         """These frames, decoded exactly. They may repeat, and are quickest ascending. Damage is an `InputError`."""
         wanted = self._checked(rows)
         with self.packets.open(_native.thread_count()) as source:
-            for decoded in self._decode(source, wanted):
-                if decoded.value is None or decoded.damaged_at is not None:
-                    raise self._damage(decoded.damaged_at)
-                yield decoded.value
+            yield from map(self._sound, self._decode(source, wanted))
 
     def read(self, rows: Iterable[int], size: Size | None = None) -> Iterator[Rgb]:
         """`frames` as RGB, scaled to (width, height) if given."""
@@ -142,8 +154,25 @@ class VideoFile:
         return np.stack([keys[group.clip(0)], own], axis=1)
 
     def _read_one(self, row: int) -> Rgb:
-        (rgb,) = self.read([row])
-        return rgb
+        """Decodes on from the last frame that was read, where that is shorter than from the key frame."""
+        cursor, (key, _) = self._cursor, self._spans[self._checked([row])[0]]
+        if not (cursor.process == os.getpid() and row in cursor.rows and key <= self._spans[cursor.rows[0], 1]):
+            cursor.process, cursor.rows = os.getpid(), range(row, min(row + _CURSOR_ROWS, len(self)))
+            cursor.frames = self._decode_onward(cursor.rows)
+        rows, cursor.rows = cursor.rows, range(0)
+        decoded = next(islice(cursor.frames, row - rows.start, None))
+        cursor.rows = range(row + 1, rows.stop)
+        return self._sound(decoded).rgb()
+
+    def _decode_onward(self, rows: range) -> Iterator[Measured[Frame]]:
+        # A decoder with threads of its own could not even be closed in a forked child.
+        with self.packets.open(1) as source:
+            yield from self._decode(source, np.array(rows))
+
+    def _sound(self, decoded: Measured[Frame]) -> Frame:
+        if decoded.value is None or decoded.damaged_at is not None:
+            raise self._damage(decoded.damaged_at)
+        return decoded.value
 
     def _damage(self, row: int | None) -> InputError:
         return InputError(

@@ -193,7 +193,16 @@ def test_a_frame_past_the_end_is_refused(made):
         list(VideoFile.open(made("h264.mp4")).read([0, 90]))
 
 
+def test_single_frames_in_turn_are_decoded_on(made, monkeypatch):
+    video, opened, real_open = VideoFile.open(made("h264.mp4")), [], av.open
+    monkeypatch.setattr(av, "open", lambda *args, **options: opened.append(args) or real_open(*args, **options))
+    rows = [*range(3, 30), 33, 80, 81, 5, 89]
+    assert [number_in(video.reader(row)()) for row in rows] == rows
+    assert len(opened) == 4
+
+
 def read_numbers(video):
+    assert number_in(video.reader(20)()) == 20
     return [number_in(rgb) for rgb in video.read([70, 71])] + [number_in(g.value) for g in video.gray(range(COUNT))]
 
 
@@ -202,6 +211,11 @@ def read_numbers(video):
 def test_a_video_is_read_in_a_forked_worker(made):
     video = VideoFile.open(made("h264.mp4"))
     expected = read_numbers(video)
+    video.reader(19)()
+    child = multiprocessing.get_context("fork").Process(target=read_numbers, args=[video], daemon=True)
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.apply_async(read_numbers, [video]).get(60) == expected == [70, 71, *range(COUNT)]
     assert len(pickle.dumps(video)) < 10_000
