@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import re
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -11,14 +12,21 @@ import orjson
 from pyspatial.errors import InputError, reading
 
 MAX_JSON_BYTES = 1 << 30
+_STRING_OR_NOT_FINITE = re.compile(rb'("[^"\\]*(?:\\.[^"\\]*)*"?)|NaN|-?Infinity')
 
 
 def read_json(path: Path) -> Any:
-    """The document in `path`. The parser refuses nesting deeper than 1,024."""
+    """The document in `path`. `NaN` and `Infinity`, as Python writes them, are None. Nesting stops at 1,024."""
     with reading(path, "JSON"):
         if (size := path.stat().st_size) > MAX_JSON_BYTES:
             raise InputError(f"{path}: {size:,} bytes is past the 1 GiB limit for JSON. Split it.", "too-large")
-        return orjson.loads(path.read_bytes().removeprefix(codecs.BOM_UTF8))
+        text = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+        try:
+            return orjson.loads(text)
+        except orjson.JSONDecodeError:
+            if b"NaN" not in text and b"Infinity" not in text:
+                raise
+        return orjson.loads(_STRING_OR_NOT_FINITE.sub(lambda found: found[1] or b"null", text))
 
 
 def read_json_to_copy(path: Path) -> Any:

@@ -2,9 +2,11 @@
 
 Spaces, tabs, commas or semicolons separate the numbers. Comments (`#`, `%`, `//`), empty rows and quotes are
 passed over, and so are a title and a header above the first row. Any other line must be a whole row.
+Under a header that names every column, some columns may be text.
 """
 
 import codecs
+import mmap
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -23,13 +25,15 @@ TimeUnit = Literal["s", "ms", "us", "ns"]
 
 MAX_TEXT_BYTES = 1 << 32
 _PEEKED_BYTES = 1 << 16
+_HEADER_LINES = 8
+_MAPPED_BYTES = 1 << 24
 _FORMATTED_ROWS = 1 << 15
 _UNIT_DIGITS = {"s": 9, "ms": 6, "us": 3, "ns": 0}
 _UNIT = re.compile(r"[-1]?|[nuµmck]?[smgt]|[nuµm]?sec(onds)?|met(er|re)s?|rad|deg|dps|°.*|.+[/^²].*|none|unitless")
 _REMEDIES = {
-    "not-a-number": "Mend the row, or put # before it if it is a remark.",
+    "not-a-number": "Write a number there, or put # before the row if it is a remark.",
     "comma-in-number": "Save the file with decimal points, and without separators between thousands.",
-    "ragged-row": "Mend the row, or remove it.",
+    "ragged-row": "Give the row as many as the others have, or remove it.",
     "bad-timestamp": "Write it as a decimal number.",
     "rounded-timestamp": "Export it again from its source, with that column kept as text.",
     "huge-timestamp": "Check the unit of time.",
@@ -47,6 +51,8 @@ class Rows:
     """The line of each row, counted from 1."""
     preamble: list[str]
     """The title, comments and header above the first row."""
+    text_columns: Sequence[int] = ()
+    """They read as NaN."""
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -118,14 +124,15 @@ def _read_text(path: Path, most_bytes: int = MAX_TEXT_BYTES) -> NDArray[np.uint8
     with reading(path, "text"), path.open("rb") as file:
         if (size := path.stat().st_size) > MAX_TEXT_BYTES:
             raise InputError(f"{path}: {size:,} bytes is past the 4 GiB limit for text. Split it.", "too-large")
-        # numpy's memory comes in huge pages, which a large file fills much faster than it does `bytes`.
-        text = np.empty(min(size, most_bytes), np.uint8)
-        text = text[: file.readinto(text.data)]
+        if min(size, most_bytes) < _MAPPED_BYTES:
+            text = np.frombuffer(file.read(min(size, most_bytes)), np.uint8)
+        else:
+            text = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
     start = text[:_PEEKED_BYTES].tobytes()
     if b"\0" in start:
         raise InputError(f"{path}: is binary, or text in UTF-16. Save it as UTF-8 text.", "unreadable")
     if b"\n" not in start:
-        text[text == ord("\r")] = ord("\n")
+        text = np.where(text == ord("\r"), np.uint8(ord("\n")), text)
     return text[len(codecs.BOM_UTF8) :] if start.startswith(codecs.BOM_UTF8) else text
 
 
@@ -133,8 +140,10 @@ def _parse(
     path: Path, text: NDArray[np.uint8], widths: list[int], time_unit: TimeUnit | None = None, time_column: int = 0
 ) -> Rows:
     unit_digits = None if time_unit is None else _UNIT_DIGITS[time_unit]
+    preamble = text[: _native.preamble_bytes(text)].tobytes().decode(errors="replace").splitlines()
+    named_widths = [len(_names(line)) for line in preamble[-_HEADER_LINES:]]
     try:
-        preamble_bytes, numbers, timestamp_ns, lines = _native.parse_rows(text, widths, unit_digits, time_column)
+        numbers, timestamp_ns, lines, is_text = _native.parse_rows(text, widths, named_widths, unit_digits, time_column)
     except ValueError as fault:
         line, code, cause = fault.args
         raise _refusal(f"{path}: line {line}", code, cause) from None
@@ -146,8 +155,8 @@ def _parse(
         )
     lines = lines[:: len(widths)] if widths else lines
     values = numbers.reshape(len(lines), -1 if len(lines) else sum(widths))
-    preamble = text[:preamble_bytes].tobytes().decode(errors="replace").splitlines()
-    return Rows(path, values, None if time_unit is None else timestamp_ns, lines, preamble)
+    text_columns = [column for column, holds_text in enumerate(is_text) if holds_text]
+    return Rows(path, values, None if time_unit is None else timestamp_ns, lines, preamble, text_columns)
 
 
 def _refusal(place: str, code: str, cause: str) -> PyspatialError:

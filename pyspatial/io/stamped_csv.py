@@ -15,11 +15,12 @@ import polars as pl
 
 from pyspatial.errors import DataError, InputError, reading
 from pyspatial.schema import Ints
+from pyspatial.threads import in_threads
 
 Schema = Mapping[str, type[pl.DataType]]
 
 TIME = "timestamp_ns"
-_BLOCK_BYTES = 1 << 23
+_BLOCK_BYTES = 1 << 22
 _MAX_LINE_BYTES = 1 << 16
 _SURPLUS = "surplus"
 _UNCLOSED_QUOTE = re.compile(rb'(?m)^[^"\n]*(?:"[^"\n]*"[^"\n]*)*"[^"\n]*$')
@@ -68,14 +69,13 @@ def read_stamped(path: Path, schema: Schema, *, exact_header: bool) -> Stamped:
     with reading(path, "CSV", pl.exceptions.PolarsError), path.open("rb") as file:
         line = _pass_header(path, file, list(schema), exact_header)
         text_start = file.tell()
-        for block in _blocks(file):
-            table = _parse_tidy(block, schema, line)
-            if table is None:
-                tidy, table = False, _parse_loose(path, block, schema, line)
-                line += block.count(b"\n")
-            else:
-                line += len(table)
-            tables.append(table)
+        with in_threads(lambda block: (block, _parse_tidy(block, schema)), _blocks(file), ahead=1) as parsed:
+            for block, table in parsed:
+                tidy &= table is not None
+                tables.append(
+                    _parse_loose(path, block, schema, line) if table is None else table.with_row_index("line", line)
+                )
+                line += block.count(b"\n") if table is None else len(table)
     if not any(map(len, tables)):
         raise DataError(f"{path}: is empty: line {line} is its end, and no row came before. Add its rows.", "no-rows")
     return Stamped(path, pl.concat(tables), text_start, tidy)
@@ -132,19 +132,25 @@ def _pass_header(path: Path, file: BinaryIO, names: list[str], exact: bool) -> i
 
 
 def _blocks(file: BinaryIO) -> Iterator[bytes]:
-    while block := file.read(_BLOCK_BYTES):
+    """Whole lines. A block's end is found first, so that its bytes are copied once."""
+    while True:
+        start = file.tell()
+        file.seek(_BLOCK_BYTES, 1)
         if not (rest := file.readline(_MAX_LINE_BYTES)).endswith(b"\n") and len(rest) == _MAX_LINE_BYTES:
             raise ValueError(f"a line is past the limit of {_MAX_LINE_BYTES:,} bytes")
-        yield block + rest
+        file.seek(start)
+        if not (block := file.read(_BLOCK_BYTES + len(rest))):
+            return
+        yield block
 
 
-def _parse_tidy(block: bytes, schema: Schema, first_line: int) -> pl.DataFrame | None:
+def _parse_tidy(block: bytes, schema: Schema) -> pl.DataFrame | None:
     """Parse straight to numbers, which is several times faster. None if anything at all is amiss."""
     if any(mark in block for mark in (b"\r", b'"', b" ", b"\t", b"#")) or not block.isascii() or block[-1:] == b",":
         return None
     rows = pl.scan_csv(block, has_header=False, schema=dict(schema), quote_char=None)
     try:
-        table = rows.with_row_index("line", first_line).collect()
+        table = rows.collect()
     except pl.exceptions.PolarsError:
         return None
     sound = pl.all_horizontal(_is_sound(name, dtype) for name, dtype in schema.items()).all()
@@ -207,4 +213,4 @@ def _describe(column: str, text: str | None, width: int) -> tuple[str, str]:
         )
     if text is None:
         return f"{column} is missing. Give all {width} fields, or remove the row.", "ragged-row"
-    return (f"{column} is {text[:80]!r}, which is not a finite number. Mend it, or remove the row.", "not-finite")
+    return (f"{column} is {text[:80]!r}, which is not a finite number. Write one, or remove the row.", "not-finite")

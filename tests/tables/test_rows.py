@@ -44,6 +44,26 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(read, text):
     assert rows.values[:, 1:].tolist() == [[1.5, -2], [3, 0.004]]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"image,t,x,y\na b.png,{A},1.5,-2\n7,{B},3,0.004\nc.png,{B},0,0",
+        f'note,t,x,y\r\n"lost, found",{A},1.5,-2\r\n,{B},3,0.004,,\r\n',
+        f"# state t x y\nOK {A} 1.5 -2 # a remark\nLOST  {B} 3 0.004\n",
+        f"date\tt\tx\ty\n2024-05-01 12:00\t{A}\t1.5\t-2\n2024-05-01 12:01\t{B}\t3\t0.004\n",
+        f"image;t;x;y\na.png;{A};1,5;-2\nb.png;{B};3;0,004\n",
+    ],
+)
+def test_a_named_column_may_be_text(read, text):
+    rows = read(text, time_unit="s", time_column=1)
+    assert (rows.timestamp_ns[:2].tolist(), rows.text_columns, rows.header[1:]) == (STAMPS, [0], ["t", "x", "y"])
+    assert rows.values[:2, 2:].tolist() == [[1.5, -2], [3, 0.004]]
+
+
+def test_a_first_row_with_many_words_is_no_title(read):
+    assert len(read("caption,x,y,z,qx,qy,qz,qw\n" + "a cat on a mat in the sun,1,2,3,0,0,0,1\n" * 2)) == 2
+
+
 def test_the_header_and_the_lines_are_kept(read):
     rows = read("My run\n# Time [s] X (m) Y\n\n1 nan -inf\n# gap\n2 3 4\n")
     assert rows.header == ["time [s]", "x (m)", "y"]
@@ -62,6 +82,9 @@ def test_the_header_and_the_lines_are_kept(read):
         ("1.5 2 3\n1,234 2.5 3\n", 'line 2: "1,234" is not'),
         ("O.5 2 3\n4 5 6\n", 'line 1: "O.5" is not'),
         ("t x y\n1 NA NA\n4 5 6\n", 'line 2: "NA" is not'),
+        ("t x name\n1 2 a\n3 O.5 b\n4 5 c\n", 'line 3: "O.5" is not'),
+        ("t x name\n1 2 a\n3 4 b c\n", "line 3: has 4"),
+        ("1 2 a\n3 4 b\n", 'line 1: "a" is not'),
         ("#N/A,2,3\n4,5,6\n", 'line 1: "#N/A" is not'),
         ("1 2 3\n#DIV/0! 5 6\n", 'line 2: "#DIV/0!" is not'),
         ("1 2 3\n4 5 1.#QNAN\n", 'line 2: "1.#QNAN" is not'),
@@ -91,6 +114,12 @@ def test_faults_are_placed_across_the_blocks_of_a_large_file(read):
     lines[70_000] = lines[90_000] = "1 2 3"
     with pytest.raises(InputError, match="line 70001"):
         read("\n".join(lines))
+
+
+@pytest.mark.parametrize("end", "\n\r")
+def test_a_file_that_is_mapped_reads_as_one_that_is_read(read, monkeypatch, end):
+    monkeypatch.setattr("pyspatial.io.rows._MAPPED_BYTES", 1)
+    assert read(f"\ufeffa b{end}1 2{end}3 4").values.tolist() == [[1, 2], [3, 4]]
 
 
 def test_records_span_lines(tmp_path):

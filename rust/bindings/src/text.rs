@@ -5,15 +5,15 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use pyo3::types::PyBytes;
-use pyspatial_core::text::rows::{Columns, Placed, Rows};
+use pyspatial_core::text::rows::{Columns, Placed, Rows, preamble};
 use pyspatial_core::text::{stamp, write};
 use pyspatial_core::threads::fill_chunks;
 
 use crate::arrays::{require, rows, rows_mut};
 
 type Array<'py, T> = Bound<'py, PyArray1<T>>;
-/// The length of the preamble, then all numbers, the timestamps and the line of each row.
-type Parsed<'py> = (usize, Array<'py, f64>, Array<'py, i64>, Array<'py, i64>);
+/// All numbers, the timestamps, the line of each row, and whether each column is text if any is.
+type Parsed<'py> = (Array<'py, f64>, Array<'py, i64>, Array<'py, i64>, Vec<bool>);
 
 fn raise_fault((place, fault): Placed) -> PyErr {
     PyValueError::new_err((place, fault.code(), fault.to_string()))
@@ -23,11 +23,12 @@ fn raise_fault((place, fault): Placed) -> PyErr {
 fn parse_rows<'py>(
     text: PyReadonlyArray1<'py, u8>,
     widths: Vec<usize>,
+    named_widths: Vec<usize>,
     unit_digits: Option<u32>,
     time_column: usize,
 ) -> PyResult<Parsed<'py>> {
     let (py, text) = (text.py(), rows(&text)?);
-    let found = py.detach(|| Rows::locate(text, widths)).map_err(raise_fault)?;
+    let found = py.detach(|| Rows::locate(text, widths, &named_widths)).map_err(raise_fault)?;
     let values = PyArray1::zeros(py, found.numbers_before(found.count()), false);
     let timestamp_ns = PyArray1::zeros(py, unit_digits.map_or(0, |_| found.count()), false);
     let lines = PyArray1::zeros(py, found.count(), false);
@@ -35,7 +36,12 @@ fn parse_rows<'py>(
     let out =
         Columns { values: rows_mut(&mut held.0)?, timestamp_ns: rows_mut(&mut held.1)?, lines: rows_mut(&mut held.2)? };
     py.detach(|| found.parse(unit_digits, time_column, out)).map_err(raise_fault)?;
-    Ok((found.preamble.len(), values, timestamp_ns, lines))
+    Ok((values, timestamp_ns, lines, found.is_text))
+}
+
+#[pyfunction]
+fn preamble_bytes(text: PyReadonlyArray1<'_, u8>) -> PyResult<usize> {
+    Ok(preamble(rows(&text)?).1)
 }
 
 #[pyfunction]
@@ -79,6 +85,7 @@ fn read_files(py: Python<'_>, paths: Vec<PyBackedStr>) -> PyResult<Vec<Option<Bo
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(read_files, module)?)?;
     module.add_function(wrap_pyfunction!(format_rows, module)?)?;
+    module.add_function(wrap_pyfunction!(preamble_bytes, module)?)?;
     module.add_function(wrap_pyfunction!(parse_rows, module)?)?;
     module.add_function(wrap_pyfunction!(parse_timestamps, module)?)
 }

@@ -7,7 +7,7 @@ use pyspatial_core::text::stamp::{parse_ns, write_ns};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     for widths in [vec![], vec![3, 4, 4, 4, 4]] {
-        if let Ok(rows) = Rows::locate(bytes, widths) {
+        if let Ok(rows) = Rows::locate(bytes, widths, &[2, 3, 8]) {
             let values = &mut vec![0.0; rows.numbers_before(rows.count())];
             let (timestamp_ns, lines) = (&mut vec![0; rows.count()], &mut vec![0; rows.count()]);
             let _ = rows.parse(Some(9), 0, Columns { values, timestamp_ns, lines });

@@ -1,20 +1,22 @@
 //! A whole text of rows, counted and then parsed on all cores.
 
-use super::fields::{Separator, has_content, is_prose};
+use super::fields::{Separator, has_content, is_prose, number};
 use super::{Fault, stamp};
 use crate::threads::fill_chunks;
 
 const BLOCK_BYTES: usize = 1 << 18;
+/// The rows that tell a column of text from a damaged cell.
+const SAMPLED_ROWS: usize = 32;
 
 /// A fault and its line, counted from 1.
 pub type Placed = (usize, Fault);
 
 /// The rows of a text, located but not yet parsed.
 pub struct Rows<'a> {
-    /// The title, comments and header above the first row.
-    pub preamble: &'a [u8],
     /// How many numbers successive rows hold. The pattern repeats.
     pub widths: Vec<usize>,
+    /// For each column, whether it holds text. Empty if none does.
+    pub is_text: Vec<bool>,
     separator: Separator,
     blocks: Vec<Block<'a>>,
 }
@@ -55,15 +57,47 @@ fn lines(mut text: &[u8]) -> impl Iterator<Item = &[u8]> {
     })
 }
 
+/// The lines and the bytes of the title, comments and header above the first row.
+pub fn preamble(text: &[u8]) -> (usize, usize) {
+    let above = lines(text).take_while(|line| !has_content(line) || is_prose(line));
+    above.fold((0, 0), |(count, bytes), line| (count + 1, text.len().min(bytes + line.len() + 1)))
+}
+
+/// The columns that mostly hold no number, where a header names as many columns as the first row has.
+fn text_columns(body: &[u8], named_widths: &[usize]) -> Option<(Separator, Vec<bool>)> {
+    let first = lines(body).next()?;
+    let separators = [Separator::Mark(b';'), Separator::Mark(b','), Separator::Mark(b'\t'), Separator::Blanks];
+    let (separator, width) = separators
+        .map(|separator| (separator, separator.cells(first).count()))
+        .into_iter()
+        .find(|(_, width)| *width > 1 && named_widths.contains(width))?;
+    if separator.cells(first).all(|cell| number(cell).is_some()) {
+        return None;
+    }
+    let mut excess_of_text = vec![0; width];
+    for line in lines(body).filter(|line| has_content(line)).take(SAMPLED_ROWS) {
+        for (excess, cell) in excess_of_text.iter_mut().zip(separator.cells(line)) {
+            *excess += if number(cell).is_some() { -1 } else { 1 };
+        }
+    }
+    let is_text: Vec<_> = excess_of_text.iter().map(|&excess| excess > 0).collect();
+    (is_text.contains(&true) && is_text.contains(&false)).then_some((separator, is_text))
+}
+
 impl<'a> Rows<'a> {
-    /// With no `widths`, every row must be as wide as the first.
-    pub fn locate(text: &'a [u8], mut widths: Vec<usize>) -> Result<Self, Placed> {
-        let above = lines(text).take_while(|line| !has_content(line) || is_prose(line));
-        let (skipped, start) = above.fold((0, 0), |(count, bytes), line| (count + 1, bytes + line.len() + 1));
-        let (preamble, mut body) = text.split_at(start.min(text.len()));
+    /// With no `widths`, every row must be as wide as the first, and may have columns of text if the preamble has a
+    /// line of that many names: `named_widths` counts the names in its lines.
+    pub fn locate(text: &'a [u8], mut widths: Vec<usize>, named_widths: &[usize]) -> Result<Self, Placed> {
+        let (skipped, start) = preamble(text);
+        let mut body = &text[start..];
         let first = lines(body).next().unwrap_or_default();
-        let separator = Separator::of(first).map_err(|fault| (skipped + 1, fault))?;
-        if widths.is_empty() {
+        let (separator, is_text) = match text_columns(body, named_widths).filter(|_| widths.is_empty()) {
+            Some(found) => found,
+            None => (Separator::of(first).map_err(|fault| (skipped + 1, fault))?, Vec::new()),
+        };
+        if !is_text.is_empty() {
+            widths.push(is_text.len());
+        } else if widths.is_empty() {
             widths.push(separator.read(first, &mut |_, _, _| Ok(())).map_err(|fault| (skipped + 1, fault))?);
         }
         let mut blocks = Vec::new();
@@ -86,7 +120,7 @@ impl<'a> Rows<'a> {
             (block.first_line, block.first_row) = (line, row);
             (line, row) = (line + block.lines, row + block.rows);
         }
-        let rows = Self { preamble, widths, separator, blocks };
+        let rows = Self { widths, is_text, separator, blocks };
         // A number takes a byte at least. Without this, one very wide row could ask for any amount of memory.
         if rows.numbers_before(row) > text.len() {
             for block in &rows.blocks {
@@ -138,12 +172,17 @@ impl<'a> Rows<'a> {
         let widths = self.widths.iter().cycle().skip(block.first_row % self.widths.len());
         let mut start = 0;
         for (row, ((text, line), &expected)) in numbered.zip(widths).enumerate() {
-            let found = self.separator.read(text, &mut |column, field, value| {
+            let take = &mut |column, field: &[u8], value| {
                 if column >= expected {
                     return Ok(());
                 }
                 take(Number { text: field, value, line, column, row, slot: start + column })
-            });
+            };
+            let found = if self.is_text.is_empty() {
+                self.separator.read(text, take)
+            } else {
+                self.separator.read_beside_text(text, &self.is_text, take)
+            };
             match found {
                 Ok(found) if found == expected => start += expected,
                 Ok(found) => return Err((line, Fault::Ragged { found, expected })),
