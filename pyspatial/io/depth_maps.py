@@ -1,32 +1,35 @@
-"""Depth files. The Rust core decodes EXR, PNG and PGM; numpy and tifffile decode their own formats for it."""
+"""Depth files. The Rust core decodes EXR, PNG, PGM and TIFF, and numpy's and COLMAP's arrays are read here."""
 
 import io
 import math
 import os
-from collections.abc import Sequence
+import re
+import zipfile
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from threading import Lock
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyspatial import _native
 from pyspatial.errors import reading
-from pyspatial.geometry.pinhole import MAX_PIXELS
 from pyspatial.io import npy
 from pyspatial.schema import Float32s, StrPath
 
-NATIVE_SUFFIXES = (".exr", ".png", ".pgm")
-PYTHON_SUFFIXES = (".npy", ".tif", ".tiff")
+NATIVE_SUFFIXES = (".exr", ".png", ".pgm", ".tif", ".tiff")
+PYTHON_SUFFIXES = (".npy", ".npz", ".bin")
+_DEPTH_NAMES = ("depth", "depths", "depth_map", "depth_maps")
 
 
 def read_depth(path: StrPath, *, channel: str | None = None) -> Float32s:
-    """The numbers stored in an EXR, PNG, PGM, TIFF or npy depth map, as float32 (H, W).
+    """The numbers stored in an EXR, PNG, PGM, TIFF, npy, npz or COLMAP .bin depth map, as float32 (H, W).
 
     Nothing is scaled or masked, as a file does not say what its numbers mean: `open_dataset` gives Z.
-    An EXR's channel is `Z`, or its only one, unless `channel` names another.
+    An EXR's channel is `Z`, and an npz's array is `depth`, or the only one, unless `channel` names another.
     """
     with reading(os.fspath(path), "a depth map"):
         return DepthFiles([os.fspath(path)], channel=channel).store().read(0)
@@ -40,8 +43,9 @@ class DepthFiles:
     """Paths, or names in the archive."""
     archive: Path | None = None
     members: list[int] | None = None
-    """Each map's place in the archive, or in the one .npy stack that all the names point to."""
+    """Each map's place in the archive, or in the one .npy or .npz stack that all the names point to."""
     channel: str | None = None
+    """An EXR's channel, or an npz's array."""
 
     def __len__(self) -> int:
         return len(self.names)
@@ -56,6 +60,8 @@ class DepthFiles:
         return self.names[index] + ("" if self.members is None else f"[{self.members[index]}]")
 
     def store(self) -> _native.DepthStore:
+        if self.members and not self.archive:
+            return _native.DepthStore.of_loader(_stack_loader(Path(self.names[0]), self.channel, self.members))
         archive = open_archive(self.archive) if self.archive else None
         if any(name.lower().endswith(PYTHON_SUFFIXES) for name in self.names):
             return _native.DepthStore.of_loader(partial(self._load, archive))
@@ -64,14 +70,14 @@ class DepthFiles:
         return _native.DepthStore.of_files(self.names, self.channel)
 
     def _load(self, archive: _native.Archive | None, index: int) -> Float32s:
-        name = self.names[index]
-        if self.members is not None and not archive:
-            return _as_map(_as_stack(np.load(name, mmap_mode="r"))[self.members[index]])
-        with (
-            io.BytesIO(archive.read(self.members[index])) if archive and self.members else Path(name).open("rb")
-        ) as file:
-            is_npy = name.lower().endswith(".npy")
-            return _as_map(np.lib.format.read_array(file, allow_pickle=False) if is_npy else _read_tiff(file))
+        path = Path(self.names[index])
+        with io.BytesIO(archive.read(self.members[index])) if archive and self.members else path.open("rb") as file:
+            if path.suffix.lower() == ".bin":
+                return _read_colmap(file)
+            if path.suffix.lower() != ".npz":
+                return _as_map(npy.read_array(file))
+            with zipfile.ZipFile(file) as npz, npz.open(_depth_member(npz, self.channel)) as member:
+                return _as_map(npy.read_array(member))
 
 
 def open_archive(path: Path) -> _native.Archive:
@@ -79,31 +85,87 @@ def open_archive(path: Path) -> _native.Archive:
         return _native.Archive(path)
 
 
-def stack_files(path: Path) -> DepthFiles:
-    """The maps of one .npy array, whose leading axes count them."""
-    with reading(path, "a stack of depth maps", *npy.FAILURES):
-        count = len(_as_stack(np.load(path, mmap_mode="r", allow_pickle=False)))
-    return DepthFiles([str(path)] * count, members=list(range(count)))
+def stack_files(path: Path, channel: str | None = None) -> DepthFiles:
+    """The maps of a .npy array, or of the array `channel` in a .npz. Its leading axes count them."""
+    with reading(path, "a stack of depth maps", *npy.FAILURES, *npy.ZIP_FAILURES):
+        if path.suffix.lower() == ".npz":
+            with zipfile.ZipFile(path) as npz, npz.open(member := _depth_member(npz, channel)) as file:
+                header = npy.Header.read(file)
+            if math.prod(header.shape) * header.dtype.itemsize > member.file_size:
+                raise ValueError(f"it is too short for its shape {header.shape}")
+            if member.compress_type != zipfile.ZIP_STORED and member.file_size > npy.MAX_ARRAY_BYTES:
+                raise ValueError("it is past the 1 GiB limit for a compressed array, which numpy.savez does not have")
+            count = _stack_shape(header.shape, header.dtype)[0]
+        else:
+            count = len(_as_stack(npy.map_array(path)))
+    return DepthFiles([str(path)] * count, members=list(range(count)), channel=channel)
+
+
+def _stack_loader(path: Path, channel: str | None, members: list[int]) -> Callable[[int], Float32s]:
+    lock = Lock()
+
+    @lru_cache(1)
+    def inflated() -> NDArray[Any]:
+        with zipfile.ZipFile(path) as npz, npz.open(_depth_member(npz, channel)) as file:
+            return npy.read_array(file)
+
+    def stack() -> NDArray[Any]:
+        if path.suffix.lower() != ".npz":
+            return npy.map_array(path)
+        with zipfile.ZipFile(path) as npz:
+            member = _depth_member(npz, channel)
+        if member.compress_type == zipfile.ZIP_STORED:
+            return npy.map_array(path, member)  # Anew for each map, so that the pages of the others are let go.
+        with lock:
+            return inflated()
+
+    return lambda index: _as_map(_as_stack(stack())[members[index]])
+
+
+def _depth_member(npz: zipfile.ZipFile, name: str | None) -> zipfile.ZipInfo:
+    members = npy.npz_members(npz)
+    candidates = [name] if name else [*_DEPTH_NAMES, *(members if len(members) == 1 else ())]
+    if (found := next((members[name] for name in candidates if name in members), None)) is None:
+        raise ValueError(
+            f"it has no array {name or 'depth'}, only {', '.join(members)}; "
+            "if one of those holds depth, name it as `channel`"
+        )
+    return found
+
+
+def _stack_shape(shape: tuple[int, ...], dtype: np.dtype[Any]) -> tuple[int, int, int]:
+    planes = shape[:-1] if len(shape) > 2 and shape[-1] == 1 else shape
+    if len(planes) < 2 or dtype.kind not in "fiu" or (len(planes) > 2 and planes[-1] <= 4):
+        raise ValueError(f"it holds {dtype} of shape {shape}, where depth is (H, W) numbers")
+    _require_pixels(planes[-1], planes[-2])
+    return math.prod(planes[:-2]), planes[-2], planes[-1]
+
+
+def _require_pixels(width: int, height: int) -> None:
+    if not 0 < width * height <= _native.MAX_PIXELS:
+        raise ValueError(f"it is {width}×{height}, and the limit is 1 to 2^27 pixels")
 
 
 def _as_stack(array: NDArray[Any]) -> NDArray[Any]:
-    array = array[..., 0] if array.ndim > 2 and array.shape[-1] == 1 else array
-    if array.ndim < 2 or array.dtype.kind not in "fiu" or (array.ndim > 2 and array.shape[-1] <= 4):
-        raise ValueError(f"it holds {array.dtype} of shape {array.shape}, where depth is (H, W) numbers")
-    return array.reshape(-1, *array.shape[-2:])
+    return array.reshape(_stack_shape(array.shape, array.dtype))
 
 
 def _as_map(array: NDArray[Any]) -> Float32s:
     if len(stack := _as_stack(array)) != 1:
         raise ValueError(f"it has shape {array.shape}, where one map is (H, W)")
     with np.errstate(over="ignore"):
-        return np.ascontiguousarray(stack[0], np.float32)
+        return np.require(stack[0], np.float32, ["C", "A", "E"])
 
 
-def _read_tiff(file: BinaryIO) -> NDArray[Any]:
-    import tifffile
-
-    with tifffile.TiffFile(file) as tiff:
-        if math.prod(shape := tiff.series[0].shape) > MAX_PIXELS:
-            raise ValueError(f"it has shape {shape}, and the limit is 2^27 pixels")
-        return tiff.asarray()
+def _read_colmap(file: IO[bytes]) -> Float32s:
+    """A dense reconstruction's map: `width&height&channels&`, then rows of float32."""
+    if not (header := re.match(rb"(\d+)&(\d+)&(\d+)&", file.read(64))):
+        raise ValueError("it does not begin as a depth map of COLMAP's does")
+    width, height, channels = map(int, header.groups())
+    if channels != 1:
+        raise ValueError(f"it has {channels} channels, as a normal map does, where depth has one")
+    _require_pixels(width, height)
+    file.seek(header.end())
+    if len(content := file.read(4 * width * height)) < 4 * width * height:
+        raise ValueError("it ends too soon")
+    return np.frombuffer(content, "<f4").reshape(height, width)

@@ -1,13 +1,15 @@
 """numpy's .npy and .npz files. No pickle is ever loaded."""
 
+import math
 import re
+import struct
 import tokenize
 import zipfile
 import zlib
 from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +17,7 @@ from numpy.typing import NDArray
 from pyspatial.errors import InputError, reading
 from pyspatial.schema import Floats, Ints
 
-MAX_MEMBER_BYTES = 1 << 30
+MAX_ARRAY_BYTES = 1 << 30
 # The header is a Python literal, and a damaged one can promise more than memory holds.
 FAILURES = (MemoryError, OverflowError, SyntaxError, TypeError, tokenize.TokenError)
 ZIP_FAILURES = (zipfile.BadZipFile, zlib.error, RuntimeError)
@@ -25,24 +27,61 @@ _FLOAT32_HEADER = re.compile(
 )
 
 
+class Header(NamedTuple):
+    shape: tuple[int, ...]
+    is_fortran: bool
+    dtype: np.dtype[Any]
+
+    @classmethod
+    def read(cls, file: IO[bytes]) -> "Header":
+        is_first_version = np.lib.format.read_magic(file) == (1, 0)
+        read = np.lib.format.read_array_header_1_0 if is_first_version else np.lib.format.read_array_header_2_0
+        if (header := cls(*read(file))).dtype.hasobject:
+            raise ValueError("it holds pickled objects, and no pickle is loaded")
+        return header
+
+
+def read_array(file: IO[bytes]) -> NDArray[Any]:
+    """The array that `file` begins with. One past the limit is refused from its header."""
+    header = Header.read(file)
+    if math.prod(header.shape) * header.dtype.itemsize > MAX_ARRAY_BYTES:
+        raise ValueError(f"{header.dtype} of shape {header.shape} is past the 1 GiB limit for an array")
+    file.seek(0)
+    return np.lib.format.read_array(file, allow_pickle=False)
+
+
 def read_npy(path: Path) -> NDArray[Any]:
     with reading(path, "a .npy array", *FAILURES), path.open("rb") as file:
-        return _numbers(np.lib.format.read_array(file, allow_pickle=False))
+        return _numbers(read_array(file))
 
 
 def read_npz(path: Path, names: Iterable[str] | None = None) -> dict[str, NDArray[Any]]:
     """The arrays called `names`, or all of them."""
     arrays = {}
     with reading(path, "a .npz archive", *FAILURES, *ZIP_FAILURES), zipfile.ZipFile(path) as archive:
-        members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
+        members = npz_members(archive)
         for name in members if names is None else names:
             if name not in members:
                 raise InputError(f"{path}: has no array {name!r}. Save it under that name.", "unreadable")
-            if members[name].file_size > MAX_MEMBER_BYTES:
+            if members[name].file_size > MAX_ARRAY_BYTES:
                 raise InputError(f"{path}: {name!r} is past the 1 GiB limit for a member.", "too-large")
             with archive.open(members[name]) as file:
-                arrays[name] = np.lib.format.read_array(file, allow_pickle=False)
+                arrays[name] = read_array(file)
     return arrays
+
+
+def npz_members(archive: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
+    return {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
+
+
+def map_array(path: Path, member: zipfile.ZipInfo | None = None) -> NDArray[Any]:
+    """A .npy file, or an uncompressed member of a .npz, of any size: only what is used of it is read."""
+    with path.open("rb") as file:
+        if member:
+            file.seek(member.header_offset + 26)  # Here stand the lengths of the name and the extra field that follow.
+            file.seek(sum(struct.unpack("<HH", file.read(4))), 1)
+        shape, is_fortran, dtype = Header.read(file)
+        return np.memmap(file, dtype, "r", file.tell(), shape, "F" if is_fortran else "C")
 
 
 def stack_float32_rows(files: Iterable[bytes | None], width: int) -> tuple[Floats, Ints]:

@@ -63,10 +63,11 @@ def huge_text(package):
 
 def huge_array(package):
     with (package / "poses.npy").open("wb") as file:
-        np.lib.format.write_array_header_1_0(file, {"descr": "<f8", "fortran_order": False, "shape": (1 << 40, 7)})
+        np.lib.format.write_array_header_1_0(file, {"descr": "<f8", "fortran_order": False, "shape": (50_000_000, 7)})
+    sparse(package / "poses.npy", 3 << 30)
     return (
         "diagnose --poses capture/poses.npy --depth capture/depth.zip --intrinsics 99,99,160,90",
-        "poses.npy: cannot be read",
+        "past the 1 GiB limit for an array",
     )
 
 

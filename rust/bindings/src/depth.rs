@@ -31,7 +31,7 @@ fn read_one<'py>(
     read: impl FnOnce(&mut Scratch, &mut DepthMap) -> Result<()> + Send,
 ) -> PyResult<Raster<'py>> {
     let mut map = DepthMap::default();
-    py.detach(|| read(&mut Scratch::default(), &mut map)).map_err(raise)?;
+    py.detach(|| Scratch::lend(|scratch| read(scratch, &mut map))).map_err(raise)?;
     into_raster(py, map)
 }
 

@@ -77,10 +77,19 @@ fn land(lift: &Lift, u: f32, v: f32, z: f32, b: &DepthMap) -> (u32, f32) {
     if in_view { (row * b.width as u32 + column, landing.z) } else { (0, f32::NAN) }
 }
 
+/// Not inlined, so that it stays eight plain loads a turn: those take half the time of a vector gather.
+#[inline(never)]
+fn gather(values: &[f32], indexes: &[u32], found: &mut [f32]) {
+    for (found, indexes) in found.as_chunks_mut::<8>().0.iter_mut().zip(indexes.as_chunks::<8>().0) {
+        for i in 0..8 {
+            found[i] = values[indexes[i] as usize];
+        }
+    }
+}
+
 vectorised! {
     /// Keeps the errors from `low` to `high`. Gives how many lie below, and how many there are in all.
     fn sift(a: &DepthMap, b: &DepthMap, lift: Lift, low: f32, high: f32, kept: &mut Vec<f32>) -> (u32, u32) {
-        let Some(last) = b.z.len().checked_sub(1) else { return (0, 0) };
         let (mut below, mut pixels) = (0, 0);
         let (mut index, mut moved, mut seen) = ([0u32; BLOCK], [0f32; BLOCK], [0f32; BLOCK]);
         let (mut errors, mut keep) = ([0f32; BLOCK], [0u8; BLOCK]);
@@ -93,9 +102,7 @@ vectorised! {
                 for i in 0..len {
                     (index[i], moved[i]) = land(&lift, (first_u + i as i32) as f32, v as f32, depth[i], b);
                 }
-                for i in 0..len {
-                    seen[i] = b.z[(index[i] as usize).min(last)];
-                }
+                gather(&b.z, &index[..len.next_multiple_of(8)], &mut seen);
                 keep[len..].fill(0);
                 for i in 0..len {
                     errors[i] = Landing::error(moved[i], seen[i]);

@@ -1,5 +1,5 @@
-//! OpenEXR depth. The `exr` crate parses every file; ZIP blocks, which are most of a check's time, are
-//! inflated here with libdeflate.
+//! OpenEXR depth. The `exr` crate parses every file; ZIP and PIZ blocks, which are most of a check's time, are
+//! unpacked here.
 
 use std::io::Cursor;
 use std::iter::zip;
@@ -10,10 +10,11 @@ use exr::block::chunk::{Chunk, CompressedBlock};
 use exr::block::reader::ChunksReader;
 use exr::compression::Compression;
 use exr::meta::MetaData;
-use exr::meta::attribute::SampleType;
+use exr::meta::attribute::{IntegerBounds, SampleType};
 use exr::meta::header::Header;
 use rayon::prelude::*;
 
+use super::piz::Plane;
 use super::{Decoder, DepthMap};
 use crate::threads::pool;
 use crate::{Error, Result};
@@ -67,10 +68,30 @@ pub(super) fn decode(bytes: &[u8], name: Option<&str>, decoder: &mut Decoder, ma
     };
     // A pass over many maps has a thread for each already. A map read alone shares its bands out.
     if rayon::current_thread_index().is_some() || size.area() < PARALLEL_PIXELS {
-        bands.into_iter().try_for_each(|band| fill(decoder, band))
+        bands.into_iter().try_for_each(|band| fill(decoder, band))?;
     } else {
-        pool().install(|| bands.into_par_iter().try_for_each_init(Decoder::default, fill))
+        pool().install(|| bands.into_par_iter().try_for_each_init(Decoder::default, fill))?;
     }
+    let header = &meta.headers[channel.layer];
+    show_window(map, header.data_window(), header.shared_attributes.display_window)
+}
+
+/// The picture is the display window. Overscan is cut off, and where a render was cropped there is no depth.
+fn show_window(map: &mut DepthMap, data: IntegerBounds, display: IntegerBounds) -> Result<()> {
+    if data == display {
+        return Ok(());
+    }
+    let stored = std::mem::take(map);
+    map.reshape(display.size.width(), display.size.height())?;
+    let left = i64::from(display.position.x()) - i64::from(data.position.x());
+    let top = i64::from(display.position.y()) - i64::from(data.position.y());
+    for (y, row) in zip(top.., map.z.chunks_exact_mut(map.width)) {
+        let line = usize::try_from(y).ok().and_then(|y| stored.z.chunks_exact(stored.width).nth(y)).unwrap_or_default();
+        for (x, value) in zip(left.., row) {
+            *value = usize::try_from(x).ok().and_then(|x| line.get(x).copied()).unwrap_or(f32::NAN);
+        }
+    }
+    Ok(())
 }
 
 /// Sorts the chunks into bands, which must cover the map exactly.
@@ -106,30 +127,45 @@ fn into_bands<'a>(
     Ok(bands)
 }
 
-/// The channel asked for; else one named Z or depth; else the only one.
+/// The channel asked for, with or without its part's name; else the one that is most plainly depth.
 fn find_channel(headers: &[Header], wanted: Option<&str>) -> Result<Channel> {
     let mut channels = Vec::new();
     for (layer, header) in headers.iter().enumerate() {
+        let part = header.own_attributes.layer_name.as_ref().filter(|_| headers.len() > 1);
         for (bytes_before, channel) in header.channels.channels_with_byte_offset() {
-            channels
-                .push((channel.name.to_string(), Channel { layer, sample_type: channel.sample_type, bytes_before }));
+            let name = channel.name.to_string();
+            let full_name = part.map_or(name.clone(), |part| format!("{part}.{name}"));
+            channels.push((full_name, name, Channel { layer, sample_type: channel.sample_type, bytes_before }));
         }
     }
-    let position = |matches: &dyn Fn(&str) -> bool| channels.iter().position(|(name, _)| matches(name));
-    let found = match wanted {
-        Some(wanted) => position(&|name| name == wanted),
-        None => position(&|name| name == "Z")
-            .or_else(|| position(&|name| matches!(&*name.to_lowercase(), "z" | "depth") || name.ends_with("Depth.Z")))
-            .or((channels.len() == 1).then_some(0)),
-    };
-    found.map(|index| channels.swap_remove(index).1).ok_or_else(|| {
-        let names: Vec<_> = channels.iter().map(|(name, _)| name.as_str()).collect();
+    let names: Vec<_> = channels.iter().map(|(full_name, ..)| full_name.clone()).collect();
+    let found = channels
+        .into_iter()
+        .map(|(full_name, name, channel)| (depth_rank(&full_name, &name, &names), [full_name, name], channel))
+        .filter(|(rank, spellings, _)| wanted.map_or(rank.is_some(), |wanted| spellings.iter().any(|s| s == wanted)))
+        .min_by_key(|(rank, ..)| rank.unwrap_or(usize::MAX));
+    found.map(|(.., channel)| channel).ok_or_else(|| {
         Error::Unsupported(format!(
             "it has no channel {}, only {}; if one of those holds depth, name it as `channel`",
             wanted.unwrap_or("Z"),
             names.join(", ")
         ))
     })
+}
+
+/// How plainly a channel is depth, from 0. A Z beside an X is a normal's or a position's.
+fn depth_rank(full_name: &str, name: &str, all: &[String]) -> Option<usize> {
+    let (layer, last) = full_name.split_at(full_name.rfind('.').map_or(0, |dot| dot + 1));
+    let siblings: Vec<_> = all.iter().filter_map(|other| other.strip_prefix(layer)).collect();
+    let is_z = last.eq_ignore_ascii_case("z") && !siblings.iter().any(|other| other.eq_ignore_ascii_case("x"));
+    let in_depth_layer = layer.to_lowercase().ends_with("depth.");
+    let signs = [
+        is_z && name == "Z",
+        is_z && name == "z" || name.eq_ignore_ascii_case("depth"),
+        in_depth_layer && (last.eq_ignore_ascii_case("z") || siblings.len() == 1),
+        all.len() == 1,
+    ];
+    signs.iter().position(|&holds| holds)
 }
 
 fn place_block(
@@ -151,27 +187,61 @@ fn place_block(
         CompressedBlock::Tile(block) => &block.compressed_pixels_le,
         _ => return Err(Error::Unsupported("it holds deep data".into())),
     };
+    let (lines, before) = (rows.len(), columns.len() * channel.bytes_before);
+    let rows = rows.map(|row| &mut row[columns.clone()]);
+    let damaged = || Error::invalid("a compressed block is damaged");
     // A block that would not shrink is stored as it is.
-    if matches!(header.compression, Compression::ZIP1 | Compression::ZIP16) && packed.len() < block_len {
-        unzip(packed, block_len, decoder)?;
-    } else {
-        decoder.front = UncompressedBlock::decompress_chunk(chunk, meta, false)?.data;
-    }
-    let block = decoder.front.get(..block_len).ok_or_else(|| Error::invalid("a block is too short"))?;
-    for (row, line) in rows.zip(block.chunks_exact(line_len)) {
-        widen(&line[columns.len() * channel.bytes_before..], channel.sample_type, &mut row[columns.clone()]);
+    match if packed.len() < block_len { header.compression } else { Compression::Uncompressed } {
+        Compression::ZIP1 | Compression::ZIP16 => {
+            let (even, odd) = unzip(packed, block_len, decoder).ok_or_else(damaged)?.split_at(block_len / 2);
+            for (row, start) in zip(rows, (before / 2..).step_by(line_len / 2)) {
+                widen_split(&even[start..], &odd[start..], channel.sample_type, row);
+            }
+        }
+        Compression::PIZ => {
+            let words_per_sample = channel.sample_type.bytes_per_sample() / 2;
+            let (start, line_words) = (lines * before / 2, columns.len() * words_per_sample);
+            let plane = Plane { words: start..start + lines * line_words, words_per_sample, width: columns.len() };
+            let samples = decoder.piz.decode(packed, block_len / 2, &plane).ok_or_else(damaged)?;
+            zip(rows, samples.chunks_exact(2 * line_words))
+                .for_each(|(row, line)| widen(line, channel.sample_type, row));
+        }
+        _ => {
+            let block = UncompressedBlock::decompress_chunk(chunk, meta, false)?.data;
+            let lines = block.get(..block_len).ok_or_else(damaged)?.chunks_exact(line_len);
+            zip(rows, lines).for_each(|(row, line)| widen(&line[before..], channel.sample_type, row));
+        }
     }
     Ok(())
 }
 
 vectorised! {
     fn widen(bytes: &[u8], sample_type: SampleType, values: &mut [f32]) {
-        let (halves, words) = (bytes.as_chunks::<2>().0, bytes.as_chunks::<4>().0);
-        match sample_type {
-            SampleType::F16 => zip(values, halves).for_each(|(v, &half)| *v = half_to_f32(u16::from_le_bytes(half))),
-            SampleType::F32 => zip(values, words).for_each(|(v, &word)| *v = f32::from_le_bytes(word)),
-            SampleType::U32 => zip(values, words).for_each(|(v, &word)| *v = u32::from_le_bytes(word) as f32),
-        }
+        let halves = bytes.as_chunks().0.iter().map(|&half| u16::from_le_bytes(half));
+        widen_from(halves, bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)), sample_type, values);
+    }
+}
+
+vectorised! {
+    /// `widen` of samples whose even and odd bytes lie apart.
+    fn widen_split(even: &[u8], odd: &[u8], sample_type: SampleType, values: &mut [f32]) {
+        let halves = zip(even, odd).map(|(&low, &high)| u16::from_le_bytes([low, high]));
+        let words = zip(even.as_chunks().0, odd.as_chunks().0).map(|(&[a, c], &[b, d])| u32::from_le_bytes([a, b, c, d]));
+        widen_from(halves, words, sample_type, values);
+    }
+}
+
+#[inline(always)]
+fn widen_from(
+    halves: impl Iterator<Item = u16>,
+    words: impl Iterator<Item = u32>,
+    sample_type: SampleType,
+    values: &mut [f32],
+) {
+    match sample_type {
+        SampleType::F16 => zip(values, halves).for_each(|(value, half)| *value = half_to_f32(half)),
+        SampleType::F32 => zip(values, words).for_each(|(value, word)| *value = f32::from_bits(word)),
+        SampleType::U32 => zip(values, words).for_each(|(value, word)| *value = word as f32),
     }
 }
 
@@ -184,26 +254,24 @@ fn half_to_f32(half: u16) -> f32 {
     f32::from_bits(sign | if magnitude >= 0x7c00 << 13 { magnitude | 0x7f80_0000 } else { finite })
 }
 
-/// Leaves a ZIP block's `len` bytes at the start of `decoder.front`.
-fn unzip(packed: &[u8], len: usize, decoder: &mut Decoder) -> Result<()> {
-    let Decoder { inflater, front, back } = decoder;
+/// A ZIP block's `len` bytes: the even ones, then the odd ones.
+fn unzip<'a>(packed: &[u8], len: usize, decoder: &'a mut Decoder) -> Option<&'a [u8]> {
+    let Decoder { inflater, front, back, .. } = decoder;
     for buffer in [&mut *front, &mut *back] {
         buffer.resize(LANES + len.next_multiple_of(LANES), 0);
         buffer[..LANES].fill(0);
     }
-    if inflater.zlib_decompress(packed, &mut front[LANES..][..len]) != Ok(len) {
-        return Err(Error::invalid("a compressed block is damaged"));
-    }
-    undo_prediction(front, back, len);
-    Ok(())
+    inflater.zlib_decompress(packed, &mut front[LANES..][..len]).ok().filter(|&found| found == len)?;
+    undo_prediction(front, back);
+    Some(&back[LANES..][..len])
 }
 
 vectorised! {
-    /// A block holds its even bytes, then its odd ones, each as the difference from the one before plus 128.
+    /// Each byte of `front` is the difference from the one before plus 128. The sums are left in `back`.
     ///
     /// A running sum is serial, but sums over a window of 64 are not, and the sum up to a byte is its window
     /// plus the sum up to the byte 64 earlier. Both buffers start with 64 zeros.
-    fn undo_prediction(front: &mut [u8], back: &mut [u8], len: usize) {
+    fn undo_prediction(front: &mut [u8], back: &mut [u8]) {
         add_four::<1>(front, back);
         add_four::<4>(back, front);
         add_four::<16>(front, back);
@@ -213,10 +281,6 @@ vectorised! {
                 sums[i] = sums[i].wrapping_add(windows[i]);
             }
             *windows = sums;
-        }
-        let (even, odd) = back[LANES..][..len].split_at(len / 2);
-        for (pair, (&low, &high)) in front.as_chunks_mut::<2>().0.iter_mut().zip(even.iter().zip(odd)) {
-            *pair = (u16::from(low) | u16::from(high) << 8).to_le_bytes();
         }
     }
 }

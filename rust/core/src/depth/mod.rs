@@ -5,17 +5,22 @@ mod exr;
 mod maps;
 mod meaning;
 mod pgm;
+mod piz;
 mod png;
+mod tiff;
 
 pub use archive::Archive;
 pub use maps::{DepthMaps, Loader, Store};
 pub use meaning::{Kind, Meaning, Quality};
+
+use std::cell::Cell;
 
 use crate::{Error, Result};
 
 /// Four times an 8K frame.
 pub const MAX_PIXELS: usize = 1 << 27;
 pub const MAX_FILE_BYTES: u64 = 1 << 30;
+const MAX_KEPT_BYTES: usize = 1 << 24;
 
 /// A row-major raster: the stored numbers once decoded, and Z once a [`Meaning`] is applied.
 #[derive(Clone, Debug, Default)]
@@ -44,27 +49,42 @@ pub struct Scratch {
     decoder: Decoder,
 }
 
+impl Scratch {
+    /// Lends the calling thread's own. Fresh pages would take a third of the time of reading one map.
+    pub fn lend<T>(work: impl FnOnce(&mut Self) -> T) -> T {
+        thread_local!(static KEPT: Cell<Scratch> = Cell::default());
+        let mut scratch = KEPT.take();
+        let result = work(&mut scratch);
+        if scratch.file.capacity().max(scratch.decoder.front.capacity()) <= MAX_KEPT_BYTES {
+            KEPT.set(scratch);
+        }
+        result
+    }
+}
+
 #[derive(Default)]
 pub struct Decoder {
     inflater: libdeflater::Decompressor,
     front: Vec<u8>,
     back: Vec<u8>,
+    piz: piz::Piz,
 }
 
 impl Decoder {
-    /// Decodes an EXR, PNG or PGM. `channel` picks an EXR's channel, in place of the one named for depth.
+    /// Decodes an EXR, PNG, PGM or TIFF. `channel` picks an EXR's channel, in place of the one named for depth.
     pub fn decode(&mut self, bytes: &[u8], channel: Option<&str>, map: &mut DepthMap) -> Result<()> {
         match bytes {
             [0x76, 0x2f, 0x31, 0x01, ..] => exr::decode(bytes, channel, self, map),
-            [0x89, b'P', b'N', b'G', ..] => png::decode(bytes, &mut self.front, map),
+            [0x89, b'P', b'N', b'G', ..] => png::decode(bytes, self, map),
             [b'P', b'5' | b'2', ..] => pgm::decode(bytes, map),
-            _ => Err(Error::invalid("it does not begin as an EXR, a PNG or a PGM does")),
+            [b'I', b'I', ..] | [b'M', b'M', ..] => tiff::decode(bytes, map),
+            _ => Err(Error::invalid("it does not begin as an EXR, a PNG, a PGM or a TIFF does")),
         }
     }
 }
 
 vectorised! {
-    /// Widens big-endian 16-bit samples, which is how PNG and PGM hold them.
+    /// Widens big-endian 16-bit samples, which is how PGM holds them.
     fn widen_big_endian(bytes: &[u8], values: &mut [f32]) {
         for (value, &sample) in values.iter_mut().zip(bytes.as_chunks::<2>().0) {
             *value = u16::from_be_bytes(sample).into();
