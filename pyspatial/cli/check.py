@@ -14,7 +14,7 @@ from pyspatial.cli.options import (
     SchedulerOption,
     parse_intrinsics,
 )
-from pyspatial.cli.reporting import JsonOption, PageOption, parse_numbers, run
+from pyspatial.cli.reporting import JsonOption, OverwriteOption, PageOption, parse_numbers, run
 from pyspatial.cli.summary import print_summary
 from pyspatial.findings import Report
 
@@ -36,6 +36,7 @@ def check(
     results: ResultsOption = None,
     scheduler: SchedulerOption = None,
     cores: CoresOption = None,
+    overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
     page: PageOption = None,
 ) -> None:
@@ -57,4 +58,13 @@ def check(
             return run_alone(lambda: check(paths[0], **options), paths[0], results)
         return batch.check_many(paths, results=results, scheduler=scheduler, cores=cores, **options)
 
-    run(job, path=paths[0], kind="check", as_json=as_json, page=page, apart=paths, show=print_summary)
+    run(
+        job,
+        path=paths[0],
+        kind="check",
+        as_json=as_json,
+        page=page,
+        overwrite=overwrite,
+        apart=paths,
+        show=print_summary,
+    )

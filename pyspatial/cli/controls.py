@@ -18,7 +18,7 @@ from pyspatial.cli.options import (
     parse_intrinsics,
     parse_size,
 )
-from pyspatial.cli.reporting import JsonOption, PageOption, print_report, run
+from pyspatial.cli.reporting import JsonOption, OverwriteOption, PageOption, print_report, run
 from pyspatial.cli.summary import print_summary
 from pyspatial.errors import InputError
 from pyspatial.findings import Report
@@ -60,6 +60,7 @@ def build(
     results: ResultsOption = None,
     scheduler: SchedulerOption = None,
     cores: CoresOption = None,
+    overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
     page: PageOption = None,
 ) -> None:
@@ -97,7 +98,16 @@ def build(
             return run_alone(lambda: build_controls(sources, out, check=check, **options), source, results, out)
         return batch.build_controls_many(sources, out, results=results, scheduler=scheduler, cores=cores, **options)
 
-    run(job, path=out, kind="controls", as_json=as_json, page=page, apart=[source, *(more or ())], show=print_summary)
+    run(
+        job,
+        path=out,
+        kind="controls",
+        as_json=as_json,
+        page=page,
+        overwrite=overwrite,
+        apart=[source, *(more or ())],
+        show=print_summary,
+    )
 
 
 @controls.command()
@@ -109,6 +119,7 @@ def warp(
     scene: Annotated[list[str] | None, typer.Option(metavar="ID", help="Only this source. Repeatable.")] = None,
     size: Annotated[str | None, typer.Option(metavar="WxH", help="[default: the size in the controls]")] = None,
     pictures: Annotated[bool, typer.Option("--pictures", help="Write PNG frames in place of videos.")] = False,
+    overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Move each source frame by its depth into the target cameras: colour, holes and depth for each case."""
@@ -117,7 +128,14 @@ def warp(
         from pyspatial.controls.warp import warp_controls
 
         return warp_controls(
-            folder, source, out, moves=_names(moves), scenes=scene, size=parse_size(size), pictures=pictures
+            folder,
+            source,
+            out,
+            moves=_names(moves),
+            scenes=scene,
+            size=parse_size(size),
+            pictures=pictures,
+            overwrite=overwrite,
         )
 
     def show(report: Report) -> None:

@@ -18,7 +18,7 @@ from pyspatial.cli.options import (
     parse_intrinsics,
     parse_size,
 )
-from pyspatial.cli.reporting import JsonOption, PageOption, run
+from pyspatial.cli.reporting import JsonOption, OverwriteOption, PageOption, run
 from pyspatial.cli.summary import print_summary
 from pyspatial.findings import Report
 
@@ -64,6 +64,7 @@ def convert(
     results: ResultsOption = None,
     scheduler: SchedulerOption = None,
     cores: CoresOption = None,
+    overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
     page: PageOption = None,
 ) -> None:
@@ -88,6 +89,7 @@ def convert(
             "left_topic": left_topic,
             "right_topic": right_topic,
             "imu_topic": imu_topic,
+            "overwrite": overwrite,
         }
         if converts_alone(sources, to, source_format):
             return run_alone(lambda: convert(sources[0], destination, to, **options), sources[0], results, destination)
@@ -101,6 +103,7 @@ def convert(
         kind="conversion",
         as_json=as_json,
         page=page,
+        overwrite=overwrite,
         apart=[*sources, destination],
         show=print_summary,
     )

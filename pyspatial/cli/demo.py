@@ -6,13 +6,14 @@ from typing import Annotated
 import typer
 
 from pyspatial.cli.app import app
-from pyspatial.cli.reporting import JsonOption, run
+from pyspatial.cli.reporting import JsonOption, OverwriteOption, run
 from pyspatial.findings import Report
 
 
 @app.command()
 def demo(
     out: Annotated[Path, typer.Option(help="The folder for the inputs and the results.")] = Path("demo-out"),
+    overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Run the three jobs on small bundled inputs."""
@@ -20,6 +21,6 @@ def demo(
     def job() -> Report:
         from pyspatial.commands.demo import demo
 
-        return demo(out)
+        return demo(out, overwrite=overwrite)
 
     run(job, path=out, kind="demo", as_json=as_json)

@@ -7,7 +7,7 @@ import typer
 
 from pyspatial.cli.app import app
 from pyspatial.cli.options import CalibrationOption, IntrinsicsOption, parse_intrinsics
-from pyspatial.cli.reporting import JsonOption, PageOption, print_findings, print_report, run
+from pyspatial.cli.reporting import JsonOption, OverwriteOption, PageOption, print_findings, print_report, run
 from pyspatial.findings import Report
 
 _SHOWN_TIES = 5
@@ -28,6 +28,7 @@ def diagnose(
     stride: Annotated[int, typer.Option(min=1, max=100_000, help="Pose i belongs to video frame i times this.")] = 1,
     calibration: CalibrationOption = None,
     write: Annotated[Path | None, typer.Option(metavar="FILE.toml", help="Save what was found as a profile.")] = None,
+    overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
     page: PageOption = None,
 ) -> None:
@@ -46,9 +47,18 @@ def diagnose(
             stride=stride,
             calibration=calibration or None,
             write=write,
+            overwrite=overwrite,
         )
 
-    run(job, path=path or Path(poses or ""), kind="diagnosis", as_json=as_json, page=page, show=_print_diagnosis)
+    run(
+        job,
+        path=path or Path(poses or ""),
+        kind="diagnosis",
+        as_json=as_json,
+        page=page,
+        overwrite=overwrite,
+        show=_print_diagnosis,
+    )
 
 
 def _print_diagnosis(report: Report) -> None:

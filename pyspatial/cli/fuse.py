@@ -7,7 +7,7 @@ import typer
 
 from pyspatial.cli.app import app
 from pyspatial.cli.options import IntrinsicsOption, parse_intrinsics
-from pyspatial.cli.reporting import JsonOption, PageOption, run
+from pyspatial.cli.reporting import JsonOption, OverwriteOption, PageOption, run
 from pyspatial.findings import Report
 
 
@@ -22,6 +22,7 @@ def fuse(
     ] = False,
     color: Annotated[bool, typer.Option(help="Colour the points from the video or the pictures.")] = True,
     intrinsics: IntrinsicsOption = None,
+    overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
     page: PageOption = None,
 ) -> None:
@@ -38,6 +39,7 @@ def fuse(
             keep_moving=keep_moving,
             color=color,
             intrinsics=parse_intrinsics(intrinsics),
+            overwrite=overwrite,
         )
 
-    run(job, path=path, kind="fusion", as_json=as_json, page=page)
+    run(job, path=path, kind="fusion", as_json=as_json, page=page, overwrite=overwrite)

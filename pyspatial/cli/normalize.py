@@ -7,7 +7,7 @@ import typer
 
 from pyspatial.cli.app import app
 from pyspatial.cli.options import CoresOption, ResultsOption, SchedulerOption
-from pyspatial.cli.reporting import JsonOption, PageOption, run
+from pyspatial.cli.reporting import JsonOption, OverwriteOption, PageOption, run
 from pyspatial.cli.summary import print_summary
 from pyspatial.errors import InputError
 from pyspatial.findings import Report
@@ -28,6 +28,7 @@ def normalize(
     results: ResultsOption = None,
     scheduler: SchedulerOption = None,
     cores: CoresOption = None,
+    overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
     page: PageOption = None,
 ) -> None:
@@ -41,12 +42,12 @@ def normalize(
         if manifest and not (raw or out):
             from pyspatial.commands.manifest import normalize_manifest
 
-            return run_alone(lambda: normalize_manifest(manifest, link=link), manifest, results)
+            return run_alone(lambda: normalize_manifest(manifest, link=link, overwrite=overwrite), manifest, results)
         if raw and out and not manifest:
             from pyspatial.commands.normalize import normalize
 
             if is_alone(raw, RAW_SEQUENCES.find):
-                return run_alone(lambda: normalize(raw[0], out, link=link), raw[0], results, out)
+                return run_alone(lambda: normalize(raw[0], out, link=link, overwrite=overwrite), raw[0], results, out)
             return batch.normalize_many(raw, out, link=link, results=results, scheduler=scheduler, cores=cores)
         raise InputError("Give either RAW and --out DIR, or --manifest FILE.", "usage")
 
@@ -56,6 +57,7 @@ def normalize(
         kind="normalized-sequence",
         as_json=as_json,
         page=page,
+        overwrite=overwrite,
         apart=[*(raw or ()), out],
         show=print_summary,
     )

@@ -45,6 +45,7 @@ def run(
     kind: str,
     as_json: bool,
     page: Path | None = None,
+    overwrite: bool = False,
     apart: Iterable[Path | None] = (),
     show: Callable[[Report], None] = print_report,
 ) -> NoReturn:
@@ -54,10 +55,11 @@ def run(
     """
     if isinstance(sys.stdout, io.TextIOWrapper):  # Windows redirects in cp1252, which has no Greek letters.
         sys.stdout.reconfigure(errors="backslashreplace")
+    places = [path, *filter(None, apart)]
     try:
         if page and page.suffix.lower() not in (".html", ".htm"):
             raise InputError(f"{page}: the report is a web page. Give a name that ends in .html.")
-        if page and (holder := _holder(page, [path, *apart])):
+        if page and (holder := _holder(page, places)):
             raise InputError(
                 f"{page}: lies in {holder}, which holds nothing but its own files. Put the report beside it.",
                 "output-overlaps-input",
@@ -65,9 +67,11 @@ def run(
         with drawing_bars():
             report = job()
         if page:
-            from pyspatial.report.page import write_page
+            from pyspatial.output import Origin, whole_file
+            from pyspatial.report.page import page_bytes
 
-            write_page(report, page)
+            with whole_file(page, Origin(f"{kind} --report", *places, overwrite=overwrite)) as draft:
+                draft.write_bytes(page_bytes(report))
     except (PyspatialError, OSError, MemoryError) as error:
         failure = error if isinstance(error, PyspatialError) else _from_system(error, path)
         if as_json:
@@ -89,8 +93,8 @@ def parse_numbers(text: str, option: str, names: str) -> list[float]:
     return numbers
 
 
-def _holder(page: Path, places: list[Path | None]) -> Path | None:
-    return next((place for place in places if place and page.resolve().is_relative_to(place.resolve())), None)
+def _holder(page: Path, places: list[Path]) -> Path | None:
+    return next((place for place in places if page.resolve().is_relative_to(place.resolve())), None)
 
 
 def _from_system(error: OSError | MemoryError, path: Path) -> InputError:

@@ -31,6 +31,7 @@ def convert(
     left_topic: str | None = None,
     right_topic: str | None = None,
     imu_topic: str | None = None,
+    overwrite: bool = False,
 ) -> Report:
     """Write `source` again in the format `to`. The report says what that format could not hold.
 

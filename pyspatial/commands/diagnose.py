@@ -11,7 +11,6 @@ from pyspatial.diagnosis.gather import inquire
 from pyspatial.diagnosis.layouts import guess_depth, guess_profile, relative_pattern
 from pyspatial.diagnosis.reporting import (
     profile_findings,
-    refuse_to_overwrite,
     report_inquiry,
     save_profile,
     write_profile,
@@ -23,6 +22,7 @@ from pyspatial.formats.profiles.poses import read_stored_poses
 from pyspatial.geometry.pinhole import as_intrinsics, require_pixels
 from pyspatial.io.paths import expand_sources, name_numbers
 from pyspatial.model.profile import ColourSpec, IntrinsicsSpec, Profile
+from pyspatial.output import Origin
 from pyspatial.schema import StrPath
 
 
@@ -37,6 +37,7 @@ def diagnose(
     stride: int = 1,
     calibration: StrPath | Iterable[StrPath] | None = None,
     write: StrPath | None = None,
+    overwrite: bool = False,
 ) -> Report:
     """Find what the stored numbers mean. `details["verdict"]` is resolved, ambiguous or inconsistent.
 
@@ -48,6 +49,9 @@ def diagnose(
         raise InputError("Give a dataset alone, or --poses with --depth, --video or --imu.")
     if stride != 1 and not (depth or video):
         raise InputError("--stride is for --poses with --depth or --video. Leave it out.", "bad-option")
+    if write and Path(write).suffix.lower() != ".toml":
+        raise InputError(f"{write}: a profile is TOML. Give a name that ends in .toml.")
+    origin = Origin("diagnose", source, overwrite=overwrite)
     if imu or (source.is_dir() and not find_profile(source)):
         from pyspatial.diagnosis.imu import diagnose_imu, diagnose_sequence
 
@@ -55,15 +59,13 @@ def diagnose(
             raise InputError("--intrinsics is for posed depth or video, not for an IMU. Leave it out.", "bad-option")
         if imu:
             report = diagnose_imu(imu, source, calibration=calibration)
-            return _write_convention(report, source, Path(write)) if write else report
+            return _write_convention(report, source, Path(write), origin) if write else report
         if find_recording(source):
             if write:
                 raise InputError("--write saves what poses mean, and a sequence has none. Leave it out.", "bad-option")
             return diagnose_sequence(source, calibration=calibration)
     if calibration:
         raise InputError("--calibration is for an IMU or a stereo sequence. Give --intrinsics instead.", "bad-option")
-    if write:
-        refuse_to_overwrite(Path(write), source)
     if path:
         inquiry = inquire(require_profile(source, intrinsics))
     else:
@@ -71,14 +73,13 @@ def diagnose(
     report = report_inquiry(inquiry, source)
     report.findings += profile_findings(inquiry) if path else []
     if write and report.ok:
-        write_profile(inquiry, Path(write))
+        write_profile(inquiry, Path(write), origin)
     report.details["profile"] = os.fspath(write) if write and report.ok else None
     return report
 
 
-def _write_convention(report: Report, poses: Path, destination: Path) -> Report:
+def _write_convention(report: Report, poses: Path, destination: Path, origin: Origin) -> Report:
     """Save what an IMU has shown of a trajectory, as a profile of the poses alone."""
-    refuse_to_overwrite(destination, poses)
     if found := report.details.get("convention"):
         profile = guess_profile(os.fspath(poses), stride=1)
         spec = replace(
@@ -87,7 +88,9 @@ def _write_convention(report: Report, poses: Path, destination: Path) -> Report:
             translation_direction=found["translation"],
             quaternion_order=found["quaternion_order"],
         )
-        save_profile(replace(profile, poses=spec), f"{report.details['verdict']}, against an IMU", {}, destination)
+        save_profile(
+            replace(profile, poses=spec), f"{report.details['verdict']}, against an IMU", {}, destination, origin
+        )
     report.details["profile"] = os.fspath(destination) if found else None
     return report
 

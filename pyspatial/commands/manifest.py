@@ -8,11 +8,11 @@ from pyspatial.commands.normalize import normalize
 from pyspatial.errors import InputError
 from pyspatial.findings import Report
 from pyspatial.io.json_file import json_bytes, read_json
-from pyspatial.output import refuse_overlap, whole_file
+from pyspatial.output import Origin, refuse_overlap, whole_file
 from pyspatial.schema import StrPath
 
 
-def normalize_manifest(path: StrPath, *, link: bool = False) -> Report:
+def normalize_manifest(path: StrPath, *, link: bool = False, overwrite: bool = False) -> Report:
     """Normalize what the manifest names, and write its report. Relative paths start where it is run."""
     path = Path(path)
     manifest = read_json(path)
@@ -27,9 +27,9 @@ def normalize_manifest(path: StrPath, *, link: bool = False) -> Report:
             f"{path}: outputs.report_path is {report_path}. Give a .md file outside outputs.normalized_root.",
             "bad-manifest",
         )
-    report = normalize(raw, out, link=link)
+    report = normalize(raw, out, link=link, overwrite=overwrite)
     report.details["report_path"] = str(report_path)
-    with whole_file(report_path) as draft:
+    with whole_file(report_path, Origin("normalize --manifest", raw, overwrite=overwrite)) as draft:
         draft.write_bytes(_markdown(name, manifest, report).encode())
     return report
 

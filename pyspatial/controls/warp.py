@@ -27,7 +27,7 @@ from pyspatial.geometry.pinhole import resize_intrinsics
 from pyspatial.geometry.poses import relative
 from pyspatial.model.dataset import Dataset
 from pyspatial.model.trajectory import Trajectory
-from pyspatial.output import refuse_overlap, whole_folder
+from pyspatial.output import Origin, whole_folder
 from pyspatial.progress import track
 from pyspatial.schema import Float32s, Floats, Ints, Rgb, StrPath
 
@@ -51,6 +51,7 @@ def warp_controls(
     scenes: Sequence[str] | None = None,
     size: tuple[int, int] | None = None,
     pictures: bool = False,
+    overwrite: bool = False,
 ) -> Report:
     """Move each source frame by its depth into each case's target camera.
 
@@ -66,15 +67,14 @@ def warp_controls(
         require_known(scene_id, built, "scene", str(folder.root))
     if size is not None:
         require_size(size)
-    for path in (folder.root, source):
-        refuse_overlap(path, out)
+    origin = Origin("controls warp", folder.root, source, overwrite=overwrite)
     request = _Request([move for move in known_moves if not moves or move in moves], size, pictures)
     picked = replace(recipe.settings, ids=list(scenes or built), sample=None)
     cases, findings = list[Entry](), list[Finding]()
     frames = sum(len(spec.poses) for spec in recipe.specs if spec.name in request.moves)
     with (
         suppress(NothingMadeError),
-        whole_folder(out, warps.indexed_files) as draft,
+        whole_folder(out, warps.LAYOUT, origin) as draft,
         track("Warping", frames * len(picked.ids or ())) as advance,
     ):
         for item in list_sources(source, picked):

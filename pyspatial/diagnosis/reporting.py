@@ -14,11 +14,10 @@ from pyspatial.diagnosis.evidence import Fit
 from pyspatial.diagnosis.gather import Examination
 from pyspatial.diagnosis.hypothesis import Hypothesis
 from pyspatial.diagnosis.verdict import Judgement, is_same_reading
-from pyspatial.errors import InputError
 from pyspatial.findings import Finding, Report
 from pyspatial.formats.profiles.toml_file import profile_text
 from pyspatial.model.profile import Profile
-from pyspatial.output import whole_file
+from pyspatial.output import Origin, whole_file
 
 HEADING = "Written by pyspatial diagnose."
 _PROFILE_KEYS = {
@@ -126,7 +125,7 @@ def found_profile(inquiry: Examination) -> Profile:
     )
 
 
-def write_profile(inquiry: Examination, destination: Path) -> None:
+def write_profile(inquiry: Examination, destination: Path, origin: Origin) -> None:
     profile, judgement = found_profile(inquiry), inquiry.judgement
     summary = f"{judgement.verdict}, with an error of {error_phrase(judgement.best)}" if judgement else "ambiguous"
     phrases = describe(judgement.best.reading, inquiry.dataset.stored_poses, inquiry.lag_unit) if judgement else {}
@@ -135,26 +134,15 @@ def write_profile(inquiry: Examination, destination: Path) -> None:
         remarks[_PROFILE_KEYS[point]] = (
             f"OPEN: the data does not settle this. Likeliest: {phrases.get(point, 'as set')}"
         )
-    save_profile(profile, summary, remarks, destination)
+    save_profile(profile, summary, remarks, destination, origin)
 
 
-def save_profile(profile: Profile, summary: str, remarks: dict[str, str], destination: Path) -> None:
+def save_profile(profile: Profile, summary: str, remarks: dict[str, str], destination: Path, origin: Origin) -> None:
     # The root's own links stay, as `{name}` and `{parent}` are the names that it was given by.
     root = Path(os.path.relpath(profile.root.absolute(), destination.resolve().parent)).as_posix()
-    with whole_file(destination) as draft:
+    with whole_file(destination, origin) as draft:
         draft.write_bytes(
             profile_text(profile, f"{HEADING} The verdict is {summary}.", remarks, root).encode(errors="replace")
-        )
-
-
-def refuse_to_overwrite(destination: Path, source: Path) -> None:
-    """Only a profile that `diagnose` wrote, and is not now reading, is replaced."""
-    if destination.suffix.lower() != ".toml":
-        raise InputError(f"{destination}: a profile is TOML. Give a name that ends in .toml.")
-    is_ours = destination.is_file() and destination.read_bytes().startswith(f"# {HEADING}".encode())
-    if destination.exists() and (not is_ours or destination.resolve() == source.resolve()):
-        raise InputError(
-            f"{destination}: exists, and is your own or the input. Give another name.", "output-in-the-way"
         )
 
 

@@ -18,7 +18,7 @@ class Target(NamedTuple):
     """Of an output that is a file with a name of the user's choosing."""
 
 
-_OF_TRAJECTORIES = ("format", "time_unit", "times", "fps", "size", "intrinsics", "body")
+_OF_TRAJECTORIES = ("format", "time_unit", "times", "fps", "size", "intrinsics", "body", "overwrite")
 TARGETS = {
     **{
         name: Target(partial(convert_trajectory, to=name), "trajectory", _OF_TRAJECTORIES, writer.suffix)
@@ -31,5 +31,5 @@ TARGETS = {
     ),
     "asl": Target(late("export.slam", "export_asl"), "sequence", ("calibration",)),
     "orbslam3": Target(late("export.slam", "export_orbslam3"), "sequence", ("calibration",)),
-    "tiff": Target(late("export.tiff", "export_tiff"), "posed", ("intrinsics",)),
+    "tiff": Target(late("export.tiff", "export_tiff"), "posed", ("intrinsics", "overwrite")),
 }

@@ -3,7 +3,6 @@
 import io
 import os
 import sys
-from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -15,25 +14,27 @@ from numpy.typing import ArrayLike
 from pyspatial import _native
 from pyspatial.export.derived import open_posed_depth, provenance, unreadable_findings
 from pyspatial.findings import Report
-from pyspatial.formats.profiles.toml_file import profile_text, read_profile
-from pyspatial.io.pose_arrays import read_numbers
+from pyspatial.formats.profiles.toml_file import profile_text
 from pyspatial.model.dataset import Dataset
 from pyspatial.model.profile import PROFILE_NAME, DepthSpec, IntrinsicsSpec, PoseSpec, Profile
-from pyspatial.output import refuse_overlap, whole_folder
+from pyspatial.output import Origin, refuse_overlap, whole_folder
 from pyspatial.progress import track
 from pyspatial.schema import StrPath
 
 _PROFILE_LABEL = "pyspatial-tiff"
 _POSES, _INTRINSICS = "poses.txt", "intrinsics.txt"
+_LAYOUT = (PROFILE_NAME, _POSES, _INTRINSICS, "depth/*.tiff")
 
 
-def export_tiff(path: StrPath, destination: StrPath, *, intrinsics: ArrayLike | None = None) -> Report:
+def export_tiff(
+    path: StrPath, destination: StrPath, *, intrinsics: ArrayLike | None = None, overwrite: bool = False
+) -> Report:
     """Write `depth/<frame>.tiff`, `poses.txt`, `intrinsics.txt` and a `profile.toml` that reads them."""
     dataset, destination = open_posed_depth(path, intrinsics), Path(destination)
     # A profile may point to files outside its own folder.
     for source in (dataset.profile.root, dataset.files.archive or Path(dataset.files.names[0])):
         refuse_overlap(source, destination)
-    with whole_folder(destination, _exported_files) as draft:
+    with whole_folder(destination, _LAYOUT, Origin("convert --to tiff", path, overwrite=overwrite)) as draft:
         unreadable = _write_maps(dataset, draft / "depth")
         _write_cameras(dataset, draft)
         (draft / PROFILE_NAME).write_text(_profile_toml(dataset, draft), "utf-8")
@@ -118,10 +119,3 @@ def _profile_toml(dataset: Dataset, root: Path) -> str:
         intrinsics=IntrinsicsSpec(path=_INTRINSICS),
     )
     return profile_text(profile, "\n".join(["Depth is view-space Z, and NaN where invalid.", *provenance(dataset)]), {})
-
-
-def _exported_files(folder: Path) -> Collection[str]:
-    if read_profile(folder / PROFILE_NAME).name != _PROFILE_LABEL:
-        return []
-    frames = read_numbers(folder / _POSES).values[:, -8]
-    return [PROFILE_NAME, _POSES, _INTRINSICS, *(f"depth/{frame:06.0f}.tiff" for frame in frames)]

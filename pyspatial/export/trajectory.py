@@ -19,9 +19,10 @@ from pyspatial.formats.opening import require_profile
 from pyspatial.formats.realestate10k import write_realestate10k
 from pyspatial.formats.trajectories import elapsed_frames, locate_trajectory, read_trajectory, require_one_camera
 from pyspatial.formats.tum import write_tum
+from pyspatial.geometry.poses import pose_to_matrix
 from pyspatial.io.rows import TimeUnit
 from pyspatial.model.trajectory import Trajectory
-from pyspatial.output import refuse_overlap, whole_file, whole_folder
+from pyspatial.output import Origin, refuse_overlap, whole_file, whole_folder
 from pyspatial.schema import NS_PER_S, StrPath
 
 CLOCK, FRAMES, NAMES = "timestamps", "frame numbers", "image names"
@@ -33,8 +34,8 @@ FLAG, GAPS = "the non_trainable flag", "lost poses"
 class Writer:
     write: Callable[[Trajectory, Path], None]
     holds: Collection[str]
-    own_files: Callable[[Path], Collection[str]] | None = None
-    """For a format that is a folder: the files in an existing one that this command wrote."""
+    files: Collection[str] = ()
+    """Of a format that is a folder."""
     usual_name: str | None = None
     """For a file whose name the format fixes, so that the destination may be its folder."""
     suffix: str = ""
@@ -51,21 +52,15 @@ def _write_controls(trajectory: Trajectory, path: Path) -> None:
     controls.write_controls(trajectory, path, "converted")
 
 
-def _own_clip_files(folder: Path) -> Collection[str]:
-    """A clip of the dataset itself has no index of ours, and is never replaced."""
-    indexes = folder / spatialvid.INDEXES
-    return spatialvid.CLIP_FILES if indexes.is_file() and indexes.read_bytes().startswith(b"# row frame\n") else ()
-
-
 _CAMERA = (NAMES, INTRINSICS, SIZE, DISTORTION, FLAG)
 WRITERS = {
     "tum": Writer(write_tum, (CLOCK, FLAG), suffix=".txt"),
     "kitti": Writer(write_kitti, (FLAG, GAPS), suffix=".txt"),
     "euroc": Writer(write_euroc, (CLOCK, FLAG), suffix=".csv"),
-    "colmap": Writer(colmap.write_colmap, _CAMERA, own_files=colmap.written_files),
+    "colmap": Writer(colmap.write_colmap, _CAMERA, files=colmap.FILES),
     "nerfstudio": Writer(write_nerfstudio, _CAMERA, usual_name=controls.TRANSFORMS),
     "realestate10k": Writer(write_realestate10k, (CLOCK, INTRINSICS, FLAG), suffix=".txt"),
-    "spatialvid": Writer(spatialvid.write_clip, (FRAMES, INTRINSICS), own_files=_own_clip_files),
+    "spatialvid": Writer(spatialvid.write_clip, (FRAMES, INTRINSICS), files=spatialvid.CLIP_FILES),
     "parquet": Writer(_write_parquet, (*_CAMERA, CLOCK, FRAMES, GAPS), suffix=".parquet"),
     "controls": Writer(_write_controls, (FRAMES, INTRINSICS, SIZE, FLAG, GAPS), usual_name=controls.TRANSFORMS),
     "neoverse": Writer(write_neoverse, (FRAMES,), suffix=".npz"),
@@ -84,6 +79,7 @@ def convert_trajectory(
     size: tuple[int, int] | None,
     intrinsics: Sequence[float] | None,
     body: bool,
+    overwrite: bool,
 ) -> Report:
     target, located = WRITERS[to], locate_trajectory(source, format, time_unit)
     if target.usual_name and destination.suffix.lower() != ".json":
@@ -113,7 +109,8 @@ def convert_trajectory(
             "out-of-order",
         )
 
-    with whole_folder(destination, target.own_files) if target.own_files else whole_file(destination) as draft:
+    origin = Origin(f"convert --to {to}", source, overwrite=overwrite)
+    with whole_folder(destination, target.files, origin) if target.files else whole_file(destination, origin) as draft:
         target.write(kept, draft)
 
     findings = [*_unused_options(whole, fps, size, intrinsics), *_losses(kept, to), *_stand_ins(kept, to)]
@@ -175,6 +172,8 @@ def _losses(trajectory: Trajectory, to: str) -> Iterator[Finding]:
         yield Finding("not-held", "warning", "realestate10k holds microseconds, so the timestamps are rounded.")
     if to == "neoverse" and trajectory.frame[0]:
         yield Finding("not-held", "warning", f"neoverse starts at 0, so frames are counted from {trajectory.frame[0]}.")
+    if to == "neoverse" and not np.allclose(pose_to_matrix(trajectory.world_from_cam[0]), np.eye(4)):
+        yield Finding("not-held", "info", "NeoVerse's world is the first camera, so the poses are relative to it.")
     if to == "colmap" and (spaced := [name for name in trajectory.image or () if " " in name]):
         message = f"COLMAP reads a name only up to its first space. Rename {name_some(spaced, 3)}."
         yield Finding("not-held", "warning", message)

@@ -99,16 +99,6 @@ def write_colmap(trajectory: Trajectory, folder: Path) -> None:
     write_text(folder / "points3D.txt", head, [])
 
 
-def written_files(folder: Path) -> list[str]:
-    """The files that `write_colmap` wrote. A model that COLMAP made has points, and is never replaced."""
-
-    def is_signed(path: Path) -> bool:
-        with path.open("rb") as file:
-            return file.read(len(_SIGNATURE)) == _SIGNATURE.encode()
-
-    return [name for name in FILES if (folder / name).is_file() and is_signed(folder / name)]
-
-
 def _text_lines(path: Path, comments: list[str]) -> Iterator[tuple[int, str]]:
     with path.open(encoding="utf-8-sig") as file:
         for number, line in enumerate(map(str.strip, file), 1):

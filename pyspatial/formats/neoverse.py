@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from pyspatial.errors import InputError, reading
 from pyspatial.formats.format import Format
 from pyspatial.formats.pose_text import matrix_poses
-from pyspatial.geometry.poses import pose_to_matrix
+from pyspatial.geometry.poses import pose_to_matrix, relative
 from pyspatial.io.npy import read_npz
 from pyspatial.model.trajectory import Trajectory
 
@@ -20,13 +20,11 @@ def read_neoverse(path: Path) -> Trajectory:
 
 
 def write_neoverse(trajectory: Trajectory, path: Path) -> None:
-    """Frames are counted from the first, as NeoVerse cannot start later. It takes no lost poses."""
+    """NeoVerse's world is its first camera, and its frames count from that one. It takes no lost poses."""
     tracked = np.isfinite(trajectory.world_from_cam).all(axis=1)
-    frames = trajectory.frame[tracked]
+    frames, poses = trajectory.frame[tracked], trajectory.world_from_cam[tracked]
     with path.open("wb") as file:
-        np.savez(
-            file, frame_indices=frames - frames[:1], frame_matrices=pose_to_matrix(trajectory.world_from_cam[tracked])
-        )
+        np.savez(file, frame_indices=frames - frames[:1], frame_matrices=pose_to_matrix(relative(poses[0], poses)))
 
 
 def from_matrices(frame_indices: ArrayLike, frame_matrices: ArrayLike, *, place: Path | str) -> Trajectory:

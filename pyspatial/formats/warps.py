@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyspatial.errors import reading
-from pyspatial.formats.trajectory_specs import MAX_FRAMES
-from pyspatial.io.json_file import json_bytes, read_json
+from pyspatial.io.json_file import json_bytes
 from pyspatial.io.video import video_writer
 from pyspatial.schema import Float32s, Rgb
 
 FORMAT_VERSION = 1
 INDEX, DEPTH, COLOUR, HOLES = "warps.json", "depth.npy", "colour", "holes"
+LAYOUT = (INDEX, f"*/{DEPTH}", *(f"*/{kind}{end}" for kind in (COLOUR, HOLES) for end in (".mp4", "/*.png")))
 _PICTURE = "{:05d}.png"
 
 
@@ -48,17 +47,6 @@ def warp_writer(
 
 def write_index(root: Path, cases: list[dict[str, Any]], pictures: bool) -> None:
     (root / INDEX).write_bytes(json_bytes({"format_version": FORMAT_VERSION, "pictures": pictures, "cases": cases}))
-
-
-def indexed_files(root: Path) -> set[str]:
-    index, files = read_json(root / INDEX), {INDEX}
-    with reading(root / INDEX, "an index of warps", KeyError, TypeError):
-        for case in index["cases"]:
-            numbered = [f"/{_PICTURE.format(frame)}" for frame in range(min(case["frames"], MAX_FRAMES))]
-            endings = numbered if index["pictures"] else [".mp4"]
-            names = [DEPTH, *(kind + ending for kind in (COLOUR, HOLES) for ending in endings)]
-            files.update(f"{case['path']}/{name}" for name in names)
-    return files
 
 
 def _picture_writer(folder: Path) -> Callable[[NDArray[np.uint8]], None]:

@@ -79,6 +79,12 @@ class PoseConvention:
         """Whether the stored world is left-handed."""
         return bool(np.linalg.det(self.stored_from_opencv) < 0) != stored.mirrored
 
+    def stored_from_world(self, stored: StoredPoses, up: SignedAxis | None = None) -> Floats:
+        """The mirroring, (3, 3), that takes a point back to the frame in which the positions are stored."""
+        signs = np.array([-1.0 if axis == self.negated_position else 1.0 for axis in "xyz"])
+        signs[mirror_axis(up)] *= -1 if self.is_left_handed(stored) else 1
+        return np.diag(signs)
+
     def to_world_from_cam(self, stored: StoredPoses, up: SignedAxis | None = None) -> Poses:
         """OpenCV camera-to-world. A left-handed world is mirrored along an axis that is not `up`."""
         rotation = stored.rotation

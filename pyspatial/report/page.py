@@ -13,7 +13,7 @@ import numpy as np
 from pyspatial import __version__
 from pyspatial.figures import Figure, Lines, Paths, Picture, Table
 from pyspatial.findings import Report, name_some
-from pyspatial.output import whole_file
+from pyspatial.output import Origin, whole_file
 from pyspatial.report.plots import Plot, plot_lines, plot_paths
 from pyspatial.schema import Rgb, StrPath
 
@@ -22,8 +22,14 @@ MAX_ROWS = 500
 _SEVERITIES = ("error", "warning", "info")
 
 
-def write_page(report: Report, path: StrPath) -> None:
+def write_page(report: Report, path: StrPath, *, overwrite: bool = False) -> None:
     """Write a report, with its plots and pictures, as one HTML page that needs no network."""
+    origin = Origin(f"write_page {report.kind} {report.path.resolve()}", overwrite=overwrite)
+    with whole_file(Path(path), origin) as draft:
+        draft.write_bytes(page_bytes(report))
+
+
+def page_bytes(report: Report) -> bytes:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -41,8 +47,7 @@ def write_page(report: Report, path: StrPath) -> None:
         max_rows=MAX_ROWS,
         version=__version__,
     )
-    with whole_file(Path(path)) as draft:
-        draft.write_text(page, "utf-8", "backslashreplace")  # A file's name need not be valid Unicode.
+    return page.encode(errors="backslashreplace")  # A file's name need not be valid Unicode.
 
 
 def _laid_out(figure: Figure) -> Plot | Picture | Table:

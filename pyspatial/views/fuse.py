@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyspatial.errors import DataError, InputError
-from pyspatial.export.derived import open_posed_depth, provenance, refuse_own_files, unreadable_findings
+from pyspatial.export.derived import open_posed_depth, origin_of, provenance, unreadable_findings
 from pyspatial.figures import Figure, Paths, Picture
 from pyspatial.findings import Finding, Report
 from pyspatial.geometry.poses import compose, path_length
 from pyspatial.io.ply import write_ply
 from pyspatial.model.dataset import Dataset
-from pyspatial.output import whole_file
+from pyspatial.output import whole_files
 from pyspatial.schema import StrPath
 from pyspatial.views.scene import Scene, fuse_scene
 
@@ -32,6 +32,7 @@ def fuse(
     keep_moving: bool = False,
     color: bool = True,
     intrinsics: ArrayLike | None = None,
+    overwrite: bool = False,
 ) -> Report:
     """Write a point for each voxel that depth up to `far` falls into, to `out`, a .ply file.
 
@@ -44,9 +45,7 @@ def fuse(
     if not (0 < voxel < math.inf and 0 < far < math.inf):
         raise InputError(f"--voxel and --far must be positive, finite numbers, got {voxel:g} and {far:g}.")
     dataset, path_out = open_posed_depth(path, intrinsics), out.with_suffix(".path.ply")
-    refuse_own_files(dataset, out, path_out)
-
-    with whole_file(out) as cloud_draft, whole_file(path_out) as path_draft:
+    with whole_files([out, path_out], origin_of("fuse", path, dataset, overwrite)) as (cloud_draft, path_draft):
         scene = fuse_scene(dataset, voxel, far, keep_moving=keep_moving, color=color)
         if not len(scene.cloud):
             raise DataError(
@@ -54,7 +53,10 @@ def fuse(
                 "empty-cloud",
             )
         turn = scene.upright_from_world.astype(int)
-        comments = [*provenance(dataset), f"voxel: {voxel:g}", f"cloud_from_world: {turn.tolist()}"]
+        mirror = dataset.convention.stored_from_world(dataset.stored_poses, dataset.profile.up).astype(int)
+        frames = {"cloud_from_world": turn.tolist(), "stored_from_cloud": (mirror @ turn.T).tolist()}
+        comments = [*provenance(dataset), f"voxel: {voxel:g}", *(f"{name}: {rows}" for name, rows in frames.items())]
+        comments.append("stored_from_cloud @ point lies in the frame of the source's own pose file")
         write = partial(write_ply, origin=scene.origin, resolution=voxel / 100, comments=comments)
         positions, colours, _ = scene.points()
         write(cloud_draft, positions, colours if scene.has_colour else None)
@@ -78,7 +80,7 @@ def fuse(
             "voxel": voxel,
             "far": far,
             "color": scene.has_colour,
-            "cloud_from_world": turn.tolist(),
+            **frames,
             "non_trainable": dataset.non_trainable,
         },
         figures=partial(_figures, dataset, scene),

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyspatial.errors import DataError, InputError
-from pyspatial.export.derived import open_posed_depth, refuse_own_files, unreadable_findings
+from pyspatial.export.derived import open_posed_depth, origin_of, unreadable_findings
 from pyspatial.findings import Report
 from pyspatial.model.dataset import Dataset
 from pyspatial.output import whole_file
@@ -20,7 +20,7 @@ _VOXELS_IN_REACH = 200
 _MOST_GROUND_VOXELS = 2_000_000
 
 
-def preview(path: StrPath, out: StrPath, *, intrinsics: ArrayLike | None = None) -> Report:
+def preview(path: StrPath, out: StrPath, *, intrinsics: ArrayLike | None = None, overwrite: bool = False) -> Report:
     """Write a 720p video if `out` ends in .mp4, or a Rerun recording if it ends in .rrd."""
     out = Path(out)
     match out.suffix.lower():
@@ -31,12 +31,11 @@ def preview(path: StrPath, out: StrPath, *, intrinsics: ArrayLike | None = None)
         case _:
             raise InputError(f"{out}: a preview is a video or a Rerun recording. End the name in .mp4 or .rrd.")
     dataset = open_posed_depth(path, intrinsics)
-    refuse_own_files(dataset, out)
     playback, (near, reach) = make_playback(dataset), _depth_range(dataset, Path(path))
     # A long drive gets coarser voxels, so that its cloud stays within bounds.
     ground_area = len(np.unique(dataset.world_from_cam[:, :3] // reach, axis=0)) * reach**2
     voxel = max(reach / _VOXELS_IN_REACH, math.sqrt(ground_area / _MOST_GROUND_VOXELS))
-    with whole_file(out) as draft:
+    with whole_file(out, origin_of("preview", path, dataset, overwrite)) as draft:
         scene = fuse_scene(dataset, voxel, reach, keep_moving=False, color=True)
         write_preview(draft, playback, scene, (near, reach))
     return Report(

@@ -70,7 +70,9 @@ def test_round_trip(tmp_path_factory, random_poses, matrices, to, seed, count, s
     after = read_trajectory(folder / "out", to, size=(640, 480))
 
     atol = 1e-4 if to == "spatialvid" else 1e-12
-    assert_allclose(matrices(after.world_from_cam), matrices(before.world_from_cam), atol=atol)
+    expected = matrices(before.world_from_cam)
+    expected = np.linalg.inv(expected[0]) @ expected if to == "neoverse" else expected
+    assert_allclose(matrices(after.world_from_cam), expected, atol=atol)
     if to == "realestate10k":
         before = replace(before, timestamp_ns=(before.timestamp_ns + 500) // 1000 * 1000)
     said = " ".join(finding.message for finding in report.findings).replace("timestamps.", "timestamps,")

@@ -1,4 +1,6 @@
+import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -96,6 +98,14 @@ def test_any_world_is_turned_upright_and_not_mirrored(make_dataset, tmp_path, up
     assert np.linalg.det(turn) == pytest.approx(1)
     assert turn[1, "xyz".index(up[1])] == int(f"{up[0]}1")
     assert (read_points(tmp_path / "cloud.ply") @ turn).mean(axis=0) == pytest.approx([1, 2, 3 + WALL], abs=0.1)
+
+
+def test_the_file_gives_the_way_back_to_a_left_handed_world(repository, tmp_path):
+    capture = repository / "fixtures/capture"
+    fuse(capture, tmp_path / "cloud.ply", voxel=1, color=False)
+    back = json.loads(re.search(rb"comment stored_from_cloud: (.*)", (tmp_path / "cloud.ply").read_bytes())[1])
+    stored = [row["camera_position"] for row in json.loads((capture / "action_camera_30fps.json").read_text())]
+    assert read_points(tmp_path / "cloud.path.ply") @ np.transpose(back) == pytest.approx(np.array(stored), abs=1e-4)
 
 
 def test_survey_coordinates_keep_their_precision(make_dataset, tmp_path):
