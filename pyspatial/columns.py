@@ -88,6 +88,9 @@ class Groups:
             return np.broadcast_to(np.int64(0), len(self.values))
         return np.repeat(np.arange(len(self.lengths)), self.lengths)
 
+    def first_rows(self) -> Ints:
+        return (self.lengths.cumsum() - self.lengths)[self.lengths > 0]
+
     def refold(self, results: pl.Series) -> pl.Series:
         """One result for each row, as one list for each group."""
         if len(self.lengths) == 1:

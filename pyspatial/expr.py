@@ -12,6 +12,7 @@ import polars as pl
 
 from pyspatial.columns import Groups, Tracks, as_array, as_clock, as_column, as_ns, map_groups, map_rows
 from pyspatial.errors import InputError
+from pyspatial.geometry import moves
 from pyspatial.geometry import poses as geometry
 from pyspatial.schema import NS_PER_S, Floats, Poses, pose_dtype
 
@@ -80,6 +81,25 @@ def angular_rate(world_from_cam: Column = _POSE, timestamp_ns: Column = _TIME) -
     return _rate(turn, world_from_cam, timestamp_ns).alias("angular_rate")
 
 
+def move(world_from_cam: Column = _POSE, scene_depth: Column | float = 1.0) -> pl.Expr:
+    """The step from the row before as one of the twelve moves, or `static`. Null in the first row, and for a roll.
+
+    Travel counts against `scene_depth`, so the name is that of what moves the picture most.
+    """
+
+    def names(groups: Groups, depths: Groups) -> pl.Series:
+        poses, depth = geometry.as_poses(as_array(groups.values)), depths.values.to_numpy()
+        depth = depth if len(depth) == len(poses) else np.repeat(depth, groups.lengths)
+        index = np.empty(len(poses), np.int64)
+        index[1:] = moves.name_steps(moves.step_motions(poses, np.where(depth > 0, depth, np.nan)[1:]))
+        index[groups.first_rows()] = moves.UNNAMED
+        return groups.refold(pl.Series([*moves.MOVES, None]).gather(index))
+
+    depths = _column(scene_depth) if isinstance(scene_depth, Column) else pl.lit(scene_depth)
+    inputs = [_column(world_from_cam), depths.cast(pl.Float64)]
+    return map_groups(names, inputs, pl.List(pl.String)).explode().alias("move")
+
+
 def path_length(world_from_cam: Column = _POSE) -> pl.Expr:
     """The distance travelled: one number for the table, or for each group. Lost poses are stepped over."""
 
@@ -144,7 +164,7 @@ def _rate(change: Callable[[Poses, Poses], Floats], world_from_cam: Column, time
         poses = geometry.as_poses(as_array(groups.values))
         steps = np.empty(len(poses))
         steps[1:] = change(poses[:-1], poses[1:])
-        steps[(groups.lengths.cumsum() - groups.lengths)[groups.lengths > 0]] = np.nan
+        steps[groups.first_rows()] = np.nan
         return groups.refold(as_column(steps))
 
     step_ns = _column(timestamp_ns).map_batches(as_clock, pl.Int64, is_elementwise=True).diff()

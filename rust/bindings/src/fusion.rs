@@ -17,7 +17,7 @@ fn poses_of(maps: &DepthMaps, world_from_cam: &PyReadonlyArray2<'_, f64>) -> PyR
     require(poses.len() == maps.0.cameras.len(), "a pose for each map").map(|()| poses)
 }
 
-fn picture<'a>(rgb: &'a PyReadonlyArray3<'_, u8>) -> PyResult<Picture<'a>> {
+pub fn picture<'a>(rgb: &'a PyReadonlyArray3<'_, u8>) -> PyResult<Picture<'a>> {
     require(rgb.shape()[2] == 3 && !rgb.is_empty(), "an RGB picture with pixels")?;
     Ok(Picture { rgb: rows(rgb)?, size: (rgb.shape()[1], rgb.shape()[0]) })
 }

@@ -15,6 +15,7 @@ mod pictures;
 mod running;
 mod stereo;
 mod text;
+mod training;
 
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
@@ -29,5 +30,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     geometry::register(module)?;
     pictures::register(module)?;
     stereo::register(module)?;
+    training::register(module)?;
     text::register(module)
 }

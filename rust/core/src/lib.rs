@@ -19,14 +19,17 @@ macro_rules! vectorised {
 
 pub mod consistency;
 pub mod controls;
+pub mod covisibility;
 pub mod depth;
 pub mod error;
+pub mod exr_writer;
 pub mod fusion;
 pub mod interpolate;
 mod lanes;
 pub mod pictures;
 pub mod pinhole;
 pub mod pose;
+pub mod resample;
 pub mod stereo;
 pub mod text;
 pub mod threads;
