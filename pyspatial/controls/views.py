@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from pyspatial import _native
 from pyspatial.errors import InputError
-from pyspatial.geometry.pinhole import as_intrinsics
+from pyspatial.geometry.pinhole import as_intrinsics, require_pixels
 from pyspatial.geometry.poses import as_poses
 from pyspatial.schema import Float32s, Rgb
 
@@ -38,6 +38,8 @@ def warp_frame(
     lenses = np.asarray(lens if target_intrinsics is None else target_intrinsics, np.float64)
     if lenses.shape not in ((4,), (*views, 4)):
         raise InputError(f"Expected target intrinsics of shape (4,) or {(*views, 4)}, got {lenses.shape}.")
+    require_pixels(lens, raster, "intrinsics")
+    require_pixels(lenses, raster, "target_intrinsics")
     poses, lenses = poses.reshape(-1, 7), np.broadcast_to(lenses, (*views, 4)).reshape(-1, 4).copy()
     out_rgb, out_depth = (np.empty((len(poses), *raster, 3), np.uint8), np.empty((len(poses), *raster), np.float32))
     _native.warp_views(colours, z, lens, poses, lenses, out_rgb, out_depth)

@@ -64,8 +64,10 @@ def locate_trajectory(path: Path, format: str | None = None, time_unit: TimeUnit
     if asked == DATASET or (asked is None and (path / PROFILE_NAME).is_file()):
         return Located(path, DATASET)
     found = [(format, place) for format, place in detect(path) if asked in (None, format.name)]
-    if found and (found[0][0].recording or not (found[0][0].read or found[0][0].rows)):
-        return Located(path, found[0][0].name if found[0][0].recording else DATASET)
+    if recording := next((format for format, _ in found if format.recording), None):
+        return Located(path, recording.name)
+    if found and not (found[0][0].read or found[0][0].rows):
+        return Located(path, DATASET)
     if len(readable := [(format, place) for format, place in found if format.read or format.rows]) > 1:
         ask_for_format(path, f"it holds {' and '.join(format.name for format, _ in readable)}")
     for each, place in readable:
