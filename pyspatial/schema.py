@@ -12,8 +12,6 @@ from numpy.typing import NDArray
 if TYPE_CHECKING:
     import polars as pl
 
-    from pyspatial.model.trajectory import Trajectory as Trajectory
-
 StrPath: TypeAlias = str | os.PathLike[str]
 CalibrationFiles: TypeAlias = StrPath | Iterable[StrPath] | None
 Floats: TypeAlias = NDArray[np.float64]
@@ -34,11 +32,3 @@ def pose_dtype() -> pl.Array:
     import polars as pl
 
     return pl.Array(pl.Float64, 7)
-
-
-def __getattr__(name: str) -> object:
-    if name != "Trajectory":
-        raise AttributeError(name)
-    from pyspatial.model.trajectory import Trajectory
-
-    return Trajectory

@@ -8,10 +8,11 @@ from typing import Annotated, Any, Literal
 import typer
 
 from pyspatial.cli.app import app
-from pyspatial.cli.reporting import JsonOption, PageOption, print_report, run
+from pyspatial.cli.reporting import JsonOption, OverwriteOption, PageOption, print_report, run
 from pyspatial.errors import InputError
 from pyspatial.findings import Report, name_some
 
+_UnitOption = Annotated[Literal["s", "ms", "us", "ns"] | None, typer.Option(help="If it cannot be told.")]
 _BY_MOVE = (
     "scored",
     "missing",
@@ -60,6 +61,9 @@ def score(
     ] = False,
     target_format: Annotated[str | None, typer.Option(metavar="FORMAT", help="If it cannot be told.")] = None,
     estimate_format: Annotated[str | None, typer.Option(metavar="FORMAT", help="If it cannot be told.")] = None,
+    target_time_unit: _UnitOption = None,
+    estimate_time_unit: _UnitOption = None,
+    overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
     page: PageOption = None,
 ) -> None:
@@ -85,6 +89,9 @@ def score(
             correct=correct,
             target_format=target_format,
             estimate_format=estimate_format,
+            target_time_unit=target_time_unit,
+            estimate_time_unit=estimate_time_unit,
+            overwrite=overwrite,
         )
 
     run(job, path=estimate, kind="score", as_json=as_json, page=page, apart=[target], show=_show)

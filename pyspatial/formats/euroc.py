@@ -5,7 +5,7 @@ from pathlib import Path
 from pyspatial.errors import InputError
 from pyspatial.formats.format import Format, RowReader
 from pyspatial.formats.pose_text import training_remark, write_text
-from pyspatial.formats.stamped_poses import Layout, stamped_poses
+from pyspatial.formats.stamped_poses import Layout, clock_remark, stamped_poses
 from pyspatial.io.rows import Rows, format_rows
 from pyspatial.model.trajectory import Trajectory
 from pyspatial.schema import NS_PER_S
@@ -33,7 +33,11 @@ def write_euroc(trajectory: Trajectory, path: Path) -> None:
         raise InputError("The frame numbers are too large to stand in for seconds. Give --times.", "no-clock")
     clock = trajectory.frame * NS_PER_S if trajectory.timestamp_ns is None else trajectory.timestamp_ns
     w_first = trajectory.world_from_cam.take([0, 1, 2, 6, 3, 4, 5], axis=1)
-    write_text(path, HEADER + training_remark(trajectory), format_rows(w_first, clock, separator=","))
+    write_text(
+        path,
+        HEADER + training_remark(trajectory) + clock_remark(trajectory),
+        format_rows(w_first, clock, separator=","),
+    )
 
 
 FORMAT = Format("euroc", [[name] for name in GROUND_TRUTH], find=find_ground_truth, rows=RowReader(euroc_poses, "ns"))

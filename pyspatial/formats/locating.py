@@ -1,5 +1,6 @@
 """Which trajectory format a file is in. Where it could be in two, the caller is asked."""
 
+import re
 from pathlib import Path
 from typing import NoReturn, get_args
 
@@ -7,16 +8,22 @@ import numpy as np
 
 from pyspatial.errors import InputError, reading
 from pyspatial.formats import kitti, realestate10k
+from pyspatial.formats.flags import flagged
 from pyspatial.formats.format import Located
-from pyspatial.formats.stamped_poses import Layout, hints_at_w_first, named_layout
+from pyspatial.formats.pose_text import checked_poses, marked_non_trainable
+from pyspatial.formats.stamped_poses import Layout, hints_at_w_first, named_layout, position_layout
 from pyspatial.formats.table import BY_NAME, POSE_FORMATS, detect
-from pyspatial.geometry.time import TimeUnit, may_count_frames, time_unit_of, usual_step
-from pyspatial.io.rows import Rows, peek_rows
+from pyspatial.geometry.poses import IDENTITY
+from pyspatial.geometry.time import TimeUnit, is_date, may_count_frames, time_unit_of, usual_step
+from pyspatial.io.rows import Rows, peek_rows, read_rows
+from pyspatial.model.trajectory import Trajectory
 
 DATASET = "dataset"
 """Stands for a format where the poses are read through a profile."""
 _KEYFRAME_STEP = 5
 """Whole times closer than this are frame numbers or seconds. Evenly further apart, they may be milliseconds."""
+_WRITERS = {rb"\d+\.\d{6}( \S+){7}": "tum", rb"\d+(,[^,]+){7}(,|(,[^,]+){3},?)": "euroc"}
+"""ORB-SLAM3's first row, and VINS's, which ends in a comma or a velocity."""
 
 
 def require_format(format: str | None, time_unit: TimeUnit | None = None) -> str | None:
@@ -59,8 +66,29 @@ def locate_rows(rows: Rows, asked: str | None, time_unit: TimeUnit | None) -> Lo
     if (format := asked or _by_width(rows, layout)) in ("kitti", "realestate10k"):
         reader = BY_NAME[format].rows
         return Located(rows.path, format, Layout(time_unit=reader and reader.time_unit))
-    unit = time_unit or layout.time_unit or _time_unit(rows, layout, format)
+    if layout.frame_column == layout.time_column:  # Without a clock, `time_unit` is that of a file of times.
+        unit = layout.time_unit or "s"
+    else:
+        unit = time_unit or layout.time_unit or _time_unit(rows, layout, format)
     return Located(rows.path, format or _by_columns(rows, layout, unit), layout._replace(time_unit=unit))
+
+
+def read_positions(path: Path, time_unit: TimeUnit | None = None) -> Trajectory | None:
+    """A file of times and positions alone, with the identity for each rotation. None for any other file."""
+    try:
+        layout = position_layout(first := peek_rows(path))
+    except InputError:
+        return None
+    if layout is None:
+        return None
+    unit = time_unit or layout.time_unit or _time_unit(first, layout, None)
+    rows = read_rows(path, time_unit=unit, time_column=layout.time_column)
+    poses = np.tile(IDENTITY, (len(rows), 1))
+    poses[:, :3] = rows.values.take(layout.pose_columns or (), axis=1)
+    is_flagged = marked_non_trainable(rows.preamble) or next(flagged([path]))
+    return Trajectory(
+        checked_poses(poses, rows.place), np.arange(len(rows)), rows.timestamp_ns, non_trainable=is_flagged
+    )
 
 
 def ask_for_format(path: Path, cause: str) -> NoReturn:
@@ -88,9 +116,7 @@ def _time_unit(rows: Rows, layout: Layout, asked: str | None) -> TimeUnit:
     """That of a file whose header names none. A format that was asked for has its own, unless the times are dates."""
     clock = rows.values[:, layout.time_column] if len(rows) else rows.values.ravel()
     if asked == "euroc" or "p_rs_r_x" in "".join(rows.header or ()):  # EuRoC's own names.
-        return "ns"
-    if layout.frame_column == layout.time_column:
-        return "s"
+        return "s" if len(clock) and is_date(clock[0]) else "ns"
     unit = None if may_count_frames(clock) else time_unit_of(clock)
     step = usual_step(clock)
     is_keyframes = may_count_frames(clock) and (step < _KEYFRAME_STEP or np.median(abs(np.diff(clock) - step)) > 1)
@@ -103,11 +129,20 @@ def _time_unit(rows: Rows, layout: Layout, asked: str | None) -> TimeUnit:
     return unit or "s"
 
 
+def _by_writer(rows: Rows) -> str | None:
+    """Two systems write nanoseconds without a header, in opposite orders. Their punctuation tells them apart."""
+    with reading(rows.path, "text"), rows.path.open("rb") as file:
+        line = file.readline(1000).strip()
+    return next((format for row, format in _WRITERS.items() if re.fullmatch(row, line)), None)
+
+
 def _by_columns(rows: Rows, layout: Layout, unit: TimeUnit) -> str:
     path, width = rows.path, rows.values.shape[1]
     if layout.pose_columns is None:
         if (width, unit == "ns") not in ((8, False), (17, True)):
-            order = "its quaternions may end in w (tum) or start with it (euroc)"
+            if unit == "ns" and (format := _by_writer(rows)):
+                return format
+            order = "its quaternions may end in w, as ORB-SLAM3's do (tum), or start with it, as VINS's do (euroc)"
             ask_for_format(path, f"no header names its {width} columns, so {order}")
         if width == 8 and hints_at_w_first(rows):
             ask_for_format(

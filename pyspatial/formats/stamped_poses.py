@@ -12,8 +12,10 @@ import numpy as np
 
 from pyspatial.errors import InputError
 from pyspatial.formats.pose_text import checked_poses, marked_non_trainable, require_width
+from pyspatial.geometry.time import are_whole
 from pyspatial.io.rows import Rows, TimeUnit
 from pyspatial.model.trajectory import Trajectory
+from pyspatial.schema import NS_PER_S
 
 _UNIT_NAMES: dict[TimeUnit, str] = {
     "ns": "ns|nsecs?|nanos(ec|econds?)?",
@@ -26,6 +28,8 @@ _FRAME_NAME = re.compile(r"frame[ _]?(id|idx|index|no|num(ber)?)?")
 _RATE_NAME = re.compile(r"^[vwab]($|_)|vel|acc|gyr|bias|omega|twist|cov|std|sigma")
 _POSITION_NAME = re.compile(r"^[tp]?$|^p_|pos|trans")
 _OTHER_ORDER = re.compile(r"w[\W_]+\w*x[\W_]+\w*y[\W_]+\w*z\b|wxyz|\bq\w*1[\W_]+q\w*2", re.IGNORECASE)
+_OPENVINS_STATE = re.compile(r"#\s*timestamp\(s\) q p v bg ba")
+_NO_CLOCK = "# no clock: the times are frame numbers, as seconds"
 
 
 class Layout(NamedTuple):
@@ -40,10 +44,29 @@ class Layout(NamedTuple):
 
 
 def named_layout(rows: Rows) -> Layout:
+    if any(map(_OPENVINS_STATE.match, rows.preamble)):
+        return Layout(0, "s", (5, 6, 7, 1, 2, 3, 4))
     try:
-        return _layout_of(tuple(rows.header or ()))
+        layout = _layout_of(tuple(rows.header or ()))
     except ValueError as error:
         raise InputError(f"{rows.path}: its header {error}.", "wrong-format") from None
+    return layout._replace(frame_column=layout.time_column) if _NO_CLOCK in rows.preamble else layout
+
+
+def position_layout(rows: Rows) -> Layout | None:
+    """That of rows of a time and a position alone, as a survey or a total station gives them."""
+    if rows.values.shape[1] != 4:
+        return None
+    header = rows.header or ["", "x", "y", "z"]
+    columns = next(iter(_vectors(without_units(header), "xyz").values()), [1, 2, 3])
+    (time,) = {0, 1, 2, 3} - {*columns}
+    # The rows of stacked 4×4 matrices are as wide, and have no column that only rises.
+    return Layout(time, _unit_in(header[time]), columns) if (np.diff(rows.values[:, time]) > 0).all() else None
+
+
+def clock_remark(trajectory: Trajectory) -> str:
+    """A comment line that keeps frame numbers from being read back as times, or nothing."""
+    return f"{_NO_CLOCK}\n" if trajectory.timestamp_ns is None else ""
 
 
 def without_units(header: Sequence[str]) -> list[str]:
@@ -63,8 +86,9 @@ def stamped_poses(rows: Rows, layout: Layout, usual_columns: Sequence[int], *, m
         _require_whole(rows, layout.time_column, "the time is not a whole number of nanoseconds. Give --time-unit")
     frame = np.arange(len(rows))
     if layout.frame_column is not None:
-        _require_whole(rows, layout.frame_column, "the frame is not a whole number. Mend it, or rename its column")
-        frame = rows.values[:, layout.frame_column].astype(np.int64)
+        _require_whole(rows, layout.frame_column, "the frame is not a whole number. Correct it, or rename its column")
+        is_in_ns = layout.frame_column == layout.time_column and layout.time_unit == "ns"
+        frame = np.rint(rows.values[:, layout.frame_column] / (NS_PER_S if is_in_ns else 1)).astype(np.int64)
     return Trajectory(
         checked_poses(rows.values.take(layout.pose_columns or usual_columns, axis=1), rows.place),
         frame,
@@ -74,8 +98,7 @@ def stamped_poses(rows: Rows, layout: Layout, usual_columns: Sequence[int], *, m
 
 
 def _require_whole(rows: Rows, column: int, fault: str) -> None:
-    values = rows.values[:, column]
-    if (broken := ~(np.isfinite(values) & (values == np.floor(values)))).any():
+    if (broken := ~are_whole(rows.values[:, column])).any():
         raise InputError(f"{rows.place(int(broken.argmax()))}: {fault}.", "bad-timestamp")
 
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from pyspatial.schema import NS_PER_S, Floats, Ints
+from pyspatial.schema import NS_PER_S, Bools, Floats, Ints
 
 TimeUnit = Literal["s", "ms", "us", "ns"]
 
@@ -27,12 +27,22 @@ def time_unit_of(clock: Floats, steps_s: tuple[float, float] = POSE_STEPS_S) -> 
         return None
     step, units = usual_step(clock), [(unit, ns / NS_PER_S) for unit, ns in NS_PER_UNIT.items()]
     for unit, seconds in units:
-        if _EPOCH_S[0] < clock[0] * seconds < _EPOCH_S[1] and step * seconds < _LONGEST_EPOCH_STEP_S:
+        if is_date(clock[0] * seconds) and step * seconds < _LONGEST_EPOCH_STEP_S:
             return unit
-    if (clock != np.floor(clock)).any():
+    if not are_whole(clock).all():
         return "s"
     likely = [unit for unit, seconds in units if steps_s[0] <= step * seconds < steps_s[1]]
     return likely[0] if len(likely) == 1 else None
+
+
+def is_date(seconds: float) -> bool:
+    return _EPOCH_S[0] < seconds < _EPOCH_S[1]
+
+
+def are_whole(clock: Floats) -> Bools:
+    """Allowing for a float's last bits: ORB-SLAM3 writes nanoseconds as seconds times 1e9."""
+    with np.errstate(invalid="ignore"):
+        return abs(clock - np.rint(clock)) <= 2 * np.spacing(abs(clock))
 
 
 def may_count_frames(clock: Floats | Ints) -> bool:

@@ -45,10 +45,6 @@ class Trajectory:
         files = {stream: pick(names) for stream, names in self.files.items()}
         return replace(self, **taken, cameras=self.cameras.take(rows), files=files)
 
-    @property
-    def intrinsics(self) -> object:
-        return self.cameras.intrinsics
-
     def as_stored(self) -> StoredPoses:
         return StoredPoses(self.world_from_cam[:, 3:], self.world_from_cam[:, :3], self.frame, self.timestamp_ns)
 

@@ -7,7 +7,7 @@ import orjson
 import polars as pl
 
 from pyspatial.findings import Report
-from pyspatial.output import whole_file
+from pyspatial.output import Origin, whole_file
 
 FORMAT_VERSION = 1
 _SUMS = ("rot_err", "trans_err", "cam_mc")
@@ -37,10 +37,10 @@ def summarise(cases: pl.DataFrame) -> tuple[dict[str, Any], list[dict[str, Any]]
     return cases.select(figures).row(0, named=True), cases.group_by("move", maintain_order=True).agg(figures).to_dicts()
 
 
-def write_table(cases: pl.DataFrame, report: Report, path: Path) -> None:
+def write_table(cases: pl.DataFrame, report: Report, path: Path, origin: Origin) -> None:
     """The settings and the definitions go into the file's metadata, so that they travel with the figures."""
     about = {"format_version": FORMAT_VERSION} | {
         key: value for key, value in report.details.items() if key != "by_move"
     }
-    with whole_file(path) as draft, draft.open("wb") as file:
+    with whole_file(path, origin) as draft, draft.open("wb") as file:
         cases.write_parquet(file, metadata={"pyspatial.scores": orjson.dumps(about).decode()})

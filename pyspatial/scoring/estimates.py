@@ -12,11 +12,14 @@ import numpy as np
 from pyspatial.errors import DataError, InputError, PyspatialError
 from pyspatial.formats.controls import Case, require_trainable
 from pyspatial.formats.controls_folder import CASES, ControlsFolder, Entry, case_id
-from pyspatial.formats.trajectories import read_trajectory
-from pyspatial.formats.trajectory_formats import Located, locate_trajectory
+from pyspatial.formats.format import Located
+from pyspatial.formats.trajectories import locate_trajectory, read_trajectory
 from pyspatial.geometry.poses import IDENTITY
+from pyspatial.geometry.time import TimeUnit
+from pyspatial.model.trajectory import Trajectory
 from pyspatial.output import is_litter
-from pyspatial.schema import Poses, Trajectory
+from pyspatial.schema import Poses
+from pyspatial.scoring.inputs import naming_side
 from pyspatial.scoring.pairing import Pairs, pair_poses
 
 _MEDIA = (".mp4", ".mov", ".webm", ".gif", ".png", ".jpg", ".ply", ".log")
@@ -37,10 +40,11 @@ class Attempt:
 class Estimates:
     """Files or folders named by case ID, or laid out as `<scene_id>/<move>` like the controls themselves."""
 
-    def __init__(self, root: Path, format: str | None, by_frame: bool) -> None:
+    def __init__(self, root: Path, format: str | None, time_unit: TimeUnit | None, by_frame: bool) -> None:
         if not root.is_dir():
             raise InputError(f"{root}: is no folder. Against controls, give a folder of estimates by case ID.")
         self.root, self._format = root / CASES if (root / CASES).is_dir() else root, format
+        self.path, self._time_unit = root, time_unit
         self._by_frame, self._names = by_frame, _index(self.root)
         self._last: tuple[bytes, Located] | None = None
         self.unclaimed = set(self._names)
@@ -75,7 +79,8 @@ class Estimates:
     def _pair(self, case: Case, names: list[str]) -> Pairs:
         if len(names) > 1:
             raise InputError(f"{self.root}: {' and '.join(sorted(names))} are one case. Keep one of them.")
-        estimate = self._read(path := self.root / names[0])
+        with naming_side("estimate"):
+            estimate = self._read(path := self.root / names[0])
         require_trainable(estimate, path)
         target = Trajectory(case.world_from_cam, np.arange(len(case.source_frame)))
         if len(estimate) > len(case.source_frame) and not self._by_frame:
@@ -97,7 +102,7 @@ class Estimates:
         if self._last and words == self._last[0]:
             with suppress(PyspatialError):  # Without a header, each of the two refuses the other's rows.
                 return read_trajectory(replace(self._last[1], path=path))
-        located = locate_trajectory(path, self._format)
+        located = locate_trajectory(path, self._format, self._time_unit)
         self._last = (words, located) if words is not None and located.format in ("tum", "kitti") else None
         return read_trajectory(located)
 

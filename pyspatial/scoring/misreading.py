@@ -24,13 +24,17 @@ _NEGLIGIBLE = 0.03**2
 _FEWEST_POSES = 6
 """Three to choose a correction, and three others to confirm it. Some turn fits any two."""
 
-W_FIRST = "with the quaternions read as wxyz, not xyzw"
+OTHER_ORDER = {
+    "tum": "with the quaternions read as wxyz, not xyzw",
+    "euroc": "with the quaternions read as xyzw, not wxyz",
+}
+"""The change for a file that was read in this format, and is in the other."""
 _CHANGES: dict[str, Callable[[Poses], Poses]] = {
     "": lambda poses: poses,
     "inverted (world-to-camera)": invert,
     "with the rotations inverted and the positions kept": lambda poses: poses * [1, 1, 1, -1, -1, -1, 1],
-    W_FIRST: lambda poses: poses.take([0, 1, 2, 4, 5, 6, 3], axis=-1),
-    "with the quaternions read as xyzw, not wxyz": lambda poses: poses.take([0, 1, 2, 6, 3, 4, 5], axis=-1),
+    OTHER_ORDER["tum"]: lambda poses: poses.take([0, 1, 2, 4, 5, 6, 3], axis=-1),
+    OTHER_ORDER["euroc"]: lambda poses: poses.take([0, 1, 2, 6, 3, 4, 5], axis=-1),
 }
 _DIRECTIONS = [("right", "left"), ("down", "up"), ("forward", "back")]
 _OPENGL, _ROS = np.diag([1.0, -1.0, -1.0]), np.array([[0.0, 0, 1], [-1, 0, 0], [0, -1, 0]])
@@ -64,6 +68,10 @@ class Correction:
             mounting(change(target), estimate) if self.side == "target" else mounting(target, change(estimate))
         )
         return target, compose(estimate, self.turn)
+
+    def of_side(self, poses: Poses) -> Poses:
+        """The `change` alone."""
+        return _CHANGES[self.change](poses)
 
     def describe(self) -> str:
         words, whose = [self.change] if self.change else [], "with the estimate " * (self.side == "target")

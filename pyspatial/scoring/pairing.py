@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from pyspatial.errors import DataError
-from pyspatial.formats.frame_files import name_numbers
 from pyspatial.geometry.time import nearest, usual_step
-from pyspatial.schema import NS_PER_S, Ints, Poses, Trajectory
+from pyspatial.io.paths import name_numbers
+from pyspatial.model.trajectory import Trajectory
+from pyspatial.schema import NS_PER_S, Ints, Poses
 
 MAX_DIFF_NS = 10_000_000
 """evo's default."""

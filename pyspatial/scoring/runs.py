@@ -10,7 +10,8 @@ import numpy as np
 from pyspatial.errors import DataError, InputError
 from pyspatial.geometry.poses import IDENTITY, compose, invert, relative, rotation_angle
 from pyspatial.model.rig import IMU, Rig, Sensor
-from pyspatial.schema import NS_PER_S, Ints, Poses, Trajectory
+from pyspatial.model.trajectory import Trajectory
+from pyspatial.schema import NS_PER_S, Ints, Poses
 from pyspatial.scoring import metrics
 from pyspatial.scoring.misreading import Side
 from pyspatial.scoring.pairing import MAX_DIFF_NS, Pairs, pair_poses, tracked_in_order, whole_seconds
@@ -30,6 +31,8 @@ class Run:
     frame: str = BODY
     """The sensor whose poses these are. It matters under a calibration."""
     positions_only: bool = False
+    assumed_format: str | None = None
+    """The one that its quaternions were ordered by, where neither a header nor an option gave the order."""
 
 
 @dataclass(frozen=True, eq=False)

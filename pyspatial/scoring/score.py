@@ -7,15 +7,15 @@ from typing import cast, get_args
 
 from pyspatial.errors import InputError
 from pyspatial.findings import Report
-from pyspatial.formats.controls import require_trainable
 from pyspatial.formats.controls_folder import is_controls
-from pyspatial.formats.trajectories import read_trajectory
+from pyspatial.geometry.time import TimeUnit
 from pyspatial.model.rig import LEFT
-from pyspatial.output import refuse_overlap
+from pyspatial.output import Origin, refuse_overlap
 from pyspatial.schema import StrPath
 from pyspatial.scoring.drift import KITTI_DISTANCES
+from pyspatial.scoring.inputs import read_run
 from pyspatial.scoring.metrics import Align
-from pyspatial.scoring.runs import BODY, Run, Runs
+from pyspatial.scoring.runs import BODY, Runs
 from pyspatial.scoring.score_runs import score_runs
 
 _LONGEST_S = 4e9
@@ -40,6 +40,9 @@ def score(
     correct: bool = False,
     target_format: str | None = None,
     estimate_format: str | None = None,
+    target_time_unit: TimeUnit | None = None,
+    estimate_time_unit: TimeUnit | None = None,
+    overwrite: bool = False,
 ) -> Report:
     """Score one trajectory against another, or a folder of estimates against a controls folder.
 
@@ -60,14 +63,17 @@ def score(
         refuse_overlap(estimate, table)
     if (target_frame or estimate_frame) and not calibration:
         raise InputError("--target-frame and --estimate-frame name sensors of a rig. Give its --calibration.")
+    origin = Origin("score", target, estimate, overwrite=overwrite)
     if is_controls(target):
+        from pyspatial.scoring.estimates import Estimates
         from pyspatial.scoring.score_controls import score_controls
 
         for_runs = {"max-diff": max_diff, "time-offset": time_offset, "fps": fps, "calibration": calibration}
         for name, value in (for_runs | {"distances": distances, "all-pairs": all_pairs, "correct": correct}).items():
             if value:
                 raise InputError(f"--{name} is for two trajectories, and {target} is a controls folder. Leave it out.")
-        return score_controls(target, estimate, cast(Align, align), table, estimate_format, by_frame)
+        estimates = Estimates(estimate, estimate_format, estimate_time_unit, by_frame)
+        return score_controls(target, estimates, cast(Align, align), table, origin)
 
     _require_sound_numbers(max_diff, time_offset, distances)
     rig = None
@@ -76,8 +82,8 @@ def score(
 
         rig = read_rig(calibration)
     runs = Runs(
-        _read(target, target_format, fps, target_frame or BODY),
-        _read(estimate, estimate_format, fps, estimate_frame or LEFT),
+        read_run("target", target, target_frame or BODY, target_format, target_time_unit, fps),
+        read_run("estimate", estimate, estimate_frame or LEFT, estimate_format, estimate_time_unit, fps),
         rig,
         by_frame,
         max_diff,
@@ -90,14 +96,8 @@ def score(
         from pyspatial.scoring.case_table import write_table
 
         row = {"target": str(target), "estimate": str(estimate), **report.metrics}
-        write_table(pl.DataFrame([row]).with_columns(pl.col(pl.Null).cast(pl.Float64)), report, table)
+        write_table(pl.DataFrame([row]).with_columns(pl.col(pl.Null).cast(pl.Float64)), report, table, origin)
     return report
-
-
-def _read(path: Path, format: str | None, fps: float | None, frame: str) -> Run:
-    trajectory = read_trajectory(path, format, fps=fps)
-    require_trainable(trajectory, path)
-    return Run(path, trajectory, frame)
 
 
 def _require_sound_numbers(

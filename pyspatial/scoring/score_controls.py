@@ -15,6 +15,7 @@ from pyspatial.findings import Finding, Report, name_some
 from pyspatial.formats.controls_folder import ControlsFolder, case_id
 from pyspatial.formats.trajectory_specs import scale_moves
 from pyspatial.geometry.poses import compose
+from pyspatial.output import Origin
 from pyspatial.progress import track
 from pyspatial.schema import Floats
 from pyspatial.scoring import case_table, instruction, metrics, misreading
@@ -27,10 +28,8 @@ _CASES_DRAWN = 6
 _FIGURES = (*metrics.DEFINITIONS, *instruction.DEFINITIONS)
 
 
-def score_controls(
-    target: Path, estimate: Path, align: Align, out: Path | None, format: str | None, by_frame: bool
-) -> Report:
-    controls, estimates = ControlsFolder(target), Estimates(estimate, format, by_frame)
+def score_controls(target: Path, estimates: Estimates, align: Align, out: Path | None, origin: Origin) -> Report:
+    controls = ControlsFolder(target)
     attempts = (attempt for source in controls.entries("sources") for attempt in estimates.attempts(controls, source))
     scored, misfits = [], list[Floats]()
     # One batch is scored, mostly without the GIL, while the next is read.
@@ -56,9 +55,9 @@ def score_controls(
         "undefined": _count_reasons(cases, {*overall, "scale", "followed"}),
         "definitions": definitions,
     }
-    report = Report(estimate, "score", overall, list(_findings(cases, estimates, misfits)), details, figures)
+    report = Report(estimates.path, "score", overall, list(_findings(cases, estimates, misfits)), details, figures)
     if out is not None:
-        case_table.write_table(cases, report, out)
+        case_table.write_table(cases, report, out, origin)
     return report
 
 

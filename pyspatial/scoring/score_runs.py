@@ -9,10 +9,11 @@ import numpy as np
 from pyspatial.figures import Figure, Lines, Paths, Table
 from pyspatial.findings import Finding, Report
 from pyspatial.geometry.poses import invert, pose_to_matrix, relative, rotation_angle
-from pyspatial.schema import NS_PER_S, Poses, Trajectory
+from pyspatial.model.trajectory import Trajectory
+from pyspatial.schema import NS_PER_S, Poses
 from pyspatial.scoring import all_pairs, drift, metrics
 from pyspatial.scoring.metrics import Align, Scores
-from pyspatial.scoring.misreading import W_FIRST, Correction, find_corrections
+from pyspatial.scoring.misreading import OTHER_ORDER, Correction, find_corrections
 from pyspatial.scoring.pairing import Pairs, tracked_in_order
 from pyspatial.scoring.runs import Runs
 
@@ -29,13 +30,18 @@ _COVERAGE = {"coverage": "the share of the target's poses that are paired, or li
 
 
 def score_runs(runs: Runs, align: Align, distances: Sequence[float], every_pair: bool, correct: bool) -> Report:
-    pairs, lacking = runs.pair(), runs.without_rotations
+    pairs, lacking, findings = runs.pair(), runs.without_rotations, []
+    corrections = [] if lacking else find_corrections(pairs.target, pairs.estimate, runs.in_one_frame)
+    if len(reordered := [found for each in corrections if (found := _reordered(runs, each))]) == 1:
+        runs, finding = reordered[0]
+        pairs, findings = runs.pair(), [finding]
+        corrections = find_corrections(pairs.target, pairs.estimate, runs.in_one_frame)
     paths = runs.in_one_frame(pairs.target, pairs.estimate)
     whole_target = runs.target.trajectory.world_from_cam
     drawn = runs.in_one_frame(whole_target, pairs.estimate)[0]
     details: dict[str, object] = {"align": align, "paired_by": pairs.by} | _settings(runs, pairs)
-    findings = [*_pairing_findings(runs, pairs)]
-    if not lacking and (corrections := find_corrections(pairs.target, pairs.estimate, runs.in_one_frame)):
+    findings += _pairing_findings(runs, pairs)
+    if corrections:
         corrected = corrections[0].apply(pairs.target, pairs.estimate, runs.in_one_frame)
         if corrections[0].axes != 0:
             details["constant_turn_deg"] = corrections[0].turn_deg
@@ -76,7 +82,7 @@ def _in_order_of_use(target: Trajectory) -> list[dict[str, str]]:
     """A reconstruction names its images, a video's cameras have intrinsics, and a SLAM run has neither."""
     if target.image:
         return [all_pairs.DEFINITIONS, _SLAM, metrics.CAMI2V]
-    if target.intrinsics is not None:
+    if target.cameras.intrinsics is not None:
         return [metrics.CAMI2V, _SLAM, all_pairs.DEFINITIONS]
     return [_SLAM, all_pairs.DEFINITIONS, metrics.CAMI2V]
 
@@ -103,6 +109,22 @@ def _pairing_findings(runs: Runs, pairs: Pairs) -> Iterator[Finding]:
         yield Finding("unpaired-frames", "warning", message)
 
 
+def _reordered(runs: Runs, correction: Correction) -> tuple[Runs, Finding] | None:
+    """Where a file does not state its quaternions' order, the order that the other path shows replaces the guess."""
+    run = runs.target if correction.side == "target" else runs.estimate
+    if correction.change != OTHER_ORDER.get(run.assumed_format or ""):
+        return None
+    poses = correction.of_side(run.trajectory.world_from_cam)
+    changed = replace(run, trajectory=replace(run.trajectory, world_from_cam=poses))
+    writer, format = ("VINS", "euroc") if run.assumed_format == "tum" else ("ORB-SLAM3", "tum")
+    message = (
+        f"{run.path}: names no columns, and fits far better {correction.change}, as {writer} writes them. "
+        f"It was scored so. Give --{correction.side}-format {format} to say so, or {run.assumed_format} to keep them."
+    )
+    runs = replace(runs, target=changed) if correction.side == "target" else replace(runs, estimate=changed)
+    return runs, Finding(f"{correction.side}-misread", "warning", message, cause="convention")
+
+
 def _gain(stored: tuple[Poses, Poses], corrected: tuple[Poses, Poses], align: Align) -> str:
     before, after = Scores(), Scores()
     for scores, (target, estimate) in ((before, stored), (after, corrected)):
@@ -121,9 +143,7 @@ def _misread(runs: Runs, pairs: Pairs, corrections: list[Correction], gain: str)
     message = f"{run.path}: fits far better {correction.describe()}{gain}."
     for twin in twins:
         message += f" The {twin.side} fits as well {twin.describe()}, so the fault may be either's."
-    if correction.change == W_FIRST:
-        message += f" VINS writes them so: give --{correction.side}-format vins."
-    elif not correction.change and runs.rig is None:
+    if not correction.change and runs.rig is None:
         message += " If these are the poses of two sensors, such as an IMU and a camera, give --calibration."
     elif not correction.change:
         for frame in runs.frames:

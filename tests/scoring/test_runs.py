@@ -73,7 +73,9 @@ def test_coverage_counts_keyframes_and_no_gaps(tum, kept, coverage):
 )
 def test_whole_seconds_are_frames_unless_they_fit_as_times(tum, rows, times, by):
     poses = wander(0, 400)
-    report = score(tum("target", poses, np.arange(400) / 10), tum("estimate", poses[rows], times))
+    report = score(
+        tum("target", poses, np.arange(400) / 10), tum("estimate", poses[rows], times), estimate_time_unit="s"
+    )
     assert report.details["paired_by"] == by and report.metrics["ate_rmse"] < 1e-9
 
 

@@ -7,7 +7,7 @@ from scoring.paths import by_evo, wander
 
 from pyspatial import DataError, InputError, compose, invert, pose_to_matrix, score
 from pyspatial.formats.tum import write_tum
-from pyspatial.schema import Trajectory
+from pyspatial.model.trajectory import Trajectory
 
 
 @pytest.mark.parametrize("align", ["none", "se3", "sim3"])

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from pyspatial.io.paths import name_numbers as name_numbers

@@ -1,0 +1,42 @@
+"""One side of a score, as it is stored."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pyspatial.errors import PyspatialError
+from pyspatial.formats.controls import require_trainable
+from pyspatial.formats.locating import read_positions, require_format
+from pyspatial.formats.trajectories import locate_trajectory, read_trajectory
+from pyspatial.geometry.time import TimeUnit
+from pyspatial.scoring.misreading import Side
+from pyspatial.scoring.runs import Run
+
+
+def read_run(side: Side, path: Path, frame: str, format: str | None, unit: TimeUnit | None, fps: float | None) -> Run:
+    require_format(format, unit)
+    with naming_side(side):
+        run = _read(path, frame, format, unit, fps)
+    require_trainable(run.trajectory, path)
+    return run
+
+
+@contextmanager
+def naming_side(side: Side) -> Iterator[None]:
+    """The readers advise --from and --time-unit, of which `score` has one for each side."""
+    try:
+        yield
+    except PyspatialError as error:
+        message = error.args[0].replace(" --from", f" --{side}-format").replace(" --time-unit", f" --{side}-time-unit")
+        error.args = (message,)
+        raise
+
+
+def _read(path: Path, frame: str, format: str | None, unit: TimeUnit | None, fps: float | None) -> Run:
+    if format is None and (positions := read_positions(path, unit)):
+        return Run(path, positions, frame, positions_only=True)
+    located = locate_trajectory(path, format, unit)
+    is_assumed = format is None and located.format in ("tum", "euroc") and located.layout.pose_columns is None
+    return Run(
+        path, read_trajectory(located, fps=fps, body=True), frame, assumed_format=located.format if is_assumed else None
+    )
