@@ -100,7 +100,8 @@ def completed(
     clock = trajectory.timestamp_ns
     if clock is not None and len(clock) > 1 and clock[0] == clock[-1] and (clock == clock[0]).all():
         clock = None  # A clock that does not advance is no clock.
-    if fps is not None and clock is None:
+    # Times of 0, 1, 2 ... seconds are what a TUM file holds in place of a clock.
+    if fps is not None and (clock is None or np.array_equal(clock, np.arange(len(clock)) * NS_PER_S)):
         clock = np.rint(elapsed_frames(trajectory) * (NS_PER_S / fps)).astype(np.int64)
     return _with_camera(replace(trajectory, timestamp_ns=clock), path, size, intrinsics)
 

@@ -89,6 +89,9 @@ def score(
         max_diff,
         time_offset,
     )
+    if fps and runs.target.trajectory.image and runs.estimate.trajectory.image:
+        # Each clock would start at its own first image, which the other path may lack.
+        raise InputError(f"{target} and {estimate} pair by their images' names. Leave out --fps.")
     report = score_runs(runs, cast(Align, align), distances or KITTI_DISTANCES, all_pairs, correct)
     if table is not None:
         import polars as pl

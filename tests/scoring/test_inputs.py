@@ -71,6 +71,11 @@ def test_frame_numbers_are_not_read_back_as_times(tmp_path, to):
     assert read_trajectory(path, fps=10).timestamp_ns[39] == 3_900_000_000
 
 
+def test_a_rate_replaces_times_that_only_count(tum):
+    assert read_trajectory(tum("counting", wander(0), np.arange(40)), fps=10).timestamp_ns[1] == 10**8
+    assert read_trajectory(tum("timed", wander(0), np.arange(40) / 2), fps=10).timestamp_ns[1] == 5 * 10**8
+
+
 def test_a_clock_that_stands_still_pairs_by_row(tum):
     moving = tum("moving", wander(0), np.zeros(40))
     assert score(moving, moving).metrics["rot_err"] < 1e-9
