@@ -94,7 +94,7 @@ def score(
             overwrite=overwrite,
         )
 
-    run(job, path=estimate, kind="score", as_json=as_json, page=page, apart=[target], show=_show)
+    run(job, path=estimate, kind="score", as_json=as_json, page=page, overwrite=overwrite, apart=[target], show=_show)
 
 
 def _lengths(text: str) -> list[float]:

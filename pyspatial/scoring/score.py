@@ -7,6 +7,7 @@ from typing import cast, get_args
 
 from pyspatial.errors import InputError
 from pyspatial.findings import Report
+from pyspatial.forks import require_polars
 from pyspatial.formats.controls_folder import is_controls
 from pyspatial.geometry.time import TimeUnit
 from pyspatial.model.rig import LEFT
@@ -61,6 +62,7 @@ def score(
             raise InputError(f"{table}: --out is a table of the cases. Give a name that ends in .parquet.")
         refuse_overlap(target, table)
         refuse_overlap(estimate, table)
+        require_polars()
     if (target_frame or estimate_frame) and not calibration:
         raise InputError("--target-frame and --estimate-frame name sensors of a rig. Give its --calibration.")
     origin = Origin("score", target, estimate, overwrite=overwrite)
@@ -72,6 +74,7 @@ def score(
         for name, value in (for_runs | {"distances": distances, "all-pairs": all_pairs, "correct": correct}).items():
             if value:
                 raise InputError(f"--{name} is for two trajectories, and {target} is a controls folder. Leave it out.")
+        require_polars()
         estimates = Estimates(estimate, estimate_format, estimate_time_unit, by_frame)
         return score_controls(target, estimates, cast(Align, align), table, origin)
 
