@@ -14,6 +14,7 @@ from scipy.spatial.transform import Rotation
 import pyspatial
 from benchmarks.harness import PYSPATIAL, Case, Size
 from benchmarks.inputs import capture
+from benchmarks.jobs.video import transcoding
 from benchmarks.peers import controls_build, controls_kernels
 from pyspatial.controls.recipe import choose_specs
 from scripts import make_capture
@@ -128,12 +129,14 @@ def warp_case(width: int, height: int) -> Case:
 
 def warp_command_case(package: Path, root: Path) -> Case:
     pyspatial.build_controls(package, root / "controls", moves=["orbit_left", "push_in"])
+    last = pyspatial.scan_controls(root / "controls").select("width", "height", "source_frame").max()
+    width, height, last_frame = last.collect().row(0)
+    outputs = [f"81,{width},{height},{quality}" for quality in ("14,veryfast", "0,ultrafast")] * 2
     return Case(
         "controls warp",
-        "2 cases of 81 frames, {}×{}".format(
-            *pyspatial.scan_controls(root / "controls").select("width", "height").collect().row(0)
-        ),
+        f"2 cases of 81 frames, {width}×{height}",
         [PYSPATIAL, "controls", "warp", root / "controls", package, "--out", root / "warps"],
+        floor=transcoding(package / "video.mp4", last_frame + 1, root, *outputs),
         reset=partial(shutil.rmtree, root / "warps", True),
     )
 

@@ -103,9 +103,13 @@ def decoding(width: int, height: int, scratch: Path) -> Iterator[Case]:
         peers = {"OpenEXR": lambda path=path: np.asarray(OpenEXR.File(path).channels()["Z"].pixels, np.float32)}
         label = f"{width}×{height} {name} EXR, {np.dtype(dtype)}"
         yield Case("read_depth", label, partial(ps.read_depth, path), peers, np.array_equal)
-    cv2.imwrite(path := str(scratch / "depth.png"), (1000 * depth).astype(np.uint16))
+    path = str(scratch / "depth.png")
     peers = {
         "OpenCV": lambda: cv2.imread(path, cv2.IMREAD_ANYDEPTH).astype(np.float32),
         "kornia-rs": lambda: np.asarray(kornia_rs.io.read_image_png_u16(path, "mono"))[..., 0].astype(np.float32),
     }
-    yield Case("read_depth", f"{width}×{height} noisy PNG", partial(ps.read_depth, path), peers, np.array_equal)
+    # At its default level OpenCV uses one filter, and otherwise libpng's choice, as most datasets' files have it.
+    for writer, options in (("OpenCV", []), ("libpng", [cv2.IMWRITE_PNG_COMPRESSION, 6])):
+        cv2.imwrite(path, (1000 * depth).astype(np.uint16), options)
+        label = f"{width}×{height} noisy PNG, {writer}'s filters"
+        yield Case("read_depth", label, partial(ps.read_depth, path), peers, np.array_equal)

@@ -12,6 +12,7 @@ import tifffile
 
 from benchmarks.harness import PYSPATIAL, Case, Size
 from benchmarks.inputs import capture
+from benchmarks.jobs.video import transcoding
 from pyspatial import open_dataset
 
 PEER = [sys.executable, Path(__file__).parents[1] / "peers" / "fusion.py"]
@@ -46,10 +47,12 @@ def cases(size: Size, scratch: Path) -> Iterator[Case]:
         ),
         reset=reset,
     )
+    frames = 30 * PART_SECONDS[size][1]
     yield Case(
         "preview",
         f"capture, {PART_SECONDS[size][1]} s",
         [PYSPATIAL, "preview", for_preview, "--out", out / "preview.mp4"],
+        floor=transcoding(for_preview / "video.mp4", frames, out, f"{frames},1280,720,24,superfast"),
         reset=reset,
     )
 

@@ -16,7 +16,7 @@ from pyspatial.formats.opening import find_profile, open_dataset, require_profil
 from pyspatial.formats.profiles.dataset import read_dataset
 from pyspatial.geometry.time import nearest
 from pyspatial.io.pictures import PictureFiles, Pictures, Size
-from pyspatial.io.video import video_writer
+from pyspatial.io.video_writer import video_writer
 from pyspatial.model.dataset import Dataset
 from pyspatial.model.profile import DepthSpec
 from pyspatial.model.stream import Stream

@@ -15,6 +15,7 @@ from pyspatial.errors import InputError, reading
 from pyspatial.formats.controls_folder import MANIFEST, ControlsFolder, Layout
 from pyspatial.formats.trajectory_specs import PARAMETERS, Spec, parse_spec, read_spec, require_known
 from pyspatial.geometry.pinhole import MAX_PIXELS, as_intrinsics
+from pyspatial.io.text_lines import read_index_lines
 from pyspatial.schema import Poses, StrPath
 
 TWELVE_MOVES = tuple(name for name in PARAMETERS if name != "static")
@@ -126,8 +127,8 @@ def builtin_spec(
 
 def read_ids(path: Path) -> list[str]:
     """One ID a line, or the column of a CSV that is headed `id` or `scene_id`."""
-    with reading(path, "a UTF-8 list of IDs"):
-        lines = path.read_text("utf-8-sig").translate(str.maketrans(";\t", ",,")).splitlines()
+    commas = str.maketrans(";\t", ",,")
+    lines = [line.translate(commas) for line in read_index_lines(path, "a UTF-8 list of IDs")]
     rows = [[cell.strip(" \"'") for cell in line.split(",")] for line in lines if not line.startswith("#")]
     column, first = 0, 0
     for number, row in enumerate(rows[:20]):

@@ -3,8 +3,9 @@
 import os
 import struct
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -17,12 +18,17 @@ from pyspatial.formats.pose_text import checked_poses, marked_non_trainable, tra
 from pyspatial.formats.reconstruction import in_name_order
 from pyspatial.geometry.poses import invert
 from pyspatial.io.rows import format_rows
+from pyspatial.io.text_lines import bounded_lines
 from pyspatial.model.profile import ColourSpec, PoseSpec, Profile
 from pyspatial.model.trajectory import Trajectory
 
 FILES = ("cameras.txt", "images.txt", "points3D.txt")
 _SIGNATURE = "# Written by pyspatial, without points.\n"
 _MAX_NAME_BYTES = 4096
+_HEAD_LINES = 100
+_Entry = TypeVar("_Entry")
+MAX_IMAGES = 1_000_000
+"""The file has no limit of size, as its points are passed over."""
 
 
 class _Image(NamedTuple):
@@ -57,13 +63,13 @@ def read_colmap(path: Path) -> Trajectory:
     cameras_path, binary = images_path.with_stem("cameras"), images_path.suffix == ".bin"
     comments: list[str] = []
     with reading(images_path, "COLMAP's images", struct.error):
-        images = list(_binary_images(images_path) if binary else _text_images(images_path, comments))
+        images = _at_most(_binary_images(images_path) if binary else _text_images(images_path, comments))
     if not images:
         raise InputError(f"{images_path}: lists no image. Choose a model with registered images.", "no-poses")
     lenses: dict[str, Any] = {}
     if cameras_path.exists():
         with reading(cameras_path, "COLMAP's cameras", struct.error):
-            cameras = dict(_binary_cameras(cameras_path) if binary else _text_cameras(cameras_path))
+            cameras = dict(_at_most(_binary_cameras(cameras_path) if binary else _text_cameras(cameras_path)))
             if stray := next((image for image in images if image.camera_id not in cameras), None):
                 raise ValueError(f"camera {stray.camera_id}, which took {stray.name}, is not listed")
             lenses = colmap_cameras.per_frame(cameras, [image.camera_id for image in images])
@@ -99,11 +105,17 @@ def write_colmap(trajectory: Trajectory, folder: Path) -> None:
     write_text(folder / "points3D.txt", head, [])
 
 
+def _at_most(entries: Iterator[_Entry]) -> list[_Entry]:
+    if len(listed := list(islice(entries, MAX_IMAGES + 1))) > MAX_IMAGES:
+        raise ValueError(f"it is past the limit of {MAX_IMAGES:,} entries")
+    return listed
+
+
 def _text_lines(path: Path, comments: list[str]) -> Iterator[tuple[int, str]]:
     with path.open(encoding="utf-8-sig") as file:
-        for number, line in enumerate(map(str.strip, file), 1):
+        for number, line in enumerate(map(str.strip, bounded_lines(file)), 1):
             if line.startswith("#"):
-                comments.append(line)
+                comments += [line[:_MAX_NAME_BYTES]] if number <= _HEAD_LINES else []
             elif line:
                 yield number, line
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyspatial.io.json_file import json_bytes
-from pyspatial.io.video import video_writer
+from pyspatial.io.video_writer import video_writer
 from pyspatial.schema import Float32s, Rgb
 
 FORMAT_VERSION = 1
@@ -38,7 +38,7 @@ def warp_writer(
         def write(rgb: Rgb, depth: Float32s) -> float:
             holes = np.isnan(depth).view(np.uint8) * np.uint8(255)
             add_colour(rgb)
-            add_holes(holes if pictures else np.stack([holes] * 3, axis=2))
+            add_holes(holes)
             depths.write(np.minimum(depth, np.finfo(np.float16).max).astype("<f2").data)
             return int(np.count_nonzero(holes)) / holes.size
 

@@ -9,7 +9,8 @@ from typing import Any
 
 import orjson
 
-from pyspatial.errors import InputError, reading
+from pyspatial.errors import reading
+from pyspatial.io.text_lines import require_size
 
 MAX_JSON_BYTES = 1 << 30
 _STRING_OR_NOT_FINITE = re.compile(rb'("[^"\\]*(?:\\.[^"\\]*)*"?)|NaN|-?Infinity')
@@ -18,8 +19,7 @@ _STRING_OR_NOT_FINITE = re.compile(rb'("[^"\\]*(?:\\.[^"\\]*)*"?)|NaN|-?Infinity
 def read_json(path: Path) -> Any:
     """The document in `path`. `NaN` and `Infinity`, as Python writes them, are None. Nesting stops at 1,024."""
     with reading(path, "JSON"):
-        if (size := path.stat().st_size) > MAX_JSON_BYTES:
-            raise InputError(f"{path}: {size:,} bytes is past the 1 GiB limit for JSON. Split it.", "too-large")
+        require_size(path, MAX_JSON_BYTES, "JSON")
         text = path.read_bytes().removeprefix(codecs.BOM_UTF8)
         try:
             return orjson.loads(text)

@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 
 from pyspatial import _native
 from pyspatial.errors import DataError, InputError, PyspatialError, reading
+from pyspatial.io.text_lines import require_size
 from pyspatial.schema import Floats, Ints
 
 TimeUnit = Literal["s", "ms", "us", "ns"]
@@ -27,6 +28,7 @@ MAX_TEXT_BYTES = 1 << 32
 _PEEKED_BYTES = 1 << 16
 _HEADER_LINES = 8
 _MAPPED_BYTES = 1 << 24
+_MOVED_ROWS = 1 << 11
 _FORMATTED_ROWS = 1 << 15
 _UNIT_DIGITS = {"s": 9, "ms": 6, "us": 3, "ns": 0}
 _UNIT = re.compile(r"[-1]?|[nuµmck]?[smgt]|[nuµm]?sec(onds)?|met(er|re)s?|rad|deg|dps|°.*|.+[/^²].*|none|unitless")
@@ -67,6 +69,15 @@ class Rows:
         if len(lines) > 1 and all(map(_UNIT.fullmatch, units := [unit.strip("[]() ") for unit in lines[-1]])):
             return [f"{name} [{unit}]" for name, unit in zip(lines[-2], units, strict=True)]
         return list(lines[-1]) if lines else None
+
+    def move_columns(self, columns: Sequence[int]) -> Floats:
+        """These columns, contiguous. Those of a large file take the place of `values`, which is then spent."""
+        if self.values.nbytes < _MAPPED_BYTES or 2 * len(columns) < self.values.shape[1]:
+            return self.values.take(columns, axis=1)
+        moved = self.values.reshape(-1)[: len(self) * len(columns)].reshape(len(self), -1)
+        for start in range(0, len(self), _MOVED_ROWS):
+            moved[start : start + _MOVED_ROWS] = self.values[start : start + _MOVED_ROWS].take(columns, axis=1)
+        return moved
 
     def place(self, row: int) -> str:
         return f"{self.path}: line {self.lines[row]}"
@@ -122,8 +133,8 @@ def format_rows(
 
 def _read_text(path: Path, most_bytes: int = MAX_TEXT_BYTES) -> NDArray[np.uint8]:
     with reading(path, "text"), path.open("rb") as file:
-        if (size := path.stat().st_size) > MAX_TEXT_BYTES:
-            raise InputError(f"{path}: {size:,} bytes is past the 4 GiB limit for text. Split it.", "too-large")
+        require_size(path, MAX_TEXT_BYTES, "text")
+        size = path.stat().st_size
         if min(size, most_bytes) < _MAPPED_BYTES:
             text = np.frombuffer(file.read(min(size, most_bytes)), np.uint8)
         else:

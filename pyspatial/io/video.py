@@ -8,10 +8,10 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from contextlib import ExitStack
+from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -29,20 +29,21 @@ if TYPE_CHECKING:
 
 _JOB_PACKETS = 32
 """A thread's job has at least this many packets, so that short groups of pictures share the cost of a seek."""
-_CURSOR_ROWS = 1024
-_JOB_BYTES = 64 << 20
-"""The most that one job's results may take while they wait their turn."""
+_CURSOR_ROWS, _CURSORS = 1024, 2
+_WAITING_BYTES = 256 << 20
+"""The most that the results of all jobs may take while they wait their turn."""
+_FRAME_THREADS_GAIN = (1, 1.5, 2.2, 3)
+"""About what a decoder's own threads gain on 1 to 4 cores or more. They cost a third more processor time."""
 
 
-class _Cursor(threading.local):
-    """Where a thread's reading of single frames stands. A pickle or a fork starts anew."""
+class _Cursors(threading.local):
+    """Where a thread stands in the last videos that it read single frames of: the rows to come, and their frames."""
 
-    process = 0
-    rows = range(0)
-    frames: Iterator[Measured[Frame]]
+    def __init__(self) -> None:
+        self.open: dict[tuple[int, VideoFile], tuple[range, Iterator[Measured[Frame]]]] = {}
 
-    def __reduce__(self) -> tuple[type, tuple[()]]:
-        return _Cursor, ()
+
+_cursors = _Cursors()
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +57,6 @@ class VideoFile:
     frame_times_s: Floats
     """When each frame that is really in the file is shown, from the first."""
     packets: Packets
-    _cursor: _Cursor = field(default_factory=_Cursor)
 
     @classmethod
     def open(cls, path: Path, *, allow_damage: bool = False) -> VideoFile:
@@ -94,7 +94,9 @@ class VideoFile:
 
     def read(self, rows: Iterable[int], size: Size | None = None) -> Iterator[Rgb]:
         """`frames` as RGB, scaled to (width, height) if given."""
-        return (frame.rgb(size) for frame in self.frames(rows))
+        width, height = size or self.size
+        pictures = self.measure(rows, lambda frame: frame.rgb(size), value_bytes=3 * width * height, exact=True)
+        return map(self._sound, pictures)
 
     def reader(self, row: int) -> Callable[[], Rgb]:
         return partial(self._read_one, row)
@@ -113,29 +115,37 @@ class VideoFile:
         of the time and leaves faint blocks: right for measuring, and wrong for a picture that is written.
         """
         wanted, threads = self._checked(rows), _native.thread_count()
-        jobs = self._jobs(wanted)
+        jobs, packets = self._jobs(wanted)
+        workers = min(threads, len(jobs))
+
+        def measured(decoded: Measured[Frame]) -> Measured[Value]:
+            return Measured(decoded.row, None if decoded.value is None else measure(decoded.value), decoded.damaged_at)
 
         def run(source: Source, job: Ints) -> Iterator[Measured[Value]]:
-            for decoded in self._decode(source, job):
-                value = None if decoded.value is None else measure(decoded.value)
-                yield Measured(decoded.row, value, decoded.damaged_at)
+            return map(measured, self._decode(source, job))
 
-        # A decoder's own threads cost a third more than a decoder for each group of pictures, but hold nothing back.
-        if threads == 1 or len(jobs) < threads or max(map(len, jobs)) * value_bytes > _JOB_BYTES:
+        if len(wanted) == 1:
+            yield measured(self._decode_one(int(wanted[0])))
+            return
+        is_quicker = workers > 1 and sum(packets) / max(packets) >= _FRAME_THREADS_GAIN[:threads][-1]
+        if not is_quicker or max(map(len, jobs)) * value_bytes * (workers + 2) > _WAITING_BYTES:
             with self.packets.open(threads, exact=exact) as source:
                 yield from run(source, wanted)
             return
         with ExitStack() as stack:
-            idle = [stack.enter_context(self.packets.open(1, exact=exact)) for _ in range(threads)]
+            idle = [stack.enter_context(self.packets.open(1, exact=exact)) for _ in range(workers)]
+            ended = threading.Event()
 
             def run_on_idle(job: Ints) -> list[Measured[Value]]:
                 source = idle.pop()
                 try:
-                    return list(run(source, job))
+                    return list(takewhile(lambda _: not ended.is_set(), run(source, job)))
                 finally:
                     idle.append(source)
 
-            yield from chain.from_iterable(stack.enter_context(in_threads(run_on_idle, jobs)))
+            results = stack.enter_context(in_threads(run_on_idle, jobs, ahead=1))
+            stack.callback(ended.set)
+            yield from chain.from_iterable(results)
 
     @cached_property
     def _number_of_packet(self) -> Ints:
@@ -154,22 +164,26 @@ class VideoFile:
         return np.stack([keys[group.clip(0)], own], axis=1)
 
     def _read_one(self, row: int) -> Rgb:
+        (rgb,) = self.read([row])
+        return rgb
+
+    def _decode_one(self, row: int) -> Measured[Frame]:
         """Decodes on from the last frame that was read, where that is shorter than from the key frame."""
-        cursor, (key, _) = self._cursor, self._spans[self._checked([row])[0]]
-        if not (cursor.process == os.getpid() and row in cursor.rows and key <= self._spans[cursor.rows[0], 1]):
-            cursor.process, cursor.rows = os.getpid(), range(row, min(row + _CURSOR_ROWS, len(self)))
-            cursor.frames = self._decode_onward(cursor.rows)
-        rows, cursor.rows = cursor.rows, range(0)
-        decoded = next(islice(cursor.frames, row - rows.start, None))
-        cursor.rows = range(row + 1, rows.stop)
-        return self._sound(decoded).rgb()
+        name = os.getpid(), self  # A forked child shares its parent's place in the file, so it opens its own.
+        rows, frames = _cursors.open.pop(name, (range(0), iter(())))
+        if not (row in rows and self._spans[row, 0] <= self._spans[rows.start, 1]):
+            rows = range(row, min(row + _CURSOR_ROWS, len(self)))
+            frames = self._decode_onward(rows)
+        decoded = next(islice(frames, row - rows.start, None))
+        _cursors.open = dict([*_cursors.open.items(), (name, (range(row + 1, rows.stop), frames))][-_CURSORS:])
+        return decoded
 
     def _decode_onward(self, rows: range) -> Iterator[Measured[Frame]]:
         # A decoder with threads of its own could not even be closed in a forked child.
         with self.packets.open(1) as source:
             yield from self._decode(source, np.array(rows))
 
-    def _sound(self, decoded: Measured[Frame]) -> Frame:
+    def _sound(self, decoded: Measured[Value]) -> Value:
         if decoded.value is None or decoded.damaged_at is not None:
             raise self._damage(decoded.damaged_at)
         return decoded.value
@@ -190,15 +204,16 @@ class VideoFile:
             )
         return wanted
 
-    def _jobs(self, wanted: Ints) -> list[Ints]:
-        """`wanted`, cut between groups of pictures."""
-        jobs, start, work = [], 0, 0
+    def _jobs(self, wanted: Ints) -> tuple[list[Ints], list[int]]:
+        """`wanted`, cut between groups of pictures, and the packets that each part decodes."""
         keys, own = self._spans[wanted].T
-        for end in (np.flatnonzero(np.diff(keys)) + 1).tolist():
-            if (work := work + own[end - 1] - keys[end - 1] + 1) >= _JOB_PACKETS:
+        jobs, packets, start, work = [], [], 0, 0
+        for end in (np.flatnonzero(np.diff(keys, append=-1)) + 1).tolist():
+            if (work := work + int(own[end - 1] - keys[end - 1]) + 1) >= _JOB_PACKETS or end == len(wanted):
                 jobs.append(wanted[start:end])
+                packets.append(work)
                 start, work = end, 0
-        return [*jobs, wanted[start:]]
+        return jobs, packets
 
     def _decode(self, source: Source, wanted: Ints) -> Iterator[Measured[Frame]]:
         """Decode only what is needed. Where that meets trouble, go through that group of pictures with care."""
@@ -264,36 +279,3 @@ def probe_video(path: Path) -> VideoInfo:
 def decode_video(path: Path) -> Iterator[Any]:
     video = VideoFile.open(path)
     return (frame._picture for frame in video.frames(range(len(video))))
-
-
-def read_frames(path: Path, frames: Iterable[int], size: Size | None = None) -> Iterator[Rgb]:
-    yield from VideoFile.open(path).read(frames, size)
-
-
-class VideoSampler:
-    def __init__(self, video: VideoFile) -> None:
-        self._video, self.size, self.keyframes = video, video.size, video.keyframes
-        self._position, self._frames = len(video), iter(list["Frame"]())
-        self._frame: Frame
-
-    def __len__(self) -> int:
-        return len(self._video)
-
-    def gray(self, number: int, size: Size) -> Gray:
-        if number != self._position:
-            if not self.keyframes[self.keyframes <= number].max(initial=0) - 1 <= self._position < number:
-                self._position, self._frames = number - 1, self._video.frames(range(number, len(self)))
-            self._frame = next(islice(self._frames, number - self._position - 1, None))
-            self._position = number
-        return self._frame.gray(size)
-
-
-@contextmanager
-def sample_video(path: Path) -> Iterator[VideoSampler]:
-    yield VideoSampler(VideoFile.open(path))
-
-
-def video_writer(*args: Any, **options: Any) -> Any:
-    from pyspatial.io.video_writer import video_writer
-
-    return video_writer(*args, **options)

@@ -17,7 +17,7 @@ from pyspatial.schema import Rgb
 def video_writer(
     path: Path, size: Size, fps: float, *, crf: int = 18, preset: str = "veryfast", comment: str = ""
 ) -> Iterator[Callable[[Rgb], None]]:
-    """Give `write(rgb)`, which adds a frame to an H.264 file. `crf` 0 loses nothing but colour resolution."""
+    """Give `write(pixels)`, which adds an RGB or grey frame. `crf` 0 loses nothing but colour resolution."""
     # x264's bytes depend on its thread count, and without `cpu-independent` differ from run to run.
     options = {"crf": str(crf), "preset": preset, "x264-params": "cpu-independent=1:threads=4:sliced-threads=0"}
     # Readers that ignore tags, as OpenCV and decord do, take BT.601's matrix: with it, every reader is right.
@@ -30,8 +30,10 @@ def video_writer(
         stream = container.add_stream("libx264", rate=Fraction(fps).limit_denominator(1001), options=options)
         (stream.width, stream.height), stream.pix_fmt = size, pixel_format
 
-        def write(rgb: Rgb) -> None:
-            frame = av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(rgb), "rgb24")
+        def write(pixels: Rgb) -> None:
+            layout = "rgb24" if pixels.ndim == 3 else "gray"
+            frame = av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(pixels), layout)
+            frame.color_range = ColorRange.JPEG
             converted = scaler.reformat(
                 frame, format=pixel_format, dst_colorspace=Colorspace.ITU601, dst_color_range=ColorRange.MPEG, threads=1
             )

@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw
 
 from pyspatial.errors import InputError
 from pyspatial.export.derived import provenance
-from pyspatial.io.video import video_writer
+from pyspatial.io.video_writer import video_writer
 from pyspatial.progress import track
 from pyspatial.report.drawing import (
     ACCENT,

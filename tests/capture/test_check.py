@@ -8,7 +8,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import pyspatial as ps
-from pyspatial.io.video import video_writer
+from pyspatial.io.video_writer import video_writer
 
 
 def errors(report):

@@ -234,6 +234,16 @@ def test_written_colour_is_tagged_and_right_in_a_reader_that_ignores_tags(tmp_pa
         assert abs(rgb - np.array([200, 60, 30])).max() <= 3
 
 
+def test_a_grey_frame_is_written_as_its_rgb_is(tmp_path):
+    gray = np.tile(np.uint8([0, 128, 255]).repeat(16), (16, 1))
+    with video_writer(tmp_path / "v.mp4", (48, 16), 30, crf=0) as write:
+        write(gray)
+        write(np.dstack([gray] * 3))
+    first, second = VideoFile.open(tmp_path / "v.mp4").frames([0, 1])
+    assert first.luma()[0, ::16].tolist() == second.luma()[0, ::16].tolist() == [16, 126, 235]
+    assert np.array_equal(first.rgb(), second.rgb())
+
+
 def test_written_bytes_do_not_depend_on_the_machines_threads(tmp_path, monkeypatch):
     for threads in 1, 16:
         monkeypatch.setattr(ps._native, "thread_count", lambda threads=threads: threads)

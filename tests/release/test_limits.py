@@ -61,6 +61,12 @@ def huge_text(package):
     return "convert capture/poses.txt x.txt --to kitti", "past the 4 GiB limit"
 
 
+def huge_colmap(package):
+    (package / "images.txt").write_text("1 1 0 0 0 0 0 0 1 a.png\n\n" * 10_000)
+    sparse(package / "images.txt", 5 << 30)
+    return "convert capture/images.txt x.txt --to kitti", "past the 64 MiB limit"
+
+
 def huge_array(package):
     with (package / "poses.npy").open("wb") as file:
         np.lib.format.write_array_header_1_0(file, {"descr": "<f8", "fortran_order": False, "shape": (50_000_000, 7)})
@@ -93,6 +99,7 @@ def more_voxels_than_memory(package):
         huge_json,
         deep_json,
         huge_text,
+        huge_colmap,
         huge_array,
         long_spec,
         tiny_voxels,
