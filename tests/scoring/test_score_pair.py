@@ -120,6 +120,8 @@ def test_reconstructions_pair_by_image_name(colmap, tmp_path, target_name, estim
     report = score(target, colmap(tmp_path / "estimate", wander(0)[kept], map(estimate_name, kept)))
     assert (report.details["paired_by"], report.metrics["unpaired_target"]) == ("image", 3)
     assert report.metrics["cam_mc"] < 1e-6
+    with pytest.raises(InputError, match="pair by their images"):
+        score(target, tmp_path / "estimate", fps=30)
 
 
 def test_a_turn_on_the_spot_in_float32_does_not_translate(tum, tmp_path):
