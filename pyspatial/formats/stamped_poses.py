@@ -55,13 +55,14 @@ def named_layout(rows: Rows) -> Layout:
 
 def position_layout(rows: Rows) -> Layout | None:
     """That of rows of a time and a position alone, as a survey or a total station gives them."""
-    if rows.values.shape[1] != 4:
-        return None
-    header = rows.header or ["", "x", "y", "z"]
-    columns = next(iter(_vectors(without_units(header), "xyz").values()), [1, 2, 3])
-    (time,) = {0, 1, 2, 3} - {*columns}
+    header, width = rows.header or [], rows.values.shape[1]
+    names = without_units(header)
+    times = [column for column, name in enumerate(names) if TIME_NAME.search(name)]
+    vectors = [columns for stem, columns in _vectors(names, "xyz").items() if not _RATE_NAME.search(stem)]
+    if width < 8 and len(times) == 1 and len(vectors) == 1:
+        return Layout(times[0], _unit_in(header[times[0]]), vectors[0])
     # The rows of stacked 4×4 matrices are as wide, and have no column that only rises.
-    return Layout(time, _unit_in(header[time]), columns) if (np.diff(rows.values[:, time]) > 0).all() else None
+    return Layout(pose_columns=(1, 2, 3)) if width == 4 and (np.diff(rows.values[:, 0]) > 0).all() else None
 
 
 def clock_remark(trajectory: Trajectory) -> str:

@@ -48,7 +48,7 @@ def test_advice_names_an_option_that_score_has(cli, tum, tmp_path, times, advice
     assert advice in cli("score", tum("target", wander(0)), path, "--json").json["findings"][0]["message"]
 
 
-@pytest.mark.parametrize(("header", "order"), [("", [0, 1, 2, 3]), ("x,y,z,time", [1, 2, 3, 0])])
+@pytest.mark.parametrize(("header", "order"), [("", [0, 1, 2, 3]), ("x,y,z,time,accuracy", [1, 2, 3, 0, 1])])
 def test_a_target_of_positions_alone_gives_an_ate(tum, tmp_path, header, order):
     rows = np.column_stack([TIMES, wander(1)[:, :3]])[:, order]
     np.savetxt(path := tmp_path / "survey.csv", rows, "%.12f", ",", header=header)
