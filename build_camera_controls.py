@@ -27,6 +27,7 @@ def main() -> None:
     given = build.make_context("build", sys.argv[1:], resilient_parsing=True).params
     # A source of the user's own must not replace the fixture's controls, so it needs an --out.
     fixture = {"source": ROOT / "fixtures/spatialvid", "out": ROOT / "fixtures/controls"}
+    fixture["overwrite"] = not given.get("out")  # A checkout's files bear no seal of who made them.
     build(prog_name=Path(__file__).name, default_map=None if given.get("source") else fixture)
 
 

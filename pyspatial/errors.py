@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from pyspatial.reads import note_files
+
 _COMMAND_OR_FLAG = re.compile(r"`[^`]*`|(?<![^\s(])--([a-z][a-z-]*(?: fx,fy,cx,cy| WxH| FILE| MS)?)")
 _KEYWORDS = {
     "intrinsics fx,fy,cx,cy": "intrinsics=(fx, fy, cx, cy)",
@@ -65,6 +67,7 @@ def naming_flags() -> Iterator[None]:
 @contextmanager
 def reading(path: Path | str, what: str, *failures: type[Exception]) -> Iterator[None]:
     """Turn a library's failure to read `path` as `what` ("JSON", "a video") into an `InputError`."""
+    note_files([path])
     expected: tuple[type[Exception], ...] = (OSError, ValueError, EOFError, *failures)
     try:
         yield

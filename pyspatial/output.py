@@ -1,6 +1,6 @@
 """Safe writing: an output appears whole or not at all, and never in place of an input or of somebody's work.
 
-    origin = Origin("convert --to wai", source, overwrite=overwrite)
+    origin = Origin("convert", source, overwrite=overwrite)
     with whole_folder(out, ["scene_meta.json", "images/*.jpg"], origin) as draft:
         ...
 
@@ -218,7 +218,7 @@ def exclusive(lock_path: Path, output: Path) -> Iterator[None]:
 @contextmanager
 def hidden_workspace(destination: Path) -> Iterator[Path]:
     """A hidden folder beside `destination`, for this run alone and cleared of what a killed one left."""
-    workspace = destination.with_name(f".{destination.name}.partial")
+    workspace = workspace_of(destination)
     if workspace.is_symlink():
         raise InputError(f"{workspace}: is a link, where a draft must go. Remove it.", "output-in-the-way")
     workspace.mkdir(parents=True, exist_ok=True)
@@ -240,6 +240,10 @@ def hidden_workspace(destination: Path) -> Iterator[Path]:
     finally:
         with suppress(OSError):  # It stays if another run's lock is in it.
             workspace.rmdir()
+
+
+def workspace_of(destination: Path) -> Path:
+    return destination.with_name(f".{destination.name}.partial")
 
 
 def state_folder(out: Path) -> Path:

@@ -62,11 +62,11 @@ def recorded(look_up: Callable[Arguments, Answer]) -> Callable[Arguments, Answer
     return ask
 
 
-def note_files(paths: Iterable[str | os.PathLike[str]]) -> None:
+def note_files(paths: Iterable[str | os.PathLike[str]], status: Callable[[str], object] | None = None) -> None:
     """Note files before they are read, or that they are absent. Outside `recording` this costs nothing."""
     for path in map(_absolute, paths) if _answers is not None else ():
         if not os.path.normpath(f"{path}/_").startswith(_passed_over):
-            file_status(path)
+            (status or file_status)(path)
 
 
 @recorded

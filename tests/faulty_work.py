@@ -23,10 +23,6 @@ def work(item):
     return Report(Path(item.path), "test", {"threads": _native.thread_count(), "process": os.getpid()})
 
 
-def stamp(item):
-    return ""
-
-
 if __name__ == "__main__":
     import sys
 
@@ -36,4 +32,4 @@ if __name__ == "__main__":
     from pyspatial.batch.job import Job
     from pyspatial.batch.workers import Worker
 
-    Worker(1).do_chunk(Job("", faulty_work.work, faulty_work.stamp), [Item(sys.argv[1], "hangs")])
+    Worker(1).do_chunk(Job("", faulty_work.work), [Item(sys.argv[1], "hangs")])

@@ -1,7 +1,5 @@
 """`convert` and `normalize` on every item of a dataset. The output mirrors the input's folders."""
 
-import filecmp
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -9,14 +7,13 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from pyspatial.batch.discovery import KINDS, RAW_SEQUENCES, Finder, Item, find_items, list_roots
-from pyspatial.batch.fingerprints import stamp_files, stamp_item
 from pyspatial.batch.job import Job
 from pyspatial.batch.running import Run, job_key, option_files
 from pyspatial.errors import InputError, PyspatialError
 from pyspatial.export.table import TARGETS
 from pyspatial.findings import Finding, Report
-from pyspatial.formats.controls import TRANSFORMS
 from pyspatial.formats.controls_folder import CASES, is_controls
+from pyspatial.io.fingerprints import fingerprint
 from pyspatial.io.paths import Sources
 from pyspatial.io.rows import TimeUnit
 from pyspatial.schema import StrPath
@@ -32,6 +29,7 @@ def convert_many(
     results: StrPath | None = None,
     scheduler: str | None = None,
     cores: int | None = None,
+    overwrite: bool = False,
     **options: Any,
 ) -> Report:
     """`convert` every item at or below `sources` to its own place under `destination`, and sum up.
@@ -52,9 +50,10 @@ def convert_many(
         find: Finder = kind.find
     else:
         find = partial(find_trajectories, source_format=options["format"], time_unit=options["time_unit"])
-    run = Run.of(list_roots(sources), destination, results, scheduler, cores)
-    key = job_key("convert", to, options, stamp_files(rig_files))
-    return _write_all(run, "convert", key, find, partial(convert, to=to, **options), TARGETS[to].suffix)
+    run = Run.of("convert", list_roots(sources), destination, results, scheduler, cores, overwrite)
+    key = job_key("convert", to, options, fingerprint(rig_files))
+    options["overwrite"] = overwrite  # No part of the key: it changes no result.
+    return _write_all(run, key, find, partial(convert, to=to, **options), TARGETS[to].suffix)
 
 
 def normalize_many(
@@ -65,23 +64,22 @@ def normalize_many(
     results: StrPath | None = None,
     scheduler: str | None = None,
     cores: int | None = None,
+    overwrite: bool = False,
 ) -> Report:
     """`normalize` every raw sequence at or below `raw` to its own place under `out`, as `convert_many` does."""
     from pyspatial.commands.normalize import normalize
 
-    run = Run.of(list_roots(raw), out, results, scheduler, cores)
-    write = partial(normalize, link=link)
-    return _write_all(run, "normalize", job_key("normalize", link), RAW_SEQUENCES.find, write, "", links=link)
+    run = Run.of("normalize", list_roots(raw), out, results, scheduler, cores, overwrite)
+    write = partial(normalize, link=link, overwrite=overwrite)
+    return _write_all(run, job_key("normalize", link), RAW_SEQUENCES.find, write, "", links=link)
 
 
-def _write_all(
-    run: Run, command: str, key: str, find: Finder, write: Write, suffix: str, links: bool = False
-) -> Report:
+def _write_all(run: Run, key: str, find: Finder, write: Write, suffix: str, links: bool = False) -> Report:
     assert run.out
-    job = Job(key, partial(_write, write, run.out), partial(_stamp_input, links), partial(_stamp_output, run.out))
+    job = Job(key, partial(_write, write, run.out), partial(_stamp_output, run.out), run.out, links)
     with run.opened() as journal:
         reused = run.work_through(job, _with_outputs(find_items(run.roots, find), suffix), journal, "Writing")
-        return run.report(journal, command, reused)
+        return run.report(journal, reused)
 
 
 def _with_outputs(items: Iterable[Item], suffix: str) -> Iterator[Item]:
@@ -120,26 +118,8 @@ def find_trajectories(root: Path, source_format: str | None, time_unit: TimeUnit
 
 
 def _write(write: Write, out: Path, item: Item) -> Report:
-    target = out / item.output
-    if item.stamp is None and (existing := _as_file(target)).is_file():
-        # No run is known to have written it, but a killed one may have: then it is what this one would write.
-        with tempfile.TemporaryDirectory() as scratch:
-            write(Path(item.path), trial := Path(scratch, target.name))
-            if not (_as_file(trial).is_file() and filecmp.cmp(_as_file(trial), existing, shallow=False)):
-                raise InputError(
-                    f"{existing}: exists, and this command did not write it. Move it away, or choose a new folder.",
-                    "output-in-the-way",
-                )
-    return write(Path(item.path), target)
-
-
-def _as_file(output: Path) -> Path:
-    return output / TRANSFORMS if output.is_dir() else output
-
-
-def _stamp_input(links: bool, item: Item) -> str:
-    return stamp_item(item.path, status_time=not links)
+    return write(Path(item.path), out / item.output)
 
 
 def _stamp_output(out: Path, item: Item) -> str:
-    return stamp_files([out / item.output], status_time=False)
+    return fingerprint([out / item.output], status_time=False)

@@ -23,7 +23,7 @@ class Item(NamedTuple):
     place: str = ""
     is_clip: bool = False
     """These two are of a source of controls."""
-    stamp: str | None = None
+    stamp: bytes | None = None
     """Of an earlier run's outcome, if a worker is to see whether that still holds."""
 
     @property

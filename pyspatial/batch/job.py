@@ -1,8 +1,10 @@
 """What is done for one item. It is the same here, in a worker process and on a cluster."""
 
+import json
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,6 +14,8 @@ import orjson
 from pyspatial.batch.discovery import Item
 from pyspatial.errors import PyspatialError
 from pyspatial.findings import Finding, Report
+from pyspatial.io.fingerprints import fingerprint
+from pyspatial.reads import ask_again, digest, recording
 
 _MAY_PASS = {"unreadable", "system-error", "output-busy", "output-in-the-way", "missing-extra", "bad-write"}
 """Faults that may lie in the machine or the moment. An item that has one is tried again by the next run."""
@@ -19,8 +23,8 @@ _PATIENCE_S = 600
 
 
 class Outcome(NamedTuple):
-    stamp: str | None
-    """Of the options, the input and the output. None if the outcome is not to be used again."""
+    stamp: bytes | None
+    """Of the options, of what was read and of the output. None if the outcome is not to be used again."""
     summary: bytes | None
     """JSON: the kind, details, metrics and findings. None if the earlier outcome still holds."""
 
@@ -32,28 +36,39 @@ class Job:
     key: str
     """Stands for the command and its options."""
     work: Callable[[Item], Report]
-    stamp_input: Callable[[Item], str]
     stamp_output: Callable[[Item], str] | None = None
+    written: Path | None = None
+    """What the work reads back from this folder is no input."""
+    links_input: bool = False
 
-    def stamp(self, item: Item, of_input: str) -> str:
-        return f"{self.key} {of_input} {self.stamp_output and self.stamp_output(item)}"
-
-    def is_done(self, item: Item, stamp: str) -> bool:
-        return stamp == self.stamp(item, self.stamp_input(item))
+    def is_done(self, item: Item, stamp: bytes) -> bool:
+        earlier, questions = json.loads(zlib.decompress(stamp))
+        answers = (ask_again(question) for question in questions)
+        return earlier == self._digest(item, self._of_own_files(item), answers)
 
     def do(self, item: Item) -> Outcome:
         """Nothing that an item raises gets past this."""
         try:
-            of_input = self.stamp_input(item)  # First, so that a change during the work shows next time.
-            if item.stamp and item.stamp == self.stamp(item, of_input):
+            if item.stamp and self.is_done(item, item.stamp):
                 return Outcome(item.stamp, None)
-            report = self._work_when_free(item)
-            lasts = _MAY_PASS.isdisjoint(finding.code for finding in report.findings)
-            return Outcome(self.stamp(item, of_input) if lasts else None, summarise(report))
+            of_own_files = self._of_own_files(item)  # First, so that a change during the work shows next time.
+            with recording(passed_over=map(str, filter(None, [item.path, self.written]))) as answers:
+                report = self._work_when_free(item)
+            if not _MAY_PASS.isdisjoint(finding.code for finding in report.findings):
+                return Outcome(None, summarise(report))
+            # orjson refuses a name that is not UTF-8.
+            stamp = json.dumps([self._digest(item, of_own_files, answers.values()), list(answers)])
+            return Outcome(zlib.compress(stamp.encode()), summarise(report))
         except (KeyboardInterrupt, SystemExit):
             raise
         except BaseException as error:  # A panic in Rust is no Exception.
             return failure(as_finding(error, item.path))
+
+    def _of_own_files(self, item: Item) -> str:
+        return fingerprint([item.path], status_time=not self.links_input)
+
+    def _digest(self, item: Item, of_own_files: str, answers: Iterable[str]) -> str:
+        return digest(self.key, of_own_files, list(answers), self.stamp_output and self.stamp_output(item))
 
     def _work_when_free(self, item: Item) -> Report:
         """A cluster's worker may still be writing this item for a run that was killed."""

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import astuple
 from pathlib import Path
@@ -20,8 +20,9 @@ Summary = dict[str, Any]
 # Exclusive locking lets the write-ahead log do without shared memory, which a network file system lacks.
 _OPENING = """
 PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
-CREATE TABLE IF NOT EXISTS outcomes_v1 (item TEXT PRIMARY KEY, stamp TEXT, summary BLOB);
-CREATE TEMP TABLE listed (item TEXT, is_due INTEGER, stamp TEXT);
+CREATE TABLE IF NOT EXISTS outcomes_v2 (item TEXT PRIMARY KEY, stamp BLOB, summary BLOB);
+CREATE TABLE IF NOT EXISTS roots_v1 (one INTEGER PRIMARY KEY, paths TEXT);
+CREATE TEMP TABLE listed (item TEXT, is_due INTEGER, stamp BLOB);
 """
 
 
@@ -31,7 +32,7 @@ class Journal:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
 
-    def list_items(self, items: Iterable[Item], is_done: Callable[[Item, str], bool], looks: int) -> tuple[int, int]:
+    def list_items(self, items: Iterable[Item], is_done: Callable[[Item, bytes], bool], looks: int) -> tuple[int, int]:
         """Note this run's items, and count those that are due and those that were done before.
 
         Only `looks` items are held against their stamps here. The others are due, and carry theirs.
@@ -41,7 +42,7 @@ class Journal:
             key, is_due = _encode(item), not item.problem
             if item.problem:
                 self._store(key, failure(item.problem))
-            known = self._database.execute("SELECT stamp FROM outcomes_v1 WHERE item = ?", [key]).fetchone()
+            known = self._database.execute("SELECT stamp FROM outcomes_v2 WHERE item = ?", [key]).fetchone()
             if (stamp := known and known[0]) and looks:
                 is_due, looks = not is_done(item, stamp), looks - 1
                 done += not is_due
@@ -62,15 +63,20 @@ class Journal:
 
     def summaries(self) -> Iterator[tuple[Item, Summary]]:
         """Of this run's items in their order, whichever run did them and whenever."""
-        query = "SELECT item, summary FROM listed CROSS JOIN outcomes_v1 USING (item) ORDER BY listed.rowid"
+        query = "SELECT item, summary FROM listed CROSS JOIN outcomes_v2 USING (item) ORDER BY listed.rowid"
         return ((_decode(key), orjson.loads(summary)) for key, summary in self._database.execute(query))
 
-    def all_items(self) -> Iterator[Item]:
-        """Those of earlier runs too."""
-        return (_decode(key) for (key,) in self._database.execute("SELECT item FROM outcomes_v1"))
+    def roots(self) -> list[Path]:
+        """Those that the outputs name as their origin."""
+        row = self._database.execute("SELECT paths FROM roots_v1").fetchone()
+        return list(map(Path, json.loads(row[0]))) if row else []
+
+    def keep_roots(self, roots: Sequence[Path]) -> None:
+        self._database.execute("INSERT OR REPLACE INTO roots_v1 VALUES (1, ?)", [json.dumps(list(map(str, roots)))])
+        self._database.commit()
 
     def _store(self, key: str, outcome: Outcome) -> None:
-        self._database.execute("INSERT OR REPLACE INTO outcomes_v1 VALUES (?, ?, ?)", [key, *outcome])
+        self._database.execute("INSERT OR REPLACE INTO outcomes_v2 VALUES (?, ?, ?)", [key, *outcome])
 
 
 @contextmanager
@@ -93,6 +99,6 @@ def _encode(item: Item) -> str:
     return json.dumps([item.path, item.name, item.problem and astuple(item.problem), *item[3:-1]])
 
 
-def _decode(key: str, stamp: str | None = None) -> Item:
+def _decode(key: str, stamp: bytes | None = None) -> Item:
     path, name, problem, output, place, is_clip = json.loads(key)
     return Item(path, name, problem and Finding(*problem), output, place, is_clip, stamp)

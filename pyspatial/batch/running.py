@@ -11,15 +11,16 @@ from typing import NamedTuple
 
 from pyspatial import __version__
 from pyspatial.batch.discovery import Item
-from pyspatial.batch.fingerprints import digest
 from pyspatial.batch.job import Job, Outcome
 from pyspatial.batch.journal import Journal, open_journal
 from pyspatial.batch.pools import Pool, dask_pool, local_pool
 from pyspatial.batch.workers import crash
 from pyspatial.errors import InputError, PyspatialError, reading
 from pyspatial.findings import Report
-from pyspatial.output import exclusive, hidden_workspace, refuse_overlap, state_folder
+from pyspatial.forks import require_polars
+from pyspatial.output import Origin, exclusive, hidden_workspace, refuse_overlap, state_folder
 from pyspatial.progress import track
+from pyspatial.reads import digest
 from pyspatial.schema import StrPath
 
 JOURNAL = ".journal.sqlite"
@@ -31,21 +32,26 @@ _LOOKS_HERE = 2_000
 class Run(NamedTuple):
     """Where a run's items are, and where and how it goes."""
 
+    command: str
     roots: Sequence[Path]
     out: Path | None
     results: Path | None
     scheduler: str | None
     cores: int | None
+    overwrite: bool
 
     @classmethod
     def of(
         cls,
+        command: str,
         roots: Sequence[Path],
         out: StrPath | None,
         results: StrPath | None,
         scheduler: str | None,
         cores: int | None,
+        overwrite: bool,
     ) -> "Run":
+        require_polars()  # For the tables, at the very end.
         if cores is not None and (cores < 1 or scheduler):
             raise InputError("--cores takes 1 or more, and no --scheduler, whose workers bring their own.")
         written = [None if path is None else Path(path).resolve() for path in (out, results)]
@@ -54,7 +60,7 @@ class Run(NamedTuple):
                 raise InputError(f"{folder}: is a file. Give a folder's name.", "output-in-the-way")
             for root in roots:
                 refuse_overlap(root, folder)
-        return cls(roots, written[0], written[1], scheduler, cores)
+        return cls(command, roots, written[0], written[1], scheduler, cores, overwrite)
 
     @property
     def state(self) -> Path | None:
@@ -68,14 +74,20 @@ class Run(NamedTuple):
             if self.out:
                 stack.enter_context(hidden_workspace(self.out))
             if self.results:
-                from pyspatial.batch.tables import refuse_foreign_tables
-
                 self.results.mkdir(parents=True, exist_ok=True)
                 stack.enter_context(exclusive(self.results / ".lock", self.results))
-                refuse_foreign_tables(self.results)
             if self.state:
                 self.state.mkdir(exist_ok=True)
-            yield stack.enter_context(open_journal(self.state and self.state / JOURNAL))
+            journal = stack.enter_context(open_journal(self.state and self.state / JOURNAL))
+            yield journal
+            journal.keep_roots(self.origin(journal).sources)
+
+    def origin(self, journal: Journal) -> Origin:
+        """Of what covers all items. A longer list of paths, as a shell's glob gives later, is still the same source."""
+        earlier, roots = journal.roots(), {root.resolve() for root in self.roots}
+        left = [path for path in earlier if path.exists()]
+        has_grown = left and not any(roots.isdisjoint([path, *path.parents]) for path in left)
+        return Origin(self.command, *(earlier if has_grown else roots), overwrite=self.overwrite)
 
     def work_through(self, job: Job, items: Iterable[Item], journal: Journal, doing: str) -> int:
         """Bring the journal up to date with `items`, and count those that needed no work."""
@@ -92,15 +104,15 @@ class Run(NamedTuple):
                     reused += _feed(pool, job, journal, due, advance)
         return reused
 
-    def report(self, journal: Journal, command: str, reused: int) -> Report:
+    def report(self, journal: Journal, reused: int) -> Report:
         # Workers import this module too, and most have no use for polars.
         from pyspatial.batch.summary import sum_up
         from pyspatial.batch.tables import written_tables
 
-        with written_tables(journal.summaries(), self.results) as tables:
+        with written_tables(journal.summaries(), self.results, self.origin(journal)) as tables:
             report = sum_up(tables, Path(os.path.commonpath(self.roots)))
         places = {name: str(path) for name, path in (("out", self.out), ("results", self.results)) if path}
-        report.details = {"command": command, **places, **report.details}
+        report.details = {"command": self.command, **places, **report.details}
         report.metrics["reused"] = reused
         return report
 

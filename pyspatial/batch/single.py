@@ -62,7 +62,9 @@ def builds_at_once(roots: Sequence[Path], out: Path, options: Mapping[str, Any],
     return len(found) <= most and (not as_run or [source.path for source in found] == list(roots))
 
 
-def run_alone(work: Callable[[], Report], path: Path, results: Path | None, out: Path | None = None) -> Report:
+def run_alone(
+    command: str, work: Callable[[], Report], path: Path, results: Path | None, overwrite: bool, out: Path | None = None
+) -> Report:
     """With `results`, the tables get its one row, also if it cannot be read."""
     if results is None:
         return work()
@@ -74,14 +76,14 @@ def run_alone(work: Callable[[], Report], path: Path, results: Path | None, out:
 
     if out:
         refuse_results_inside(out, results)
-    run = Run.of(list_roots(path), None, results, None, None)
+    run = Run.of(command, list_roots(path), None, results, None, None, overwrite)
 
     def keep(report: Report) -> Report:
         item = Item(str(run.roots[0]), run.roots[0].name)
-        with written_tables([(item, orjson.loads(summarise(report)))], run.results):
+        with written_tables([(item, orjson.loads(summarise(report)))], run.results, run.origin(journal)):
             return report
 
-    with run.opened():
+    with run.opened() as journal:
         try:
             report = work()
         except PyspatialError as error:

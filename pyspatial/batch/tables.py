@@ -12,8 +12,7 @@ import polars as pl
 from pyspatial.batch.discovery import Item
 from pyspatial.batch.job import as_text
 from pyspatial.batch.journal import Summary
-from pyspatial.errors import InputError, reading
-from pyspatial.output import whole_file
+from pyspatial.output import Origin, whole_files
 
 ITEMS, FINDINGS = "items.parquet", "findings.parquet"
 _VERSION = {"pyspatial_results_version": "1"}
@@ -36,24 +35,14 @@ class Tables(NamedTuple):
     """The columns of `items` that are measured numbers."""
 
 
-def refuse_foreign_tables(folder: Path) -> None:
-    for path in (folder / ITEMS, folder / FINDINGS):
-        with reading(path, "a table of results", pl.exceptions.PolarsError):
-            if path.exists() and not _is_ours(path):
-                raise InputError(
-                    f"{path}: was not written by pyspatial. Choose another folder, or move it away.",
-                    "output-in-the-way",
-                )
-
-
 @contextmanager
-def written_tables(summaries: Iterable[tuple[Item, Summary]], results: Path | None) -> Iterator[Tables]:
+def written_tables(summaries: Iterable[tuple[Item, Summary]], results: Path | None, origin: Origin) -> Iterator[Tables]:
     """Write both tables into `results`, or else into a folder that lasts as long as the block."""
     with ExitStack() as stack:
         folder = results or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="pyspatial-")))
         items, findings = (stack.enter_context(tempfile.TemporaryFile(dir=folder)) for _ in range(2))
         columns, metrics = _spool(summaries, items, findings)
-        with whole_file(folder / ITEMS) as items_draft, whole_file(folder / FINDINGS) as findings_draft:
+        with whole_files([folder / ITEMS, folder / FINDINGS], origin) as (items_draft, findings_draft):
             _write_parquet(items, _ITEM_SCHEMA | columns, items_draft)
             _write_parquet(findings, _FINDING_SCHEMA, findings_draft)
         yield Tables(
@@ -106,8 +95,3 @@ def _column_types(seen: dict[tuple[str, type], None], if_all_null: Any) -> dict[
         for name, _ in seen
         if name not in _ITEM_SCHEMA
     }
-
-
-def _is_ours(path: Path) -> bool:
-    with path.open("rb") as file:
-        return _VERSION.keys() <= pl.read_parquet_metadata(file).keys()

@@ -55,8 +55,10 @@ def check(
             "calibration": calibration or None,
         }
         if is_alone(paths, CHECKABLE.find):
-            return run_alone(lambda: check(paths[0], **options), paths[0], results)
-        return batch.check_many(paths, results=results, scheduler=scheduler, cores=cores, **options)
+            return run_alone("check", lambda: check(paths[0], **options), paths[0], results, overwrite)
+        return batch.check_many(
+            paths, results=results, scheduler=scheduler, cores=cores, overwrite=overwrite, **options
+        )
 
     run(
         job,

@@ -90,12 +90,20 @@ def build(
             "fps": fps,
             "size": parse_size(size),
             "intrinsics": parse_intrinsics(intrinsics),
+            "overwrite": overwrite,
         }
         if check and (scheduler or cores or results):
             message = "--check runs on this machine, and writes nothing. Leave out --scheduler, --cores and --results."
             raise InputError(message, "bad-option")
         if check or builds_at_once(sources, out, options, as_run=bool(results or scheduler or cores)):
-            return run_alone(lambda: build_controls(sources, out, check=check, **options), source, results, out)
+            return run_alone(
+                "controls build",
+                lambda: build_controls(sources, out, check=check, **options),
+                source,
+                results,
+                overwrite,
+                out,
+            )
         return batch.build_controls_many(sources, out, results=results, scheduler=scheduler, cores=cores, **options)
 
     run(

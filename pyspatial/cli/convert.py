@@ -92,7 +92,14 @@ def convert(
             "overwrite": overwrite,
         }
         if converts_alone(sources, to, source_format):
-            return run_alone(lambda: convert(sources[0], destination, to, **options), sources[0], results, destination)
+            return run_alone(
+                "convert",
+                lambda: convert(sources[0], destination, to, **options),
+                sources[0],
+                results,
+                overwrite,
+                destination,
+            )
         return batch.convert_many(
             sources, destination, to, results=results, scheduler=scheduler, cores=cores, **options
         )

@@ -42,13 +42,28 @@ def normalize(
         if manifest and not (raw or out):
             from pyspatial.commands.manifest import normalize_manifest
 
-            return run_alone(lambda: normalize_manifest(manifest, link=link, overwrite=overwrite), manifest, results)
+            return run_alone(
+                "normalize",
+                lambda: normalize_manifest(manifest, link=link, overwrite=overwrite),
+                manifest,
+                results,
+                overwrite,
+            )
         if raw and out and not manifest:
             from pyspatial.commands.normalize import normalize
 
             if is_alone(raw, RAW_SEQUENCES.find):
-                return run_alone(lambda: normalize(raw[0], out, link=link, overwrite=overwrite), raw[0], results, out)
-            return batch.normalize_many(raw, out, link=link, results=results, scheduler=scheduler, cores=cores)
+                return run_alone(
+                    "normalize",
+                    lambda: normalize(raw[0], out, link=link, overwrite=overwrite),
+                    raw[0],
+                    results,
+                    overwrite,
+                    out,
+                )
+            return batch.normalize_many(
+                raw, out, link=link, results=results, scheduler=scheduler, cores=cores, overwrite=overwrite
+            )
         raise InputError("Give either RAW and --out DIR, or --manifest FILE.", "usage")
 
     run(

@@ -17,7 +17,7 @@ def demo(out: Path, *, overwrite: bool = False) -> Report:
     inputs, origin = out / "inputs", Origin("demo", overwrite=overwrite)
     with zipfile.ZipFile(INPUTS) as archive, whole_folder(inputs, archive.namelist(), origin) as draft:
         archive.extractall(draft)
-    controls = build_controls(inputs / "spatialvid", out / "controls")
+    controls = build_controls(inputs / "spatialvid", out / "controls", overwrite=overwrite)
     sequence = normalize(inputs / "stereo_raw", out / "sequence", overwrite=overwrite)
     capture = check(inputs / "capture")
     write_page(capture, out / "capture.html", overwrite=overwrite)

@@ -15,9 +15,9 @@ from pyspatial.controls.verify import check_against_source, draw_sources
 from pyspatial.controls.writing import Record, prepare_all, write_index, write_prepared
 from pyspatial.errors import InputError
 from pyspatial.findings import Finding, Report
-from pyspatial.formats.controls_folder import ControlsFolder
+from pyspatial.formats.controls_folder import FILES, ControlsFolder
 from pyspatial.io.paths import expand_sources
-from pyspatial.output import refuse_overlap, whole_folder
+from pyspatial.output import Origin, refuse_overlap, whole_folder
 from pyspatial.progress import track
 from pyspatial.schema import StrPath
 from pyspatial.threads import in_threads
@@ -52,6 +52,7 @@ def build_controls(
     fps: float | None = None,
     size: tuple[int, int] | None = None,
     intrinsics: Sequence[float] | None = None,
+    overwrite: bool = False,
 ) -> Report:
     """Lay each move over each source under `source`, write the cases to `out`, and verify them.
 
@@ -77,7 +78,7 @@ def build_controls(
         "intrinsics": intrinsics,
     }
     if not check:
-        return _build(roots, out, choose_recipe(**options), inputs=map(Path, specs))
+        return _build(roots, out, choose_recipe(**options), map(Path, specs), overwrite)
     folder = ControlsFolder(out)
     return check_against_source(folder, roots, choose_recipe(Recipe.of(folder), **options))
 
@@ -107,8 +108,8 @@ def require_sources(root: Path, built: int, skipped: int, findings: Sequence[Fin
         raise InputError(findings[0].message, findings[0].code)
 
 
-def _build(roots: list[Path], out: Path, recipe: Recipe, inputs: Iterable[Path]) -> Report:
-    for path in (*roots, *inputs):
+def _build(roots: list[Path], out: Path, recipe: Recipe, specs: Iterable[Path], overwrite: bool) -> Report:
+    for path in specs:
         refuse_overlap(path, out)
     sources, findings, skipped = list_sources(roots, recipe.settings), list[Finding](), 0
 
@@ -123,7 +124,7 @@ def _build(roots: list[Path], out: Path, recipe: Recipe, inputs: Iterable[Path])
 
     with (
         suppress(NothingMadeError),
-        whole_folder(out, lambda folder: set(ControlsFolder(folder).indexed_files())) as draft,
+        whole_folder(out, FILES, Origin("controls build", *roots, overwrite=overwrite)) as draft,
         in_threads(
             partial(write_prepared, recipe=recipe, out=draft), prepare_all(sources, recipe), SOURCES_AHEAD
         ) as records,

@@ -43,7 +43,7 @@ def derive_cases(source: Source, recipe: Recipe, trajectory: Trajectory | None =
         world_from_source, intrinsics = cameras_at(trajectory, frames, source)
         moved = compose(world_from_source, scale_moves(moves, scale))
         for spec, poses in zip(specs, moved, strict=True):
-            targets = poses if spec.is_relative else spec.poses
+            targets = poses if spec.is_relative else compose(world_from_source[0], spec.poses)
             zoomed = intrinsics if intrinsics is None or spec.zoom_ratio == 1 else intrinsics * spec.zooms()
             name = case_id(source.scene_id, spec.name)
             cases[spec.name] = Case(name, frames, targets, zoomed, size)

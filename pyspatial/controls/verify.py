@@ -111,7 +111,8 @@ def draw_sources(folder: Path) -> Iterator[Figure]:
     for source in islice(controls.entries("sources"), _SOURCES_DRAWN):
         cases = controls.read_cases(source["scene_id"])[0]
         implied = controls.implied_sources(cases, source["scale"])
-        paths = {"source": next(iter(implied.values()))} if implied else {}
+        observed = [implied[spec.name] for spec in controls.layout.specs if spec.is_relative and spec.name in implied]
+        paths = {"source": observed[0]} if observed else {}
         if paths := paths | {move: case.world_from_cam for move, case in cases.items()}:
             yield Paths(source["scene_id"], paths)
 
@@ -130,8 +131,7 @@ def _check_alone(controls: ControlsFolder, source: Entry) -> Iterator[Finding]:
     for spec in controls.layout.specs:
         if case := cases.get(spec.name):
             lenses = np.zeros((len(spec.poses), 4)) if case.intrinsics is None else case.intrinsics / spec.zooms()
-            # A global move's cameras are the spec's own, so the spec stands in for the other moves.
-            poses = pose_to_matrix(implied.get(spec.name, case.world_from_cam)).reshape(-1, 16)
+            poses = pose_to_matrix(implied[spec.name]).reshape(-1, 16)
             size = np.full((len(poses), 2), case.size or (0, 0))
             rows[spec] = (poses, np.column_stack([case.source_frame, lenses, size]))
     votes = {}
@@ -140,9 +140,10 @@ def _check_alone(controls: ControlsFolder, source: Entry) -> Iterator[Finding]:
         relative = [poses for spec, (poses, _) in alike.items() if spec.is_relative]
         cameras = [camera for _, camera in alike.values()]
         votes[count] = np.median(relative or [np.zeros((count, 16))], axis=0), np.median(cameras, axis=0)
+    starts = [poses[0] for spec, (poses, _) in rows.items() if spec.is_relative]
     for spec, (poses, camera) in rows.items():
         source_poses, source_camera = votes[len(spec.poses)]
-        expected = source_poses if spec.is_relative else pose_to_matrix(spec.poses)
+        expected = source_poses if spec.is_relative else np.tile(np.median(starts or poses, axis=0), (len(poses), 1))
         off = differing_rows(poses, expected, _AGREEMENT) | differing_rows(camera, source_camera, _AGREEMENT)
         if off.any():
             cause = "disagrees with its spec and the source's other cases"

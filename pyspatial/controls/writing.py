@@ -9,7 +9,6 @@ from itertools import islice, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
-from pyspatial import _native
 from pyspatial.controls.cases import Derived, derive_cases, read_usual_clips, sample_frames
 from pyspatial.controls.comparing import compare_cases
 from pyspatial.controls.recipe import Recipe
@@ -20,7 +19,6 @@ from pyspatial.formats import controls
 from pyspatial.formats.controls_folder import CASES, SPECS, Entry, spec_file, write_manifest
 from pyspatial.io.json_file import json_bytes
 from pyspatial.model.trajectory import Trajectory
-from pyspatial.output import refuse_strangers, whole_folder
 
 _READ_TOGETHER = 48
 
@@ -54,9 +52,9 @@ def write_prepared(prepared: Prepared, recipe: Recipe, out: Path) -> Record:
 
 def write_index(out: Path, recipe: Recipe, records: Iterable[Record]) -> dict[str, int]:
     """Write the specs and then the manifest, from records in the sources' order, and give the counts."""
-    with whole_folder(out / SPECS, lambda folder: [f"{spec.name}.json" for spec in recipe.specs]) as draft:
-        for spec in recipe.specs:
-            (draft / Path(spec_file(spec)).name).write_bytes(json_bytes(spec.document))
+    (out / SPECS).mkdir(parents=True, exist_ok=True)
+    for spec in recipe.specs:
+        (out / spec_file(spec)).write_bytes(json_bytes(spec.document))
     entries = (record.entry for record in records if record.entry)
     return write_manifest(out, recipe.layout, asdict(recipe.settings), entries)
 
@@ -93,11 +91,9 @@ def _naming(source: Source, error: PyspatialError) -> Finding:
 
 
 def _write_cases(source: Source, derived: Derived, recipe: Recipe, out: Path) -> list[Finding]:
-    # `whole_folder` would double the cost of a source. A draft's own name keeps two attempts at it apart.
+    # `out` is itself a draft, so nothing in it needs guarding. The name keeps two attempts at a source apart.
     folder = out / f"{CASES}/{source.scene_id}"
     draft = folder.with_name(f".{source.scene_id}.{os.getpid()}.{time.time_ns()}.partial")
-    if is_replacing := folder.exists():
-        refuse_strangers(folder, lambda _: recipe.layout.source_files())
     draft.mkdir(parents=True)
     try:
         for count, name in recipe.layout.video_files().items():
@@ -109,15 +105,11 @@ def _write_cases(source: Source, derived: Derived, recipe: Recipe, out: Path) ->
             controls.write_parquet(list(derived.cases.values()), draft / controls.PARQUET)
         if faults := compare_cases(draft, derived.cases, recipe.layout, write_json=True):
             raise DataError(f"What was just written reads back otherwise: {faults[0].message}", "bad-write")
-        if not (is_replacing and _native.exchange_paths(draft, folder)):
-            if is_replacing:
-                shutil.rmtree(folder)
-            draft.rename(folder)
-            return []
+        shutil.rmtree(folder, ignore_errors=True)
+        draft.rename(folder)
     except BaseException:
         shutil.rmtree(draft, ignore_errors=True)
         raise
-    shutil.rmtree(draft)  # After the exchange it holds the old cases.
     return []
 
 

@@ -34,7 +34,7 @@ def export_tiff(
     # A profile may point to files outside its own folder.
     for source in (dataset.profile.root, dataset.files.archive or Path(dataset.files.names[0])):
         refuse_overlap(source, destination)
-    with whole_folder(destination, _LAYOUT, Origin("convert --to tiff", path, overwrite=overwrite)) as draft:
+    with whole_folder(destination, _LAYOUT, Origin("convert", path, overwrite=overwrite)) as draft:
         unreadable = _write_maps(dataset, draft / "depth")
         _write_cameras(dataset, draft)
         (draft / PROFILE_NAME).write_text(_profile_toml(dataset, draft), "utf-8")

@@ -109,7 +109,7 @@ def convert_trajectory(
             "out-of-order",
         )
 
-    origin = Origin(f"convert --to {to}", source, overwrite=overwrite)
+    origin = Origin("convert", source, overwrite=overwrite)
     with whole_folder(destination, target.files, origin) if target.files else whole_file(destination, origin) as draft:
         target.write(kept, draft)
 

@@ -21,10 +21,18 @@ from pyspatial.formats.controls import FORMAT_VERSION, PARQUET, TRANSFORMS, Case
 from pyspatial.formats.trajectory_specs import Spec, is_plain_name, parse_spec, scale_moves
 from pyspatial.geometry.poses import compose, invert
 from pyspatial.io.json_file import read_json
-from pyspatial.output import inside, whole_file
+from pyspatial.output import inside
 from pyspatial.schema import Poses
 
 MANIFEST, SPECS, CASES = "manifest.json", "trajectory_specs", "camera_controls"
+SOURCE_FILES, SPEC_FILES = (f"*/{TRANSFORMS}", PARQUET, "source_*.mp4"), ("*.json",)
+FILES = (MANIFEST, *(f"{SPECS}/{name}" for name in SPEC_FILES), *(f"{CASES}/*/{name}" for name in SOURCE_FILES))
+"""As patterns, under any options."""
+_ABOUT = {
+    "synthetic": True,
+    "has_target_video": False,
+    "translation_unit": "that of each source's own reconstruction, not metres",
+}
 
 Entry = dict[str, Any]
 Section = Literal["sources", "skipped", "cases"]
@@ -91,8 +99,9 @@ def write_manifest(root: Path, layout: Layout, settings: Entry, entries: Iterabl
             if "error" not in entry:
                 append("cases", list(layout.case_entries(entry["scene_id"])))
         counts = layout.counts(lengths["sources"])
-        with whole_file(root / MANIFEST) as draft, draft.open("wb") as file:
+        with (root / MANIFEST).open("wb") as file:
             file.write(b'{"format_version": %d, "counts": %s,\n' % (FORMAT_VERSION, orjson.dumps(counts)))
+            file.write(b" %s,\n" % orjson.dumps(_ABOUT)[1:-1])
             file.write(b' "settings": %s,\n' % orjson.dumps(settings))
             file.write(b' "specs": [%s\n ]' % _as_lines([spec.document for spec in layout.specs]))
             for name, rows in lists.items():
@@ -157,19 +166,17 @@ class ControlsFolder:
         return cases, errors
 
     def implied_sources(self, cases: dict[str, Case], scale: float) -> dict[str, Poses]:
-        """By relative move, `world_from_source` as its case has it: the target with the move undone."""
-        return {
-            spec.name: compose(cases[spec.name].world_from_cam, invert(scale_moves(spec.poses, scale)))
-            for spec in self.layout.specs
-            if spec.is_relative and spec.name in cases
-        }
+        """By move, `world_from_source` as its case has it: the target with the move undone.
 
-    def indexed_files(self) -> Iterator[str]:
-        yield MANIFEST
-        yield from map(spec_file, self.layout.specs)
-        files = self.layout.source_files()
-        for source in self.entries("sources"):
-            yield from (f"{CASES}/{source['scene_id']}/{name}" for name in files)
+        A global move starts from the source's first camera, so that is all it shows, in every row.
+        """
+        return {
+            spec.name: compose(
+                cases[spec.name].world_from_cam, invert(scale_moves(spec.poses, scale if spec.is_relative else 1))
+            )
+            for spec in self.layout.specs
+            if spec.name in cases
+        }
 
     def _read_head(self) -> Any:
         with self._manifest.open("rb") as file:

@@ -5,9 +5,11 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
+from typing import Literal
 
 from pyspatial.model.dataset import Flags
 from pyspatial.model.profile import PROFILE_NAME, Profile
+from pyspatial.reads import recorded
 
 _FLAG = re.compile(rb"""(non[_-]trainable|production[_-]certified)["']?\s*[:=]\s*["']?(true|yes|1|false|no|0)\b""")
 _TAG = re.compile(
@@ -26,8 +28,8 @@ def find_flags(profile: Profile) -> Flags:
     """Where places disagree, the more cautious one holds."""
     pose_files = [] if profile.poses.one_per_file else profile.find(profile.poses.path)[:1]
     own = (_start_of(path, _COMMENT_BYTES) for path in pose_files)
-    beside = _beside(profile.root, is_dataset=not profile.is_bare)
-    return _flags_in(chain(own, beside, _front_matters(profile.root)), profile.non_trainable)
+    beside = _mentions(profile.root, "loose" if profile.is_bare else "dataset")
+    return _flags_in(chain(own, beside, _mentions(profile.root, "above")), profile.non_trainable)
 
 
 def flagged(paths: Iterable[Path]) -> Iterator[bool | None]:
@@ -36,21 +38,25 @@ def flagged(paths: Iterable[Path]) -> Iterator[bool | None]:
     for path in paths:
         is_folder = path.is_dir()
         if (key := (os.path.dirname(path), is_folder)) not in around:  # noqa: PTH120 (there may be millions)
-            beside = () if is_folder else _beside(path.parent, is_dataset=False)
-            around[key] = _flags_in(chain(beside, _front_matters(path.absolute().parent))).non_trainable
-        yield around[key] or (_flags_in(_beside(path, is_dataset=True)).non_trainable if is_folder else None)
+            beside = () if is_folder else _mentions(path.parent, "loose")
+            around[key] = _flags_in(chain(beside, _mentions(path.absolute().parent, "above"))).non_trainable
+        yield around[key] or (_flags_in(_mentions(path, "dataset")).non_trainable if is_folder else None)
 
 
 def _flags_in(texts: Iterable[bytes], stated: bool | None = None) -> Flags:
     non_trainable, certified = [] if stated is None else [stated], list[bool]()
-    for text in texts:
-        # Searching for a plain word first is many times faster than the patterns are.
-        if b"trainable" not in (lower := text.lower()) and b"certified" not in lower:
-            continue
+    for lower in map(bytes.lower, texts):
         non_trainable += [True] if _TAG.search(lower) else []
         for name, value in _FLAG.findall(lower):
             (non_trainable if name.startswith(b"non") else certified).append(value in (b"true", b"yes", b"1"))
     return Flags(max(non_trainable, default=None), min(certified, default=None))
+
+
+@recorded
+def _mentions(folder: Path, among: Literal["dataset", "loose", "above"]) -> list[bytes]:
+    """The texts that may hold a flag. Searching for a plain word first is many times faster than the patterns are."""
+    texts = _front_matters(folder) if among == "above" else _beside(folder, is_dataset=among == "dataset")
+    return sorted(text for text in map(bytes.lower, texts) if b"trainable" in text or b"certified" in text)
 
 
 def _beside(folder: Path, is_dataset: bool) -> Iterator[bytes]:

@@ -22,6 +22,7 @@ from pyspatial.io.npy import read_npy, read_npz
 from pyspatial.io.rows import read_rows
 from pyspatial.io.video import VideoFile
 from pyspatial.model.trajectory import Trajectory
+from pyspatial.reads import note_files
 from pyspatial.schema import NS_PER_S, Bools, Floats, Ints
 
 POSES, INTRINSICS, INDEXES, MASKS = "poses.npy", "intrinsics.npy", "indexes.txt", "dyn_masks.npz"
@@ -68,6 +69,7 @@ def read_clip(clip_dir: Path, fps: float | None = None, size: tuple[int, int] | 
     """
     if clip_dir.is_file():
         raise InputError(f"{clip_dir}: a SpatialVID clip is a folder with a {POSES}. Name that folder.")
+    note_files(clip_dir / name for name in CLIP_FILES)
     stored = _read_rows(clip_dir / POSES, 7, "tx ty tz qx qy qz qw")
     cam_from_world = checked_poses(stored, lambda row: f"{clip_dir / POSES}: row {row}")
     rows = len(cam_from_world)
@@ -128,7 +130,8 @@ def _lies_in_a_group(folder: Path) -> bool:
 
 def _beside_annotations(clip: Path, kind: str, suffix: str) -> Path:
     clip = Path(os.path.abspath(clip))  # noqa: PTH100 (a linked clip belongs to the dataset that links it)
-    return clip.parent.parent.parent / kind / clip.parent.name / f"{clip.name}{suffix}"
+    note_files([path := clip.parent.parent.parent / kind / clip.parent.name / f"{clip.name}{suffix}"])
+    return path
 
 
 def _probe(video: Path) -> ClipFacts | None:

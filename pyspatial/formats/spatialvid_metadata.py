@@ -14,6 +14,7 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from pyspatial.errors import DataError, reading
+from pyspatial.reads import recorded
 
 _PLACES = [f"{folder}{name}_metadata.csv" for folder in ("data/train/", "") for name in ("SpatialVID_HQ", "SpatialVID")]
 _COLUMNS = ("id", "fps", "resolution", "num frames")
@@ -28,6 +29,7 @@ class ClipFacts(NamedTuple):
     frames: int | None
 
 
+@recorded  # So that rows for new clips do not outdate the others.
 def look_up_clip(clip: Path) -> ClipFacts | None:
     """The clip's row in the nearest CSV above it that has one."""
     group, clip_id = os.path.split(os.path.abspath(clip))  # noqa: PTH100 (links stay as they are)

@@ -54,7 +54,7 @@ _FORMS = ("keyframes", "trajectory")
 class Spec:
     name: str
     poses: Poses
-    """For each frame, `source_from_target` if the spec is relative, else `world_from_target`."""
+    """For each frame, `source_from_target` if the spec is relative, else the same from the source's first frame."""
     is_relative: bool
     zoom_ratio: float
     document: dict[str, Any]

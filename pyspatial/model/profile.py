@@ -22,6 +22,7 @@ from pyspatial.geometry.conventions import (
 from pyspatial.geometry.pinhole import as_intrinsics
 from pyspatial.geometry.time import TimeUnit
 from pyspatial.io.paths import expand_sources
+from pyspatial.reads import note_files, recorded
 
 FORMAT_VERSION = 2
 PROFILE_NAME = "profile.toml"
@@ -191,7 +192,9 @@ class Profile:
     def locate(self, name: str) -> Path:
         """`{name}` and `{parent}` stand for the names of the root and of the folder above it."""
         root = Path(os.path.abspath(self.root))  # noqa: PTH100 (it drops "..", and follows no link)
-        return self.root / name.replace("\\", "/").replace("{name}", root.name).replace("{parent}", root.parent.name)
+        path = self.root / name.replace("\\", "/").replace("{name}", root.name).replace("{parent}", root.parent.name)
+        note_files([path])
+        return path
 
     def video_path(self) -> Path | None:
         return path if self.colour.video and (path := self.locate(self.colour.video)).is_file() else None
@@ -199,10 +202,17 @@ class Profile:
     def find(self, patterns: Patterns | None) -> list[Path]:
         """What the first pattern that matches anything matches, in natural order."""
         for pattern in as_patterns(patterns):
-            try:
-                return expand_sources(self.locate(pattern))
-            except InputError:
-                continue
+            if paths := _matches(self.locate(pattern)):
+                note_files(paths)
+                return paths
+        return []
+
+
+@recorded
+def _matches(pattern: Path) -> list[Path]:
+    try:
+        return expand_sources(pattern)
+    except InputError:
         return []
 
 

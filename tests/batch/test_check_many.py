@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import subprocess
@@ -6,6 +7,7 @@ import sys
 import numpy as np
 import polars as pl
 import pytest
+import yaml
 
 import pyspatial
 from pyspatial.batch import check_many, running
@@ -124,3 +126,42 @@ def test_a_damaged_journal_is_named(cli, sequences, tmp_path):
     (tmp_path / "r/.journal.sqlite").write_bytes(b"junk" * 100)
     outcome = cli("check", sequences("a", "b"), "--results", tmp_path / "r")
     assert (outcome.status, ".journal.sqlite" in outcome.stderr) == (2, True)
+
+
+def test_a_calibration_that_another_one_names_counts_as_read(sequences, tmp_path):
+    root, rig = sequences("a", "b"), tmp_path / "rig"
+    camchain = json.loads((root / "a/sequence.json").read_text())["rig"]["camchain"]
+    rig.mkdir()
+    (rig / "config.yaml").write_text("relative_config_imucam: chain.yaml\n")
+
+    def reused():
+        return check_many(root, results=tmp_path / "r", calibration=rig / "config.yaml", quick=True).metrics["reused"]
+
+    (rig / "chain.yaml").write_text(yaml.safe_dump(camchain))
+    assert (reused(), reused()) == (0, 2)
+    camchain["cam0"]["intrinsics"][0] += 1
+    (rig / "chain.yaml").write_text(yaml.safe_dump(camchain))
+    assert reused() == 0
+
+
+def test_a_file_that_was_looked_for_counts_once_it_appears(clips, tmp_path):
+    def run():
+        metrics = check_many(root, results=tmp_path / "r", quick=True).metrics
+        return metrics["reused"], metrics["non_trainable"]
+
+    root = clips(2)
+    (depth := root / "depths/group_0001/clip0001.zip").rename(tmp_path / "late.zip")
+    assert (run(), run()) == ((0, 0), (2, 0))
+    (tmp_path / "late.zip").rename(depth)
+    assert run() == (1, 0)
+    (root / "README.md").write_text("---\ntags: [non_trainable]\n---\n")
+    assert run() == (0, 2)
+
+
+def test_results_follow_a_growing_list_of_paths_but_not_another(cli, sequences, tmp_path):
+    root = sequences("a", "b", "c")
+
+    def run(names, *more):
+        return cli("check", *(root / name for name in names), "--quick", "--results", tmp_path / "r", *more).status
+
+    assert [run("a"), run("ab"), run("bc"), run("bc", "--overwrite"), run("abc")] == [0, 0, 2, 0, 0]

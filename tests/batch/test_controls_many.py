@@ -172,3 +172,16 @@ def test_a_check_gives_the_build_s_own_cause_for_a_skipped_source(repository, ou
     built = pyspatial.build_controls(root, out, moves=MOVES, videos=True)
     checked = pyspatial.build_controls(root, out, check=True)
     assert [finding.code for finding in checked.findings] == [finding.code for finding in built.findings] != []
+
+
+def test_an_edited_case_and_another_sources_build_stay(clips, repository, out, expected, contents):
+    build_controls_many(root := clips(3), out, moves=MOVES)
+    (case := out / "camera_controls/clip0001/push_in/transforms.json").write_text("{}")
+    before = contents(out)
+    for source in (root, repository / "fixtures/spatialvid"):
+        with pytest.raises(pyspatial.InputError, match="overwrite"):
+            build_controls_many(source, out, moves=MOVES)
+    assert contents(out) == before
+    build_controls_many(root, out, moves=MOVES, overwrite=True)
+    assert case.read_text() != "{}"
+    assert contents(out) == expected(root)

@@ -6,7 +6,7 @@ import pytest
 
 import pyspatial
 from pyspatial.batch import convert_many, normalize_many
-from pyspatial.output import whole_folder
+from pyspatial.output import Origin, whole_folder
 
 
 def test_each_sequence_is_normalized_as_it_is_alone(sequences, contents, tmp_path):
@@ -77,7 +77,7 @@ def test_the_output_is_guarded(sequences, tmp_path):
     root = sequences("a", "b")
     with pytest.raises(pyspatial.InputError, match="overlaps"):
         normalize_many(root, root / "out")
-    with whole_folder(tmp_path / "out", lambda _: ()), pytest.raises(pyspatial.InputError, match="another run"):
+    with whole_folder(tmp_path / "out", [], Origin("other")), pytest.raises(pyspatial.InputError, match="another run"):
         normalize_many(root, tmp_path / "out")
     (tmp_path / "out/a").mkdir()
     (tmp_path / "out/a/mine.txt").write_text("mine")

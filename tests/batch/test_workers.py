@@ -8,13 +8,13 @@ from pyspatial.batch.pools import share_cores
 from pyspatial.batch.running import Run
 from pyspatial.batch.workers import Worker
 
-JOB = Job("", faulty_work.work, faulty_work.stamp)
+JOB = Job("", faulty_work.work)
 
 
 @pytest.fixture
 def run(tmp_path):
     def go(names, cores=2):
-        run = Run.of([tmp_path / "data"], None, tmp_path / "r", None, cores)
+        run = Run.of("test", [tmp_path / "data"], None, tmp_path / "r", None, cores, False)
         with run.opened() as journal:
             reused = run.work_through(JOB, (Item(str(tmp_path / name), name) for name in names), journal, "")
             return reused, {item.name: summary for item, summary in journal.summaries()}

@@ -135,7 +135,7 @@ def test_nothing_of_the_users_is_replaced(clips, out, contents):
 
 def test_a_sample_depends_on_ids_and_seed_alone(clips, out, tmp_path):
     def drawn(source, **options):
-        build_controls(source, out, moves=["static"], fps=30, size=(9, 9), **options)
+        build_controls(source, out, moves=["static"], overwrite=True, fps=30, size=(9, 9), **options)
         return set(scene_ids(out))
 
     first, second = copies(clips, tmp_path / "a", "abcdefghij"), copies(clips, tmp_path / "b", "jihgfedcba")
@@ -161,6 +161,19 @@ def test_specs_of_any_length_mode_and_zoom_build_together(cli, clips, out, tmp_p
     assert [(frame["fl_x"], frame["cx"]) for frame in document["frames"]][::2] == [(72, 48), (108, 48), (144, 48)]
     assert manifest(out)["counts"]["poses"] == 2 * (5 + 9 + 9)
     assert check_controls(out).findings == []
+
+
+def test_a_global_spec_starts_from_the_sources_first_camera(repository, out, tmp_path, stored):
+    keys = [{"0": [{"static": {}}]}, {"4": [{"push_in": {"distance": 2}}]}]
+    (spec := tmp_path / "dolly.json").write_text(json.dumps({"mode": "global", "num_frames": 5, "keyframes": keys}))
+    build_controls(source := repository / "fixtures/trajectories/kitti.txt", out, specs=[spec], moves=["static"])
+    first, targets = np.loadtxt(source)[0].reshape(3, 4), stored(out, "kitti", "dolly")[1]
+    assert not np.allclose(first, np.eye(4)[:3], atol=0.01)
+    assert targets[:, :3, :3] == pytest.approx(np.tile(first[:, :3], (5, 1, 1)), abs=1e-5)
+    assert targets[-1, :3, 3] == pytest.approx(first @ [0, 0, 2, 1], abs=1e-5)
+    assert check_controls(out).ok
+    assert (manifest(out)["synthetic"], manifest(out)["has_target_video"]) == (True, False)
+    assert "not metres" in manifest(out)["translation_unit"]
 
 
 def test_scene_scale_is_the_median_depth(clips, out, stored):

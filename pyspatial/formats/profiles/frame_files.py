@@ -14,6 +14,7 @@ from pyspatial.io.paths import natural_key
 from pyspatial.io.rows import TimeUnit, parse_timestamps_ns
 from pyspatial.model.profile import Profile, as_patterns
 from pyspatial.output import is_litter
+from pyspatial.reads import note_files
 from pyspatial.schema import Ints
 
 _DECIMAL = re.compile(r"[0-9]+(?:\.[0-9]+)?")
@@ -78,7 +79,8 @@ def read_index(path: Path, unit: TimeUnit) -> tuple[list[Path], Ints]:
             )
         rows.append((number, cells[0], str(name)))
     stamps = parse_timestamps_ns([row[1] for row in rows], unit, place=lambda i: f"{path}: line {rows[i][0]}")
-    return [path.parent / row[2] for row in rows], stamps
+    note_files(files := [path.parent / row[2] for row in rows])
+    return files, stamps
 
 
 def name_timestamps_ns(names: Sequence[str], unit: TimeUnit) -> Ints:

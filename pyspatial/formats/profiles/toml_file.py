@@ -13,7 +13,9 @@ from typing import Any, Literal, get_args, get_origin, get_type_hints
 import msgspec
 
 from pyspatial.errors import InputError, reading
+from pyspatial.io.fingerprints import folder_status
 from pyspatial.model.profile import FORMAT_VERSION, Profile
+from pyspatial.reads import note_files
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -45,6 +47,7 @@ def read_profile(path: Path) -> Profile:
             f"{path}: {'.'.join(keys) or 'top'}: {fault.rstrip('.')}.{_choices(keys)}", "bad-profile"
         ) from None
     _refuse_unknown_keys(table, profile, f"{path}:")
+    note_files([profile.root] if root != "." else [], folder_status)
     return profile
 
 
