@@ -55,7 +55,7 @@ def start(repository, tmp_path_factory, cli):
     other = shutil.copytree(inputs / "stereo_raw", inputs / "other_raw")
     for name in ("left_frames.csv", "right_frames.csv"):
         (other / name).write_text("".join((other / name).read_text().splitlines(keepends=True)[:-1]))
-    profile = (repository / "pyspatial/formats/profiles/diogenes.toml").read_text().partition("[package]")[0]
+    profile = (repository / "pyspatial/formats/profiles/built_in/diogenes.toml").read_text().partition("[package]")[0]
     (inputs / "short.toml").write_text('root = "capture"\n' + profile.replace("depth_*.exr", "depth_?.exr"))
     assert cli("controls", "build", inputs / "capture", "--out", inputs / "cases", "--frames", "9").status == 0
     context = multiprocessing.get_context("forkserver")
