@@ -29,6 +29,7 @@ from pyspatial.formats.controls_folder import (
 )
 from pyspatial.geometry.poses import pose_to_matrix
 from pyspatial.io.json_file import read_json
+from pyspatial.io.video import VideoFile
 from pyspatial.output import is_litter, list_files
 from pyspatial.progress import track
 from pyspatial.schema import StrPath
@@ -156,10 +157,8 @@ def _check_files(controls: ControlsFolder, scene_id: str, layout: Layout) -> Ite
     if folder.is_dir():
         yield from _extras(folder, set(list_files(folder)) - layout.source_files())
     for frames, name in layout.video_files().items():
-        from pyspatial.io.video import probe_video
-
         try:
-            if (found := len(probe_video(folder / name).frame_times_s)) != frames:
+            if (found := len(VideoFile.open(folder / name))) != frames:
                 message = f"{folder / name}: has {found} frames, and its cases have {frames}. Build it again."
                 yield Finding("changed-video", "error", message)
         except PyspatialError as error:

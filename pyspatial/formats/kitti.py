@@ -15,6 +15,7 @@ WIDTHS = (12, 16)
 
 def kitti_poses(rows: Rows) -> Trajectory:
     require_width(rows, WIDTHS.__contains__, "the 12 numbers of a 3×4 matrix")
+    rows.require_numbers(range(max(WIDTHS)))
     poses = matrix_poses(rows.values.reshape(len(rows), -1, 4), lambda row: f"{rows.place(row)}, frame {row}")
     return Trajectory(poses, np.arange(len(rows)), non_trainable=marked_non_trainable(rows.preamble))
 

@@ -18,6 +18,7 @@ WIDTH = 19
 def realestate10k_poses(rows: Rows) -> Trajectory:
     """The intrinsics stay fractions of the image, whose size the file does not give."""
     require_width(rows, WIDTH.__eq__, "19: a time, four intrinsics, two zeros and a 3×4 matrix")
+    rows.require_numbers(range(WIDTH))
     matrices = rows.values[:, 7:].reshape(-1, 3, 4)
     cam_from_world = matrix_poses(matrices, lambda row: f"{rows.place(row)}, frame {row}")
     require_fractions(rows.values[~np.isnan(cam_from_world[:, 0]), 1:5], rows.path)

@@ -14,10 +14,13 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from pyspatial.errors import DataError, reading
+from pyspatial.io.rows import MAX_TEXT_BYTES
+from pyspatial.io.text_lines import bounded_lines, require_size
 from pyspatial.reads import recorded
 
 _PLACES = [f"{folder}{name}_metadata.csv" for folder in ("data/train/", "") for name in ("SpatialVID_HQ", "SpatialVID")]
 _COLUMNS = ("id", "fps", "resolution", "num frames")
+_MAX_ROWS = 30_000_000
 _indexing = threading.Lock()
 _table_of_group: dict[str, str] = {}
 
@@ -60,12 +63,15 @@ class _Table:
         self.path = path
         hashes, starts = array("q"), array("q")
         with reading(path, "SpatialVID metadata", csv.Error), Path(path).open("rb") as file:
+            require_size(Path(path), MAX_TEXT_BYTES, "SpatialVID metadata")
             self._read_header(file)
             start = file.tell()
-            for line in file:
+            for line in bounded_lines(file):
                 hashes.append(hash(self._id_in(line)))
                 starts.append(start)
                 start += len(line)
+                if len(starts) > _MAX_ROWS:
+                    raise ValueError(f"it is past the limit of {_MAX_ROWS:,} rows")
         order = np.argsort(hashes, kind="stable")
         self.hashes, self.starts = np.asarray(hashes)[order], np.asarray(starts)[order]
 
@@ -80,7 +86,7 @@ class _Table:
         return None
 
     def _read_header(self, file: BinaryIO) -> None:
-        for line in islice(file, 20):
+        for line in islice(bounded_lines(file), 20):
             for separator in ",;\t|":
                 self.separator = separator
                 names = [cell.lower().replace("_", " ") for cell in self._cells(line)]

@@ -91,7 +91,7 @@ def stamped_poses(rows: Rows, layout: Layout, usual_columns: Sequence[int], *, m
         is_in_ns = layout.frame_column == layout.time_column and layout.time_unit == "ns"
         frame = np.rint(rows.values[:, layout.frame_column] / (NS_PER_S if is_in_ns else 1)).astype(np.int64)
     return Trajectory(
-        checked_poses(rows.values.take(layout.pose_columns or usual_columns, axis=1), rows.place),
+        checked_poses(rows.move_columns(layout.pose_columns or usual_columns), rows.place),
         frame,
         None if layout.frame_column == layout.time_column else rows.timestamp_ns,
         non_trainable=marked_non_trainable(rows.preamble),

@@ -70,8 +70,14 @@ class Rows:
             return [f"{name} [{unit}]" for name, unit in zip(lines[-2], units, strict=True)]
         return list(lines[-1]) if lines else None
 
+    def require_numbers(self, columns: Sequence[int]) -> None:
+        if wordy := [column for column in self.text_columns if column in columns]:
+            cause = f"column {wordy[0] + 1} holds text where numbers are expected"
+            raise _refusal(self.place(int(np.isnan(self.values[:, wordy[0]]).argmax())), "not-a-number", cause)
+
     def move_columns(self, columns: Sequence[int]) -> Floats:
         """These columns, contiguous. Those of a large file take the place of `values`, which is then spent."""
+        self.require_numbers(columns)
         if self.values.nbytes < _MAPPED_BYTES or 2 * len(columns) < self.values.shape[1]:
             return self.values.take(columns, axis=1)
         moved = self.values.reshape(-1)[: len(self) * len(columns)].reshape(len(self), -1)

@@ -263,19 +263,6 @@ class VideoFile:
         yield from release(len(self))
 
 
-@dataclass(frozen=True)
-class VideoInfo:
-    width: int
-    height: int
-    fps: float
-    frame_times_s: Floats
-
-
-def probe_video(path: Path) -> VideoInfo:
-    video = VideoFile.open(path)
-    return VideoInfo(*video.size, video.fps, video.frame_times_s)
-
-
 def decode_video(path: Path) -> Iterator[Any]:
     video = VideoFile.open(path)
     return (frame._picture for frame in video.frames(range(len(video))))

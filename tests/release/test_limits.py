@@ -67,6 +67,23 @@ def huge_colmap(package):
     return "convert capture/images.txt x.txt --to kitti", "past the 64 MiB limit"
 
 
+def huge_index(package):
+    (folder := package.parent / "tum").mkdir()
+    (folder / "groundtruth.txt").write_text("1.5 0 0 0 0 0 0 1\n2.5 0 0 0 0 0 0 1\n")
+    (folder / "depth.txt").write_text("1.5 depth/1.5.png\n" * 10_000)
+    sparse(folder / "depth.txt", 5 << 30)
+    return "check tum --intrinsics 99,99,160,90", "past the 64 MiB limit"
+
+
+def huge_metadata(package):
+    (clip := package.parent / "vid/annotations/group_0001/a").mkdir(parents=True)
+    np.save(clip / "poses.npy", np.float32([[0, 0, 0, 0, 0, 0, 1]] * 3))
+    np.save(clip / "intrinsics.npy", np.full((3, 4), 0.5, np.float32))
+    (table := package.parent / "vid/SpatialVID_HQ_metadata.csv").write_text(",id,num frames,fps,resolution\n")
+    sparse(table, 5 << 30)
+    return "convert vid/annotations/group_0001/a x.txt --to kitti", "past the 4 GiB limit"
+
+
 def huge_array(package):
     with (package / "poses.npy").open("wb") as file:
         np.lib.format.write_array_header_1_0(file, {"descr": "<f8", "fortran_order": False, "shape": (50_000_000, 7)})
@@ -100,6 +117,8 @@ def more_voxels_than_memory(package):
         deep_json,
         huge_text,
         huge_colmap,
+        huge_index,
+        huge_metadata,
         huge_array,
         long_spec,
         tiny_voxels,

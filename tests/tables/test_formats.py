@@ -22,6 +22,21 @@ def arc():
     return np.column_stack([*position, zero, np.sin(angle / 2), zero, np.cos(angle / 2)])
 
 
+@pytest.mark.parametrize("in_place", [False, True])
+def test_a_column_of_text_may_stand_beside_named_pose_columns(tmp_path, monkeypatch, in_place):
+    if in_place:
+        monkeypatch.setattr("pyspatial.io.rows._MAPPED_BYTES", 1)
+        monkeypatch.setattr("pyspatial.io.rows._MOVED_ROWS", 5)
+    poses = dict(zip(["x", "y", "z", "qx", "qy", "qz", "qw"], arc().T, strict=True))
+    table = pl.DataFrame({"image": [f"a, {row}.png" for row in range(12)], "time": 0.5 + np.arange(12), **poses})
+    table.with_columns(status=pl.lit("ok")).write_csv(path := tmp_path / "poses.csv")
+    assert_allclose(read_trajectory(path).world_from_cam, arc())
+    for column, cause in ("y", "line 2: column 4 holds text"), ("time", "line 2"):
+        table.with_columns(pl.format("{} units", column).alias(column)).write_csv(path)
+        with pytest.raises((InputError, DataError), match=cause):
+            read_trajectory(path)
+
+
 @pytest.mark.parametrize("name", SAMPLES)
 def test_every_format_is_recognised_and_gives_the_same_cameras(samples, matrices, name):
     trajectory = read_trajectory(samples / name)

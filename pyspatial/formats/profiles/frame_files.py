@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyspatial.errors import InputError, reading
+from pyspatial.errors import InputError
 from pyspatial.io.depth_maps import DepthFiles, open_archive, stack_files
 from pyspatial.io.paths import natural_key
 from pyspatial.io.rows import TimeUnit, parse_timestamps_ns
+from pyspatial.io.text_lines import read_index_lines
 from pyspatial.model.profile import Profile, as_patterns
 from pyspatial.output import is_litter
 from pyspatial.reads import note_files
@@ -42,7 +43,8 @@ def list_depth(profile: Profile) -> DepthFiles:
         return read_depth_index(profile, spec.index).files
     if not spec.archive:
         paths = profile.find(spec.path)
-        if len(paths) == 1 and paths[0].suffix.lower() == ".npy" and len(stack := stack_files(paths[0])) > 1:
+        is_array = len(paths) == 1 and paths[0].suffix.lower() in (".npy", ".npz")
+        if is_array and len(stack := stack_files(paths[0], spec.channel)) > 1:
             return stack
         return DepthFiles(list(map(str, paths)), channel=spec.channel)
     if not (archive := profile.locate(spec.archive)).exists():
@@ -61,10 +63,8 @@ def list_depth(profile: Profile) -> DepthFiles:
 
 def read_index(path: Path, unit: TimeUnit) -> tuple[list[Path], Ints]:
     """The files and times of an index whose lines are `timestamp name`."""
-    with reading(path, "an index of frames"):
-        lines = path.read_text("utf-8-sig").splitlines()
     rows: list[tuple[int, str, str]] = []
-    for number, line in enumerate(lines, 1):
+    for number, line in enumerate(read_index_lines(path, "an index of frames"), 1):
         cells = re.split(r"[\s,;]+", line.replace('"', "").strip(" \t,;"), maxsplit=1)
         # A title or a header has no file's name beside it, and a damaged row has.
         is_heading = not rows and not cells[0][:1].isdigit() and not re.search(r"\.\w{3,4}$", cells[-1])
