@@ -26,6 +26,7 @@ from .geometry.poses import relative as relative
 from .geometry.poses import rotation_angle as rotation_angle
 from .geometry.rays import plucker_rays as plucker_rays
 from .io.depth_maps import read_depth as read_depth
+from .model.covisibility import covisibility as covisibility
 from .model.dataset import Dataset as Dataset
 from .model.frame import Frame as Frame
 from .report.page import write_page as write_page

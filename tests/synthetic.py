@@ -28,8 +28,11 @@ def pixel_rays():
     return np.stack([(u - cx) / fx, (v - cy) / fy, np.ones(u.shape)], axis=-1)
 
 
-def room(seed=0, frames=30, travel=1.0, turn=1.0):
-    """A hand-held path among balls in a box. `travel` and `turn` scale its two kinds of motion."""
+def room(seed=0, frames=30, travel=1.0, turn=1.0, rays=None, aside=0.0):
+    """A hand-held path among balls in a box. `travel` and `turn` scale its two kinds of motion.
+
+    `rays` are those of another lens, and `aside` moves the camera to its right.
+    """
     rng = np.random.default_rng(seed)
     time = np.arange(frames)[:, None, None]
 
@@ -39,13 +42,15 @@ def room(seed=0, frames=30, travel=1.0, turn=1.0):
     poses = np.tile(np.eye(4), (frames, 1, 1))
     poses[:, :3, 3] = wander(0.25 * travel)
     poses[:, :3, :3] = (Rotation.random(random_state=seed) * Rotation.from_rotvec(wander(0.15 * turn))).as_matrix()
+    poses[:, :3, 3] += aside * poses[:, :3, 0]
+    lens_rays = pixel_rays() if rays is None else rays
     half_sides = rng.uniform(2.5, 4.0, 3)
     centres = Rotation.random(14, random_state=seed + 1).apply([2.4, 0, 0])
     radii = rng.uniform(0.3, 0.7, len(centres))
 
     maps = []
     for pose in poses:
-        rays, eye = pixel_rays() @ pose[:3, :3].T, pose[:3, 3]
+        rays, eye = lens_rays @ pose[:3, :3].T, pose[:3, 3]
         z = ((np.sign(rays) * half_sides - eye) / rays).min(axis=-1)
         a, b = (rays**2).sum(axis=-1, keepdims=True), rays @ (centres - eye).T
         discriminant = b**2 - a * (((centres - eye) ** 2).sum(axis=1) - radii**2)

@@ -11,15 +11,24 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from pyspatial import _native
-from pyspatial.cameras import Cameras
+from pyspatial.cameras import Camera, Cameras
 from pyspatial.errors import InputError, reading
 from pyspatial.geometry.conventions import PoseConvention, StoredPoses
-from pyspatial.geometry.poses import IDENTITY, compose
+from pyspatial.geometry.poses import IDENTITY, compose, relative
 from pyspatial.geometry.time import nearest
 from pyspatial.io.depth_maps import DepthFiles
 from pyspatial.io.pictures import Pictures, Size
 from pyspatial.model.frame import ColorView, Frame
 from pyspatial.model.profile import Profile
+from pyspatial.model.resampling import (
+    is_pinhole,
+    is_same_place,
+    known_camera,
+    on_raster,
+    pinhole_for,
+    register_color,
+    resampler,
+)
 from pyspatial.model.rig import COLOR, DEPTH, LEFT, MASK, Rig
 from pyspatial.model.stream import Masks, Stream
 from pyspatial.model.timeline import Timeline
@@ -28,8 +37,11 @@ from pyspatial.schema import Bools, Float32s, Floats, Ints, Poses, Rgb
 
 if TYPE_CHECKING:
     import polars as pl
+    from numpy.typing import ArrayLike
 
+    from pyspatial.findings import Report
     from pyspatial.io.stamped_csv import Stamped
+    from pyspatial.model.loaders import Clips, Views
 
 LazyStream = Callable[[], Stream[Any] | None]
 
@@ -177,7 +189,7 @@ class Dataset:
 
     @cached_property
     def cameras(self) -> Cameras:
-        """On the raster of the depth or, without depth, of the pictures."""
+        """As they are stored: those of the depth or, without depth, of the pictures."""
         if stream := self._reference:
             return self.cameras_of(stream).take(self._kept)
         cameras = self._cameras_at(COLOR, self.ticks)
@@ -185,8 +197,16 @@ class Dataset:
 
     @cached_property
     def intrinsics(self) -> Floats:
+        """Those of `maps`, from which any distortion is removed. Without depth, those of `cameras`."""
+        if self._undistorts:
+            return np.array([self.camera(index).intrinsics for index in range(len(self))])
         known = None if self.cameras.fractions else self.cameras.intrinsics
         return np.full((len(self), 4), np.nan) if known is None else known
+
+    def camera(self, index: int) -> Camera:
+        """Of a frame's depth, which is a pinhole; or, without depth, of its picture."""
+        stored = known_camera(self.cameras, index, self.root)
+        return pinhole_for(stored) if self._undistorts else stored
 
     @cached_property
     def size(self) -> Size:
@@ -206,10 +226,12 @@ class Dataset:
 
     @cached_property
     def maps(self) -> _native.DepthMaps:
-        """The maps as Z, for passes that stay in Rust."""
-        spec = self.profile.depth
+        """The maps as a pinhole's Z, for passes that stay in Rust."""
+        spec, store = self.profile.depth, self.store
+        if self._undistorts:
+            store = _native.DepthStore.of_loader(partial(_undistorted, store, self.cameras))
         return _native.DepthMaps(
-            self.store, self.intrinsics, self.size, spec.kind, spec.scale, spec.invalid, (spec.near, spec.far)
+            store, self.intrinsics, self.size, spec.kind, spec.scale, spec.invalid, (spec.near, spec.far)
         )
 
     def depth(self, index: int) -> Float32s:
@@ -222,28 +244,68 @@ class Dataset:
         """Each frame's picture in `color_stream`, or −1."""
         return self.rows_of(stream) if (stream := self.color_stream) else np.full(len(self), -1)
 
-    def colors(self, indices: Sequence[int], size: Size | None = None) -> Iterator[Rgb | None]:
-        """The pictures of these ascending frames, in one pass over a video, and scaled to `size` if it is given."""
-        rows = self.color_rows[list(indices)]
-        pictures = stream.store.read(rows[rows >= 0].tolist(), size) if (stream := self.color_stream) else iter(())
-        return (next(pictures) if row >= 0 else None for row in rows)
+    def colors(
+        self, indices: Sequence[int], size: Size | None = None, rows: Sequence[int] | None = None
+    ) -> Iterator[Rgb | None]:
+        """The colour of each pixel of these ascending frames' depth, on a raster of `size`, in one pass over a video.
 
-    def dynamic_mask(self, index: int) -> Bools | None:
-        """On the frame's raster."""
+        `rows` are pictures to take in place of the frames' own. Without depth, the pictures are only scaled.
+        """
+        wanted = self.color_rows[list(indices)] if rows is None else np.array(rows, np.int64)
+        if not (stream := self.color_stream):
+            return (None for _ in wanted)
+        is_plain = not self.depth_stream or self._is_color_registered
+        pictures = stream.store.read(wanted[wanted >= 0].tolist(), size if is_plain else None)
+        return (
+            None if row < 0 else next(pictures) if is_plain else self._on_depth(next(pictures), index, size)
+            for index, row in zip(indices, wanted.tolist(), strict=True)
+        )
+
+    def dynamic_mask(self, index: int, camera: Camera | None = None) -> Bools | None:
+        """On the frame's raster, or on that of a pinhole in its place."""
         stream: Stream[Masks] | None = self.stream(MASK)
         if stream is None or (row := int(self._mask_rows[index])) < 0:
             return None
-        mask, frame = stream.store.read(row), self.cameras.at(index)
+        mask = stream.store.read(row)
         whole = self._cameras_at(MASK, stream.ticks[[row]]).resized(mask.shape[::-1]).at(0)
-        if frame is None or whole is None:
+        if whole is None or self.cameras.at(index) is None:
             return mask
-        # A depth map may show less than the whole view, so the rasters are matched by their rays.
-        columns, rows = (
-            (np.arange(frame.size[axis]) - frame.intrinsics[2 + axis]) / frame.intrinsics[axis] * focal + centre
-            for axis, focal, centre in zip((0, 1), whole.intrinsics[:2], whole.intrinsics[2:], strict=True)
-        )
-        nearest_rows = mask.take(np.floor(rows + 0.500001).astype(int), axis=0, mode="clip")
-        return nearest_rows.take(np.floor(columns + 0.500001).astype(int), axis=1, mode="clip")
+        target = camera or self.camera(index)
+        if not is_pinhole(target):  # A distorted picture shows the whole view, as the mask does.
+            whole, target = on_raster(pinhole_for(target), whole.size), pinhole_for(target)
+        return resampler(whole, target).mask(mask)
+
+    # Training
+
+    def clips(
+        self, length: int, stride: int = 1, size: Size | None = None, *, cleared_by: Report | None = None
+    ) -> Clips:
+        """Every run of `length` frames, `stride` apart, for a data loader. None spans a lost pose.
+
+        `size` scales to cover and cuts about the centre. `cleared_by`, a `check` of this dataset, leaves out
+        the frames that its errors name.
+        """
+        from pyspatial.model.loaders import Clips
+
+        return Clips(self, length, stride, size, cleared_by)
+
+    def views(
+        self,
+        count: int,
+        min_covisibility: float = 0.25,
+        size: Size | None = None,
+        seed: int = 0,
+        *,
+        cleared_by: Report | None = None,
+        covisibility: ArrayLike | None = None,
+    ) -> Views:
+        """For each frame, `count` views from a random walk over frames that see each other, for a data loader.
+
+        `covisibility` is the dataset's matrix, if it is at hand. `size` and `cleared_by` are as in `clips`.
+        """
+        from pyspatial.model.loaders import Views
+
+        return Views(self, count, min_covisibility, size, seed, cleared_by, covisibility)
 
     def __len__(self) -> int:
         return len(self._kept)
@@ -257,7 +319,7 @@ class Dataset:
             _if_known(self.intrinsics[index]),
             _if_known(self.world_from_cam[index]),
             self.dynamic_mask(index),
-            self.cameras.at(index),
+            self.cameras.at(index) and self.camera(index),
             partial(self._picture, index),
         )
 
@@ -301,6 +363,41 @@ class Dataset:
         assert self.color_stream
         return self.cameras_of(self.color_stream), self.poses_of(self.color_stream)
 
+    @cached_property
+    def _undistorts(self) -> bool:
+        return bool(self.depth_stream) and self.cameras.is_distorted and all(self.size)
+
+    @cached_property
+    def _color_from_depth(self) -> Poses:
+        """For each frame. Where its picture has no pose, the rig alone says."""
+        poses = relative(self._color_views[1][self.color_rows], self.world_from_cam)
+        poses[np.isnan(poses[:, 6]) | (self.color_rows < 0)] = self.rig.require(COLOR, DEPTH)
+        return poses
+
+    @cached_property
+    def _is_color_registered(self) -> bool:
+        """Whether each picture shows what its depth map does, to half a pixel."""
+        if not len(shown := np.flatnonzero(self.color_rows >= 0)):
+            return True
+        ends = shown[[0, -1]].tolist()
+        views = (resampler(self.camera(index), self._color_camera(index)) for index in ends)
+        is_straight = not (self.cameras.is_distorted or self._color_views[0].is_distorted)
+        return is_straight and is_same_place(self._color_from_depth) and all(v.is_whole_view(0.5) for v in views)
+
+    def _color_camera(self, index: int) -> Camera:
+        return known_camera(self._color_views[0], int(self.color_rows[index]), self.root)
+
+    def _on_depth(self, rgb: Rgb, index: int, size: Size | None) -> Rgb:
+        own, color_from_depth = self.camera(index), self._color_from_depth[index]
+        target = on_raster(own, size or own.size)
+        if is_same_place(color_from_depth):
+            return resampler(self._color_camera(index), target).color(rgb)
+        try:
+            z = resampler(own, target).depth(self.depth(index))
+        except InputError:  # Whoever uses the map says so.
+            z = np.zeros(target.size[::-1], np.float32)
+        return register_color(rgb, self._color_camera(index), color_from_depth, z, target)
+
     def _picture(self, index: int) -> ColorView | None:
         if (stream := self.color_stream) is None or (row := int(self.color_rows[index])) < 0:
             return None
@@ -311,6 +408,12 @@ class Dataset:
         cameras = self.rig[sensor].cameras
         count = max((len(part) for part in (cameras.intrinsics, cameras.size) if part is not None), default=0)
         return cameras.take(self.timeline.rows_at(ticks) if count > 1 else np.zeros(len(ticks), np.int64))
+
+
+def _undistorted(store: _native.DepthStore, cameras: Cameras, index: int) -> Float32s:
+    """Stored numbers, of any kind of depth. A map of the wrong size is left for `DepthMaps` to refuse."""
+    values, camera = store.read(index), known_camera(cameras, index, "depth")
+    return resampler(camera, pinhole_for(camera)).depth(values) if values.shape[::-1] == camera.size else values
 
 
 def _if_known(values: Floats) -> Floats | None:

@@ -34,6 +34,25 @@ def is_pinhole(camera: Camera) -> bool:
     return not Cameras.of(camera).is_distorted
 
 
+def is_same_place(a_from_b: Poses) -> bool:
+    """But for rounding."""
+    return bool(abs(a_from_b[..., :6]).max() < 1e-8)
+
+
+def known_camera(cameras: Cameras, row: int, place: object) -> Camera:
+    if camera := cameras.at(row):
+        return camera
+    if cameras.intrinsics is None or cameras.size is None:
+        raise InputError(
+            f"{place}: holds no intrinsics, and they are never guessed. Give --intrinsics fx,fy,cx,cy.", "no-intrinsics"
+        )
+    raise InputError(
+        f"{place}: its camera model {cameras.model} is not supported. Undistort it with the tool that calibrated it, "
+        "such as `colmap image_undistorter`.",
+        "unsupported-camera",
+    )
+
+
 def on_raster(camera: Camera, size: Size) -> Camera:
     """The same view, stretched to another raster."""
     if size == camera.size:
@@ -89,14 +108,18 @@ class Resampler:
     source: Camera
     target: Camera
 
-    @property
+    @cached_property
     def changes_nothing(self) -> bool:
-        return self.source.size == self.target.size and self._is_whole_view
+        return self.source.size == self.target.size and self.is_whole_view()
+
+    def is_whole_view(self, within_px: float = 1e-6) -> bool:
+        """Whether the target is the source stretched, to within this many of the source's pixels."""
+        return self._corners is not None and abs(self._corners - [(0, 0), self.source.size]).max() < within_px
 
     @cached_property
     def reading_size(self) -> Size:
         """The smallest raster to which a decoder may scale the source's pictures before `color` gets them."""
-        if self._is_whole_view:
+        if self.is_whole_view():
             return min(self.target.size, self.source.size)
         # A picture that is filtered twice stays sharp if the first raster is the finer one.
         scale = 1.5 * max(np.divide(self.target.intrinsics[:2], self.source.intrinsics[:2]))
@@ -144,18 +167,18 @@ class Resampler:
         return places[..., 0], places[..., 1]
 
     @cached_property
-    def _window(self) -> Floats | None:
-        """The target's two corners as fractions of the source, if it is a rectangle inside it."""
+    def _corners(self) -> Floats | None:
+        """Where the target's first and last corner lie in the source, from its corner, if it does not distort."""
         if not is_pinhole(self.source):
             return None
         source, target = (camera.intrinsics + CENTRE_TO_CORNER for camera in (self.source, self.target))
-        corners = (np.array([(0, 0), self.target.size]) - target[2:]) / target[:2] * source[:2] + source[2:]
-        window = np.round(corners / self.source.size, 9)
-        return window if ((window >= 0) & (window <= 1)).all() else None
+        return (np.array([(0, 0), self.target.size]) - target[2:]) / target[:2] * source[:2] + source[2:]
 
     @cached_property
-    def _is_whole_view(self) -> bool:
-        return self._window is not None and self._window.tolist() == [[0, 0], [1, 1]]
+    def _window(self) -> Floats | None:
+        """Those corners as fractions, if they are inside the source."""
+        window = None if self._corners is None else np.round(self._corners / self.source.size, 9)
+        return window if window is not None and ((window >= 0) & (window <= 1)).all() else None
 
 
 resampler = lru_cache(4)(Resampler)
@@ -184,10 +207,11 @@ def register_depth(z: Float32s, camera: Camera, target_from_cam: Poses, target: 
     return out[0]
 
 
-def register_color(rgb: Rgb, camera: Camera, color_from_depth: Poses, z: Float32s, intrinsics: Floats) -> Rgb:
-    """The colour of each pixel of a pinhole's depth map, from a picture of `camera`'s whole view on any raster."""
-    points = backproject(np.where(z > 0, z, np.float32(_DISTANT)), intrinsics, color_from_depth)
-    return _sample(rgb, on_raster(camera, (rgb.shape[1], rgb.shape[0])).project(points).astype(np.float32))
+def register_color(rgb: Rgb, camera: Camera, color_from_depth: Poses, z: Float32s, target: Camera) -> Rgb:
+    """The colour of each pixel of `z`, the depth of the pinhole `target`. `rgb` is `camera`'s view, on any raster."""
+    rgb = scale_picture(rgb, size := Resampler(camera, target).reading_size)
+    points = backproject(np.where(z > 0, z, np.float32(_DISTANT)), target.intrinsics, color_from_depth)
+    return _sample(rgb, on_raster(camera, size).project(points).astype(np.float32))
 
 
 def _sample(rgb: Rgb, places: Float32s) -> Rgb:

@@ -42,9 +42,9 @@ class Playback:
     moments: list[Moment]
 
     def pictures(self, size: tuple[int, int]) -> Iterator[Rgb | None]:
-        if video := _video(self.dataset):
-            return video.read([moment.frame for moment in self.moments], size)
-        return self.dataset.colors(range(len(self.dataset)), size)
+        """As the latest depth map sees them."""
+        rows = [moment.frame for moment in self.moments] if _video(self.dataset) else None
+        return self.dataset.colors([moment.map_index or 0 for moment in self.moments], size, rows)
 
 
 def make_playback(dataset: Dataset) -> Playback:

@@ -72,7 +72,7 @@ def test_depth_and_colour_are_registered_to_each_other():
     moved = register_depth(z, camera, other_from_cam, camera)
     assert np.isfinite(moved).mean() > 0.9
     assert np.nanmedian(abs(moved / other_z - 1)) < 0.002 < np.median(abs(z / other_z - 1)) / 3
-    taken = register_color(colours[1], camera, other_from_cam, z, synthetic.INTRINSICS)
+    taken = register_color(colours[1], camera, other_from_cam, z, camera)
     assert np.median(abs(taken.astype(int) - colours[0])) <= 1 < np.median(abs(colours[1].astype(int) - colours[0])) / 3
 
 

@@ -1,0 +1,46 @@
+"""How much of each of a dataset's frames every other one sees."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from pyspatial import _native
+from pyspatial.errors import DataError, InputError
+from pyspatial.geometry.covisibility import covisible_shares, require_few_views
+from pyspatial.geometry.pinhole import resize_intrinsics
+from pyspatial.model.resampling import fitted, on_raster, resampler
+from pyspatial.progress import track
+from pyspatial.schema import Float32s
+
+if TYPE_CHECKING:
+    from pyspatial.model.dataset import Dataset
+
+LONG_SIDE = 224
+
+
+def covisibility(dataset: Dataset, *, size: int = LONG_SIDE, rtol: float = 0.05, atol: float = 0.0) -> Float32s:
+    """(N, N): the share of frame i's valid pixels that land in frame j within `atol + rtol·z` of its depth.
+
+    The maps are first shrunk to `size` pixels on their long side.
+    """
+    if isinstance(dataset, str | os.PathLike):
+        raise InputError(f"Expected a dataset, got a path. Pass open_dataset({str(dataset)!r}).")
+    if not (isinstance(size, int | np.integer) and size >= 1):
+        raise InputError(f"Expected size as the whole number of pixels on the long side, got {size!r}.")
+    if not (len(dataset.files) and all(dataset.size)):
+        raise DataError(f"{dataset.root}: has no depth map with a pose, and covisibility needs them.", "no-depth")
+    require_few_views(len(dataset))
+    width, height = small = fitted(dataset.size, size)
+    maps, pixels = (
+        np.empty((len(dataset), height, width), np.float32),
+        resampler(camera := dataset.camera(0), on_raster(camera, small)).pixels,
+    )
+    with track("Reading depth", len(maps)) as advance:
+        unreadable = _native.pick_from_maps(dataset.maps, list(range(len(maps))), pixels, maps, advance)
+    for index, _ in unreadable:
+        dataset.depth(index)  # This raises the error that names the file.
+    intrinsics = resize_intrinsics(dataset.intrinsics, np.divide(small, dataset.size))
+    return covisible_shares(maps, intrinsics, dataset.world_from_cam, rtol, atol)

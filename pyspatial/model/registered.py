@@ -1,0 +1,106 @@
+"""A dataset's frames as models take them: one pinhole each, with picture, depth and mask on its raster."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from pyspatial import _native
+from pyspatial.cameras import Camera
+from pyspatial.errors import DataError, InputError
+from pyspatial.geometry.poses import relative
+from pyspatial.io.picture import Picture, Size
+from pyspatial.model.resampling import Resampler, is_same_place, known_camera, pinhole_for, register_depth, resampler
+from pyspatial.model.rig import MASK
+from pyspatial.schema import Bools, Float32s, Floats, Ints, Poses, Rgb
+
+if TYPE_CHECKING:
+    from pyspatial.model.dataset import Dataset
+
+MAX_SIDE = 8192
+
+
+class Registered:
+    """The pinhole stands where the colour camera does, if there is one. Indices are those of the dataset's frames."""
+
+    def __init__(self, dataset: Dataset, size: Size | None = None) -> None:
+        if dataset.non_trainable:
+            raise InputError(
+                f"{dataset.root}: is flagged non_trainable, so it may not be used to train or evaluate a model.",
+                "non-trainable",
+            )
+        self.dataset, self.size = dataset, None if size is None else require_size(size)
+        color = dataset.color_stream
+        self.pictures = color.store if color else None
+        self.has_depth, self.has_masks = dataset.depth_stream is not None, dataset.stream(MASK) is not None
+        self.rows: Ints = dataset.color_rows
+        self.world_from_cam: Poses = dataset.poses_of(color)[self.rows] if color else dataset.world_from_cam
+        self.is_whole: Bools = ~np.isnan(self.world_from_cam[:, 6]) & ((self.rows >= 0) | (color is None))
+        """The frames that have a pose, and a picture if any has."""
+        if not ((color or self.has_depth) and self.is_whole.any()):
+            raise DataError(
+                f"{dataset.root}: has no picture or depth map with a pose. `pyspatial check` says what is missing.",
+                "no-frames",
+            )
+        self._stored = dataset.cameras_of(color).take(self.rows) if color else dataset.cameras
+        self._cam_from_depth = relative(self.world_from_cam, dataset.world_from_cam)
+        self.camera(int(self.is_whole.argmax()))  # An unusable camera is refused here, not in a loader's worker.
+
+    def camera(self, index: int) -> Camera:
+        return pinhole_for(self._stored_camera(index), self.size)
+
+    def intrinsics(self, indices: Sequence[int]) -> Floats:
+        return np.array([self.camera(index).intrinsics for index in indices])
+
+    def resampler(self, index: int) -> Resampler:
+        """From the stored picture."""
+        return resampler(self._stored_camera(index), self.camera(index))
+
+    def color(self, index: int, picture: Picture) -> Rgb:
+        change = self.resampler(index)
+        return change.color(picture.rgb(change.reading_size))
+
+    def colors(self, indices: Sequence[int]) -> Iterator[Rgb]:
+        """Of ascending frames, in one pass over a video."""
+        assert self.pictures
+        changes = list(map(self.resampler, indices))
+        size = max(change.reading_size for change in changes)
+        return map(Resampler.color, changes, self.pictures.read(self.rows[list(indices)].tolist(), size))
+
+    def depths(self, indices: Sequence[int]) -> Float32s:
+        """Of frames of one size, stacked."""
+        changes = {resampler(self.dataset.camera(index), self.camera(index)) for index in indices}
+        if len(changes) == 1 and is_same_place(self._cam_from_depth[list(indices)]):
+            out = np.empty((len(indices), *(pixels := changes.pop().pixels).shape), np.float32)
+            if not _native.pick_from_maps(self.dataset.maps, list(indices), pixels, out, lambda _: None):
+                return out
+        return np.stack([self.depth(index) for index in indices])
+
+    def depth(self, index: int) -> Float32s:
+        return self._moved(index, self.dataset.depth(index))
+
+    def mask(self, index: int) -> Bools | None:
+        """True on what moves."""
+        if is_same_place(self._cam_from_depth[index]) or not self.has_depth:
+            return self.dataset.dynamic_mask(index, self.camera(index))
+        if (moves := self.dataset.dynamic_mask(index)) is None:
+            return None
+        return np.isfinite(self._moved(index, np.where(moves, self.dataset.depth(index), np.float32("nan"))))
+
+    def _moved(self, index: int, z: Float32s) -> Float32s:
+        own, cam_from_depth = self.dataset.camera(index), self._cam_from_depth[index]
+        if is_same_place(cam_from_depth):
+            return resampler(own, self.camera(index)).depth(z)
+        return register_depth(z, own, cam_from_depth, self.camera(index))
+
+    def _stored_camera(self, index: int) -> Camera:
+        return known_camera(self._stored, index, self.dataset.root)
+
+
+def require_size(size: Size) -> Size:
+    sides = np.asarray(size)
+    if sides.shape != (2,) or sides.dtype.kind not in "iu" or sides.min() < 1 or sides.max() > MAX_SIDE:
+        raise InputError(f"Expected a width and a height from 1 to {MAX_SIDE:,} pixels, got {size}.", "bad-option")
+    return int(sides[0]), int(sides[1])

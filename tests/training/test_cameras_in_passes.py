@@ -1,0 +1,54 @@
+"""Depth comes as a pinhole's, and colour on its pixels, whatever cameras the profile states."""
+
+import shutil
+
+import numpy as np
+import pytest
+import synthetic
+
+import pyspatial
+from pyspatial.views.scene import fuse_scene
+
+KINDS = ["plain", "barrel", "pincushion", "aside", "both"]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_depth_and_colours_are_the_rooms(rooms, color_error, kind):
+    dataset = pyspatial.open_dataset(rooms[kind])
+    frame, [rgb] = dataset[5], dataset.colors([5])
+    fx, fy, cx, cy = frame.intrinsics
+    v, u = np.indices(frame.depth.shape)
+    truth = synthetic.room(frames=16, rays=np.dstack([(u - cx) / fx, (v - cy) / fy, np.ones(u.shape)])).depth[5]
+
+    assert np.percentile(abs(frame.depth / truth - 1), 90) < 0.006
+    assert not any(frame.camera.distortion)
+    assert color_error(rgb, frame.depth, frame.intrinsics, frame.world_from_cam) <= 2
+    if kind != "plain":
+        assert color_error(frame.color, frame.depth, frame.intrinsics, frame.world_from_cam) > 3
+
+
+def test_a_stated_distortion_is_allowed_for_in_the_check(rooms, tmp_path):
+    def error(kind, key="distortion"):
+        profile = shutil.copytree(rooms[kind], tmp_path / kind / key) / "profile.toml"
+        profile.write_text("pair_gap = 5\n" + profile.read_text().replace("distortion", key))
+        return pyspatial.check(profile).metrics["consistency"]
+
+    assert error("barrel") < 2 * error("plain") < error("barrel", "#")
+
+
+def test_fuse_takes_colours_through_their_own_camera(rooms):
+    def colour_of_voxels(kind):
+        scene = fuse_scene(pyspatial.open_dataset(rooms[kind]), 0.1, 30, keep_moving=True, color=True)
+        return scene.points()[1].astype(int)
+
+    difference = abs(colour_of_voxels("aside") - colour_of_voxels("plain"))
+    assert np.percentile(difference, 90) <= 4
+
+
+def test_covisibility_is_that_of_the_undistorted_views(rooms):
+    plain, barrel = (pyspatial.covisibility(pyspatial.open_dataset(rooms[kind])) for kind in ("plain", "barrel"))
+    small = pyspatial.covisibility(pyspatial.open_dataset(rooms["plain"]), size=48)
+    assert plain.shape == (16, 16)
+    assert plain.min() < 0.5
+    assert abs(plain - barrel).mean() < 0.005
+    assert abs(plain - small).mean() < 0.02
