@@ -100,7 +100,7 @@ def test_a_mount_turns_a_bodys_poses_into_the_cameras(described, scene):
     np.savetxt(root / "poses.txt", pose_rows(scene.world_from_cam @ as_matrix(MOUNT)))
     dataset = ps.open_dataset(root)
     np.testing.assert_allclose(ps.pose_to_matrix(dataset.world_from_cam), scene.world_from_cam, atol=1e-12)
-    assert dataset[0].camera.distortion == dataset[0].color_camera.distortion == (-0.1, 0.02, 0, 0, 0)
+    assert dataset.cameras.at(0).distortion == dataset[0].color_camera.distortion == (-0.1, 0.02, 0, 0, 0)
 
 
 def test_without_depth_the_pictures_are_the_frames(described):
