@@ -27,6 +27,7 @@ from pathlib import Path
 from pyspatial import _native
 from pyspatial.errors import InputError, PyspatialError
 from pyspatial.findings import name_some
+from pyspatial.reads import note_files
 
 _TICK_NS = 100 if sys.platform == "win32" else 1
 _SEAL_TICKS = 1_000_000
@@ -263,13 +264,17 @@ def list_files(folder: Path) -> list[str]:
 
 
 def inside(root: Path, name: str) -> Path:
-    """The path of a name that came from a file, refused if it or a link leads out of `root`."""
+    """The path of a name that came from a file, refused if it leads out of `root`, also by a linked folder.
+
+    The file itself may be a link, as all are in a Hugging Face cache.
+    """
     path = root / name.replace("\\", "/")
-    if "\0" in name or not Path(os.path.realpath(path)).is_relative_to(root.resolve()):
-        raise InputError(
-            f"{name!r} leads outside {root}. Use a name inside that folder, and a copy in place of a link.",
-            "unsafe-path",
-        )
+    is_linked_file = "\0" not in name and path.is_symlink() and (path.is_file() or not path.exists())
+    if "\0" in name or not Path(os.path.realpath(path.parent if is_linked_file else path)).is_relative_to(
+        root.resolve()
+    ):
+        raise InputError(f"{name!r} leads outside {root}. Use a name inside that folder.", "unsafe-path")
+    note_files([path])
     return path
 
 

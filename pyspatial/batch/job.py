@@ -15,6 +15,7 @@ from pyspatial.batch.discovery import Item
 from pyspatial.errors import PyspatialError
 from pyspatial.findings import Finding, Report
 from pyspatial.io.fingerprints import fingerprint
+from pyspatial.io.paths import path_text
 from pyspatial.reads import ask_again, digest, recording
 
 _MAY_PASS = {"unreadable", "system-error", "output-busy", "output-in-the-way", "missing-extra", "bad-write"}
@@ -102,14 +103,9 @@ def summarise(report: Report) -> bytes:
             "kind": report.kind or None,
             "details": dict(_columns(report.details)),
             "metrics": dict(_columns(report.metrics)),
-            "findings": [finding.to_dict() | {"message": as_text(finding.message)} for finding in report.findings],
+            "findings": [finding.to_dict() | {"message": path_text(finding.message)} for finding in report.findings],
         }
     )
-
-
-def as_text(text: str) -> str:
-    """A file's name need not be UTF-8, and a table's text must."""
-    return text.encode(errors="backslashreplace").decode()
 
 
 def _columns(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, object]]:
@@ -119,6 +115,6 @@ def _columns(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str,
         if isinstance(value, Mapping):
             yield from _columns(value, f"{prefix}{name}_")
         elif isinstance(value, str | Path):
-            yield prefix + name, as_text(str(value))
+            yield prefix + name, path_text(value)
         elif not isinstance(value, list | tuple):
             yield prefix + name, None if value is None or not math.isfinite(value) else value

@@ -10,8 +10,8 @@ import orjson
 import polars as pl
 
 from pyspatial.batch.discovery import Item
-from pyspatial.batch.job import as_text
 from pyspatial.batch.journal import Summary
+from pyspatial.io.paths import path_text, polars_source
 from pyspatial.output import Origin, whole_files
 
 ITEMS, FINDINGS = "items.parquet", "findings.parquet"
@@ -46,7 +46,9 @@ def written_tables(summaries: Iterable[tuple[Item, Summary]], results: Path | No
             _write_parquet(items, _ITEM_SCHEMA | columns, items_draft)
             _write_parquet(findings, _FINDING_SCHEMA, findings_draft)
         yield Tables(
-            pl.scan_parquet(folder / ITEMS, glob=False), pl.scan_parquet(folder / FINDINGS, glob=False), metrics
+            pl.scan_parquet(polars_source(folder / ITEMS), glob=False),
+            pl.scan_parquet(polars_source(folder / FINDINGS), glob=False),
+            metrics,
         )
 
 
@@ -54,7 +56,8 @@ def _write_parquet(lines: IO[bytes], schema: dict[str, Any], path: Path) -> None
     is_empty = not lines.tell()
     lines.seek(0)
     rows = pl.LazyFrame(schema=schema) if is_empty else pl.scan_ndjson(lines, schema=schema)
-    rows.sink_parquet(path, metadata=_VERSION, row_group_size=1 << 14)
+    with path.open("wb") as file:
+        rows.sink_parquet(file, metadata=_VERSION, row_group_size=1 << 14)
 
 
 def _spool(
@@ -63,7 +66,7 @@ def _spool(
     """The rows wait on disk as JSON, as the columns are known only after the last of them."""
     details, metrics = dict[tuple[str, type], None](), dict[tuple[str, type], None]()
     for item, summary in summaries:
-        name, counts = as_text(item.name), {"error": 0, "warning": 0, "info": 0}
+        name, counts = path_text(item.name), {"error": 0, "warning": 0, "info": 0}
         flagged = summary["details"].get("non_trainable")
         for finding in summary["findings"]:
             findings.write(orjson.dumps({"item": name, **finding}, option=orjson.OPT_APPEND_NEWLINE))
@@ -75,7 +78,7 @@ def _spool(
             **summary["details"],
             **summary["metrics"],
             "item": name,
-            "path": as_text(item.path),
+            "path": path_text(item.path),
             "kind": summary["kind"],
             "ok": not counts["error"],
             "errors": counts["error"],

@@ -30,7 +30,7 @@ def normalize_manifest(path: StrPath, *, link: bool = False, overwrite: bool = F
     report = normalize(raw, out, link=link, overwrite=overwrite)
     report.details["report_path"] = str(report_path)
     with whole_file(report_path, Origin("normalize --manifest", raw, overwrite=overwrite)) as draft:
-        draft.write_bytes(_markdown(name, manifest, report).encode())
+        draft.write_bytes(_markdown(name, manifest, report).encode(errors="backslashreplace"))
     return report
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pyspatial.export.frame_copies import copy_frames, protect_input
 from pyspatial.findings import Report
+from pyspatial.forks import require_polars
 from pyspatial.formats import sequence
 from pyspatial.formats.recording import SIDES, require_increasing, sequence_faults, stereo_pairs
 from pyspatial.output import Origin, whole_folder
@@ -18,6 +19,7 @@ def normalize(raw: StrPath, out: StrPath, *, link: bool = False, overwrite: bool
 
     With `link`, frames are hard-linked, not copied.
     """
+    require_polars()
     raw, out = Path(raw), Path(out)
     recording = require_increasing(sequence.read_raw(raw))
     if faults := sequence_faults(recording):

@@ -18,6 +18,7 @@ from pyspatial.findings import Finding
 from pyspatial.formats import controls
 from pyspatial.formats.controls_folder import CASES, SPECS, Entry, spec_file, write_manifest
 from pyspatial.io.json_file import json_bytes
+from pyspatial.io.paths import path_text
 from pyspatial.model.trajectory import Trajectory
 
 _READ_TOGETHER = 48
@@ -77,7 +78,7 @@ def _prepare(source: Source, recipe: Recipe, trajectory: Trajectory | None = Non
 def record_of(prepared: Prepared, use: Callable[[Derived], Iterable[Finding]]) -> Record:
     """Hand a source's cases to `use`, or record why there are none."""
     source, outcome = prepared
-    entry: Entry = {"scene_id": _as_text(source.scene_id), "source": _as_text(source.place)}
+    entry: Entry = {"scene_id": path_text(source.scene_id), "source": path_text(source.place)}
     if isinstance(outcome, Derived):
         try:
             return Record(entry | {"scale": outcome.scale}, (*use(outcome), *_caveats(source, outcome)))
@@ -118,8 +119,3 @@ def _caveats(source: Source, derived: Derived) -> list[Finding]:
         message = f"{source.path}: its lens distorts, and a control is a pinhole camera. Undistort its pictures."
         return [Finding("distortion-dropped", "warning", message)]
     return []
-
-
-def _as_text(name: str) -> str:
-    """A file's name need not be UTF-8, and JSON must."""
-    return os.fsencode(name).decode(errors="replace")

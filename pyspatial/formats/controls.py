@@ -16,6 +16,7 @@ from pyspatial import _native
 from pyspatial.cameras import Cameras
 from pyspatial.errors import DataError, InputError, reading
 from pyspatial.findings import name_some
+from pyspatial.forks import require_polars
 from pyspatial.formats.format import Format
 from pyspatial.geometry.pinhole import CENTRE_TO_CORNER
 from pyspatial.geometry.poses import matrix_to_pose
@@ -181,6 +182,7 @@ def case_table(cases: Sequence[Case]) -> pl.DataFrame:
     """One row a frame: what `cases.parquet` holds, and what `scan_controls` gives."""
     import polars as pl
 
+    require_polars()
     lengths = [len(case.source_frame) for case in cases]
     names = [case.case_id.rpartition("__") for case in cases]
     sizes = [case.size or (None, None) for case in cases]
@@ -224,6 +226,7 @@ def read_parquet(path: Path) -> dict[str, Case]:
     """The cases in one `cases.parquet`, by ID."""
     import polars as pl
 
+    require_polars()
     with reading(path, "a table of cases", pl.exceptions.PolarsError, pl.exceptions.PanicException):
         table = pl.read_parquet(path.read_bytes())
         if table.schema != table_schema():

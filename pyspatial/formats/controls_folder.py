@@ -16,6 +16,7 @@ from typing import Any, Literal
 import orjson
 
 from pyspatial.errors import DataError, InputError, PyspatialError, reading
+from pyspatial.forks import require_polars
 from pyspatial.formats import controls
 from pyspatial.formats.controls import FORMAT_VERSION, PARQUET, TRANSFORMS, Case
 from pyspatial.formats.trajectory_specs import Spec, is_plain_name, parse_spec, scale_moves
@@ -144,6 +145,8 @@ class ControlsFolder:
         """A source's sound cases by move, and by case ID why each of the others cannot be used."""
         folder, table, cases, errors = self.scene_folder(scene_id), None, {}, {}
         paths = [f"{folder}/{self.layout.case_file(spec.name)}" for spec in self.layout.specs]
+        if self.layout.format == "parquet":
+            require_polars()  # Here, as it is no fault of any case.
         printed = controls.read_printed_cases(paths) if self.layout.format == "json" else None
         for index, (spec, path) in enumerate(zip(self.layout.specs, paths, strict=True)):
             name = case_id(scene_id, spec.name)

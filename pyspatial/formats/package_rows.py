@@ -5,6 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from pyspatial.errors import DataError
+from pyspatial.forks import require_polars
 from pyspatial.io.pose_arrays import Record, field_numbers
 
 WORLD_VECTORS = ("camera_position", "camera_follow_offset", "camera_speed", "player_position", "player_speed")
@@ -24,6 +25,7 @@ ROW_WIDTHS = {
 
 def row_table(path: Path, records: list[Record]) -> pl.DataFrame:
     """Every field as it is stored. One that the format fixes must be in each row; any other may be null."""
+    require_polars()
     columns = {}
     for name, width in ROW_WIDTHS.items():
         numbers = field_numbers(path, records, name, width)

@@ -9,9 +9,11 @@ import polars as pl
 from pyspatial.cameras import COEFFICIENTS, Cameras
 from pyspatial.columns import as_array
 from pyspatial.errors import InputError, reading
+from pyspatial.forks import require_polars
 from pyspatial.formats.format import Located
 from pyspatial.formats.pose_text import checked_poses
 from pyspatial.geometry.pinhole import are_fractions
+from pyspatial.io.paths import polars_source
 from pyspatial.model.trajectory import Trajectory
 from pyspatial.schema import INTRINSICS, pose_dtype
 
@@ -22,9 +24,10 @@ _FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
 def scan_pose_parquet(path: Path) -> pl.LazyFrame:
     """The table, with a `frame` and a `timestamp_ns` column even if the file has only poses."""
+    require_polars()
     with reading(path, "Parquet", *_FAILURES):
         path.stat()
-        table = pl.scan_parquet(path, glob=False)
+        table = pl.scan_parquet(polars_source(path), glob=False)
         schema = table.collect_schema()
         with path.open("rb") as file:
             version = int(pl.read_parquet_metadata(file).get(_VERSION_KEY, FORMAT_VERSION))

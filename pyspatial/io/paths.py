@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
-from pyspatial.errors import InputError
+from pyspatial.errors import InputError, reading
+from pyspatial.forks import require_polars
 from pyspatial.output import is_litter
 from pyspatial.schema import Ints, StrPath
 
@@ -20,8 +21,38 @@ if TYPE_CHECKING:
 
 Sources: TypeAlias = StrPath | Iterable[StrPath]
 
+_ESCAPED_BYTE = r"\\u(dc[89a-f][0-9a-f])"
+_PICTURE_SIGNATURE = re.compile(rb"\x89PNG|\xff\xd8\xff|v/1\x01|II[*+]\0|MM\0[*+]|RIFF....WEBP|P[56]\s", re.DOTALL)
 _DIGITS = re.compile(r"([0-9]+)")
 _SUFFIX = re.compile(r"\.[A-Za-z]\w*$")
+
+
+def path_text(path: StrPath) -> str:
+    """A name, or a message that holds one, as valid Unicode: JSON and polars need that, and a name need not be."""
+    return os.fspath(path).encode(errors="backslashreplace").decode()
+
+
+def text_paths(column: pl.Series) -> list[str]:
+    """The names that a column of `path_text` stands for."""
+    if not column.str.contains(_ESCAPED_BYTE).any():
+        return column.to_list()
+    return [re.sub(_ESCAPED_BYTE, lambda escape: chr(int(escape[1], 16)), text) for text in column]
+
+
+def polars_source(path: Path) -> Path | bytes:
+    """polars opens no path that is not UTF-8."""
+    return path if path_text(path) == str(path) else path.read_bytes()
+
+
+def refuse_false_pictures(paths: Iterable[StrPath]) -> None:
+    """Before files are copied unread. A link may lead anywhere, so it is followed only to a picture or a map."""
+    for path in map(Path, filter(os.path.islink, paths)):
+        with reading(path, "a picture"), path.open("rb") as file:
+            if not _PICTURE_SIGNATURE.match(file.read(12)):
+                raise InputError(
+                    f"{path}: is a link to {path.resolve()}, which is no picture. Put the picture in its place.",
+                    "unsafe-path",
+                )
 
 
 def natural_key(name: StrPath) -> tuple[list[str | int], str]:
@@ -60,6 +91,7 @@ def scan_sources(sources: Sources, scan_one: Callable[[Path], pl.LazyFrame]) -> 
     """`scan_one(path)` for each source, one below the other, after a `source` column if there may be many."""
     import polars as pl
 
+    require_polars()
     paths = expand_sources(sources)
     if not names_many(sources):
         return scan_one(paths[0])
@@ -72,7 +104,7 @@ def with_source(table: pl.LazyFrame, path: Path) -> pl.LazyFrame:
 
     if "source" in table.collect_schema():
         return table
-    return table.with_columns(source=pl.lit(str(path))).select("source", pl.exclude("source"))
+    return table.with_columns(source=pl.lit(path_text(path))).select("source", pl.exclude("source"))
 
 
 def _matches(pattern: StrPath) -> list[str]:

@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from pyspatial.columns import as_column
+from pyspatial.forks import require_polars
 from pyspatial.model.trajectory import Trajectory
 from pyspatial.schema import INTRINSICS
 
@@ -19,6 +20,7 @@ def pose_table(trajectories: Sequence[Trajectory], sources: Sequence[str] | None
     trajectory knows it, and null for the rest. A lost pose is null.
     `distortion` has five coefficients, padded with zeros.
     """
+    require_polars()
     owner = np.repeat(np.arange(len(trajectories)), [len(trajectory) for trajectory in trajectories])
 
     def each(name: str, values: Sequence[object], dtype: type[pl.DataType]) -> list[pl.Series]:

@@ -10,6 +10,7 @@ from pyspatial.findings import Report
 from pyspatial.forks import require_polars
 from pyspatial.formats.controls_folder import is_controls
 from pyspatial.geometry.time import TimeUnit
+from pyspatial.io.paths import path_text
 from pyspatial.model.rig import LEFT
 from pyspatial.output import Origin, refuse_overlap
 from pyspatial.schema import StrPath
@@ -101,7 +102,7 @@ def score(
 
         from pyspatial.scoring.case_table import write_table
 
-        row = {"target": str(target), "estimate": str(estimate), **report.metrics}
+        row = {"target": path_text(target), "estimate": path_text(estimate), **report.metrics}
         write_table(pl.DataFrame([row]).with_columns(pl.col(pl.Null).cast(pl.Float64)), report, table, origin)
     return report
 

@@ -12,9 +12,11 @@ import polars as pl
 from pyspatial.errors import DataError
 from pyspatial.figures import Figure, Paths, Table
 from pyspatial.findings import Finding, Report, name_some
+from pyspatial.forks import require_polars
 from pyspatial.formats.controls_folder import ControlsFolder, case_id
 from pyspatial.formats.trajectory_specs import scale_moves
 from pyspatial.geometry.poses import compose
+from pyspatial.io.paths import path_text
 from pyspatial.output import Origin
 from pyspatial.progress import track
 from pyspatial.schema import Floats
@@ -29,6 +31,7 @@ _FIGURES = (*metrics.DEFINITIONS, *instruction.DEFINITIONS)
 
 
 def score_controls(target: Path, estimates: Estimates, align: Align, out: Path | None, origin: Origin) -> Report:
+    require_polars()
     controls = ControlsFolder(target)
     attempts = (attempt for source in controls.entries("sources") for attempt in estimates.attempts(controls, source))
     scored, misfits = [], list[Floats]()
@@ -98,7 +101,7 @@ def _score_batch(batch: list[Attempt], align: Align, misfits: list[Floats]) -> p
             pl.Series("coverage", [a.pairs and a.pairs.coverage for a in batch], pl.Float64),
             pl.Series("undefined", [_as_text(note) for note in notes], pl.String),
             pl.Series("better_reading", readings, pl.String),
-            pl.Series("error", [attempt.error and str(attempt.error) for attempt in batch], pl.String),
+            pl.Series("error", [attempt.error and path_text(str(attempt.error)) for attempt in batch], pl.String),
         ]
     )
 

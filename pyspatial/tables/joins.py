@@ -8,6 +8,7 @@ import polars as pl
 
 from pyspatial.columns import Tracks, as_array, as_ns, without
 from pyspatial.errors import InputError
+from pyspatial.forks import require_polars
 from pyspatial.geometry.time import BRIDGED_NS, BRIDGED_STEPS
 from pyspatial.schema import Ints, pose_dtype
 
@@ -31,6 +32,7 @@ def join_poses(
     default three of the trajectory's usual steps, or 0.1 s if that is longer. `math.inf` bridges every gap.
     `by` names columns of both tables that tell trajectories apart. Of poses at one time, the first counts.
     """
+    require_polars()
     groups = _groups(by, poses=poses.lazy())
     _require_columns("table", table.lazy(), groups)
     _require_columns("poses", poses.lazy(), [_POSE])
@@ -66,6 +68,7 @@ def join_imu(
     Each column of `imu` arrives as a list, and its times as `imu_timestamp_ns`. The last frame's lists are
     empty. `by` names columns of both tables that tell sequences apart.
     """
+    require_polars()
     groups: list[str] = _groups(by, frames=frames.lazy(), imu=imu.lazy())
     _require_clock("frames", frames.lazy(), on)
     _require_clock("imu", imu.lazy(), _TIME)

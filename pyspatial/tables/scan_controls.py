@@ -9,7 +9,7 @@ from polars.io.plugins import register_io_source
 
 from pyspatial.formats.controls import PARQUET, TRANSFORMS, Case, case_table, read_case, read_parquet, table_schema
 from pyspatial.formats.controls_folder import ControlsFolder, is_controls
-from pyspatial.io.paths import Sources, scan_sources
+from pyspatial.io.paths import Sources, path_text, scan_sources
 
 _CASES_A_BATCH = 1024
 
@@ -30,7 +30,7 @@ def _scan_one(path: Path) -> pl.LazyFrame:
     if path.is_file() or (not is_controls(path) and (path / TRANSFORMS).exists()):
         return case_table([read_case(path if path.is_file() else path / TRANSFORMS)]).lazy()
     folder = ControlsFolder(path)
-    if folder.layout.format == "parquet":
+    if folder.layout.format == "parquet" and path_text(path) == str(path):  # polars opens no other.
         files = [folder.scene_folder(source["scene_id"]) / PARQUET for source in folder.entries("sources")]
         return pl.scan_parquet(files, schema=table_schema(), glob=False, hive_partitioning=False)
 

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from pyspatial.errors import DataError
+from pyspatial.forks import require_polars
 from pyspatial.formats.flags import flagged
 from pyspatial.formats.format import Located
 from pyspatial.formats.locating import locate_rows
@@ -17,7 +18,7 @@ from pyspatial.formats.parquet import scan_pose_parquet
 from pyspatial.formats.table import BY_NAME
 from pyspatial.formats.text_batches import read_text_batch
 from pyspatial.formats.trajectories import completed, find_clips_below, locate_trajectory, read_trajectory
-from pyspatial.io.paths import Sources, expand_sources, names_many, with_source
+from pyspatial.io.paths import Sources, expand_sources, names_many, path_text, with_source
 from pyspatial.io.rows import TimeUnit
 from pyspatial.model.pose_table import pose_table
 from pyspatial.model.trajectory import Trajectory
@@ -43,6 +44,7 @@ def scan_poses(
     SpatialVID clips adds `source`. Parquet is scanned lazily; the rest is read at once.
     The options are those of `pyspatial convert`.
     """
+    require_polars()
     paths, many = expand_sources(sources), names_many(sources)
     if not many and format in (None, "spatialvid") and (clips := find_clips_below(paths[0])):
         paths, many = clips, True
@@ -83,7 +85,7 @@ def _scan_parquet(path: Path) -> pl.LazyFrame:
 
 
 def _batch_table(paths: list[Path], rows: Trajectory, lengths: Ints) -> pl.DataFrame:
-    source = pl.Series("source", list(map(str, paths))).gather(np.repeat(np.arange(len(paths)), lengths))
+    source = pl.Series("source", list(map(path_text, paths))).gather(np.repeat(np.arange(len(paths)), lengths))
     return pose_table([rows]).insert_column(0, source)
 
 
@@ -97,7 +99,7 @@ def _tables(
         if lazily:
             yield from (with_source(_scan_parquet(source.path), path) for path, source in named)
         else:
-            yield pose_table([read(source) for _, source in named], [str(path) for path, _ in named]).lazy()
+            yield pose_table([read(source) for _, source in named], [path_text(path) for path, _ in named]).lazy()
 
 
 def _items(path: Path, locate: Callable[[Path], Located]) -> list[tuple[Path, Located]]:

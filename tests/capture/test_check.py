@@ -323,6 +323,8 @@ def test_nothing_outside_the_package_is_read(package):
     assert set(errors(ps.check(package.path))) == {"unsafe-path", "no-digest"}
     (package.path / "video.mp4").unlink()
     (package.path / "video.mp4").symlink_to(package.path.parent / "secret")
+    assert "unreadable" in errors(ps.check(package.path))
+    (package.path / "more").symlink_to(package.path.parent)
     assert [finding.code for finding in ps.check(package.path).findings] == ["unsafe-path"]
 
 

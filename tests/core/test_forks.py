@@ -1,0 +1,34 @@
+"""A data loader forks its workers from a process that has already used polars."""
+
+import multiprocessing
+import sys
+
+import pytest
+
+import pyspatial as ps
+
+pytestmark = [
+    pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks its workers"),
+    pytest.mark.filterwarnings("ignore:.*fork"),
+]
+CALLS = {
+    "check controls": lambda fixtures: ps.check(fixtures / "controls_parquet").ok,
+    "scan_poses": lambda fixtures: len(ps.scan_poses(fixtures / "trajectories/tum.txt").sort("frame").collect()),
+    "scan_controls": lambda fixtures: len(ps.scan_controls(fixtures / "controls").collect()),
+    "scan_imu": lambda fixtures: len(ps.scan_imu(fixtures / "stereo_raw").collect()),
+    "frames": lambda fixtures: len(ps.open_dataset(fixtures / "capture").frames().collect()),
+}
+
+
+def call(name, fixtures):
+    try:
+        return CALLS[name](fixtures)
+    except ps.InputError as error:
+        return "spawn" in str(error)
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_a_forked_worker_works_or_names_the_remedy(repository, name):
+    assert call(name, repository / "fixtures")
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(call, (name, repository / "fixtures")).get(timeout=30)
