@@ -1,19 +1,71 @@
-"""Whether the frames are whole PNG files of one size, each with a picture of its own."""
+"""Whether a rig's frames decode, are of one size, and each show a picture of their own."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import polars as pl
 
 from pyspatial import _native
+from pyspatial.cameras import Camera
 from pyspatial.findings import Finding, Severity
 from pyspatial.formats.recording import SIDES
+from pyspatial.io.picture import Size
+from pyspatial.io.pictures import PictureFiles, Pictures
 from pyspatial.model.rig import LEFT, RIGHT, Rig
+from pyspatial.model.stream import Stream
 from pyspatial.progress import track
 
 MAX_REPEATED = 0.1
-"""The share of repeated frames above which a sequence is faulty."""
+"""The share of a camera's frames that may be repeated or blank before a sequence is faulty."""
 _SUMMARY = {"width": pl.UInt32, "height": pl.UInt32, "digest": pl.UInt64, "fault": pl.String}
+
+
+def picture_findings(cameras: Mapping[str, Stream[Pictures]], frames: pl.DataFrame) -> Iterator[Finding]:
+    """`frames` is the table of `pass_over`."""
+    frames = frames.with_columns(decoded=pl.len().over("sensor"))
+
+    def finding(code: str, rows: pl.DataFrame, fault: str, remedy: str, *, tolerated: float = 0) -> Finding:
+        is_error = rows.select((pl.len().over("sensor") > tolerated * pl.col("decoded")).any()).item()
+        severity: Severity = "error" if is_error else "warning"
+        place = cameras[rows["sensor"][0]].store.place(rows["frame"][0])
+        message = f"{place}: {fault} ({len(rows):,} of {len(frames):,} frames). {remedy}"
+        return Finding(code, severity, message, rows["frame"].unique().sort().to_list())
+
+    broken = frames.filter(pl.col("digest").is_null())
+    is_there = [_is_there(cameras[sensor].store, row) for sensor, row in broken.select("sensor", "frame").rows()]
+    if len(broken := broken.filter(pl.Series(is_there, dtype=pl.Boolean))):
+        yield finding("broken-frame", broken, "cannot be decoded", "Restore it from the recording.")
+    whole = frames.drop_nulls("digest").with_columns(size=pl.format("{}×{}", "width", "height"))
+    whole = whole.with_columns(usual=pl.col("size").mode().sort().first().over("sensor"))
+    if len(odd := whole.filter(pl.col("size") != pl.col("usual"))):
+        fault = f"is {odd['size'][0]}, where this camera's other frames are {odd['usual'][0]}"
+        yield finding("frame-size", odd, fault, "One calibration fits one size: remove it.")
+    whole = whole.filter(pl.col("size") == pl.col("usual"))
+    if len(blank := whole.filter("blank")):
+        remedy = "Check the lens cap, the light and the exposure."
+        yield finding("blank-frame", blank, "shows one shade and no scene", remedy, tolerated=MAX_REPEATED)
+    if len(repeats := whole.filter(~pl.col("digest").is_first_distinct().over("sensor"))):
+        fault, remedy = "repeats an earlier frame, pixel for pixel", "The camera froze, or a file is listed twice."
+        yield finding("repeated-frame", repeats, fault, remedy, tolerated=MAX_REPEATED)
+    if len(twins := whole.filter(pl.struct("frame", "digest").is_duplicated(), ~pl.col("blank"))):
+        fault, remedy = "is the same picture in two cameras", "Check that each camera was recorded."
+        yield finding("identical-cameras", twins, fault, remedy, tolerated=MAX_REPEATED)
+
+
+def size_findings(sensor: str, camera: Camera, sizes: list[Size], severity: Severity) -> list[Finding]:
+    """A finding if a camera has frames, and none of the size that it was calibrated for."""
+    if not sizes or camera.size in sizes:
+        return []
+    message = (
+        f"{sensor} is calibrated for {camera.size[0]}×{camera.size[1]}, but its frames are "
+        f"{sizes[0][0]}×{sizes[0][1]}. Give --calibration the file for these frames."
+    )
+    return [Finding("calibration-size", severity, message)]
+
+
+def _is_there(pictures: Pictures, row: int) -> bool:
+    """A file that is absent is a fault of the index, which reports it."""
+    return not isinstance(pictures, PictureFiles) or os.path.isfile(pictures.paths[row])  # noqa: PTH113
 
 
 def inspect_frames(pairs: pl.DataFrame) -> pl.DataFrame:
@@ -22,31 +74,6 @@ def inspect_frames(pairs: pl.DataFrame) -> pl.DataFrame:
     with track("Decoding frames", len(frames)) as advance:
         summaries = _native.summarise_pngs(frames["path"].to_list(), advance)
     return frames.hstack(pl.DataFrame(summaries, _SUMMARY, orient="row"))
-
-
-def picture_findings(frames: pl.DataFrame) -> Iterator[Finding]:
-    def finding(code: str, severity: Severity, rows: pl.DataFrame, cause: str, remedy: str) -> Finding:
-        message = f"{rows['path'][0]}: {cause} ({len(rows):,} of {len(frames):,} frames). {remedy}"
-        return Finding(code, severity, message, rows["frame"].unique().sort().to_list())
-
-    broken = frames.drop_nulls("fault")
-    # A file that is absent is a fault of the index, which reports it.
-    if len(broken := broken.filter(pl.Series(map(os.path.isfile, broken["path"]), dtype=pl.Boolean))):
-        cause = f"cannot be read as PNG: {broken['fault'][0].rstrip('.')}"
-        yield finding("broken-frame", "error", broken, cause, "Restore it from the recording.")
-    whole = frames.filter(pl.col("fault").is_null()).with_columns(size=pl.format("{}×{}", "width", "height"))
-    whole = whole.with_columns(usual=pl.col("size").mode().sort().first().over("side"))
-    if len(odd := whole.filter(pl.col("size") != pl.col("usual"))):
-        cause = f"is {odd['size'][0]}, where this camera's other frames are {odd['usual'][0]}"
-        yield finding("frame-size", "error", odd, cause, "One calibration fits one size: remove it.")
-    if len(repeats := whole.filter(~pl.col("digest").is_first_distinct().over("side"))):
-        severity: Severity = "error" if len(repeats) > MAX_REPEATED * len(frames) else "warning"
-        cause = "repeats an earlier frame, pixel for pixel"
-        yield finding("repeated-frame", severity, repeats, cause, "The camera froze, or a file is listed twice.")
-    if len(twins := whole.filter(pl.struct("frame", "digest").is_duplicated())):
-        severity = "error" if len(twins) > MAX_REPEATED * len(frames) else "warning"
-        cause = "is the same picture in both cameras"
-        yield finding("identical-cameras", severity, twins, cause, "Check that two cameras were recorded.")
 
 
 def size_mismatch(frames: pl.DataFrame, rig: Rig, severity: Severity) -> list[Finding]:

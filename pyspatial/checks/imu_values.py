@@ -42,25 +42,32 @@ def swapped_finding(samples: Stamped) -> Finding:
         f"{samples.path}: gyro and accelerometer are swapped: gravity shows in the angular velocity columns. "
         "Put the gyro's three columns first."
     )
-    return Finding("imu-swapped", "error", message)
+    return Finding("imu-swapped", "error", message, cause="imu-values")
 
 
-def unit_findings(samples: Stamped) -> list[Finding]:
+def value_findings(samples: Stamped) -> list[Finding]:
+    checks = (_unit_findings, _constant_findings, _repeat_findings, _saturation_findings)
+    return [finding for check in checks for finding in check(samples)]
+
+
+def _unit_findings(samples: Stamped) -> list[Finding]:
     if are_swapped(samples):
         return [swapped_finding(samples)]
     findings = []
-    if not 0.7 < (force := float(np.median(magnitudes(samples, ACCEL)))) / GRAVITY < 2:
-        advice = (
-            f"It is in g: multiply it by {GRAVITY}." if 0.8 < force < 1.3 else "Give it in m/s², with gravity left in."
-        )
+    # A rig that turns hard may also pull several g, so gravity is read where it turns least.
+    rates = magnitudes(samples, GYRO)
+    force = float(np.median(magnitudes(samples, ACCEL)[rates <= np.percentile(rates, 25)]))
+    if not 1 - _GRAVITY_TOLERANCE < force / GRAVITY < 1 + 2 * _GRAVITY_TOLERANCE:
+        is_in_g = 0.8 < force < 1.3
+        advice = f"It is in g: multiply it by {GRAVITY}." if is_in_g else "Give it in m/s², with gravity left in."
         message = f"{samples.path}: the accelerometer reads about {force:.3g}, where gravity gives 9.81. {advice}"
-        findings.append(Finding("accel-unit", "error", message))
-    usual, fast = np.percentile(magnitudes(samples, GYRO), [50, 99])
+        findings.append(Finding("accel-unit", "error", message, cause="imu-values" if is_in_g else None))
+    usual, fast = np.percentile(rates, [50, 99])
     if fast > MAX_GYRO_RAD_S or usual > np.pi:
         severity: Severity = "error" if fast > MAX_GYRO_RAD_S or usual > 2 * np.pi else "warning"
         message = (
             f"{samples.path}: the gyro reads about {usual:.3g} and reaches {fast:.3g}, which looks like deg/s, "
-            "not rad/s. Multiply it by π/180. `pyspatial diagnose` measures the unit."
+            "not rad/s. If it is, multiply it by π/180."
         )
         findings.append(Finding("gyro-unit", severity, message))
     return findings or _spike_findings(samples)
@@ -77,7 +84,7 @@ def _spike_findings(samples: Stamped) -> list[Finding]:
     return [Finding("imu-spike", "error", message)]
 
 
-def constant_findings(samples: Stamped) -> list[Finding]:
+def _constant_findings(samples: Stamped) -> list[Finding]:
     """A live sensor has noise, so a column of one value was never measured, or was simulated."""
     names = [name for name in GYRO + ACCEL if samples.rows[name].min() == samples.rows[name].max()]
     if not names or len(samples) < _MIN_CONSTANT:
@@ -89,7 +96,7 @@ def constant_findings(samples: Stamped) -> list[Finding]:
     return [Finding("imu-constant", "error" if {*GYRO} <= {*names} or {*ACCEL} <= {*names} else "warning", message)]
 
 
-def repeat_findings(samples: Stamped) -> list[Finding]:
+def _repeat_findings(samples: Stamped) -> list[Finding]:
     same = np.ones(len(samples) - 1, bool)
     for name in GYRO + ACCEL:
         values = samples.rows[name].to_numpy()
@@ -103,7 +110,7 @@ def repeat_findings(samples: Stamped) -> list[Finding]:
     return [Finding("imu-repeated", "warning", message)]
 
 
-def saturation_findings(samples: Stamped) -> list[Finding]:
+def _saturation_findings(samples: Stamped) -> list[Finding]:
     """Noise makes a column's extreme rarer than the level next to it. Clipping piles samples up there."""
     findings = []
     for name in GYRO + ACCEL:

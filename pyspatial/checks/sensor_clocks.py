@@ -77,7 +77,8 @@ def camera_findings(camera: Stamped, clock: Clock) -> list[Finding]:
     return findings
 
 
-def imu_findings(samples: Stamped, clock: Clock, frame_ns: Ints) -> list[Finding]:
+def imu_findings(samples: Stamped, clock: Clock, frame_ns: Ints | None) -> list[Finding]:
+    """A gap counts as an error only among the frames, if there are any."""
     findings = time_unit_findings(samples, clock, MAX_IMU_HZ) + _jitter(samples, clock, "imu")
     if clock.rate_hz < MIN_IMU_HZ:
         message = (
@@ -87,8 +88,10 @@ def imu_findings(samples: Stamped, clock: Clock, frame_ns: Ints) -> list[Finding
         findings.append(Finding("imu-rate", "error" if clock.rate_hz < MIN_IMU_HZ / 2 else "warning", message))
     if len(clock.gaps):
         start_ns, end_ns = (samples.rows["timestamp_ns"].gather(clock.gaps + k).to_numpy() for k in (0, 1))
-        length_s, frames = (end_ns - start_ns) / NS_PER_S, np.searchsorted(frame_ns, start_ns, "right")
-        in_view = (end_ns > frame_ns[0]) & (frames < len(frame_ns))
+        length_s, in_view, frames = (end_ns - start_ns) / NS_PER_S, np.ones(len(start_ns), bool), []
+        if frame_ns is not None:
+            in_view = (end_ns > frame_ns[0]) & (start_ns < frame_ns[-1])
+            frames = np.unique(np.searchsorted(frame_ns, start_ns[in_view], "right")).tolist()
         fatal = in_view & (length_s > MAX_IMU_GAP_S)
         worst = int(np.argmax(length_s * fatal if fatal.any() else length_s))
         message = (
@@ -97,7 +100,7 @@ def imu_findings(samples: Stamped, clock: Clock, frame_ns: Ints) -> list[Finding
             "split the sequence at a long one."
         )
         severity: Severity = "error" if fatal.any() else "warning"
-        findings.append(Finding("imu-gap", severity, message, np.unique(frames[in_view]).tolist()))
+        findings.append(Finding("imu-gap", severity, message, frames))
     if len(clock.bunched):
         message = (
             f"{samples.place(clock.bunched[0] + 1)}: {len(clock.bunched):,} IMU samples come in bursts, under a "

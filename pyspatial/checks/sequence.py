@@ -1,72 +1,98 @@
-"""`check` on a stereo + IMU sequence: why a SLAM run on it would diverge."""
+"""`check` on a robot's recording, of any cameras and an IMU: why a SLAM run on it would diverge."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from pyspatial.checks import imu_values, sensor_clocks
-from pyspatial.checks.frame_files import inspect_frames, picture_findings, size_mismatch
+from pyspatial.checks.imu_camera import check_findings, turn_figures
 from pyspatial.checks.inspection import Inspection
-from pyspatial.checks.stereo import EpipolarFit, judge_epipolar
-from pyspatial.errors import InputError
+from pyspatial.checks.rig_streams import Compared, compare_streams
 from pyspatial.figures import Figure, Lines
 from pyspatial.findings import Finding
 from pyspatial.formats import sequence
 from pyspatial.formats.imu import ACCEL, GYRO
-from pyspatial.formats.recording import sequence_faults, stereo_pairs
+from pyspatial.formats.recording import sequence_faults
 from pyspatial.io.stamped_csv import TIME, Stamped
 from pyspatial.model.dataset import Dataset
-from pyspatial.model.rig import IMU, LEFT, Rig
+from pyspatial.model.rig import IMU, LEFT, RIGHT
 from pyspatial.schema import NS_PER_S
 
-SAMPLED_PAIRS = 12
+MAX_UNPAIRED, MAX_UNCOVERED_S = 0.1, 0.5
+"""A device's sensors start and stop a moment apart: the share of frames with no partner, and the time with no IMU."""
 _PLOTTED_POINTS = 1_000
 
 
 def check_sequence(inspection: Inspection) -> list[Finding]:
-    """Check the indexes, both clocks, the IMU's values, every frame and, with a calibration, the rig."""
-    recording, quick = inspection.dataset, inspection.quick
-    rig = recording.rig if recording.rig.cameras else None
-    pairs = stereo_pairs(recording).with_row_index("frame").collect()
-    camera, imu = (
-        sensor_clocks.read_clock(stream.timestamp_ns) for stream in (recording.index(LEFT), recording.index(IMU))
-    )
-    frames = inspect_frames(_spread(pairs) if quick else pairs)
-    findings = [
-        *map(Finding.from_error, sequence_faults(recording)),
-        *_summary_findings(recording),
-        *(sensor_clocks.camera_findings(recording.index(LEFT), camera) if camera else []),
-        *(sensor_clocks.imu_findings(recording.index(IMU), imu, recording.index(LEFT).timestamp_ns) if imu else []),
-        *imu_values.unit_findings(recording.index(IMU)),
-        *imu_values.constant_findings(recording.index(IMU)),
-        *imu_values.repeat_findings(recording.index(IMU)),
-        *imu_values.saturation_findings(recording.index(IMU)),
-        *picture_findings(frames),
-    ]
-    epipolar = _test_rig(pairs, frames, rig) if rig else EpipolarFit()
-    frame_ns = recording.index(LEFT).rows[TIME]
-    metrics = {
-        "stereo_pairs": len(pairs),
-        "imu_samples": len(recording.index(IMU)),
-        "duration_s": (frame_ns[-1] - frame_ns[0]) / NS_PER_S,
-        "camera_rate_hz": camera and camera.rate_hz,
-        "camera_jitter_ms": camera and camera.jitter_ns / 1e6,
-        "dropped_frames": camera and camera.lost,
-        "imu_rate_hz": imu and imu.rate_hz,
-        "imu_jitter_ms": imu and imu.jitter_ns / 1e6,
-        "imu_gaps": imu and len(imu.gaps),
-        "decoded_frames": frames["fault"].null_count(),
-        "epipolar_error_px": epipolar.error_px,
-        "epipolar_matches": epipolar.matches or None,
-    }
-    inspection.report.metrics |= metrics
-    inspection.figures.append(lambda: _figures(recording, epipolar))
-    return findings + epipolar.findings
+    """Check the indexes, the clocks, the IMU's values and every frame, and hold the streams against each other."""
+    recording, report = inspection.dataset, inspection.report
+    indexes = {name: stream.index for name, stream in recording.streams.items() if stream.index}
+    camera, partner, imu = map(indexes.get, (LEFT, RIGHT, IMU))
+    findings = [*_index_findings(recording, camera, partner, imu), *_summary_findings(recording)]
+    first_ns, last_ns = next(iter(indexes.values())).rows[TIME].gather([0, -1])
+    report.metrics["duration_s"] = (last_ns - first_ns) / NS_PER_S
+    if camera and partner:
+        report.metrics["stereo_pairs"] = len(np.intersect1d(camera.timestamp_ns, partner.timestamp_ns))
+    if camera:
+        clock = sensor_clocks.read_clock(camera.timestamp_ns)
+        findings += sensor_clocks.camera_findings(camera, clock) if clock else []
+        report.metrics |= {
+            "camera_rate_hz": clock and clock.rate_hz,
+            "camera_jitter_ms": clock and clock.jitter_ns / 1e6,
+            "dropped_frames": clock and clock.lost,
+        }
+    with_imu = "imu" not in getattr(inspection, "skip", ())
+    if imu and with_imu:
+        clock = sensor_clocks.read_clock(imu.timestamp_ns)
+        findings += sensor_clocks.imu_findings(imu, clock, camera.timestamp_ns if camera else None) if clock else []
+        findings += imu_values.value_findings(imu)
+        report.metrics |= {
+            "imu_samples": len(imu),
+            "imu_rate_hz": clock and clock.rate_hz,
+            "imu_jitter_ms": clock and clock.jitter_ns / 1e6,
+            "imu_gaps": clock and len(clock.gaps),
+        }
+
+    compared = compare_streams(recording, sampled=inspection.quick, with_imu=with_imu)
+    if any(verdict.gyro_unit or verdict.has("gyro-unit") for _, verdict in compared.against_imu):
+        findings = [each for each in findings if each.code != "gyro-unit"]  # It was measured, so no guess is needed.
+    report.comparisons = [*(report.comparisons or ()), *compared.comparisons]
+    report.metrics |= _compared_metrics(compared, has_frames=bool(camera), has_pairs=bool(camera and partner))
+    inspection.figures.append(partial(_figures, camera, imu if with_imu else None, first_ns, compared))
+    against_imu = (each for comparison, verdict in compared.against_imu for each in check_findings(verdict, comparison))
+    return [*findings, *compared.findings, *against_imu]
 
 
-def _spread(pairs: pl.DataFrame) -> pl.DataFrame:
-    return pairs[np.linspace(0, len(pairs) - 1, min(SAMPLED_PAIRS, len(pairs))).astype(np.int64)]
+def _compared_metrics(compared: Compared, *, has_frames: bool, has_pairs: bool) -> dict[str, float | None]:
+    metrics: dict[str, float | None] = {"decoded_frames": compared.decoded_frames} if has_frames else {}
+    if has_pairs:
+        errors = [
+            error for each in compared.comparisons if IMU not in each.streams for error in each.frame_errors.values()
+        ]
+        metrics["epipolar_error_px"] = float(np.median(errors)) if errors else None
+        metrics["epipolar_matches"] = compared.matches or None
+    for _, verdict in compared.against_imu[:1]:
+        metrics |= {name: verdict.metrics[name] for name in ("time_offset_s", "gyro_scale", "extrinsic_error_deg")}
+    return metrics
+
+
+def _index_findings(
+    recording: Dataset, camera: Stamped | None, partner: Stamped | None, imu: Stamped | None
+) -> Iterator[Finding]:
+    """The raw and normalized layouts promise whole pairs of PNGs among IMU samples. Elsewhere, loose ends are usual."""
+    slight = {"not-png"}
+    if camera and partner:
+        unpaired = np.setxor1d(camera.timestamp_ns, partner.timestamp_ns)
+        slight |= {"stereo-gap"} if len(unpaired) <= max(MAX_UNPAIRED * len(camera), 1) else set()
+    if camera and imu:
+        before_ns, after_ns = camera.timestamp_ns[[0, -1]] - imu.timestamp_ns[[0, -1]]
+        slight |= {"imu-coverage"} if max(-before_ns, after_ns) <= MAX_UNCOVERED_S * NS_PER_S else set()
+    for finding in map(Finding.from_error, sequence_faults(recording)):
+        is_slight = finding.code in slight and recording.profile.name not in ("raw", "normalized")
+        yield replace(finding, severity="warning") if is_slight else finding
 
 
 def _summary_findings(recording: Dataset) -> Iterator[Finding]:
@@ -79,20 +105,7 @@ def _summary_findings(recording: Dataset) -> Iterator[Finding]:
             yield Finding("stale-metadata", "error", message)
 
 
-def _test_rig(pairs: pl.DataFrame, frames: pl.DataFrame, rig: Rig) -> EpipolarFit:
-    if mismatch := size_mismatch(frames, rig, "error"):
-        return EpipolarFit(findings=mismatch)
-    whole = frames.filter(pl.col("fault").is_null().all().over("frame"))
-    try:
-        return judge_epipolar(_spread(pairs.join(whole, on="frame", how="semi", maintain_order="left")), rig)
-    except InputError as error:
-        message = f"The calibration was not tested. {error}"
-        return EpipolarFit(findings=[Finding("epipolar-unmeasured", "warning", message)])
-
-
-def _figures(recording: Dataset, epipolar: EpipolarFit) -> Iterator[Figure]:
-    start_ns = recording.index(LEFT).rows[TIME][0]
-
+def _figures(camera: Stamped | None, imu: Stamped | None, start_ns: int, compared: Compared) -> Iterator[Figure]:
     def plot(title: str, unit: str, stream: Stamped, curves: dict[str, pl.Expr]) -> Lines:
         """Each stretch gives its lowest and highest value, so that no spike is thinned away."""
         drawn, width = {}, -(-len(stream) // _PLOTTED_POINTS)
@@ -103,11 +116,16 @@ def _figures(recording: Dataset, epipolar: EpipolarFit) -> Iterator[Figure]:
             drawn[name] = ((stream.rows[TIME].gather(rows).to_numpy() - start_ns) / NS_PER_S, y[rows])
         return Lines(title, "time (s)", unit, dict(drawn))
 
+    for each in compared.comparisons:
+        if each.frame_errors and IMU not in each.streams:
+            curve = (list(each.frame_errors), list(each.frame_errors.values()))
+            yield Lines("Epipolar error", "frame", "px", {" and ".join(each.streams): curve})
+    for _, verdict in compared.against_imu:
+        yield from turn_figures(verdict)
     step_ms = pl.col(TIME).diff() / 1e6
-    yield plot("Time between frames", "ms", recording.index(LEFT), {"left camera": step_ms})
-    yield plot("Time between IMU samples", "ms", recording.index(IMU), {"IMU": step_ms})
-    yield plot("Gyro", "rad/s", recording.index(IMU), {name[-1]: pl.col(name) for name in GYRO})
-    yield plot("Accelerometer", "m/s²", recording.index(IMU), {name[-1]: pl.col(name) for name in ACCEL})
-    if epipolar.by_frame:
-        curve = (list(epipolar.by_frame), list(epipolar.by_frame.values()))
-        yield Lines("Epipolar error", "frame", "px", {"median": curve})
+    if camera:
+        yield plot("Time between frames", "ms", camera, {"left camera": step_ms})
+    if imu:
+        yield plot("Time between IMU samples", "ms", imu, {"IMU": step_ms})
+        yield plot("Gyro", "rad/s", imu, {name[-1]: pl.col(name) for name in GYRO})
+        yield plot("Accelerometer", "m/s²", imu, {name[-1]: pl.col(name) for name in ACCEL})

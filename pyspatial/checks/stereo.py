@@ -1,113 +1,114 @@
-"""Whether points matched between the two cameras lie where the calibration allows."""
-
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+"""Left against right: whether points matched between two cameras lie where the calibration allows, in every stretch."""
 
 import numpy as np
-import polars as pl
 
-from pyspatial import _native
-from pyspatial.cameras import Camera
-from pyspatial.diagnosis.tracking import read_gray, track_points
-from pyspatial.findings import Finding
-from pyspatial.geometry.poses import compose, invert, pose_to_matrix, relative
-from pyspatial.model.rig import IMU, LEFT, RIGHT, Rig
-from pyspatial.schema import Floats, Poses
+from pyspatial.diagnosis.rig_limits import BASELINES_M, BROKEN_EPIPOLAR_PX
+from pyspatial.diagnosis.spells import in_spells, name_spans, spread
+from pyspatial.diagnosis.stereo_causes import Explanation, both_are_sharp, refit, undo_mistake
+from pyspatial.diagnosis.stereo_fit import Matches
+from pyspatial.diagnosis.stereo_pairs import StereoPairs
+from pyspatial.findings import Comparison, Finding, Severity
+from pyspatial.schema import Bools, Floats, Poses
 
-MIN_MATCHES = 40
-GOOD_PX = 1.0
-BAD_PX = 2.5
-_CLEARLY_BETTER = 2.0
+_PROBES = 8
+_SPELL_FRAMES = 4
+"""A few frames can be mismatched by chance, or blocked by a hand."""
 
 
-@dataclass(frozen=True)
-class EpipolarFit:
-    matches: int = 0
-    error_px: float | None = None
-    """The median over all matches."""
-    by_frame: dict[int, float] = field(default_factory=dict)
-    findings: list[Finding] = field(default_factory=list)
+def compare_stereo(
+    pairs: StereoPairs, measured: Floats, is_blank: Bools, left_from_imu: Poses | None
+) -> tuple[Comparison, list[Finding]]:
+    """`measured` has each pair's `Measurement`, and `is_blank` is (N, 2). A broken frame's are NaN and false."""
+    names, frames = (pairs.left.sensor, pairs.right.sensor), pairs.rows[:, 0]
+    findings = _baseline_findings(pairs) + _capped_findings(pairs, is_blank)
+    findings += _match_findings(pairs, measured, left_from_imu)
+    errors, is_off = measured[:, 1], np.isin(frames, [frame for finding in findings for frame in finding.frames])
+    seen = ~np.isnan(errors)
+    frame_errors = dict(zip(frames[seen].tolist(), errors[seen].tolist(), strict=True))
+    coverage = float(seen.sum() / len(pairs.left))
+    if not (findings or seen.any()):
+        reason = "too few points could be matched between the cameras"
+        message = f"The calibration was not tested: {reason}. The frames need texture, light and a common view."
+        unmeasured = Comparison(names, "not-measured", coverage=0.0, reason=reason)
+        return unmeasured, [Finding("epipolar-unmeasured", "warning", message)]
+    error = float(np.median(errors[seen & is_off if (seen & is_off).any() else seen])) if seen.any() else None
+    return Comparison(names, "disagree" if findings else "agree", error, "px", coverage, None, frame_errors), findings
 
 
-def judge_epipolar(pairs: pl.DataFrame, rig: Rig) -> EpipolarFit:
-    """Match each pair without the calibration's help, then let the calibration and its usual mistakes compete."""
-    if np.linalg.norm(rig.require(RIGHT, LEFT)[:3]) < 1e-6:
-        message = "The calibration puts both cameras in one place. Give it the stereo extrinsic."
-        return EpipolarFit(findings=[Finding("epipolar-error", "error", message)])
-    with ThreadPoolExecutor(_native.thread_count()) as pool:
-        matches = list(pool.map(_match, pairs["left_path"], pairs["right_path"]))
-    left_px, right_px = np.concatenate([np.empty((2, 0, 2)), *matches], axis=1)
-    if len(left_px) < MIN_MATCHES:
-        message = (
-            f"Only {len(left_px)} points could be matched between the cameras, so the calibration was not tested. "
-            "The frames need texture, light and a common view."
-        )
-        return EpipolarFit(len(left_px), findings=[Finding("epipolar-unmeasured", "warning", message)])
-    errors = epipolar_errors_px(left_px, right_px, rig.cameras[LEFT], rig.cameras[RIGHT], rig.require(RIGHT, LEFT))
-    given = float(np.median(errors))
-
-    def median_px(first_px: Floats, second_px: Floats, right_from_left: Poses) -> float:
-        return float(
-            np.median(epipolar_errors_px(first_px, second_px, rig.cameras[LEFT], rig.cameras[RIGHT], right_from_left))
-        )
-
-    swapped = median_px(right_px, left_px, rig.require(RIGHT, LEFT))
-    inverted = median_px(left_px, right_px, invert(rig.require(RIGHT, LEFT)))
-    findings = _findings(given, swapped, inverted)
-    if rig.a_from_b(LEFT, IMU) is not None:
-        # What the extrinsic would be if each camera's T_cam_imu were in truth its T_imu_cam.
-        rival = relative(compose(rig.require(RIGHT, LEFT), rig.require(LEFT, IMU)), rig.require(LEFT, IMU))
-        misnamed = median_px(left_px, right_px, rival)
-        if given > GOOD_PX and _CLEARLY_BETTER * misnamed < min(given, swapped, inverted, GOOD_PX):
-            message = (
-                f"Matched points lie {given:.2f} px from where the calibration allows, and {misnamed:.2f} px with "
-                "both camera-IMU transforms inverted. Exchange T_cam_imu and T_imu_cam."
-            )
-            findings = [Finding("extrinsic-inverted", "error", message)]
-    each_pair = np.split(errors, np.cumsum([match.shape[1] for match in matches])[:-1])
-    by_frame = {
-        frame: float(np.median(part)) for frame, part in zip(pairs["frame"], each_pair, strict=True) if len(part)
-    }
-    return EpipolarFit(len(errors), given, by_frame, findings)
+def _in_spells_among(among: Bools, holds: Bools) -> Bools:
+    spells = np.zeros(len(holds), bool)
+    spells[among] = in_spells(holds[among], _SPELL_FRAMES)
+    return spells
 
 
-def epipolar_errors_px(
-    left_px: Floats, right_px: Floats, left: Camera, right: Camera, right_from_left: Poses
-) -> Floats:
-    """How far each right point is from the part of its epipolar curve that lies in front of both cameras.
-
-    The whole curve would not do: a rig and its inverse have nearly the same ones.
-    """
-    at_infinity = left.unproject(left_px) @ pose_to_matrix(right_from_left)[:3, :3].T
-    seen, normal = right.unproject(right_px), np.cross(at_infinity, right_from_left[:3])
-    normal /= np.linalg.norm(normal, axis=1, keepdims=True)
-    off_plane, nearness = (np.sum(seen * axis, axis=1) for axis in (normal, np.cross(normal, at_infinity)))
-    # A pixel that no ray reaches is as wrong as can be.
-    errors: Floats = np.nan_to_num(np.hypot(off_plane, np.minimum(nearness, 0)), nan=1.0) * right.intrinsics[0]
-    return errors
-
-
-def _match(left_path: str, right_path: str) -> Floats:
-    grays = read_gray(left_path), read_gray(right_path)
-    height, width = np.minimum(*(gray.shape for gray in grays))
-    return np.stack(track_points(*(gray[:height, :width] for gray in grays)))
-
-
-def _findings(given: float, swapped: float, inverted: float) -> list[Finding]:
-    facts = f"Matched points lie {given:.2f} px from where the calibration allows"
-    best = min(swapped, inverted)
-    # A rival that does not fit well itself may be better by chance.
-    if given > GOOD_PX / 2 and given > best * (_CLEARLY_BETTER if best < GOOD_PX / 2 else 8):
-        swap = f"{swapped:.2f} px with the left and right cameras swapped"
-        inverse = f"{inverted:.2f} px with the stereo extrinsic inverted"
-        if inverted > _CLEARLY_BETTER * swapped:
-            return [Finding("cameras-swapped", "error", f"{facts}, and {swap}. Exchange the two cameras' frames.")]
-        if swapped > _CLEARLY_BETTER * inverted:
-            remedy = "T_cn_cnm1 must take the left camera's points to the right camera's."
-            return [Finding("stereo-extrinsic-inverted", "error", f"{facts}, and {inverse}. {remedy}")]
-        remedy = "The lenses are too alike to tell which: check the frames' sides, then T_cn_cnm1."
-        return [Finding("swapped-or-inverted", "error", f"{facts}, {swap}, and {inverse}. {remedy}")]
-    if given <= GOOD_PX:
+def _baseline_findings(pairs: StereoPairs) -> list[Finding]:
+    """Pictures show the baseline's direction and never its length, so that can only be judged by its value."""
+    baseline, (least, most) = float(np.linalg.norm(pairs.calibration.right_from_left[:3])), BASELINES_M
+    if least <= baseline <= most:
         return []
-    message = f"{facts}, where a good rig gives under {GOOD_PX:g} px. Recalibrate, or check that both fire at once."
-    return [Finding("epipolar-error", "error" if given > BAD_PX else "warning", message)]
+    facts = f"The calibration puts {pairs.left.sensor} and {pairs.right.sensor}"
+    if baseline < 1e-6:
+        return [Finding("epipolar-error", "error", f"{facts} in one place. Give it the stereo extrinsic.")]
+    message = (
+        f"{facts} {baseline:.4g} apart, which cannot be metres: rigs have baselines of {least:g} to {most:g} m. "
+        "Give the calibration's translations in metres."
+    )
+    return [Finding("baseline-unit", "error", message, cause="rig")]
+
+
+def _capped_findings(pairs: StereoPairs, is_blank: Bools) -> list[Finding]:
+    findings = []
+    for side, (stream, other) in enumerate([(pairs.left, pairs.right), (pairs.right, pairs.left)]):
+        if (is_capped := in_spells(is_blank[:, side] & ~is_blank[:, 1 - side], _SPELL_FRAMES)).any():
+            message = (
+                f"{stream.sensor} shows nothing at frames {name_spans(pairs.rows[:, side], is_capped)}, where "
+                f"{other.sensor} sees the scene. Check its cap, its cable and its exposure."
+            )
+            findings.append(Finding("camera-capped", "error", message, pairs.rows[is_capped, side].tolist()))
+    return findings
+
+
+def _match_findings(pairs: StereoPairs, measured: Floats, left_from_imu: Poses | None) -> list[Finding]:
+    """The worst frames are looked into first, so that a short gross fault is not lost among many slight ones.
+
+    `measured` is brought up to date with what that shows.
+    """
+    counts, errors, _ = measured.T
+    is_broken = _in_spells_among(~np.isnan(errors), errors > BROKEN_EPIPOLAR_PX * pairs.pixel)
+    is_lost = _in_spells_among(~np.isnan(counts), np.isnan(errors))
+    is_slight = _in_spells_among(~np.isnan(errors), ~pairs.is_sound(measured)) & ~is_broken
+    for suspects in (is_broken, is_lost, is_slight):
+        if not (matches := {pair: pairs.matches(pair) for pair in spread(np.flatnonzero(suspects), _PROBES).tolist()}):
+            continue
+        # Tracking can fail on a sound rig, and then features show that it is sound.
+        retried = np.array([pairs.measure(each) for each in matches.values()])
+        if is_cleared := pairs.is_sound(retried).mean() > 0.5:
+            errors[suspects] = np.nan
+        measured[list(matches)] = retried
+        if is_cleared or not (found := _explain(pairs, matches, retried[:, 1], suspects.mean(), left_from_imu)):
+            continue
+        is_off = suspects | is_slight | (is_lost & (found.code != "epipolar-error"))
+        names = f"{pairs.left.sensor} and {pairs.right.sensor}"
+        where = f"at frames {name_spans(pairs.rows[:, 0], is_off)}"
+        facts = f"No points match between {names} {where}, though the calibration gives them a common view."
+        if np.isnan(retried[:, 1]).mean() <= 0.5:
+            error_px = np.nanmedian(retried[:, 1])
+            facts = f"Points matched between {names} lie {error_px:.2f} px from where the calibration allows, {where}."
+        severity: Severity = "warning" if suspects is is_slight and found.code == "epipolar-error" else "error"
+        return [Finding(found.code, severity, f"{facts} {found.words}", pairs.rows[is_off, 0].tolist(), found.cause)]
+    return []
+
+
+def _explain(
+    pairs: StereoPairs, matches: dict[int, Matches], errors: Floats, share: float, left_from_imu: Poses | None
+) -> Explanation | None:
+    """None where blur or darkness may be all that is wrong. `share` of the pairs are like those in `matches`."""
+    if mistake := undo_mistake(pairs, matches, left_from_imu):
+        return mistake
+    is_lost = np.isnan(errors).mean() > 0.5
+    if (is_lost or share < 0.5) and np.mean([both_are_sharp(pairs, pair) for pair in matches]) < 0.75:
+        return None
+    if is_lost:
+        return Explanation("no-common-view", "Check that both are of one recording, and of this rig.", None)
+    words = "No extrinsic or intrinsics fit them. Check the distortion, and that both cameras fire at once."
+    return refit(pairs, list(matches.values())) or Explanation("epipolar-error", words, None)

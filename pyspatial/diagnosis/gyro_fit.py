@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyspatial.diagnosis.imu_motion import Integral, Turns
-from pyspatial.schema import NS_PER_S, Bools, Floats, Ints
+from pyspatial.schema import Bools, Floats, Ints
 
 NEAR_S = 1.0
 """An offset beyond this is believed only if it fits clearly better than every nearer one."""
@@ -36,20 +36,34 @@ class GyroFit:
     scale: float
     """Radians a second in one of the gyro's units. Negative if the gyro's axes are mirrored."""
     bias: Floats
+    gain: Floats
+    """The matrix that takes the gyro's rates to the camera's: scale · cam_from_imu, unless the fit is not rigid."""
     predicted: Floats
     misfit: float
     """The residual, as a share of how much the camera's rate varies."""
+    held_out_misfit: float
+    """The same, with each stretch predicted by a fit to the others."""
+    free_misfit: float
+    """The same under any linear map, which is the least that any axes, scales and lens could leave."""
+    persistence: float
+    """Of the residual from one turn to the next: near 1 if it is motion, and not noise."""
+    main_axis: Floats
+    """The camera's axis about which its rate varies most."""
     offset_sigma_s: float
     rotation_sigma_rad: float
+    main_axis_sigma_rad: float
+    """How well the rotation is known but for a turn about `main_axis`, which motion about one axis cannot show."""
+    scale_sigma: float
+    """As a share of the scale."""
     runner_up: "GyroFit | None" = None
     """The best fit at another offset."""
 
 
-def fit_gyro(gyro: Integral, turns: Turns) -> GyroFit | None:
-    """None if the two are too short to compare."""
+def fit_gyro(gyro: Integral, turns: Turns, *, rigid: bool = True) -> GyroFit | None:
+    """None if the two are too short to compare. Turns seen through a guessed lens are not `rigid`."""
     if len(turns) < MIN_TURNS or gyro.time_s[-1] < MIN_OVERLAP_S:
         return None
-    fits = [fit for lag_s in _promising_lags(gyro, turns) if (fit := refine(gyro, turns, lag_s))]
+    fits = [fit for lag_s in _promising_lags(gyro, turns) if (fit := refine(gyro, turns, lag_s, rigid=rigid))]
     fits.sort(key=lambda fit: fit.misfit)
     if (near := [fit for fit in fits if abs(fit.offset_s) <= NEAR_S]) and near[0].misfit < 1.4 * fits[0].misfit + 0.002:
         fits = near
@@ -58,7 +72,7 @@ def fit_gyro(gyro: Integral, turns: Turns) -> GyroFit | None:
     return replace(fits[0], runner_up=next((fit for fit in fits if abs(fit.lag_s - fits[0].lag_s) > _PROBE_S), None))
 
 
-def refine(gyro: Integral, turns: Turns, lag_s: float) -> GyroFit | None:
+def refine(gyro: Integral, turns: Turns, lag_s: float, *, rigid: bool = True) -> GyroFit | None:
     """The best fit near `lag_s`. Mirrored axes are believed only if they fit clearly better."""
     margin_s = 2 * _PROBE_S
     turns = turns[gyro.covers(turns.start_s + lag_s - margin_s, turns.end_s + lag_s + margin_s)]
@@ -70,12 +84,16 @@ def refine(gyro: Integral, turns: Turns, lag_s: float) -> GyroFit | None:
     weights = np.where(speed <= 3 * np.percentile(speed, 90), 1.0, 0.0)
     scale, bias = 0.0, np.zeros(3)
 
-    def solve(at_s: float) -> _Alignment:
+    def gyro_rate(at_s: float) -> Floats:
         first = gyro.between(turns.start_s + at_s, turns.middle_s + at_s)
         second = gyro.between(turns.middle_s + at_s, turns.end_s + at_s)
         # Rotations about a moving axis do not simply add: this is the two-sample coning correction.
         coning = 2 / 3 * scale * np.cross(first - bias * length_s / 2, second - bias * length_s / 2)
-        return _align((first + second + coning) / length_s, rate, weights)
+        rates: Floats = (first + second + coning) / length_s
+        return rates
+
+    def solve(at_s: float) -> _Alignment:
+        return _align(gyro_rate(at_s), rate, weights, rigid=rigid)
 
     for step_s in _REFINING_STEPS_S:
         before, here, after = (solve(lag_s + side * step_s) for side in (-1, 0, 1))
@@ -93,29 +111,61 @@ def refine(gyro: Integral, turns: Turns, lag_s: float) -> GyroFit | None:
     # Noise adds to the cost at every offset alike, so the rise over a wide probe is the motion's alone.
     rise = max((before.cost + after.cost) / 2 - here.cost, _TINY)
     by_noise = np.sqrt(variance / max(here.off_axis - 3 * np.sqrt(variance * here.cost), _TINY))
+    # A tracker errs in spells, so the sigmas also come from how far the fit moves as each stretch is left out.
+    held_out, rotations, scales = _leave_stretches_out(gyro_rate(lag_s), rate, weights, rigid)
+    slopes = weights * np.sum((rate - before.predicted) ** 2 - (rate - after.predicted) ** 2, axis=1) / weights.sum()
+    shifts = np.array([part.sum() for part in np.array_split(slopes, _STRETCHES)]) / (4 * rise * (1 - 1 / _STRETCHES))
+    axes = rotations @ (here.main_axis @ here.rotation)
+
+    def misfit(cost: float) -> float:
+        return float(np.sqrt((cost + _TINY) / (here.spread + _TINY)))
+
     return GyroFit(
         turns=turns,
         lag_s=lag_s,
-        offset_s=lag_s + (gyro.origin_ns - turns.origin_ns) / NS_PER_S,
+        offset_s=lag_s - gyro.lag_s(turns, 0),
         cam_from_imu=here.rotation,
         scale=here.scale,
         bias=here.bias,
+        gain=here.gain,
         predicted=here.predicted,
-        misfit=float(np.sqrt((here.cost + _TINY) / (here.spread + _TINY))),
-        offset_sigma_s=float(_PROBE_S * np.sqrt(variance / rise)),
-        rotation_sigma_rad=float(max(by_noise, _sigma_by_stretches(turns, here.predicted, weights))),
+        misfit=misfit(here.cost),
+        held_out_misfit=misfit(held_out),
+        free_misfit=misfit(_align(gyro_rate(lag_s), rate, weights, rigid=False).cost),
+        persistence=float(persistence),
+        main_axis=here.main_axis,
+        offset_sigma_s=float(max(_PROBE_S * np.sqrt(variance / rise), _jackknife(_PROBE_S * shifts))),
+        # Two rotations a small angle apart differ by √2 times that angle.
+        rotation_sigma_rad=float(max(by_noise, _jackknife(rotations) / np.sqrt(2))),
+        main_axis_sigma_rad=_jackknife(axes),
+        scale_sigma=_jackknife(np.log(abs(scales))),
     )
 
 
-def _sigma_by_stretches(turns: Turns, predicted: Floats, weights: Floats) -> float:
-    """The rotation's sigma, from how far it moves as each stretch is left out: a tracker errs in spells."""
-    fits = []
-    for rows in np.array_split(np.arange(len(turns)), _STRETCHES):
+def rate_errors(gyro: Integral, turns: Turns, lag_s: float, gain: Floats) -> Floats:
+    """How far each turn's rate is from the gyro's, less a constant bias, in rad/s. NaN where there are no samples."""
+    start_s, end_s = turns.start_s + lag_s, turns.end_s + lag_s
+    if not (covered := gyro.covers(start_s, end_s)).any():
+        return np.full(len(turns), np.nan)
+    errors = turns.rate - gyro.between(start_s, end_s) / turns.length_s[:, None] @ gain.T
+    return np.where(covered, np.linalg.norm(errors - np.median(errors[covered], axis=0), axis=1), np.nan)
+
+
+def _leave_stretches_out(
+    gyro_rate: Floats, camera_rate: Floats, weights: Floats, rigid: bool
+) -> tuple[float, Floats, Floats]:
+    """The cost over all stretches when each is left out of the fit, and those fits' rotations and scales."""
+    cost, fits = 0.0, []
+    for rows in np.array_split(np.arange(len(weights)), _STRETCHES):
         others = weights + _TINY
         others[rows] = 0
-        fits.append(_align(predicted, turns.rate, others).rotation)
-    # Two rotations a small angle apart differ by √2 times that angle.
-    return float(np.sqrt((_STRETCHES - 1) * np.var(fits, axis=0).sum() / 2))
+        fits.append(fit := _align(gyro_rate, camera_rate, others, rigid=rigid))
+        cost += float(np.sum(weights[rows] @ (camera_rate - fit.predicted)[rows] ** 2))
+    return cost / weights.sum(), np.array([fit.rotation for fit in fits]), np.array([fit.scale for fit in fits])
+
+
+def _jackknife(estimates: Floats) -> float:
+    return float(np.sqrt((len(estimates) - 1) * np.var(estimates, axis=0).sum()))
 
 
 @dataclass(frozen=True)
@@ -123,29 +173,33 @@ class _Alignment:
     rotation: Floats
     scale: float
     bias: Floats
+    gain: Floats
     predicted: Floats
     cost: float
     spread: float
+    main_axis: Floats
     off_axis: float
     """The variance that both share about other axes than the main one. Only it fixes the turn about that."""
 
 
-def _align(gyro_rate: Floats, camera_rate: Floats, weights: Floats) -> _Alignment:
+def _align(gyro_rate: Floats, camera_rate: Floats, weights: Floats, *, rigid: bool) -> _Alignment:
     weights = weights / weights.sum()
     gyro_mean, camera_mean = weights @ gyro_rate, weights @ camera_rate
     source, target = gyro_rate - gyro_mean, camera_rate - camera_mean
     source_spread, spread = (float(np.sum(weights @ x**2)) for x in (source, target))
-    left, strengths, right = np.linalg.svd((target.T * weights) @ source)
+    left, strengths, right = np.linalg.svd(covariance := (target.T * weights) @ source)
     flip, sign = np.array([1.0, 1.0, 1.0]), 1.0
     if np.linalg.det(left @ right) < 0:
         mirrored, proper = (spread - (strengths @ [1, 1, s]) ** 2 / (source_spread + _TINY) for s in (1, -1))
         flip[2], sign = (1.0, -1.0) if proper > 4 * mirrored + 1e-4 * spread else (-1.0, 1.0)
     rotation = sign * (left * flip) @ right
     scale = sign * max(float(strengths @ flip) / (source_spread + _TINY), _TINY)
-    predicted = scale * source @ rotation.T + camera_mean
+    gain = scale * rotation if rigid else covariance @ np.linalg.pinv((source.T * weights) @ source)
+    predicted = source @ gain.T + camera_mean
     cost = float(np.sum(weights @ (camera_rate - predicted) ** 2))
     bias = gyro_mean - camera_mean @ rotation / scale
-    return _Alignment(rotation, scale, bias, predicted, cost, spread, abs(scale) * float(strengths[1:] @ flip[1:]))
+    off_axis = abs(scale) * float(strengths[1:] @ flip[1:])
+    return _Alignment(rotation, scale, bias, gain, predicted, cost, spread, left[:, 0], off_axis)
 
 
 def _promising_lags(gyro: Integral, turns: Turns) -> list[float]:
@@ -159,7 +213,7 @@ def _promising_lags(gyro: Integral, turns: Turns) -> list[float]:
         (gyro.between(gyro_s - half_s, gyro_s + half_s), gyro.covers(gyro_s - half_s, gyro_s + half_s)),
     )
     lags_s = lags * step_s
-    is_near = abs(lags_s + (gyro.origin_ns - turns.origin_ns) / NS_PER_S) <= NEAR_S
+    is_near = abs(lags_s - gyro.lag_s(turns, 0)) <= NEAR_S
     is_peak = np.r_[False, (correlation[1:-1] >= correlation[:-2]) & (correlation[1:-1] >= correlation[2:]), False]
     is_peak &= overlap * step_s >= MIN_OVERLAP_S
     chosen: list[float] = []

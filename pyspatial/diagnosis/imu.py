@@ -1,25 +1,26 @@
 """`diagnose` for an IMU: its clock, axes, unit and bias, against a trajectory or against the frames."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from pyspatial.checks import imu_values, sensor_clocks
-from pyspatial.checks.frame_files import inspect_frames, size_mismatch
-from pyspatial.diagnosis.gyro_fit import GyroFit, fit_gyro
+from pyspatial.checks.imu_camera import turn_figures
+from pyspatial.checks.rig_streams import compare_streams, integrate_imu
+from pyspatial.diagnosis.imu_calibration import Stated, judge_calibration, rotation_pose, stated_for_trajectory
 from pyspatial.diagnosis.imu_conventions import Candidate, describe, still_standing, try_readings
-from pyspatial.diagnosis.imu_motion import Integral, integrate, liveliest, turns_along
-from pyspatial.diagnosis.imu_verdict import Diagnosis, judge_gyro, judge_rotation, rotation_pose
-from pyspatial.diagnosis.visual_turns import track_turns
+from pyspatial.diagnosis.imu_motion import thinned, turns_along
+from pyspatial.diagnosis.imu_verdict import ImuVerdict, judge_timing, shows_rotation
 from pyspatial.errors import DataError, InputError
-from pyspatial.figures import Figure, Lines, Table
+from pyspatial.figures import Figure, Table
 from pyspatial.findings import Finding, Report
 from pyspatial.formats.calibration import CalibrationFiles, read_rig
 from pyspatial.formats.format import Located
-from pyspatial.formats.imu import ACCEL, GYRO, read_imu
-from pyspatial.formats.opening import read_own_rig, read_recording
-from pyspatial.formats.recording import require_increasing, stereo_pairs
+from pyspatial.formats.imu import read_imu
+from pyspatial.formats.opening import read_own_rig, read_recording, with_ground_truth
+from pyspatial.formats.recording import require_increasing
 from pyspatial.formats.stamped_poses import named_layout
 from pyspatial.formats.table import BY_NAME
 from pyspatial.formats.trajectories import locate_trajectory, read_trajectory
@@ -28,12 +29,9 @@ from pyspatial.geometry.time import time_unit_of
 from pyspatial.io.rows import peek_rows
 from pyspatial.io.stamped_csv import Stamped
 from pyspatial.model.rig import IMU, LEFT, Rig
-from pyspatial.schema import NS_PER_S, Ints, StrPath
+from pyspatial.schema import Ints, StrPath
 
-TRACKED_S = 12.0
-"""How much of a sequence is tracked: its liveliest stretch."""
-_TRACKED_HZ = 30
-_MIN_POSE_STEP_NS = 25_000_000
+_ROTATION_METRICS = ("cam_from_imu_xyzw", "rotation_deg", "rotation_sigma_deg")
 
 
 def diagnose_imu(imu: StrPath, poses: StrPath, *, calibration: CalibrationFiles = None) -> Report:
@@ -41,51 +39,47 @@ def diagnose_imu(imu: StrPath, poses: StrPath, *, calibration: CalibrationFiles 
 
     `imu` is a file of samples or a sequence.
     """
-    imu, poses, diagnosis = Path(imu), Path(poses), Diagnosis()
+    imu, poses, verdict = Path(imu), Path(poses), ImuVerdict("the trajectory")
     samples, rig = _read_samples(imu, calibration)
-    if not (sensors := _integrate(diagnosis, samples)):
-        return _report(imu, diagnosis)
+    _judge_samples(verdict, samples)
+    if not (inertial := integrate_imu(samples)):
+        return _report(imu, verdict)
     del samples  # An hour of them is most of the memory.
     source, is_declared = _locate(poses)
     timestamp_ns, stored, declared = _read_stored(source)
-    gyro, accel = sensors
-    candidates = try_readings(gyro, accel, timestamp_ns, stored, declared)
+    candidates = try_readings(*inertial, timestamp_ns, stored, declared)
     standing = still_standing(candidates) if candidates else []
-    fit = standing[0].gyro if standing else None
-    turns = turns_along(timestamp_ns, declared.to_world_from_cam(stored))
-    convention = None
-    if judge_gyro(diagnosis, fit, gyro, turns):
-        convention = _judge_convention(diagnosis, standing, declared if is_declared else None, rig)
-    report = _report(imu, diagnosis, fit, candidates)
+    reading, fit = (standing[0].reading, standing[0].gyro) if standing else (declared, None)
+    judge_timing(verdict, fit, inertial[0], turns_along(timestamp_ns, reading.to_world_from_cam(stored), stored.frame))
+    convention, stated = None, Stated()
+    if fit and verdict.is_timed:
+        if fit.scale > 0 and shows_rotation(fit):
+            convention = _judge_convention(verdict, standing, declared if is_declared else None)
+        if convention and rig and (cam_from_imu := rig.a_from_b(LEFT, IMU)) is not None:
+            stated = stated_for_trajectory(verdict, fit, rig[LEFT].time_offset_s, cam_from_imu)
+        judge_calibration(verdict, fit, stated)
+        verdict.metrics |= {} if convention else dict.fromkeys(_ROTATION_METRICS)
+    report = _report(imu, verdict, candidates)
     report.details |= {"poses": str(poses), "convention": convention and _as_details(convention)}
     return report
 
 
 def diagnose_sequence(path: StrPath, *, calibration: CalibrationFiles = None) -> Report:
-    """As `diagnose_imu`, with the left camera's rotation tracked in its frames. It needs a calibration."""
-    root, diagnosis = Path(path), Diagnosis()
+    """As `diagnose_imu`, with the first camera's turns tracked in its frames. It compares what `check --quick` does."""
+    root = Path(path)
     recording = require_increasing(read_recording(root))
-    if not (rig := read_own_rig(recording, calibration)):
-        raise InputError(
-            f"{root}: has no calibration, and pixels give no angles without one. Give --calibration FILE.",
-            "missing-calibration",
-        )
-    for finding in size_mismatch(
-        inspect_frames(stereo_pairs(recording).with_row_index("frame").head(1).collect()), rig, "error"
-    ):
-        diagnosis.contradict(finding.code, finding.message)
-    if diagnosis.findings or not (sensors := _integrate(diagnosis, recording.index(IMU))):
-        return _report(root, diagnosis)
-    gyro, frame_ns = sensors[0], recording.index(LEFT).timestamp_ns
-    clock = sensor_clocks.read_clock(frame_ns)
-    stretch = liveliest(gyro, (frame_ns - gyro.origin_ns) / NS_PER_S, TRACKED_S)
-    rows = slice(stretch.start, stretch.stop, max(round(clock.rate_hz / _TRACKED_HZ), 1) if clock else 1)
-    turns = track_turns(frame_ns[rows], recording.index(LEFT).rows["path"][rows].to_list(), rig.cameras[LEFT])
-    fit = fit_gyro(gyro, turns)
-    if judge_gyro(diagnosis, fit, gyro, turns) and fit:
-        judge_rotation(diagnosis, fit, rig, surely_left_camera=True)
-    diagnosis.metrics["tracked_s"] = turns.covered_s
-    return _report(root, diagnosis, fit)
+    recording = with_ground_truth(replace(recording, rig=read_own_rig(recording, calibration) or Rig()))
+    samples, compared = recording.index(IMU), compare_streams(recording, sampled=True)
+    if not compared.comparisons:
+        raise InputError(f"{root}: has no frames or poses to hold the IMU against. Give --imu with --poses.")
+    verdict, *others = [verdict for _, verdict in compared.against_imu] or [ImuVerdict(LEFT)]
+    _judge_samples(verdict, samples)
+    verdict.findings += [*compared.findings, *(finding for other in others for finding in other.findings)]
+    contradicted = [each.severity == "error" for each in compared.findings]
+    if any(contradicted) or "inconsistent" in [other.verdict for other in others]:
+        verdict.verdict = "inconsistent"
+    verdict.metrics["tracked_s"] = verdict.fit and verdict.fit.turns.covered_s
+    return _report(root, verdict)
 
 
 def _read_samples(path: Path, calibration: CalibrationFiles) -> tuple[Stamped, Rig | None]:
@@ -120,45 +114,36 @@ def _read_stored(source: Located) -> tuple[Ints, StoredPoses, PoseConvention]:
     path, trajectory = source.path, read_trajectory(source)
     if trajectory.timestamp_ns is None:
         raise InputError(f"{path}: has no timestamps. Convert it to TUM's format with its times.", "no-clock")
-    found = np.isfinite(trajectory.world_from_cam).all(axis=1)
-    timestamp_ns, first = np.unique(trajectory.timestamp_ns[found], return_index=True)
-    if len(timestamp_ns) < 2:
+    if len(rows := thinned(trajectory.timestamp_ns, trajectory.world_from_cam)) < 2:
         raise DataError(f"{path}: has fewer than two poses. Give a longer trajectory.", "no-poses")
-    kept = slice(None, None, max(int(_MIN_POSE_STEP_NS // np.median(np.diff(timestamp_ns))), 1))
-    rows = np.flatnonzero(found)[first[kept]]
     poses = trajectory.world_from_cam[rows]
     named = source.layout.pose_columns
     w_first = named[6] < named[3] if named else source.format == "euroc"
     stored = StoredPoses(np.roll(poses[:, 3:], int(w_first), axis=1), poses[:, :3], rows)
-    return timestamp_ns[kept], stored, PoseConvention(quaternion_order="wxyz" if w_first else "xyzw")
+    return trajectory.timestamp_ns[rows], stored, PoseConvention(quaternion_order="wxyz" if w_first else "xyzw")
 
 
 def _as_details(convention: PoseConvention) -> dict[str, str]:
     return {name: getattr(convention, name) for name in ("rotation", "translation", "quaternion_order")}
 
 
-def _integrate(diagnosis: Diagnosis, samples: Stamped) -> tuple[Integral, Integral] | None:
-    """The gyro and the accelerometer, whichever columns they are in. None if their clock is of no use."""
+def _judge_samples(verdict: ImuVerdict, samples: Stamped) -> None:
     if not (clock := sensor_clocks.read_clock(samples.timestamp_ns)):
         raise DataError(f"{samples.path}: has a single sample. Give at least five seconds of them.", "no-rows")
     for finding in sensor_clocks.time_unit_findings(samples, clock, sensor_clocks.MAX_IMU_HZ):
-        diagnosis.contradict(finding.code, finding.message)
-        return None
-    gyro, accel = GYRO, ACCEL
+        verdict.contradict(finding.code, finding.message)
     if imu_values.are_swapped(samples):
-        diagnosis.findings.append(imu_values.swapped_finding(samples))
-        gyro, accel = accel, gyro
-    return integrate(samples, gyro, clock.rate_hz), integrate(samples, accel, clock.rate_hz)
+        verdict.findings.append(imu_values.swapped_finding(samples))
 
 
 def _judge_convention(
-    diagnosis: Diagnosis, standing: list[Candidate], declared: PoseConvention | None, rig: Rig | None
+    verdict: ImuVerdict, standing: list[Candidate], declared: PoseConvention | None
 ) -> PoseConvention | None:
     best = standing[0]
-    diagnosis.metrics["accel_misfit"] = best.accel and best.accel.misfit
+    verdict.metrics["accel_misfit"] = best.accel and best.accel.misfit
     if len(standing) > 1:
         quaternion = ", ".join(f"{x:.4f}" for x in rotation_pose(best.gyro)[3:])
-        diagnosis.leave_open(
+        verdict.leave_open(
             "convention-ambiguous",
             f"The trajectory may hold {'; or '.join(describe(each.reading) for each in standing)}. The gyro ties on "
             "these, and the positions do not match the accelerometer well enough to part them. Under the first, "
@@ -166,7 +151,7 @@ def _judge_convention(
         )
         return None
     if best.accel and best.accel.mirrored:
-        diagnosis.contradict(
+        verdict.contradict(
             "positions-mirrored",
             f"Read as {describe(best.reading)}, the positions fit the accelerometer only with their signs turned, "
             "as in a left-handed world. Convert the trajectory to right-handed axes or, if it has them, turn the "
@@ -175,32 +160,29 @@ def _judge_convention(
         return None
     if declared is None or best.reading == declared:
         message = f"The trajectory holds {describe(best.reading)}{', as declared' if declared else ''}."
-        diagnosis.findings.append(Finding("convention", "info", message))
+        verdict.findings.append(Finding("convention", "info", message))
     else:
         message = (
             f"The trajectory holds {describe(best.reading)}, though its format declares {describe(declared)}. "
             "Save that as a profile with --write, and convert the profile."
         )
-        diagnosis.findings.append(Finding("convention", "warning", message))
-    judge_rotation(diagnosis, best.gyro, rig, surely_left_camera=False)
+        verdict.findings.append(Finding("convention", "warning", message, cause="convention"))
     return best.reading
 
 
-def _report(
-    path: Path, diagnosis: Diagnosis, fit: GyroFit | None = None, candidates: Sequence[Candidate] = ()
-) -> Report:
+def _report(path: Path, verdict: ImuVerdict, candidates: Sequence[Candidate] = ()) -> Report:
     def figures() -> Iterator[Figure]:
-        if fit is None:
-            return
-        for axis, name in enumerate("xyz"):
-            time_s = fit.turns.middle_s
-            curves = {"camera": (time_s, fit.turns.rate[:, axis]), "gyro, aligned": (time_s, fit.predicted[:, axis])}
-            yield Lines(f"Rate of turn about the camera's {name} axis", "time (s)", "rad/s", dict(curves))
+        yield from turn_figures(verdict)
         if candidates:
             rows: list[list[object]] = [
                 [describe(each.reading), each.gyro.misfit, each.accel and each.accel.residual] for each in candidates
             ]
-            yield Table("Readings of the trajectory", ["reading", "gyro misfit", "accelerometer residual"], rows)
+            yield Table("Conventions of the trajectory", ["convention", "gyro misfit", "accelerometer residual"], rows)
 
-    details = {"verdict": diagnosis.verdict, "gyro_unit": diagnosis.gyro_unit}
-    return Report(path, "imu-diagnosis", diagnosis.metrics, diagnosis.findings, details, figures)
+    findings = verdict.findings + verdict.doubts
+    if (offset_s := verdict.metrics["time_offset_s"]) is not None:
+        sign, sigma_s = "−" if offset_s < 0 else "+", verdict.metrics["time_offset_sigma_s"]
+        message = f"t_imu = t_pose {sign} {abs(offset_s):.5f} s (± {2e3 * sigma_s:.2f} ms)."
+        findings.insert(0, Finding("time-offset", "info", message))
+    details = {"verdict": verdict.verdict, "gyro_unit": verdict.gyro_unit}
+    return Report(path, "imu-diagnosis", verdict.metrics, findings, details, figures)

@@ -39,7 +39,7 @@ def try_readings(
     reordered = replace(declared, quaternion_order="wxyz" if declared.quaternion_order == "xyzw" else "xyzw")
 
     def turns_under(reading: PoseConvention) -> Turns:
-        return turns_along(timestamp_ns, reading.to_world_from_cam(stored))
+        return turns_along(timestamp_ns, reading.to_world_from_cam(stored), stored.frame)
 
     def inverted(reading: PoseConvention) -> PoseConvention:
         return replace(reading, rotation="cam_from_world")

@@ -1,15 +1,17 @@
 """The two accounts of one motion that a diagnosis compares: the IMU's integrals, and a camera's turns."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from pyspatial.geometry.poses import relative, rotation_angle
+from pyspatial.geometry.time import usual_step
 from pyspatial.io.stamped_csv import TIME, Stamped
 from pyspatial.schema import NS_PER_S, Bools, Floats, Ints, Poses
 
 TURN_S = 0.1
 """Long enough to rise above a tracker's noise, and short enough to follow a shaking hand."""
+_MIN_POSE_STEP_NS = 25_000_000
 _MAX_KNOT_HZ, _KNOTS_A_BLOCK = 200, 20_000
 _MIN_GAP_S, _MIN_GAP_PERIODS = 0.03, 3.5
 
@@ -29,6 +31,10 @@ class Integral:
             [np.interp(end_s, self.time_s, x) - np.interp(start_s, self.time_s, x) for x in self.total]
         )
 
+    def lag_s(self, turns: "Turns", offset_s: float) -> float:
+        """What to add to the times of `turns` to look them up here, if t_imu = t_cam + offset."""
+        return offset_s + (turns.origin_ns - self.origin_ns) / NS_PER_S
+
     def covers(self, start_s: Floats, end_s: Floats) -> Bools:
         start, end = (np.interp(s, self.time_s, self.gaps_before, np.nan, np.nan) for s in (start_s, end_s))
         covered: Bools = start == end
@@ -40,15 +46,20 @@ class Turns:
     """How a camera turned over short intervals, which may overlap: rotation vectors in its own frame."""
 
     origin_ns: int
+    whole_s: float
+    """How long the frames or poses last."""
     start_s: Floats
     end_s: Floats
     rotation: Floats
+    first_row: Ints
+    """The frame or pose at which each begins."""
 
     def __len__(self) -> int:
         return len(self.start_s)
 
     def __getitem__(self, rows: Bools | Ints | slice) -> "Turns":
-        return replace(self, start_s=self.start_s[rows], end_s=self.end_s[rows], rotation=self.rotation[rows])
+        parts = self.start_s[rows], self.end_s[rows], self.rotation[rows], self.first_row[rows]
+        return Turns(self.origin_ns, self.whole_s, *parts)
 
     @property
     def length_s(self) -> Floats:
@@ -87,13 +98,20 @@ def integrate(samples: Stamped, columns: list[str], rate_hz: float) -> Integral:
     return Integral(origin_ns, knots[0], knots[1:4], knots[4])
 
 
-def turns_along(timestamp_ns: Ints, world_from_cam: Poses) -> Turns:
-    """The turns of a trajectory, none of them across a gap in it."""
+def thinned(timestamp_ns: Ints, world_from_cam: Poses) -> Ints:
+    """The rows of the poses that were not lost, in order of time, and no more of them than turns need."""
+    found = np.flatnonzero(np.isfinite(world_from_cam).all(axis=1))
+    times_ns, first = np.unique(timestamp_ns[found], return_index=True)
+    return found[first[:: max(int(_MIN_POSE_STEP_NS // (usual_step(times_ns) or np.inf)), 1)]]
+
+
+def turns_along(timestamp_ns: Ints, world_from_cam: Poses, rows: Ints) -> Turns:
+    """The turns of a trajectory, none of them across a gap in it. `rows` number its poses."""
     time_s = (timestamp_ns - timestamp_ns[0]) / NS_PER_S
     end = np.searchsorted(time_s, time_s + 0.95 * TURN_S)
     start, end = np.flatnonzero(end < len(time_s)), end[end < len(time_s)]
     steps = relative(world_from_cam[start], world_from_cam[end])
-    turns = Turns(int(timestamp_ns[0]), time_s[start], time_s[end], rotation_vector(steps))
+    turns = Turns(int(timestamp_ns[0]), time_s[-1], time_s[start], time_s[end], rotation_vector(steps), rows[start])
     return turns[turns.length_s <= 2 * np.median(turns.length_s)] if len(turns) else turns
 
 

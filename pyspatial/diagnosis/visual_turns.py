@@ -1,106 +1,55 @@
 """A camera's turns, from points tracked through its frames."""
 
-from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
+from functools import partial
 
 import numpy as np
 
-from pyspatial import _native
+from pyspatial._native import Pyramid
 from pyspatial.cameras import Camera
-from pyspatial.diagnosis.imu_motion import Turns, rotation_vector
-from pyspatial.diagnosis.tracking import read_gray, track_points
-from pyspatial.geometry.poses import compose, pose_to_matrix, relative, rotation_angle
-from pyspatial.progress import track
-from pyspatial.schema import NS_PER_S, Floats, Ints, Poses
+from pyspatial.diagnosis.frame_pass import Pairing
+from pyspatial.diagnosis.imu_motion import Integral, Turns, liveliest, rotation_vector
+from pyspatial.diagnosis.rig_limits import MIN_MATCHES
+from pyspatial.diagnosis.tracking import track_points
+from pyspatial.diagnosis.two_view import fit_motion
+from pyspatial.geometry.time import usual_step
+from pyspatial.io.picture import Size
+from pyspatial.schema import NS_PER_S, Floats, Ints
 
-_MIN_POINTS = 20
-_FRAMES_A_TASK = 16
-_TIED, _SAME_TURN_RAD = 1.3, np.radians(0.2)
+_TRACKED_HZ = 30
+_SAMPLED_PARTS, _SAMPLED_S = 3, 4.0
+_LONGEST_STEP = 3.5
+"""In usual steps."""
 
 
-def track_turns(timestamp_ns: Ints, paths: list[str], camera: Camera) -> Turns:
-    """One turn for each two neighbouring frames that share enough points."""
+def tracked_pairs(sensor: str, timestamp_ns: Ints, camera: Camera, sample_by: Integral | None = None) -> Pairing:
+    """Neighbouring frames: all of them, or those of the seconds in each third in which a gyro is liveliest."""
+    step_ns = usual_step(timestamp_ns) or 1
+    stride = max(round(NS_PER_S / step_ns / _TRACKED_HZ), 1)
+    rows = np.arange(0, len(timestamp_ns), stride)
+    if sample_by and len(rows) > _SAMPLED_PARTS:
+        time_s = (timestamp_ns - sample_by.origin_ns) / NS_PER_S
+        parts = np.array_split(rows, _SAMPLED_PARTS)
+        rows = np.concatenate([part[liveliest(sample_by, time_s[part], _SAMPLED_S)] for part in parts])
+    are_near = np.diff(timestamp_ns[rows]) < _LONGEST_STEP * stride * step_ns
+    return Pairing((sensor, sensor), np.column_stack([rows[:-1], rows[1:]])[are_near], partial(_turn, camera))
 
-    def follow(start: int) -> list[Floats]:
-        grays = map(read_gray, paths[start : start + _FRAMES_A_TASK + 1])
-        return [
-            turn_between(*map(camera.unproject, track_points(a, b))) if a.shape == b.shape else np.full(3, np.nan)
-            for a, b in pairwise(grays)
-        ]
 
-    rotations: list[Floats] = []
-    with ThreadPoolExecutor(_native.thread_count()) as pool, track("Tracking frames", len(paths) - 1) as advance:
-        for part in pool.map(follow, range(0, len(paths) - 1, _FRAMES_A_TASK)):
-            rotations += part
-            advance(len(part))
+def as_turns(timestamp_ns: Ints, rows: Ints, rotations: Floats) -> Turns:
+    """Of the pairs of `rows` whose rotation was found."""
     time_s = (timestamp_ns - timestamp_ns[0]) / NS_PER_S
-    turns = Turns(int(timestamp_ns[0]), time_s[:-1], time_s[1:], np.reshape(rotations, (-1, 3)))
-    return turns[np.isfinite(turns.rotation[:, 0])]
+    turns = Turns(int(timestamp_ns[0]), time_s[-1], time_s[rows[:, 0]], time_s[rows[:, 1]], rotations, rows[:, 0])
+    return turns[np.isfinite(rotations[:, 0])]
 
 
-def turn_between(rays_a: Floats, rays_b: Floats) -> Floats:
-    """The rotation vector of `a_from_b`, or NaN.
+def guess_lens(size: Size) -> Camera:
+    """A lens of about 90°. Through any other, turns keep their timing and change by a nearly linear map."""
+    (width, height), focal = size, max(size) / 1.6
+    return Camera("kannala_brandt", (focal, focal, (width - 1) / 2, (height - 1) / 2), (0.0,) * 4, size)
 
-    A step sideways looks much like a turn, so the direction of travel is solved too: each point's two rays
-    must lie in one plane with it. That has local minima, so all directions are tried first.
-    """
-    seen = np.isfinite(rays_a + rays_b).all(axis=1)
-    if seen.sum() < _MIN_POINTS:
+
+def _turn(camera: Camera, first: Pyramid, second: Pyramid) -> Floats:
+    """The rotation vector of `first_from_second`, or NaN."""
+    before, after = map(camera.unproject, track_points(first, second))
+    if np.isfinite(before + after).all(axis=1).sum() < MIN_MATCHES:
         return np.full(3, np.nan)
-    rays_a, rays_b = rays_a[seen], rays_b[seen]
-    a_from_b, weights = _turn(np.zeros(3)), np.ones(len(rays_a))
-    for _ in range(3):
-        turned = _rotate(a_from_b, rays_b)
-        normal = weights.sum() * np.eye(3) - (turned.T * weights) @ turned
-        a_from_b = compose(_turn(np.linalg.solve(normal, weights @ np.cross(turned, rays_a))), a_from_b)
-        weights = _robust_weights(np.linalg.norm(rays_a - _rotate(a_from_b, rays_b), axis=1))
-
-    headings = _hemisphere(100)
-    best, heading, error = _fit_heading(rays_a, rays_b, a_from_b, weights, headings)
-    rival, _, rival_error = _fit_heading(rays_a, rays_b, a_from_b, weights, headings[abs(headings @ heading) < 0.7])
-    if rival_error < error:
-        best, error, rival, rival_error = rival, rival_error, best, error
-    # The points of one wall fit two motions alike.
-    if rival_error < _TIED * error and rotation_angle(relative(best, rival)) > _SAME_TURN_RAD:
-        return np.full(3, np.nan)
-    return rotation_vector(best)
-
-
-def _fit_heading(
-    rays_a: Floats, rays_b: Floats, a_from_b: Poses, weights: Floats, headings: Floats
-) -> tuple[Poses, Floats, float]:
-    """The turn, the direction of travel and the median error, refined from the best of `headings`."""
-    for spacing in 0.25 / 2 ** np.arange(5):
-        turned = _rotate(a_from_b, rays_b)
-        # Each heading and point make a plane. The turned ray's distance from it is linear in a small turn.
-        normals = np.cross(headings[:, None], rays_a)
-        normals /= np.linalg.norm(normals, axis=2, keepdims=True) + 1e-3
-        distances, slopes = np.sum(normals * turned, axis=2), np.cross(turned, normals)
-        weighted = slopes.transpose(0, 2, 1) * weights
-        steps = -np.linalg.solve(weighted @ slopes + 1e-12 * np.eye(3), weighted @ distances[..., None])
-        errors = distances + (slopes @ steps)[..., 0]
-        best = int(np.argmin(errors**2 @ weights))
-        a_from_b, weights = compose(_turn(steps[best, :, 0]), a_from_b), _robust_weights(abs(errors[best]))
-        heading = headings[best] / np.linalg.norm(headings[best])
-        headings = heading + spacing * np.r_[[np.zeros(3)], _hemisphere(6), -_hemisphere(6)]
-    return a_from_b, heading, float(np.median(abs(errors[best])))
-
-
-def _hemisphere(count: int) -> Floats:
-    """Evenly spread directions, on a Fibonacci spiral."""
-    z, azimuth = (np.arange(count) + 0.5) / count, np.arange(count) * np.pi * (3 - np.sqrt(5))
-    return np.column_stack([np.sqrt(1 - z**2) * np.cos(azimuth), np.sqrt(1 - z**2) * np.sin(azimuth), z])
-
-
-def _turn(small_rotation: Floats) -> Poses:
-    quaternion = np.append(small_rotation / 2, 1)
-    return np.append(np.zeros(3), quaternion / np.linalg.norm(quaternion))
-
-
-def _rotate(pose: Poses, rays: Floats) -> Floats:
-    return rays @ pose_to_matrix(pose)[:3, :3].T
-
-
-def _robust_weights(errors: Floats) -> Floats:
-    weights: Floats = 1 / (1 + (errors / (3 * np.median(errors) + 1e-9)) ** 2) ** 2
-    return weights
+    return -rotation_vector(fit_motion(before, after))

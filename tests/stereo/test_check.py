@@ -121,13 +121,13 @@ def test_blank_frames_are_no_clean_pass(raw):
     for shade, path in enumerate(raw.rglob("*.png")):
         Image.new("L", (128, 96), shade).save(path)
     report = check(raw)
-    assert [finding.code for finding in report.findings] == ["epipolar-unmeasured"]
-    assert report.metrics["epipolar_error_px"] is None
+    assert [finding.code for finding in report.findings] == ["blank-frame", "epipolar-unmeasured"]
+    assert not report.ok and report.metrics["epipolar_error_px"] is None
 
 
 def test_real_rigs_fit_their_calibrations(real_data):
     euroc, t265 = (check(real_data / "vi" / name) for name in ("euroc_v101", "openloris_t265"))
-    assert euroc.findings == [] and [finding.code for finding in t265.findings] == ["imu-coverage"]
+    assert euroc.findings == [] and t265.ok and [finding.code for finding in t265.findings] == ["imu-coverage"]
     assert max(euroc.metrics["epipolar_error_px"], t265.metrics["epipolar_error_px"]) < 0.3
 
 

@@ -7,10 +7,8 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import pyspatial
-from pyspatial import InputError
 from pyspatial.diagnosis.imu import diagnose_imu, diagnose_sequence
 from pyspatial.diagnosis.imu_motion import integrate
-from pyspatial.diagnosis.visual_turns import turn_between
 from pyspatial.formats.calibration import read_rig
 from pyspatial.formats.imu import GYRO, imu_table
 from pyspatial.io.stamped_csv import Stamped
@@ -77,7 +75,7 @@ def test_every_convention_at_any_scale(diagnose, synthetic, quaternion, rotation
 
 def test_degrees_and_swapped_columns(diagnose, synthetic):
     report = diagnose(samples=lambda v: np.hstack([v[:, 3:], np.degrees(v[:, :3])]))
-    assert (report.details["gyro_unit"], codes(report, "error")) == ("deg/s", ["imu-swapped"])
+    assert (report.details["gyro_unit"], codes(report, "error")) == ("deg/s", ["imu-swapped", "gyro-unit"])
     np.testing.assert_allclose(report.metrics["gyro_bias_rad_s"], synthetic.GYRO_BIAS, atol=1e-3)
 
 
@@ -141,14 +139,6 @@ def test_a_fast_imu_integrates_across_blocks():
     np.testing.assert_allclose(gyro.total[0], np.sin(np.arange(50_001) / 200), atol=1e-6)
 
 
-def test_a_sequence_from_its_frames(synthetic, tmp_path):
-    synthetic.write_sequence(tmp_path / "s", frames=100, size=(160, 120), time_offset_s=0.03)
-    report = diagnose_sequence(tmp_path / "s")
-    assert (report.details["verdict"], codes(report, "warning")) == ("resolved", ["time-shift"])
-    assert report.metrics["time_offset_s"] == pytest.approx(0.03, abs=1e-3)
-    assert degrees_off(report, Rotation.from_matrix(synthetic.LEFT_FROM_IMU[:3, :3])) < 0.5
-
-
 def test_an_inverted_extrinsic(diagnose, raw, tmp_path):
     camchain = json.dumps(json.loads((raw / "sequence.json").read_text())["rig"]["camchain"])
     for key, errors in (("T_cam_imu", []), ("T_imu_cam", ["extrinsic-inverted"])):
@@ -156,11 +146,63 @@ def test_an_inverted_extrinsic(diagnose, raw, tmp_path):
         assert codes(diagnose(calibration=tmp_path / "camchain.yaml"), "error") == errors
 
 
-def test_a_sequence_needs_length_and_a_calibration(raw, edit):
+def test_a_short_sequence_is_left_open(raw):
     assert codes(diagnose_sequence(raw), "warning") == ["too-short"]
-    edit(raw / "sequence.json", lambda lines: [line.replace("camchain", "other") for line in lines])
-    with pytest.raises(InputError, match="calibration="):
-        diagnose_sequence(raw)
+
+
+def planar(synthetic, factor):
+    return turning(synthetic, lambda t: np.outer(np.sin(t) + np.sin(2.7 * t), [0, 0, 0.3 * factor]))
+
+
+@pytest.mark.parametrize(("factor", "verdict", "ok"), [(1.28, "ambiguous", True), (3, "inconsistent", False)])
+def test_turns_about_one_axis_do_not_blame_the_gyro(diagnose, synthetic, factor, verdict, ok):
+    report = diagnose(
+        planar(synthetic, factor), samples=lambda _: synthetic.imu_samples(IMU_NS / 1e9, planar(synthetic, 1))
+    )
+    (finding,) = (finding for finding in report.findings if finding.severity != "info")
+    assert (finding.code, finding.cause, report.details["verdict"], report.ok) == ("turn-scale", None, verdict, ok)
+
+
+def test_a_real_gyro_against_slipping_wheels(real_data, tmp_path):
+    highlevel = pytest.importorskip("rosbags.highlevel")
+    lines = {"imu.csv": [], "odometry.txt": []}
+    with highlevel.AnyReader([real_data / "vi/bags/husky1.bag"]) as bag:
+        for topic, _, raw in bag.messages([each for each in bag.connections if each.topic != "/fix"]):
+            message = bag.deserialize(raw, topic.msgtype)
+            if is_imu := topic.topic == "/imu/data":
+                parts = [(message.angular_velocity, "xyz"), (message.linear_acceleration, "xyz")]
+            else:
+                parts = [(message.pose.pose.position, "xyz"), (message.pose.pose.orientation, "xyzw")]
+            cells = [f"{message.header.stamp.sec}.{message.header.stamp.nanosec:09d}"]
+            cells += [str(getattr(part, axis)) for part, axes in parts for axis in axes]
+            lines["imu.csv" if is_imu else "odometry.txt"].append(" ".join(cells))
+    for name, rows in lines.items():
+        (tmp_path / name).write_text("\n".join(rows))
+    report = diagnose_imu(tmp_path / "imu.csv", tmp_path / "odometry.txt")
+    assert report.ok and report.details["verdict"] == "ambiguous" and "turn-scale" in codes(report, "warning")
+    assert not any(finding.cause for finding in report.findings)
+
+
+@pytest.mark.parametrize(
+    ("turn_deg", "offset_s", "expected"),
+    [(0.4, 0.0, ["body-trajectory"]), (90, 0.0, []), (90, 0.006, []), (90, -0.03, ["time-shift"])],
+    ids=["a VIO's body", "a camera on the IMU's clock", "a camera", "a late camera"],
+)
+def test_a_time_shift_is_not_judged_by_a_trajectory_on_the_imus_clock(
+    synthetic, tmp_path, turn_deg, offset_s, expected
+):
+    cam_from_imu = synthetic.transform([0, 0, turn_deg], [0.02, 0, 0])
+    camera = {"camera_model": "pinhole", "intrinsics": [400, 400, 320, 240], "resolution": [640, 480]}
+    camera |= {"distortion_model": "radtan", "distortion_coeffs": [0] * 4}
+    camera |= {"T_cam_imu": cam_from_imu.tolist(), "timeshift_cam_imu": 0.006}
+    (tmp_path / "camchain.yaml").write_text(json.dumps({"cam0": camera, "cam1": camera}))
+    attitude, position = synthetic.camera_poses(POSE_NS / 1e9, cam_from_imu=cam_from_imu if turn_deg > 1 else np.eye(4))
+    poses = np.hstack([position, attitude.as_quat()])
+    synthetic.write_rows(tmp_path / "poses.txt", "#", 1_700_000_000 + POSE_NS / 1e9, poses, " ")
+    samples = synthetic.imu_samples(IMU_NS / 1e9 - offset_s)
+    synthetic.write_rows(tmp_path / "imu.csv", "#", synthetic.START_NS + IMU_NS, samples)
+    report = diagnose_imu(tmp_path / "imu.csv", tmp_path / "poses.txt", calibration=tmp_path / "camchain.yaml")
+    assert [finding.code for finding in report.findings] == ["time-offset", "convention", *expected]
 
 
 @pytest.mark.parametrize(("name", "offset_ms"), [("euroc_v102", -200), ("euroc_v102", 37), ("tumvi_room4", 200)])
@@ -194,18 +236,6 @@ def test_poses_timed_in_any_unit(repository, tmp_path, ticks_ns):
     report = diagnose_imu(repository / "fixtures/stereo_raw", tmp_path / "poses.txt")
     assert codes(report, "info") == ["time-offset", "convention"] and abs(report.metrics["time_offset_s"]) < 1e-3
     assert report.details["convention"]["quaternion_order"] == "xyzw"
-
-
-def test_one_wall_gives_no_turn_where_a_room_gives_the_right_one():
-    rng, turn = np.random.default_rng(0), Rotation.from_rotvec([0.01, -0.02, 0.015])
-    wall = np.column_stack([rng.uniform(-1.5, 1.5, (250, 2)), np.full(250, 2.0)])
-
-    def tracked(points):
-        seen = np.array([points, turn.inv().apply(points - [0.04, 0.01, 0.01])]) + rng.normal(0, 8e-4, (2, 250, 3))
-        return turn_between(*(seen / np.linalg.norm(seen, axis=2, keepdims=True)))
-
-    assert np.isnan(tracked(wall)).all()
-    np.testing.assert_allclose(tracked(wall * rng.uniform(0.5, 3, (250, 1))), turn.as_rotvec(), atol=5e-4)
 
 
 def test_the_convention_that_the_imu_shows_is_saved_as_a_profile(repository, tmp_path):
