@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pyspatial.diagnosis.rig_limits import BASELINES_M, BROKEN_EPIPOLAR_PX
+from pyspatial.diagnosis.rig_limits import BASELINES_M, BROKEN_EPIPOLAR_PX, MIN_MATCHES
 from pyspatial.diagnosis.spells import in_spells, name_spans, spread
 from pyspatial.diagnosis.stereo_causes import Explanation, both_are_sharp, refit, undo_mistake
 from pyspatial.diagnosis.stereo_fit import Matches
@@ -82,16 +82,19 @@ def _match_findings(pairs: StereoPairs, measured: Floats, left_from_imu: Poses |
             continue
         # Tracking can fail on a sound rig, and then features show that it is sound.
         retried = np.array([pairs.measure(each) for each in matches.values()])
-        if is_cleared := pairs.is_sound(retried).mean() > 0.5:
+        is_cleared = pairs.is_sound(retried).mean() > 0.5
+        found = None if is_cleared else _explain(pairs, matches, retried, suspects.mean(), left_from_imu)
+        if not found:
             errors[suspects] = np.nan
-        measured[list(matches)] = retried
-        if is_cleared or not (found := _explain(pairs, matches, retried[:, 1], suspects.mean(), left_from_imu)):
+        if found or is_cleared:
+            measured[list(matches)] = retried
+        if not found:
             continue
         is_off = suspects | is_slight | (is_lost & (found.code != "epipolar-error"))
         names = f"{pairs.left.sensor} and {pairs.right.sensor}"
         where = f"at frames {name_spans(pairs.rows[:, 0], is_off)}"
         facts = f"No points match between {names} {where}, though the calibration gives them a common view."
-        if np.isnan(retried[:, 1]).mean() <= 0.5:
+        if np.isnan(retried[:, 1]).mean() <= 0.5 and found.code != "no-common-view":
             error_px = np.nanmedian(retried[:, 1])
             facts = f"Points matched between {names} lie {error_px:.2f} px from where the calibration allows, {where}."
         severity: Severity = "warning" if suspects is is_slight and found.code == "epipolar-error" else "error"
@@ -100,14 +103,15 @@ def _match_findings(pairs: StereoPairs, measured: Floats, left_from_imu: Poses |
 
 
 def _explain(
-    pairs: StereoPairs, matches: dict[int, Matches], errors: Floats, share: float, left_from_imu: Poses | None
+    pairs: StereoPairs, matches: dict[int, Matches], measured: Floats, share: float, left_from_imu: Poses | None
 ) -> Explanation | None:
     """None where blur or darkness may be all that is wrong. `share` of the pairs are like those in `matches`."""
     if mistake := undo_mistake(pairs, matches, left_from_imu):
         return mistake
-    is_lost = np.isnan(errors).mean() > 0.5
+    # Unrelated pictures give a few matches by chance.
+    is_lost = np.mean(np.isnan(measured[:, 1]) | (measured[:, 0] < 2 * MIN_MATCHES)) > 0.5
     if (is_lost or share < 0.5) and np.mean([both_are_sharp(pairs, pair) for pair in matches]) < 0.75:
-        return None
+        return refit(pairs, list(matches.values())) if share >= 0.5 else None
     if is_lost:
         return Explanation("no-common-view", "Check that both are of one recording, and of this rig.", None)
     words = "No extrinsic or intrinsics fit them. Check the distortion, and that both cameras fire at once."
