@@ -82,7 +82,11 @@ def measure(case: Case) -> dict[str, Timing]:
     """Warm up and compare results, then time all runners in turn, so that the machine's drift hits each."""
     runners = {"pyspatial": case.ours, **case.peers, **dict([case.floor] if case.floor else [])}
     timings, results = {name: Timing() for name in runners}, {}
+    if case.floor:  # A virtual machine's first touch of its page cache can take several times as long as the next.
+        case.reset()
+        run(case.floor[1])
     case.reset()
+    os.sync()
     for name in ("pyspatial", *case.peers):
         results[name], seconds, peak_mb = run(runners[name])
         if seconds > RUN_ONCE_S:

@@ -91,9 +91,10 @@ def _fill(
     for pictures in batches:
         try:
             unreadable += volume.add(dataset.maps, scene_from_cam, first, pictures, advance)
-        except ValueError as error:
+        except (ValueError, MemoryError) as error:
+            limit = "this process's memory" if isinstance(error, MemoryError) else f"{MAX_VOXELS:,} voxels"
             raise InputError(
-                f"{dataset.profile.root}: the scene is past the limit of {MAX_VOXELS:,} voxels. "
+                f"{dataset.profile.root}: the scene is past the limit of {limit}. "
                 "Give a larger --voxel or a smaller --far.",
                 "too-large",
             ) from error

@@ -81,6 +81,7 @@ def finish(process):
 @pytest.mark.parametrize("name", COMMANDS)
 def test_an_interrupted_command_leaves_the_old_output_or_the_new(start, name):
     common, old_words, new_words = COMMANDS[name]
+    common += " --overwrite"
     out, kept, inputs = start.folder / "out", start.folder / "old", snapshot(start.folder / "in")
     for folder in (out, kept):
         shutil.rmtree(folder, ignore_errors=True)
