@@ -15,6 +15,9 @@ Value = TypeVar("Value")
 
 
 class Picture(Protocol):
+    @property
+    def row(self) -> int: ...
+
     def rgb(self, size: Size | None = None) -> Rgb: ...
 
     def gray(self, size: Size | None = None) -> Gray:

@@ -88,7 +88,7 @@ class PictureFiles:
     ) -> Iterator[Measured[Value]]:
         def measure_one(row: int) -> Measured[Value]:
             try:
-                return Measured(row, measure(PictureFile(self.paths[row])))
+                return Measured(row, measure(PictureFile(self.paths[row], row)))
             except InputError:
                 return Measured(row, None, row)
 
@@ -98,6 +98,7 @@ class PictureFiles:
 @dataclass(frozen=True)
 class PictureFile:
     path: Path | str
+    row: int = 0
 
     def rgb(self, size: Size | None = None) -> Rgb:
         return self._decode("RGB", size)

@@ -256,7 +256,7 @@ class VideoFile:
                 faults.append(packet)
             if picture is not None:
                 if packet in needed:
-                    held[packet] = source.upright(picture)
+                    held[packet] = source.upright(int(numbers[packet]), picture)
                 yield from release(numbers[packet])
                 if pending and pending[-1][3] <= numbers[packet]:  # The frame that is due did not come.
                     return

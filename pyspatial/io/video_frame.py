@@ -41,6 +41,7 @@ class Orientation(NamedTuple):
 class Frame:
     """One decoded frame, to be had in colour and in grey. Use it on the thread that it came on."""
 
+    row: int
     _picture: av.VideoFrame
     _size: Size
     _orientation: Orientation

@@ -158,8 +158,8 @@ class Source:
                 else:
                     yield from ((frame.pts, frame) for frame in frames if frame.pts is not None)
 
-    def upright(self, picture: av.VideoFrame) -> Frame:
-        return Frame(picture, self._packets.size, self._packets.orientation, self._scalers)
+    def upright(self, row: int, picture: av.VideoFrame) -> Frame:
+        return Frame(row, picture, self._packets.size, self._packets.orientation, self._scalers)
 
     def _read_from(self, first: int) -> Iterator[Packet]:
         packets, container = self._packets, self._container

@@ -21,7 +21,10 @@ def test_a_damaged_file_is_told_when_measured_and_refused_when_read(tmp_path):
     cv2.imwrite(good := str(tmp_path / "a.png"), np.full((4, 4), 1023, np.uint16))
     (tmp_path / "b.png").write_text("no picture")
     files = PictureFiles([good, str(tmp_path / "b.png"), good])
-    found = [(m.row, m.value, m.damaged_at) for m in files.measure([0, 1, 2], lambda p: p.gray().max(), value_bytes=1)]
-    assert found == [(0, 255, None), (1, None, 1), (2, 255, None)]
+    found = [
+        (m.row, m.value, m.damaged_at)
+        for m in files.measure([0, 1, 2], lambda p: p.gray().max() - p.row, value_bytes=1)
+    ]
+    assert found == [(0, 255, None), (1, None, 1), (2, 253, None)]
     with pytest.raises(ps.InputError, match=r"b\.png"):
         list(files.read([0, 1]))

@@ -81,6 +81,7 @@ def test_any_frames_come_as_plain_decoding_gives_them(made, name):
             assert np.array_equal(rgb, plain[number])
         found = [(gray.row, number_in(gray.value), gray.damaged_at) for gray in video.gray(wanted)]
         assert found == [(number, number, None) for number in wanted]
+    assert [each.value for each in video.measure([2, 40], lambda frame: frame.row, value_bytes=8)] == [2, 40]
 
 
 @pytest.mark.parametrize("name", ["h264.mp4", "h264.avi", "h264.ts", "open.avi", "open.mp4", "mpeg4.avi"])
