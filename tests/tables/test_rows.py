@@ -51,6 +51,7 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(read, text):
         f'note,t,x,y\r\n"lost, found",{A},1.5,-2\r\n,{B},3,0.004,,\r\n',
         f"# state t x y\nOK {A} 1.5 -2 # a remark\nLOST  {B} 3 0.004\n",
         f"date\tt\tx\ty\n2024-05-01 12:00\t{A}\t1.5\t-2\n2024-05-01 12:01\t{B}\t3\t0.004\n",
+        f"image,t,x,y,\na.png,{A},1.5,-2,\nb.png,{B},3,0.004,\n",
         f"image;t;x;y\na.png;{A};1,5;-2\nb.png;{B};3;0,004\n",
     ],
 )

@@ -67,11 +67,13 @@ pub fn preamble(text: &[u8]) -> (usize, usize) {
 fn text_columns(body: &[u8], named_widths: &[usize]) -> Option<(Separator, Vec<bool>)> {
     let first = lines(body).next()?;
     let separators = [Separator::Mark(b';'), Separator::Mark(b','), Separator::Mark(b'\t'), Separator::Blanks];
-    let (separator, width) = separators
-        .map(|separator| (separator, separator.cells(first).count()))
-        .into_iter()
-        .find(|(_, width)| *width > 1 && named_widths.contains(width))?;
-    if separator.cells(first).all(|cell| number(cell).is_some()) {
+    let (separator, width) = separators.into_iter().find_map(|separator| {
+        // Empty cells at the end may be a spreadsheet's padding, or a column's.
+        let filled = separator.cells(first).zip(1..).filter(|(cell, _)| !cell.is_empty()).last()?.1;
+        let mut widths = filled.max(2)..=separator.cells(first).count();
+        Some((separator, widths.rfind(|width| named_widths.contains(width))?))
+    })?;
+    if separator.cells(first).take(width).all(|cell| number(cell).is_some()) {
         return None;
     }
     let mut excess_of_text = vec![0; width];
