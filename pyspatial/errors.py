@@ -12,6 +12,7 @@ _KEYWORDS = {
     "intrinsics fx,fy,cx,cy": "intrinsics=(fx, fy, cx, cy)",
     "size WxH": "size=(width, height)",
     "from": "format=",
+    "topic": "topics=",
     "spec": "specs=",
     "pair-within": "pair_within_ms=",
     **{switch: f"{switch}=True" for switch in ("overwrite", "trim", "link", "quick", "videos", "media", "body")},

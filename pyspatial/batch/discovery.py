@@ -46,10 +46,9 @@ class Kind(Search):
 
 POSED = Kind(lambda format: format.describe, profiles=True)
 RAW_SEQUENCES = Kind(lambda format: format.name == "raw")
-SEQUENCES = Kind(lambda format: format.recording)
-RECORDINGS = Kind(SEQUENCES.accepts, suffixes=(".bag", ".mcap", ".db3"))
+RECORDINGS = Kind(lambda format: format.recording)
 CHECKABLE = Kind(lambda format: format.describe or format.recording, profiles=True, signs=(CASES,), traces=(SPECS,))
-KINDS = {"recording": RECORDINGS, "sequence": SEQUENCES, "posed": POSED}
+KINDS = {"recording": RECORDINGS, "posed": POSED}
 
 
 def list_roots(paths: Sources) -> list[Path]:

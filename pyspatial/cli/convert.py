@@ -15,6 +15,7 @@ from pyspatial.cli.options import (
     SizeOption,
     SourceFormatOption,
     SpareIntrinsicsOption,
+    TopicsOption,
     parse_intrinsics,
     parse_size,
 )
@@ -24,9 +25,9 @@ from pyspatial.findings import Report
 
 _TARGETS = (
     "A trajectory: tum, kitti, euroc, colmap, nerfstudio, realestate10k, spatialvid, parquet, controls, neoverse. "
-    "Stereo + IMU: stereo-raw, asl, orbslam3. Posed depth: tiff."
+    "Cameras + IMU: stereo-raw, asl, orbslam3, basalt, openvins, vins-fusion. Posed depth: tiff."
 )
-TopicOption = Annotated[str | None, typer.Option(metavar="TOPIC", help="stereo-raw: in a bag that has several.")]
+TopicOption = Annotated[str | None, typer.Option(metavar="TOPIC", help="As --topic, for one side of a stereo pair.")]
 
 
 @app.command()
@@ -52,15 +53,16 @@ def convert(
         bool, typer.Option("--body", help="Of a sequence's ground truth, the poses as stored, not the first camera's.")
     ] = False,
     trim: Annotated[
-        bool, typer.Option("--trim", help="stereo-raw: drop frames that have no partner or no IMU samples.")
+        bool, typer.Option("--trim", help="Of a recording, drop frames that have no partner or no IMU samples.")
     ] = False,
     pair_within: Annotated[
-        float | None, typer.Option(metavar="MS", help="stereo-raw: pair left and right stamps this near.")
+        float | None, typer.Option(metavar="MS", help="Of a recording, pair left and right stamps this near.")
     ] = None,
     calibration: CalibrationOption = None,
+    topics: TopicsOption = None,
     left_topic: TopicOption = None,
     right_topic: TopicOption = None,
-    imu_topic: Annotated[str | None, typer.Option(metavar="TOPIC", help="stereo-raw: the same, or GYRO,ACCEL.")] = None,
+    imu_topic: Annotated[str | None, typer.Option(metavar="TOPIC", help="As --topic, or GYRO,ACCEL.")] = None,
     results: ResultsOption = None,
     scheduler: SchedulerOption = None,
     cores: CoresOption = None,
@@ -86,6 +88,7 @@ def convert(
             "trim": trim,
             "pair_within_ms": pair_within,
             "calibration": calibration or None,
+            "topics": topics or None,
             "left_topic": left_topic,
             "right_topic": right_topic,
             "imu_topic": imu_topic,

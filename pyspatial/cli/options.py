@@ -13,7 +13,12 @@ IntrinsicsOption = Annotated[
     str | None, typer.Option(metavar="FX,FY,CX,CY", help="In pixels. They replace the dataset's own.")
 ]
 CalibrationOption = Annotated[
-    list[Path] | None, typer.Option(metavar="FILE", help="The rig, as Kalibr, OpenVINS or EuRoC YAML. Repeatable.")
+    list[Path] | None,
+    typer.Option(metavar="FILE", help="The rig, in the file of Kalibr, ROS or a SLAM system. Repeatable."),
+]
+TopicsOption = Annotated[
+    list[str] | None,
+    typer.Option("--topic", metavar="TOPIC", help="In a bag that offers a choice, or /tf:PARENT.CHILD. Repeatable."),
 ]
 
 # What a trajectory may not say of itself.

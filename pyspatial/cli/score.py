@@ -13,6 +13,9 @@ from pyspatial.errors import InputError
 from pyspatial.findings import Report, name_some
 
 _UnitOption = Annotated[Literal["s", "ms", "us", "ns"] | None, typer.Option(help="If it cannot be told.")]
+_TopicOption = Annotated[
+    str | None, typer.Option(metavar="TOPIC", help="Of a bag that has several, or /tf:PARENT.CHILD.")
+]
 _BY_MOVE = (
     "scored",
     "missing",
@@ -63,6 +66,8 @@ def score(
     estimate_format: Annotated[str | None, typer.Option(metavar="FORMAT", help="If it cannot be told.")] = None,
     target_time_unit: _UnitOption = None,
     estimate_time_unit: _UnitOption = None,
+    target_topic: _TopicOption = None,
+    estimate_topic: _TopicOption = None,
     overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
     page: PageOption = None,
@@ -91,6 +96,8 @@ def score(
             estimate_format=estimate_format,
             target_time_unit=target_time_unit,
             estimate_time_unit=estimate_time_unit,
+            target_topic=target_topic,
+            estimate_topic=estimate_topic,
             overwrite=overwrite,
         )
 

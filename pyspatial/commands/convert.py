@@ -10,7 +10,7 @@ from pyspatial.findings import Report
 from pyspatial.io.rows import TimeUnit
 from pyspatial.schema import StrPath
 
-_FLAGS = {"format": "from", "pair_within_ms": "pair-within"}
+_FLAGS = {"format": "from", "pair_within_ms": "pair-within", "topics": "topic"}
 
 
 def convert(
@@ -28,6 +28,7 @@ def convert(
     trim: bool = False,
     pair_within_ms: float | None = None,
     calibration: StrPath | Iterable[StrPath] | None = None,
+    topics: Sequence[str] | None = None,
     left_topic: str | None = None,
     right_topic: str | None = None,
     imu_topic: str | None = None,
@@ -45,6 +46,11 @@ def convert(
 
 def options_for(to: str, given: Mapping[str, Any]) -> dict[str, Any]:
     """The options that the target takes. Any other that is set is refused."""
+    given = dict(given)
+    sides = [f"{side}={topic}" for side in ("left", "right") if (topic := given.pop(f"{side}_topic", None))]
+    imu = filter(None, (given.pop("imu_topic", None) or "").split(","))
+    topics = given.get("topics") or ()
+    given["topics"] = [*([topics] if isinstance(topics, str) else topics), *sides, *imu] or None
     if to not in TARGETS:
         raise InputError(f"{to!r} is not a format that is written. Choose from {', '.join(TARGETS)}.")
     for name, value in given.items():

@@ -9,11 +9,12 @@ from pyspatial import _native
 from pyspatial.errors import InputError
 from pyspatial.formats.recording import (
     SIDES,
+    camera_names,
     places_of,
 )
-from pyspatial.formats.sequence import frame_name
+from pyspatial.io.paths import refuse_false_pictures, text_paths
+from pyspatial.io.stamped_csv import TIME
 from pyspatial.model.dataset import Dataset
-from pyspatial.model.rig import LEFT, RIGHT
 from pyspatial.output import refuse_overlap
 from pyspatial.progress import track
 
@@ -22,8 +23,8 @@ def protect_input(recording: Dataset, destination: Path) -> None:
     """Refuse a destination that overlaps the recording, or holds frames that its indexes point to."""
     refuse_overlap(recording.root, destination)
     written = destination.resolve()
-    for camera in (recording.index(LEFT), recording.index(RIGHT)) if written.exists() else ():
-        for place in map(Path, places_of(camera.rows["path"])):
+    for camera in map(recording.index, camera_names(recording) if written.exists() else ()):
+        for place in map(Path, places_of(camera.rows["path"]) if "path" in camera.rows else ()):
             if place.resolve().is_relative_to(written):
                 refuse_overlap(place, destination)
 
@@ -33,8 +34,13 @@ def copy_frames(pairs: pl.DataFrame, folders: Sequence[Path], *, link: bool) -> 
     sources, targets = [], []
     for side, folder in zip(SIDES, folders, strict=True):
         folder.mkdir(parents=True, exist_ok=True)
-        sources += pairs[f"{side}_path"].to_list()
-        targets += pairs.select(frame_name(f"{folder}/")).to_series().to_list()
+        sources += text_paths(pairs[f"{side}_path"])
+        targets += [f"{folder}/{stamp}.png" for stamp in pairs[TIME].to_list()]
+    copy_files(sources, targets, link=link)
+
+
+def copy_files(sources: list[str], targets: list[str], *, link: bool) -> None:
+    refuse_false_pictures(sources)
     with track("Linking frames" if link else "Copying frames", len(sources)) as advance:
         try:
             _native.copy_files(sources, targets, link, advance)

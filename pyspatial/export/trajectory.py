@@ -79,6 +79,7 @@ def convert_trajectory(
     size: tuple[int, int] | None,
     intrinsics: Sequence[float] | None,
     body: bool,
+    topics: Sequence[str] | None,
     overwrite: bool,
 ) -> Report:
     target, located = WRITERS[to], locate_trajectory(source, format, time_unit)
@@ -87,7 +88,7 @@ def convert_trajectory(
     for read in _inputs(source, located, times):
         refuse_overlap(read, destination)
     whole = read_trajectory(
-        located, time_unit=time_unit, times=times, fps=fps, size=size, intrinsics=intrinsics, body=body
+        located, time_unit=time_unit, times=times, fps=fps, size=size, intrinsics=intrinsics, body=body, topics=topics
     )
     if NAMES not in target.holds:
         require_one_camera(whole, source)

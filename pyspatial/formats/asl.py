@@ -2,17 +2,13 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import polars as pl
 
 from pyspatial.errors import PyspatialError
 from pyspatial.formats import imu
 from pyspatial.formats.calibration import (
     Camchain,
-    as_camchain,
-    as_pose,
     find_sensor_files,
     read_camchain,
     read_sensor_files,
@@ -26,14 +22,13 @@ from pyspatial.formats.recording import (
     locate_frames,
 )
 from pyspatial.formats.sequence import frame_name
-from pyspatial.geometry.poses import invert, pose_to_matrix
 from pyspatial.io.rows import peek_rows
 from pyspatial.io.stamped_csv import TIME, Schema, Stamped, read_stamped, write_stamped
 from pyspatial.model.dataset import Dataset
 from pyspatial.model.rig import IMU, LEFT, Rig
-from pyspatial.schema import Floats, Poses
+from pyspatial.reads import note_files
+from pyspatial.schema import Poses
 
-CAMERAS = ("cam0", "cam1")
 _INDEX_SCHEMA: Schema = {TIME: pl.Int64, "filename": pl.String}
 _IMU_HEADER = ",".join(
     ["#timestamp [ns]", *(f"w_RS_S_{x} [rad s^-1]" for x in "xyz"), *(f"a_RS_S_{x} [m s^-2]" for x in "xyz")]
@@ -61,39 +56,14 @@ def cam_from_body(root: Path, rig: Rig) -> Poses | None:
     return rig.a_from_b(LEFT, IMU)
 
 
-def write_asl_tables(mav0: Path, timestamp_ns: pl.Series, samples: Stamped) -> None:
+def write_asl_tables(mav0: Path, cameras: list[str], timestamp_ns: pl.Series, samples: Stamped | None) -> None:
     """Everything but the frames, which belong at `cam<n>/data/<timestamp_ns>.png`."""
     index = timestamp_ns.to_frame(TIME).select(pl.col(TIME).alias("#timestamp [ns]"), filename=frame_name(""))
-    for name in CAMERAS:
-        index.write_csv(mav0 / name / "data.csv")
-    (mav0 / "imu0").mkdir()
-    write_stamped(samples, mav0 / "imu0" / "data.csv", _IMU_HEADER)
-
-
-def write_sensor_files(mav0: Path, rig: Rig, camera_hz: float, imu_hz: float) -> None:
-    """The body's frame is the IMU's, so `rig` must place the cameras in it."""
-    cameras = as_camchain(rig)
-    for name in CAMERAS:
-        camera = cameras[name]
-        keys = {
-            "rate_hz": camera_hz,
-            "resolution": camera["resolution"],
-            "camera_model": "pinhole",
-            "intrinsics": camera["intrinsics"],
-            "distortion_model": camera["distortion_model"].replace("radtan", "radial-tangential"),
-            "distortion_coefficients": camera["distortion_coeffs"],
-            "timeshift_cam_imu": rig[LEFT].time_offset_s,
-        }
-        _write_sensor(mav0 / name, "camera", pose_to_matrix(invert(as_pose(camera["T_cam_imu"]))), keys)
-    _write_sensor(mav0 / "imu0", "imu", np.eye(4), {"rate_hz": imu_hz, **rig[IMU].noise})
-
-
-def asl_files(root: Path) -> list[str]:
-    """The files that the indexes of `root/mav0` account for."""
-    tables = [f"mav0/{name}/{file}" for name in (*CAMERAS, "imu0") for file in ("data.csv", "sensor.yaml")]
-    return tables + [
-        f"mav0/{name}/data/{file}" for name in CAMERAS for file in _read_index(root / "mav0" / name).rows["filename"]
-    ]
+    for name in cameras:
+        (mav0 / name / "data.csv").write_bytes(index.write_csv().encode())
+    if samples:
+        (mav0 / IMU).mkdir()
+        write_stamped(samples, mav0 / IMU / "data.csv", _IMU_HEADER)
 
 
 def _mav0(root: Path) -> Path:
@@ -103,6 +73,7 @@ def _mav0(root: Path) -> Path:
 def camchain(root: Path) -> Camchain:
     mav0 = _mav0(root)
     kalibr = mav0.absolute().parent / "dso/camchain.yaml"  # Where TUM-VI keeps what EuRoC has in sensor.yaml.
+    note_files([kalibr])
     return read_sensor_files(find_sensor_files(mav0)) or read_camchain([kalibr] if kalibr.is_file() else [])
 
 
@@ -118,13 +89,3 @@ def _read_samples(path: Path) -> Stamped:
 
 def _read_index(camera: Path) -> Stamped:
     return read_stamped(camera / "data.csv", _INDEX_SCHEMA, exact_header=False)
-
-
-def _write_sensor(folder: Path, kind: str, body_from_sensor: Floats, keys: dict[str, Any]) -> None:
-    import yaml
-
-    transform = {"cols": 4, "rows": 4, "data": body_from_sensor.ravel().tolist()}
-    document = {"sensor_type": kind, "T_BS": transform, **keys}
-    # OpenCV's reader, which Kimera uses on these files, needs the directive and lists that stay on one line.
-    text = yaml.safe_dump(document, sort_keys=False, default_flow_style=None, width=1 << 12)
-    (folder / "sensor.yaml").write_bytes(f"%YAML:1.0\n{text}".encode())

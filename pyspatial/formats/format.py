@@ -3,6 +3,7 @@
 import fnmatch
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +15,8 @@ from pyspatial.model.profile import Profile
 from pyspatial.model.rig import Rig
 from pyspatial.model.trajectory import Trajectory
 from pyspatial.schema import Poses
+
+BAG = "bag"
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,8 @@ class Located:
     fps: float | None = None
     size: tuple[int, int] | None = None
     """The user's, for a format that needs them and may lack them."""
+    topics: Sequence[str] = ()
+    """Those that the user chose in a bag."""
 
 
 class RowReader(NamedTuple):
@@ -45,6 +50,11 @@ class RecordingReader(NamedTuple):
     ground_truth: Callable[[Path], Located | None] = lambda root: None
     cam_from_body: Callable[[Path, Rig], Poses | None] = lambda root, rig: None
     """From the frame of the ground truth to the first camera's."""
+
+    def of_topics(self, topics: Sequence[str] | None) -> "RecordingReader":
+        """A bag's functions also take the topics that the user chose."""
+        parts: tuple[Callable[..., Any], ...] = self
+        return RecordingReader(*(partial(part, topics=topics) for part in parts)) if topics else self
 
 
 @dataclass(frozen=True)

@@ -38,8 +38,6 @@ def locate_file(path: Path, asked: str | None = None, time_unit: TimeUnit | None
     with reading(path, "a trajectory"):
         path.stat()
     suffix = path.suffix.lower()
-    if suffix in (".bag", ".mcap", ".db3"):
-        raise InputError(f"{path}: poses are not read from bags. Export them as text, such as TUM.", "unknown-format")
     if asked == DATASET or (asked is None and suffix == ".toml"):
         return Located(path, DATASET)
     if asked and BY_NAME[asked].rows:

@@ -1,6 +1,6 @@
 """From a path to a dataset."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyspatial.errors import InputError
-from pyspatial.formats.format import Format
+from pyspatial.extras import late
+from pyspatial.forks import require_polars
+from pyspatial.formats.format import BAG, Format
 from pyspatial.formats.locating import locate_file
 from pyspatial.formats.profiles.dataset import read_dataset
 from pyspatial.formats.profiles.intrinsics import with_fitting_color_camera
@@ -26,6 +28,7 @@ from pyspatial.schema import NS_PER_S, CalibrationFiles, StrPath
 
 _WRAPPING_FOLDERS = 2
 """An archive often unpacks into a folder of its own name, and people put that into another."""
+_bags = partial(late, "formats.bags.recording")
 
 
 def open_dataset(
@@ -33,21 +36,24 @@ def open_dataset(
     *,
     intrinsics: ArrayLike | None = None,
     calibration: CalibrationFiles = None,
+    topics: Sequence[str] | None = None,
     inspect_only: bool = False,
 ) -> Dataset:
-    """The frames of a folder in a known layout, a profile, a sequence or a trajectory file, read on demand.
+    """The frames of a folder in a known layout, a profile, a sequence, a bag or a trajectory,  read on demand.
 
     `intrinsics`, `(fx, fy, cx, cy)` in the depth maps' pixels, replace a posed dataset's own, and `calibration` a
-    sequence's. Data flagged `non_trainable` opens only with `inspect_only=True`.
+    sequence's. `topics` choose among a bag's. Data flagged `non_trainable` opens only with `inspect_only=True`.
     """
     path = Path(path)
-    if find_profile(path) is None and find_recording(path):
+    if is_recording(path, topics, calibration):
         refuse_options(path, "a sequence", intrinsics=intrinsics)
-        dataset = read_recording(path)
+        dataset = read_recording(path, topics)
         dataset = with_ground_truth(replace(dataset, rig=read_own_rig(dataset, calibration) or Rig()))
+        dataset = _bags("with_depth")(dataset) if dataset.profile.name == BAG else dataset
+        dataset = replace(dataset, sources=dataset.streams)
     else:
         refuse_options(path, "a posed dataset", calibration=calibration)
-        dataset = read_dataset(require_profile(path, intrinsics))
+        dataset = read_dataset(require_profile(path, intrinsics, topics))
     if dataset.non_trainable and not inspect_only:
         raise InputError(
             f"{path}: is flagged non_trainable, so it may not be used to train or evaluate a model. "
@@ -63,14 +69,22 @@ def refuse_options(path: Path, kind: str, **options: object) -> None:
         raise InputError(f"{path}: is {kind}, to which --{given[0]} does not apply. Leave it out.", "bad-option")
 
 
+def refuse_topics(path: Path, topics: Sequence[str] | None) -> None:
+    if topics and path.exists() and not _is_bag(path):
+        refuse_options(path, "no bag", topic=topics)
+
+
 # Posed datasets
 
 
-def require_profile(path: Path, intrinsics: ArrayLike | None = None) -> Profile:
+def require_profile(path: Path, intrinsics: ArrayLike | None = None, topics: Sequence[str] | None = None) -> Profile:
     """A trajectory file gets a profile of its poses alone."""
     if not path.exists():
         raise InputError(f"{path}: no such file or folder. Check the path.", "missing-file")
-    if (profile := find_profile(path)) is None:
+    refuse_topics(path, topics)
+    if (profile := find_profile(path)) is None and _is_bag(path):
+        profile = _bags("require_profile")(path, topics or ())
+    if profile is None:
         if path.is_dir():
             raise unknown_layout(path)
         format = locate_file(path).format
@@ -121,22 +135,30 @@ def find_recording(path: Path, names: Collection[str] | None = None) -> Format |
     return next((format for format, _ in detect(path, names) if format.recording), None) if path.exists() else None
 
 
-def read_recording(root: Path) -> Dataset:
+def is_recording(path: Path, topics: Sequence[str] | None = None, calibration: CalibrationFiles = None) -> bool:
+    """And not a posed dataset, as a bag may be."""
+    if find_profile(path) or not (format := find_recording(path)):
+        return False
+    return format.name != BAG or bool(calibration) or not _bags("is_posed")(path, topics or ())
+
+
+def read_recording(root: Path, topics: Sequence[str] | None = None) -> Dataset:
     """Its streams alone, without the rig and the ground truth."""
+    require_polars()
+    refuse_topics(root, topics)
     if (format := find_recording(root)) and format.recording:
-        return format.recording.streams(root)
+        return format.recording.of_topics(topics).streams(root)
     if not root.exists():
         raise InputError(f"{root}: no such folder. Check the path.", "missing-file")
     raise InputError(
-        f"{root}: not a stereo + IMU sequence. Give a folder in the raw, normalized, EuRoC / TUM-VI or OpenLORIS "
-        "layout. `pyspatial convert --to stereo-raw` makes one from a bag.",
+        f"{root}: is no recording. Give a bag, or a folder in the raw, normalized, EuRoC / TUM-VI or OpenLORIS layout.",
         "unknown-layout",
     )
 
 
 def read_own_rig(recording: Dataset, calibration: CalibrationFiles = None) -> Rig | None:
     """The rig that `calibration` describes, or else the recording's own."""
-    rig = _read_rig(BY_NAME.get(recording.profile.name), recording.root, calibration)
+    rig = _read_rig(BY_NAME.get(recording.profile.name), recording.root, calibration, _topics(recording))
     if rig and rig.cameras and RIGHT not in rig.cameras and recording.stream(RIGHT):
         raise InputError(
             f"{recording.root}: has two cameras, and the calibration has one. Give --calibration a file for both, or "
@@ -148,21 +170,22 @@ def read_own_rig(recording: Dataset, calibration: CalibrationFiles = None) -> Ri
 
 def with_ground_truth(recording: Dataset) -> Dataset:
     """With the first camera's poses, if the recording has ground truth and its rig places the camera."""
-    body, camera = read_ground_truth(BY_NAME[recording.profile.name], recording.root, recording.rig)
+    body, camera = read_ground_truth(BY_NAME[recording.profile.name], recording.root, recording.rig, _topics(recording))
     if camera is None or camera.timestamp_ns is None:
         return replace(recording, body_trajectory=body)
     return replace(recording, body_trajectory=body, trajectory=camera, timeline=Timeline.of_times(camera.timestamp_ns))
 
 
 def read_ground_truth(
-    format: Format, root: Path, rig: Rig | None = None
+    format: Format, root: Path, rig: Rig | None = None, topics: Sequence[str] = ()
 ) -> tuple[Trajectory | None, Trajectory | None]:
     """The body's poses as they are stored, and the first camera's on its own clock. `rig` is the recording's own."""
     assert format.recording
-    if (located := format.recording.ground_truth(root)) is None:
+    reader = format.recording.of_topics(topics)
+    if (located := reader.ground_truth(root)) is None:
         return None, None
-    body, rig = read_located(located), _read_rig(format, root, None) or Rig() if rig is None else rig
-    if (cam_from_body := format.recording.cam_from_body(root, rig)) is None or body.timestamp_ns is None:
+    body, rig = read_located(located), _read_rig(format, root, None, topics) or Rig() if rig is None else rig
+    if (cam_from_body := reader.cam_from_body(root, rig)) is None or body.timestamp_ns is None:
         return replace(body, body="the IMU or the robot's base"), None
     camera = replace(
         body,
@@ -173,8 +196,16 @@ def read_ground_truth(
     return replace(body, body="the IMU or the robot's base"), camera
 
 
-def _read_rig(format: Format | None, root: Path, calibration: CalibrationFiles) -> Rig | None:
+def _read_rig(format: Format | None, root: Path, calibration: CalibrationFiles, topics: Sequence[str]) -> Rig | None:
     from pyspatial.formats.calibration import read_rig
 
-    own = partial(format.recording.camchain, root) if format and format.recording else dict
+    own = partial(format.recording.of_topics(topics).camchain, root) if format and format.recording else dict
     return read_rig(calibration, own, root)
+
+
+def _topics(recording: Dataset) -> Sequence[str]:
+    return recording.metadata["topics"] if recording.profile.name == BAG else ()
+
+
+def _is_bag(path: Path) -> bool:
+    return find_recording(path) is BY_NAME[BAG]

@@ -18,6 +18,7 @@ from pyspatial.io.rows import parse_timestamps_ns
 from pyspatial.io.stamped_csv import TIME, Stamped
 from pyspatial.model.dataset import Dataset
 from pyspatial.model.rig import IMU, LEFT, RIGHT, Rig
+from pyspatial.reads import note_files
 from pyspatial.schema import Poses
 
 _CAMERAS = {"cam0": "t265_fisheye1_optical_frame", "cam1": "t265_fisheye2_optical_frame"}
@@ -68,6 +69,7 @@ def _read_axes(path: Path, names: list[str]) -> Stamped:
 
 
 def camchain(root: Path) -> Camchain:
+    note_files([root / "sensors.yaml", root / "trans_matrix.yaml"])
     if not ((root / "sensors.yaml").is_file() and (root / "trans_matrix.yaml").is_file()):
         return {}
     sensors, transforms = read_yaml(root / "sensors.yaml"), read_yaml(root / "trans_matrix.yaml")

@@ -49,7 +49,8 @@ def read_normalized(root: Path) -> Dataset:
 def write_raw_tables(root: Path, timestamp_ns: pl.Series, samples: Stamped, metadata: dict[str, Any]) -> None:
     """Everything but the frames, which belong at `source/<side>/<timestamp_ns>.png`."""
     for side, name in RAW_INDEX.items():
-        timestamp_ns.to_frame(TIME).with_columns(source_path=frame_name(f"source/{side}/")).write_csv(root / name)
+        index = timestamp_ns.to_frame(TIME).with_columns(source_path=frame_name(f"source/{side}/"))
+        (root / name).write_bytes(index.write_csv().encode())
     write_stamped(samples, root / RAW_IMU, imu.HEADER)
     (root / METADATA).write_bytes(json_bytes(metadata))
 
@@ -59,7 +60,7 @@ def write_normalized_tables(root: Path, recording: Dataset) -> None:
     for name in NORMALIZED_FILES:
         (root / name).parent.mkdir(exist_ok=True)
     index = recording.index(LEFT).rows.select(TIME, left_path=frame_name("left/"), right_path=frame_name("right/"))
-    index.write_csv(root / NORMALIZED_INDEX)
+    (root / NORMALIZED_INDEX).write_bytes(index.write_csv().encode())
     write_stamped(recording.index(IMU), root / NORMALIZED_IMU, imu.HEADER)
     layouts = {
         "raw_layout": {
@@ -91,19 +92,6 @@ def summarise(recording: Dataset) -> dict[str, dict[str, int]]:
 
 def frame_name(prefix: str) -> pl.Expr:
     return pl.concat_str(pl.lit(prefix), pl.col(TIME), pl.lit(".png"))
-
-
-def normalized_files(root: Path) -> list[str]:
-    """The files that a normalized sequence accounts for."""
-    index = _read_normalized_index(root).rows
-    return [*NORMALIZED_FILES, *(f"stereo/{name}" for side in SIDES for name in index[f"{side}_path"])]
-
-
-def imported_files(root: Path) -> list[str]:
-    """The files of a raw sequence that `convert` wrote. Any other may be somebody's only copy."""
-    if "import" not in _read_metadata(root):
-        return []
-    return [*RAW_FILES, *(name for side in SIDES for name in _read_raw_index(root, side).rows["source_path"])]
 
 
 def _read_raw_index(root: Path, side: str) -> Stamped:

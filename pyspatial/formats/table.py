@@ -9,7 +9,7 @@ from pathlib import Path
 from pyspatial.errors import reading
 from pyspatial.extras import late
 from pyspatial.formats import colmap, controls, euroc, kitti, neoverse, nerfstudio, realestate10k, spatialvid, tum
-from pyspatial.formats.format import Format, Located, RecordingReader
+from pyspatial.formats.format import BAG, Format, Located, RecordingReader
 from pyspatial.formats.profiles.intrinsics import with_fitting_color_camera
 from pyspatial.formats.profiles.toml_file import built_in_profiles
 from pyspatial.io.rows import read_rows
@@ -57,6 +57,13 @@ _MODULES = (
         [["fisheye1.txt"]],
         traces=("fisheye2.txt",),
         recording=_recording("openloris", "read_openloris", "ground_truth", "cam_from_body"),
+    ),
+    Format(
+        BAG,
+        [["metadata.yaml", f"*{suffix}{packed}"] for suffix in (".mcap", ".db3") for packed in ("", ".zstd")],
+        (".bag", ".mcap", ".db3"),
+        read=late("formats.bags.recording", "read_poses"),
+        recording=_recording("bags.recording", "read_bag", "ground_truth", "cam_from_body"),
     ),
 )
 BY_NAME = {format.name: format for format in _MODULES}

@@ -10,7 +10,7 @@ from pyspatial.errors import DataError, InputError
 from pyspatial.formats.flags import flagged
 from pyspatial.formats.format import Located
 from pyspatial.formats.locating import DATASET, ask_for_format, locate_file, require_format
-from pyspatial.formats.opening import read_ground_truth, recognise, require_profile
+from pyspatial.formats.opening import read_ground_truth, recognise, refuse_topics, require_profile
 from pyspatial.formats.pose_text import require_width
 from pyspatial.formats.profiles.dataset import read_profile_poses
 from pyspatial.formats.table import BY_NAME, detect, read_located
@@ -35,16 +35,19 @@ def read_trajectory(
     size: tuple[int, int] | None = None,
     intrinsics: Sequence[float] | None = None,
     body: bool = False,
+    topics: Sequence[str] | None = None,
 ) -> Trajectory:
     """The poses at `path`. A `format` that cannot be told from the file is asked for.
 
     `time_unit` is that of a TUM or EuRoC file which departs from its format's, or that of `times`. The next
     options supply what the source lacks: a clock, from a file of `times` or from `fps`; the image's width and
     height; and `fx fy cx cy` in pixels. With `body`, a sequence gives its ground truth as it is stored, and not the
-    poses of its first camera.
+    poses of its first camera. `topics` choose among a bag's.
     """
     require_rate(fps)
     source = path if isinstance(path, Located) else locate_trajectory(Path(path), format, time_unit)
+    refuse_topics(source.path, topics)
+    source = replace(source, topics=topics or source.topics)
     if source.format == DATASET:
         trajectory = read_profile_poses(require_profile(source.path, intrinsics))
     else:
@@ -132,9 +135,11 @@ def require_rate(fps: float | None) -> None:
 
 
 def _ground_truth(source: Located, of_body: bool) -> Trajectory:
-    body, camera = read_ground_truth(BY_NAME[source.format], source.path, Rig() if of_body else None)
+    body, camera = read_ground_truth(BY_NAME[source.format], source.path, Rig() if of_body else None, source.topics)
     if body is None:
-        raise InputError(f"{source.path}: is a sequence without ground truth. Give a trajectory.", "unknown-format")
+        raise InputError(
+            f"{source.path}: is a recording without ground truth or other poses. Give a trajectory.", "unknown-format"
+        )
     return body if of_body or camera is None else camera
 
 

@@ -48,6 +48,7 @@ class PoseSpec:
     path: Patterns
     layout: str = "position quaternion"
     format: str | None = None
+    topic: str | None = None
     one_per_file: bool = False
     key: str | None = None
     fields: list[str] | None = None
@@ -86,6 +87,7 @@ class PoseSpec:
 class DepthSpec:
     path: Patterns | None = None
     archive: str | None = None
+    topic: str | None = None
     index: str | None = None
     channel: str | None = None
     match: Literal["number", "order", "time"] = "number"
@@ -137,6 +139,7 @@ class IntrinsicsSpec:
 @dataclass(frozen=True)
 class ColourSpec:
     video: str | None = None
+    topic: str | None = None
     path: Patterns | None = None
     index: str | None = None
     folder: Patterns | None = None

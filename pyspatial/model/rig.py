@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from pyspatial.cameras import Camera, Cameras
-from pyspatial.errors import InputError
+from pyspatial.errors import DataError, InputError
 from pyspatial.geometry.poses import compose, invert
 from pyspatial.schema import Poses
 
@@ -50,6 +50,12 @@ class Rig:
             return False
         shares = cameras[a].shared_view(cameras[b], b_from_a), cameras[b].shared_view(cameras[a], invert(b_from_a))
         return max(shares) >= MIN_SHARED_VIEW
+
+    def require_consistent(self) -> "Rig":
+        """For a caller that writes it again, which would hide the choice between the two."""
+        if self.contradictions:
+            raise DataError(self.contradictions[0], "calibration-contradiction")
+        return self
 
     def require(self, a: str, b: str) -> Poses:
         """`a_from_b`, for a caller that cannot do without it."""

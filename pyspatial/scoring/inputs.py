@@ -13,30 +13,37 @@ from pyspatial.scoring.misreading import Side
 from pyspatial.scoring.runs import Run
 
 
-def read_run(side: Side, path: Path, frame: str, format: str | None, unit: TimeUnit | None, fps: float | None) -> Run:
+def read_run(
+    side: Side, path: Path, frame: str, format: str | None, unit: TimeUnit | None, fps: float | None, topic: str | None
+) -> Run:
     require_format(format, unit)
     with naming_side(side):
-        run = _read(path, frame, format, unit, fps)
+        run = _read(path, frame, format, unit, fps, topic)
     require_trainable(run.trajectory, path)
     return run
 
 
 @contextmanager
 def naming_side(side: Side) -> Iterator[None]:
-    """The readers advise --from and --time-unit, of which `score` has one for each side."""
+    """The readers advise --from, --time-unit and --topic, of which `score` has one for each side."""
     try:
         yield
     except PyspatialError as error:
         message = error.args[0].replace(" --from", f" --{side}-format").replace(" --time-unit", f" --{side}-time-unit")
-        error.args = (message,)
+        error.args = (message.replace(" --topic", f" --{side}-topic"),)
         raise
 
 
-def _read(path: Path, frame: str, format: str | None, unit: TimeUnit | None, fps: float | None) -> Run:
-    if format is None and (positions := read_positions(path, unit)):
+def _read(
+    path: Path, frame: str, format: str | None, unit: TimeUnit | None, fps: float | None, topic: str | None
+) -> Run:
+    if format is None and not topic and (positions := read_positions(path, unit)):
         return Run(path, positions, frame, positions_only=True)
     located = locate_trajectory(path, format, unit)
     is_assumed = format is None and located.format in ("tum", "euroc") and located.layout.pose_columns is None
     return Run(
-        path, read_trajectory(located, fps=fps, body=True), frame, assumed_format=located.format if is_assumed else None
+        path,
+        read_trajectory(located, fps=fps, body=True, topics=[topic] if topic else None),
+        frame,
+        assumed_format=located.format if is_assumed else None,
     )

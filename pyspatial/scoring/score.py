@@ -44,6 +44,8 @@ def score(
     estimate_format: str | None = None,
     target_time_unit: TimeUnit | None = None,
     estimate_time_unit: TimeUnit | None = None,
+    target_topic: str | None = None,
+    estimate_topic: str | None = None,
     overwrite: bool = False,
 ) -> Report:
     """Score one trajectory against another, or a folder of estimates against a controls folder.
@@ -72,6 +74,7 @@ def score(
         from pyspatial.scoring.score_controls import score_controls
 
         for_runs = {"max-diff": max_diff, "time-offset": time_offset, "fps": fps, "calibration": calibration}
+        for_runs |= {"target-topic": target_topic, "estimate-topic": estimate_topic}
         for name, value in (for_runs | {"distances": distances, "all-pairs": all_pairs, "correct": correct}).items():
             if value:
                 raise InputError(f"--{name} is for two trajectories, and {target} is a controls folder. Leave it out.")
@@ -86,8 +89,10 @@ def score(
 
         rig = read_rig(calibration)
     runs = Runs(
-        read_run("target", target, target_frame or BODY, target_format, target_time_unit, fps),
-        read_run("estimate", estimate, estimate_frame or LEFT, estimate_format, estimate_time_unit, fps),
+        read_run("target", target, target_frame or BODY, target_format, target_time_unit, fps, target_topic),
+        read_run(
+            "estimate", estimate, estimate_frame or LEFT, estimate_format, estimate_time_unit, fps, estimate_topic
+        ),
         rig,
         by_frame,
         max_diff,

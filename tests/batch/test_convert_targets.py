@@ -44,7 +44,7 @@ def test_depth_is_written_as_tiff(cli, repository, tmp_path):
         ("tum", ["--calibration", "rig.yaml"]),
         ("asl", ["--pair-within", "0"]),
         ("tiff", ["--from", "tum"]),
-        ("orbslam3", ["--imu-topic", "/imu"]),
+        ("orbslam3", ["--size", "2x2"]),
         ("stereo-raw", ["--fps", "30"]),
     ],
 )

@@ -1,21 +1,17 @@
-import io
 import json
+from functools import partial
 
 import cv2
 import numpy as np
 import pytest
-from PIL import Image
-from rosbags import rosbag1, rosbag2
-from rosbags.typesys import Stores, get_typestore
 
 import pyspatial
 from pyspatial import DataError, InputError
-from pyspatial.export.slam import export_asl, export_orbslam3
 from pyspatial.export.stereo_raw import import_recording
 from pyspatial.formats.calibration import read_rig
 
 T0, MS = 1_700_000_000_000_000_000, 1_000_000
-PIXELS = np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uint8)
+export_asl, export_orbslam3 = (partial(pyspatial.convert, to=to) for to in ("asl", "orbslam3"))
 
 
 def metadata(root):
@@ -49,10 +45,10 @@ def test_only_our_own_output_is_replaced(raw, tmp_path):
         import_recording(tmp_path / "asl", tmp_path / "back")
     with pytest.raises(InputError, match="did not write"):
         import_recording(tmp_path / "asl", raw)
-    for name in ("export.json", "times.txt", "settings.yaml"):
-        (tmp_path / "asl" / name).unlink()
+    (tmp_path / "asl/settings.yaml").write_text("edited")
     with pytest.raises(InputError, match="did not write"):
-        export_asl(raw, tmp_path / "asl")
+        export_orbslam3(raw, tmp_path / "asl")
+    export_orbslam3(raw, tmp_path / "asl", overwrite=True)
 
 
 def test_trim_and_pair_within_are_asked_for_and_recorded(raw, edit, tmp_path):
@@ -155,122 +151,6 @@ def test_openloris_interpolates_the_accelerometer(tmp_path):
     assert samples["angular_velocity_x"].to_list() == [2, 3, 4, 5]
     assert samples["linear_acceleration_x"].to_list() == pytest.approx([0.5, 1.5, 2.5, 3.5])
     assert (tmp_path / "out/source/right/1560004885437324000.png").read_text() == "fisheye2"
-
-
-def write_bag(path, images, *, stamps_ms=(10, 20), imus=None):
-    """`images` maps a topic to a message's fields. `imus` maps one to its stamps and the fields that it leaves zero.
-
-    The bag's own clock is far from the header stamps.
-    """
-    is_ros1 = path.suffix == ".bag"
-    store = get_typestore(Stores.ROS1_NOETIC if is_ros1 else Stores.ROS2_HUMBLE)
-    types, serialize = store.types, store.serialize_ros1 if is_ros1 else store.serialize_cdr
-    storage = rosbag2.StoragePlugin.MCAP if "mcap" in path.name else rosbag2.StoragePlugin.SQLITE3
-    vector, zeros = types["geometry_msgs/msg/Vector3"], np.zeros(9)
-    imu = {
-        "orientation": types["geometry_msgs/msg/Quaternion"](0, 0, 0, 1),
-        "angular_velocity": vector(0.1, 0.2, 0.3),
-        "linear_acceleration": vector(1, 2, 9.81),
-        **{f"{name}_covariance": zeros for name in ("orientation", "angular_velocity", "linear_acceleration")},
-    }
-    with rosbag1.Writer(path) if is_ros1 else rosbag2.Writer(path, version=9, storage_plugin=storage) as bag:
-        imus = imus or {"/imu0": ((5, 25, 15), [])}
-        halves = {topic: imu | dict.fromkeys(absent, vector(0, 0, 0)) for topic, (_, absent) in imus.items()}
-        for topic, fields in (images | halves).items():
-            kind = "sensor_msgs/msg/" + ("Imu" if topic in imus else "Image" if "step" in fields else "CompressedImage")
-            connection = bag.add_connection(topic, kind, typestore=store)
-            for arrival, ms in enumerate(
-                imus[topic][0] if topic in imus else stamps_ms[topic] if isinstance(stamps_ms, dict) else stamps_ms
-            ):
-                stamp = types["builtin_interfaces/msg/Time"](T0 // 10**9, ms * MS)
-                header = types["std_msgs/msg/Header"](*[0][:is_ros1], stamp, "")
-                bag.write(connection, arrival + 1, serialize(types[kind](header=header, **fields), kind))
-    return path
-
-
-def raw_image(pixels, encoding, padding=3):
-    rows = np.pad(np.ascontiguousarray(pixels).view(np.uint8).reshape(len(pixels), -1), ((0, 0), (0, padding)))
-    return {
-        "height": 6,
-        "width": 8,
-        "encoding": encoding,
-        "is_bigendian": 0,
-        "step": rows.shape[1],
-        "data": rows.ravel(),
-    }
-
-
-def compressed(pixels, format):
-    Image.fromarray(pixels).save(file := io.BytesIO(), format)
-    return {"format": format, "data": np.frombuffer(file.getvalue(), np.uint8)}
-
-
-GRAY, DEEP = PIXELS[..., 0], PIXELS[..., 1].astype("<u2") * 200
-JPEG = compressed(PIXELS, "jpeg")
-
-
-@pytest.mark.parametrize(
-    ("name", "left", "right", "expected"),
-    [
-        ("a.bag", raw_image(GRAY, "mono8"), raw_image(PIXELS[..., ::-1], "bgr8"), (GRAY, PIXELS)),
-        ("sqlite", raw_image(DEEP, "mono16"), compressed(GRAY, "png"), (DEEP, GRAY)),
-        ("mcap", JPEG, raw_image(PIXELS, "rgb8", 0), (Image.open(io.BytesIO(JPEG["data"].tobytes())), PIXELS)),
-    ],
-)
-def test_bags(tmp_path, name, left, right, expected):
-    bag = write_bag(tmp_path / name, {"/stereo/right/image": right, "/stereo/left/image": left})
-    import_recording(bag / "mcap.mcap" if name == "mcap" else bag, tmp_path / "out")
-    pairs, samples = (pyspatial.scan_stereo(tmp_path / "out").collect(), pyspatial.scan_imu(tmp_path / "out").collect())
-    assert pairs["timestamp_ns"].to_list() == [T0 + 10 * MS, T0 + 20 * MS]
-    assert samples.rows() == [(T0 + ms * MS, 0.1, 0.2, 0.3, 1, 2, 9.81) for ms in (5, 15, 25)]
-    for path, pixels in zip(pairs.row(0)[2:], expected, strict=True):
-        np.testing.assert_array_equal(Image.open(path), pixels)
-
-
-def test_a_bag_with_choices_and_faults(tmp_path, contents):
-    image = raw_image(GRAY, "mono8")
-    images = {"/front": image, "/rear": image, "/bayer": raw_image(GRAY, "bayer_rggb8")}
-    bag, out = write_bag(tmp_path / "a.bag", images, stamps_ms=(10, 10, 30)), tmp_path / "out"
-    with pytest.raises(InputError, match=r"left_topic=, right_topic=.*/bayer, /front, /rear"):
-        import_recording(bag, out)
-    with pytest.raises(InputError, match="bayer_rggb8"):
-        import_recording(bag, out, left_topic="/front", right_topic="/bayer")
-    with pytest.raises(DataError, match=r"/front message 2.*trim=True"):
-        import_recording(bag, out, left_topic="/front", right_topic="/rear")
-    assert list(tmp_path.iterdir()) == [bag]
-    import_recording(bag, out, left_topic="/front", right_topic="/rear", trim=True)
-    assert sum(name.endswith(".png") for name in contents(out)) == 2
-    bag.write_bytes(bag.read_bytes()[:5000])
-    with pytest.raises(InputError, match="cannot be read as a ROS bag"):
-        import_recording(bag, out)
-
-
-def test_a_bag_with_an_imu_in_two_halves(cli, tmp_path):
-    images = dict.fromkeys(("/t265/fisheye1/image_raw", "/t265/fisheye2/image_raw"), raw_image(GRAY, "mono8"))
-    imus = {
-        "/t265/accel/sample": ((4, 20, 36), ["angular_velocity"]),
-        "/t265/gyro/sample": ((2, 7, 12, 22), ["linear_acceleration"]),
-    }
-    convert = ["convert", write_bag(tmp_path / "a.bag", images, imus=imus), tmp_path / "out", "--to", "stereo-raw"]
-    assert cli(*convert, "--imu-topic", "/t265/gyro/sample", "--json").codes == ["imu-constant"]
-    for options in ([], ["--imu-topic", "/t265/gyro/sample,/t265/accel/sample"]):
-        assert cli(*convert, *options).status == 0
-        rows = pyspatial.scan_imu(tmp_path / "out").collect().rows()
-        assert rows == [(T0 + ms * MS, 0.1, 0.2, 0.3, 1, 2, 9.81) for ms in (7, 12, 22)]
-
-
-def test_a_bag_leaves_only_the_paired_frames(cli, tmp_path, contents):
-    images = {"/left": raw_image(GRAY, "mono8"), "/right": raw_image(~GRAY, "mono8")}
-    bag = write_bag(tmp_path / "a.bag", images, stamps_ms={"/left": (10, 15, 20, 30), "/right": (11, 20, 20, 30)})
-    assert cli("convert", bag, tmp_path / "out", "--to", "stereo-raw", "--trim", "--pair-within", 2).status == 0
-    frames = {name for name in contents(tmp_path / "out") if name.endswith(".png")}
-    assert frames == {f"source/{side}/{T0 + ms * MS}.png" for side in ("left", "right") for ms in (10, 20)}
-    np.testing.assert_array_equal(Image.open(tmp_path / f"out/source/right/{T0 + 10 * MS}.png"), ~GRAY)
-
-
-def test_a_bag_of_one_camera_is_told_so(cli, tmp_path):
-    bag = write_bag(tmp_path / "a.bag", {"/left": raw_image(GRAY, "mono8")})
-    assert cli("convert", bag, tmp_path / "out", "--to", "stereo-raw", "--json").codes == ["no-topics"]
 
 
 def test_a_tree_with_notes_and_a_lost_unpaired_frame(cli, raw, edit, tmp_path):

@@ -6,7 +6,8 @@ Every reader gives the shape of Kalibr's camchain, which is parsed once. A write
 from pyspatial.formats.calibration.documents import Camchain, as_numbers, as_pose, read_yaml, understanding
 from pyspatial.formats.calibration.euroc import find_sensor_files, read_sensor_files
 from pyspatial.formats.calibration.kalibr import NOISE, as_camchain
-from pyspatial.formats.calibration.loading import CalibrationFiles, read_camchain, read_rig
+from pyspatial.formats.calibration.loading import read_camchain, read_rig
+from pyspatial.schema import CalibrationFiles
 
 __all__ = [
     "NOISE",

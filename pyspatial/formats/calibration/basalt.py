@@ -25,7 +25,7 @@ def recognises(document: Document) -> bool:
 
 def read(document: Document, _: Path) -> Camchain:
     stored = document["value0"]
-    camchain = {IMU: noise_entry(stored, _NOISE_KEYS)}
+    camchain = {IMU: noise_entry(stored, (*_NOISE_KEYS, "imu_update_rate"))}
     lists = [stored[key] for key in ("intrinsics", "resolution", "T_imu_cam")]
     if len({len(entries) for entries in lists}) > 1:
         raise InputError("intrinsics, resolution and T_imu_cam differ in length. Give each one entry for each camera.")

@@ -17,6 +17,7 @@ from pyspatial.formats.calibration.documents import (
 from pyspatial.formats.calibration.kalibr import camera_entry, camera_names
 from pyspatial.geometry.poses import IDENTITY, pose_to_matrix, relative
 from pyspatial.model.rig import IMU, LEFT, RIGHT, Rig
+from pyspatial.reads import note_files, recorded
 
 SENSOR = "sensor.yaml"
 _KIMERA = {"LeftCameraParams.yaml": LEFT, "RightCameraParams.yaml": RIGHT, "ImuParams.yaml": IMU}
@@ -34,6 +35,7 @@ def read(paths: list[Path]) -> Camchain:
         folder = path.absolute().parent
         if path.name in _KIMERA:
             name = _KIMERA[path.name]
+            note_files(folder / file for file in _KIMERA)
             brought = {sensor: folder / file for file, sensor in _KIMERA.items() if (folder / file).is_file()} | brought
         elif folder.name == IMU or (folder.name.startswith("cam") and folder.name[3:].isdecimal()):
             brought, name = find_sensor_files(folder.parent) | brought, folder.name
@@ -44,6 +46,7 @@ def read(paths: list[Path]) -> Camchain:
     return read_sensor_files(brought | named)
 
 
+@recorded
 def find_sensor_files(mav0: Path) -> dict[str, Path]:
     return {path.parent.name: path for name in ("cam[0-9]", IMU) for path in sorted(mav0.glob(f"{name}/{SENSOR}"))}
 

@@ -118,8 +118,9 @@ def pinhole_entry(intrinsics: Any, distortion_model: str, coefficients: Any, siz
 
 
 def noise_entry(document: Document, keys: Sequence[str]) -> Document:
-    """`keys` are another system's names for `NOISE`. Of a value for each axis, the largest is kept."""
-    return {name: as_numbers(document[key]).max() for name, key in zip(NOISE, keys, strict=True) if key in document}
+    """`keys` are another system's names for `NOISE` and the rate. Of a value for each axis, the largest is kept."""
+    named = zip((*NOISE, "update_rate"), keys, strict=True)
+    return {name: as_numbers(document[key]).max() for name, key in named if key in document}
 
 
 def parse_camera(name: str, entry: Document) -> Camera:

@@ -1,19 +1,19 @@
 """A rig from the files that a user names. Each file's system is told from its keys."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from pyspatial.errors import InputError, PyspatialError
 from pyspatial.formats.calibration import basalt, euroc, kalibr, okvis, openvins, orbslam3, ros, vins
-from pyspatial.formats.calibration.documents import Camchain, Document, read_yaml, understanding
+from pyspatial.formats.calibration.documents import Camchain, Document, as_number, read_yaml, understanding
 from pyspatial.model.rig import IMU, LEFT, Rig
 from pyspatial.output import is_litter
-from pyspatial.schema import StrPath
+from pyspatial.reads import recorded
+from pyspatial.schema import CalibrationFiles
 
-CalibrationFiles = StrPath | Iterable[StrPath] | None
 _Recognises = Callable[[Document], bool]
 
 _SENSOR_FILES: list[tuple[_Recognises, Callable[[list[Path]], Camchain]]] = [
@@ -37,8 +37,7 @@ def read_rig(files: CalibrationFiles, own: Callable[[], Camchain] = dict, owner:
 
     The cameras come from one of the two, and the IMU's noise may come from the other.
     """
-    paths = [Path(files)] if isinstance(files, str | os.PathLike) else [Path(file) for file in files or ()]
-    if LEFT in (camchain := read_camchain(paths)):
+    if LEFT in (camchain := read_camchain(paths := as_paths(files))):
         with suppress(PyspatialError):
             camchain.setdefault(IMU, own().get(IMU, {}))
     else:
@@ -48,6 +47,18 @@ def read_rig(files: CalibrationFiles, own: Callable[[], Camchain] = dict, owner:
     with understanding(place := ", ".join(map(str, paths)) or owner):
         contradictions = tuple(f"{place}: {message}" for message in kalibr.contradictions(camchain))
         return replace(kalibr.parse_rig(camchain), contradictions=contradictions)
+
+
+def as_paths(files: CalibrationFiles) -> list[Path]:
+    return [Path(files)] if isinstance(files, str | os.PathLike) else [Path(file) for file in files or ()]
+
+
+def stated_rates(paths: list[Path]) -> tuple[float, float]:
+    """Of the first camera and of the IMU, or 0 where the files give none."""
+    camchain = read_camchain(paths)
+    with understanding(paths[0]):
+        camera, imu = camchain.get(LEFT, {}), camchain.get(IMU, {})
+        return as_number(camera.get("rate_hz", 0)), as_number(imu.get("update_rate", imu.get("rate_hz", 0)))
 
 
 def read_camchain(paths: list[Path]) -> Camchain:
@@ -83,5 +94,9 @@ def _read_rig_file(document: Document, path: Path) -> Camchain:
 
 
 def _noises_beside(path: Path) -> list[Document]:
-    siblings = (sibling for sibling in sorted(path.parent.glob("*imu*.y*ml")) if not is_litter(sibling.name))
-    return [noise for sibling in siblings if (noise := kalibr.as_chain(read_yaml(sibling)).get(IMU))]
+    return [noise for file in _imu_files(path.parent) if (noise := kalibr.as_chain(read_yaml(file)).get(IMU))]
+
+
+@recorded
+def _imu_files(folder: Path) -> list[Path]:
+    return [path for path in sorted(folder.glob("*imu*.y*ml")) if not is_litter(path.name)]

@@ -14,7 +14,7 @@ def recognises(document: Document) -> bool:
 def read(document: Document, _: Path) -> Camchain:
     imu = document.get("imu_params") or document.get("imu_parameters", {})
     delay_s = document.get("imageDelay") or document.get("camera_parameters", {}).get("image_delay", 0)
-    camchain = {IMU: noise_entry(imu, ("sigma_g_c", "sigma_gw_c", "sigma_a_c", "sigma_aw_c"))}
+    camchain = {IMU: noise_entry(imu, ("sigma_g_c", "sigma_gw_c", "sigma_a_c", "sigma_aw_c", "imu_rate"))}
     for number, camera in enumerate(document["cameras"]):
         intrinsics = [*camera["focal_length"], *camera["principal_point"]]
         lens = camera["distortion_type"], camera["distortion_coefficients"], camera["image_dimension"]

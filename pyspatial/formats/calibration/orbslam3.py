@@ -52,7 +52,8 @@ def read(settings: Document, _: Path) -> Camchain:
     if "LEFT.K" in settings:
         raise InputError("its Camera keys are for frames after rectification. Give settings of File.version 1.0.")
     left = _entry(settings, "Camera." if "Camera.fx" in settings else "Camera1.")
-    camchain = {LEFT: left, IMU: noise_entry(settings, _NOISE_KEYS)}
+    left["rate_hz"] = settings.get("Camera.fps", 0)
+    camchain = {LEFT: left, IMU: noise_entry(settings, (*_NOISE_KEYS, "IMU.Frequency"))}
     if "Camera2.fx" in settings and settings.get("Camera.type") != "Rectified":
         left_from_right = as_pose(settings.get("Tlr") or settings["Stereo.T_c1_c2"])
         camchain[RIGHT] = _entry(settings, "Camera2.") | {"T_cn_cnm1": pose_to_matrix(invert(left_from_right))}

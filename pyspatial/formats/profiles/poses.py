@@ -46,7 +46,7 @@ def read_stored_poses(profile: Profile, records: list[Record] | None = None) -> 
     spec, paths, named = profile.poses, pose_files(profile), Trajectory.empty()
     if spec.format or _names_its_columns(spec, paths[0]):
         stated_unit = None if spec.time_unit == "s" else spec.time_unit
-        named = _from_format(paths[0], spec.format or "tum", stated_unit)
+        named = _from_format(paths[0], spec.format or "tum", stated_unit, spec.topic)
         stored = replace(named.as_stored(), frame=named.frame * spec.stride)
     elif spec.fields is not None:
         stored = _from_records(spec, paths[0], records or read_json_list(paths[0], spec.key))
@@ -61,14 +61,15 @@ def read_stored_poses(profile: Profile, records: list[Record] | None = None) -> 
     return stored, named
 
 
-def _from_format(path: Path, format: str, time_unit: TimeUnit | None = None) -> Trajectory:
+def _from_format(path: Path, format: str, time_unit: TimeUnit | None = None, topic: str | None = None) -> Trajectory:
     # The table lists the built-in profiles, and so is imported after them.
     from pyspatial.formats.locating import locate_file
     from pyspatial.formats.table import POSE_FORMATS, read_located
 
     if format not in POSE_FORMATS:
         raise InputError(f"{path}: the profile's format is {format!r}. Choose from {', '.join(POSE_FORMATS)}.")
-    return read_located(locate_file(path, format, time_unit) if path.is_file() else Located(path, format))
+    source = locate_file(path, format, time_unit) if path.is_file() else Located(path, format)
+    return read_located(replace(source, topics=[topic] if topic else ()))
 
 
 def _names_its_columns(spec: PoseSpec, path: Path) -> bool:

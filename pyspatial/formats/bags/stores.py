@@ -1,0 +1,154 @@
+"""An image topic as a store of pictures or of depth maps, which stay in the bag until they are read."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyspatial import _native
+from pyspatial.errors import InputError
+from pyspatial.formats.bags import images
+from pyspatial.formats.bags.bag import Bag, stamp_ns
+from pyspatial.io.depth_maps import DepthFiles
+from pyspatial.io.picture import Gray, Measured, Picture, Size, Value
+from pyspatial.schema import Ints, Rgb
+from pyspatial.threads import in_threads
+
+_RUN = 8
+"""Messages this near each other are fetched together, as each seek reads a whole chunk of the bag."""
+
+
+@dataclass(frozen=True, eq=False)
+class Messages:
+    """Those of one topic, in the order of their stamps."""
+
+    bag: Bag
+    topic: str
+    number: Ints
+    """Each one's place in the order of arrival, from 1."""
+    timestamp_ns: Ints
+    arrival_ns: Ints
+
+    def __len__(self) -> int:
+        return len(self.number)
+
+    def place(self, row: int) -> str:
+        return f"{self.bag.path}: {self.topic} message {self.number[row]}"
+
+    def fetch(self, rows: Sequence[int]) -> Iterator[tuple[int, Any]]:
+        """Each row with its message."""
+        start = 0
+        while start < len(rows):
+            run = list(rows[start : start + _RUN])
+            run = run[: next((i for i, row in enumerate(run) if abs(row - run[0]) >= 2 * _RUN), _RUN)]
+            keys = list(zip(self.arrival_ns[run].tolist(), self.timestamp_ns[run].tolist(), strict=True))
+            found: dict[tuple[int, int], Any] = dict.fromkeys(keys)
+            for arrival_ns, message in self.bag.between(self.topic, min(keys)[0], max(keys)[0]):
+                if found.get(key := (arrival_ns, stamp_ns(message)), message) is None:
+                    found[key] = message
+            yield from zip(run, map(found.get, keys), strict=True)
+            start += len(run)
+
+    def one(self, row: int) -> Any:
+        return next(self.fetch([row]))[1]
+
+
+@dataclass(frozen=True)
+class BagPicture:
+    message: Any
+    place: str
+
+    @cached_property
+    def samples(self) -> NDArray[Any]:
+        return images.read_samples(self.message, self.place)
+
+    def rgb(self, size: Size | None = None) -> Rgb:
+        return self._as("RGB", size)
+
+    def gray(self, size: Size | None = None) -> Gray:
+        return self._as("L", size)
+
+    def _as(self, mode: str, size: Size | None) -> NDArray[np.uint8]:
+        from PIL import Image
+
+        if (samples := self.samples).dtype.kind == "f":
+            raise InputError(f"{self.place}: holds depth, and no picture. Name a camera's topic.", "unsupported")
+        samples = (samples >> 8).astype(np.uint8) if samples.itemsize == 2 else samples
+        image = Image.fromarray(samples[..., 0] if samples.shape[2] == 1 else samples).convert(mode)
+        resample = Image.Resampling.BOX if mode == "L" else Image.Resampling.BILINEAR
+        return np.asarray(image.resize(size, resample) if size else image)
+
+
+@dataclass(frozen=True, eq=False)
+class BagPictures:
+    messages: Messages
+
+    def __len__(self) -> int:
+        return len(self.messages)
+
+    @cached_property
+    def size(self) -> Size:
+        height, width, _ = BagPicture(self.messages.one(0), self.place(0)).samples.shape
+        return width, height
+
+    @property
+    def keyframes(self) -> Ints:
+        return np.arange(len(self))
+
+    def place(self, row: int) -> str:
+        return self.messages.place(row)
+
+    def each(self, rows: Sequence[int], work: Callable[[int, BagPicture], Value]) -> Iterator[Value]:
+        """`work(row, picture)` on all cores, while this thread reads the bag."""
+        with in_threads(
+            lambda row: work(row[0], BagPicture(row[1], self.place(row[0]))), self.messages.fetch(rows)
+        ) as done:
+            yield from done
+
+    def read(self, rows: Sequence[int], size: Size | None = None) -> Iterator[Rgb]:
+        return self.each(rows, lambda _, picture: picture.rgb(size))
+
+    def reader(self, row: int) -> Callable[[], Rgb]:
+        one = {name: getattr(self.messages, name)[[row]] for name in ("number", "timestamp_ns", "arrival_ns")}
+        return partial(_read_only_picture, replace(self.messages, **one))
+
+    def gray(self, rows: Sequence[int], size: Size | None = None) -> Iterator[Measured[Gray]]:
+        return self.measure(rows, lambda picture: picture.gray(size), value_bytes=0)
+
+    def measure(
+        self, rows: Sequence[int], measure: Callable[[Picture], Value], *, value_bytes: int, exact: bool = False
+    ) -> Iterator[Measured[Value]]:
+        def measure_one(row: int, picture: BagPicture) -> Measured[Value]:
+            try:
+                return Measured(int(row), measure(picture))
+            except InputError as error:
+                if error.code == "unsupported":
+                    raise
+                return Measured(int(row), None, int(row))
+
+        return self.each(rows, measure_one)
+
+
+@dataclass(frozen=True)
+class BagDepth(DepthFiles):
+    """Maps in metres. `members` are rows of `messages`."""
+
+    messages: Messages = field(kw_only=True)
+
+    @classmethod
+    def of(cls, messages: Messages) -> "BagDepth":
+        names = [f"{messages.topic}/{stamp}" for stamp in messages.timestamp_ns.tolist()]
+        return cls(names, messages.bag.path, list(range(len(messages))), messages=messages)
+
+    def store(self) -> _native.DepthStore:
+        rows = self.members or []
+        return _native.DepthStore.of_loader(
+            lambda index: images.read_depth(self.messages.one(rows[index]), "its image")
+        )
+
+
+def _read_only_picture(messages: Messages) -> Rgb:
+    return BagPicture(messages.one(0), messages.place(0)).rgb()
