@@ -42,7 +42,7 @@ def test_depth_is_written_as_tiff(cli, repository, tmp_path):
     [
         ("tum", ["--trim"]),
         ("tum", ["--calibration", "rig.yaml"]),
-        ("asl", ["--pair-within", "0"]),
+        ("asl", ["--body"]),
         ("tiff", ["--from", "tum"]),
         ("orbslam3", ["--size", "2x2"]),
         ("stereo-raw", ["--fps", "30"]),
