@@ -8,9 +8,9 @@ import numpy as np
 from pyspatial.checks.inspection import POSES
 from pyspatial.diagnosis.gyro_fit import fit_gyro, rate_errors
 from pyspatial.diagnosis.imu_calibration import Stated, judge_calibration
-from pyspatial.diagnosis.imu_conventions import still_standing, try_readings
+from pyspatial.diagnosis.imu_conventions import judge_handedness, still_standing, try_readings
 from pyspatial.diagnosis.imu_motion import Integral, Turns, thinned, turns_along
-from pyspatial.diagnosis.imu_verdict import ImuVerdict, explains_motion, judge_timing
+from pyspatial.diagnosis.imu_verdict import ImuDiagnosis, explains_motion, judge_timing, shows_rotation
 from pyspatial.diagnosis.rig_limits import BREAKING_LAG_S
 from pyspatial.figures import Lines
 from pyspatial.findings import Comparison, Finding
@@ -23,32 +23,34 @@ from pyspatial.schema import Poses
 
 def compare_camera(
     sensor: str, turns: Turns, gyro: Integral, stated: Stated, *, doubted: bool = False
-) -> tuple[Comparison, ImuVerdict]:
+) -> tuple[Comparison, ImuDiagnosis]:
     """A camera is `doubted` if another has shown a fault that may be in its frames or its lens."""
-    verdict, stated = ImuVerdict(sensor), replace(stated, has_lens=False) if doubted else stated
-    judge_timing(verdict, fit_gyro(gyro, turns, rigid=stated.has_lens), gyro, turns, rigid=stated.has_lens)
-    if verdict.fit and verdict.is_timed:
-        judge_calibration(verdict, verdict.fit, stated)
+    diagnosis, stated = ImuDiagnosis(partner=sensor), replace(stated, has_lens=False) if doubted else stated
+    judge_timing(diagnosis, fit_gyro(gyro, turns, rigid=stated.has_lens), gyro, turns, rigid=stated.has_lens)
+    if diagnosis.fit and diagnosis.is_timed:
+        judge_calibration(diagnosis, diagnosis.fit, stated)
     if doubted:
-        verdict.findings = [finding for finding in verdict.findings if finding.cause != "imu-values"]
-        verdict.is_timed = False
-        verdict.leave_open("calibration-untested", f"Only the timing of {sensor} is tested while it has a fault.")
-    elif verdict.is_timed and not stated.has_lens:
+        diagnosis.findings = [finding for finding in diagnosis.findings if finding.cause != "imu-values"]
+        diagnosis.is_timed = False
+        diagnosis.leave_open("calibration-untested", f"Only the timing of {sensor} is tested while it has a fault.")
+    elif diagnosis.is_timed and not stated.has_lens:
         message = f"Only the timing of {sensor} was tested. Give --calibration FILE to test its rotation and the gyro."
-        verdict.leave_open("calibration-untested", message)
-    return _as_comparison(sensor, verdict, turns, gyro, stated), verdict
+        diagnosis.leave_open("calibration-untested", message)
+    return _as_comparison(sensor, diagnosis, turns, gyro, stated), diagnosis
 
 
 def compare_poses(
     trajectory: Trajectory, gyro: Integral, accel: Integral, body_from_imu: Poses | None
-) -> tuple[Comparison, ImuVerdict]:
+) -> tuple[Comparison, ImuDiagnosis]:
     """A recording's own trajectory, which is on the IMU's clock."""
-    verdict, stated = ImuVerdict("the trajectory"), Stated(0.0, body_from_imu)
+    diagnosis, stated = ImuDiagnosis(partner="the trajectory"), Stated(0.0, body_from_imu)
     assert trajectory.timestamp_ns is not None
     rows = thinned(trajectory.timestamp_ns, trajectory.world_from_cam)
     timestamp_ns, poses = trajectory.timestamp_ns[rows], trajectory.world_from_cam[rows]
     if len(rows) < 2:
-        return Comparison((POSES, IMU), "not-measured", coverage=0.0, reason="there are fewer than two poses"), verdict
+        return Comparison(
+            (POSES, IMU), "not-measured", coverage=0.0, reason="there are fewer than two poses"
+        ), diagnosis
     turns = turns_along(timestamp_ns, poses, rows)
     stored, declared = StoredPoses(poses[:, 3:], poses[:, :3], rows), PoseConvention()
     candidates = try_readings(gyro, accel, timestamp_ns, stored, declared)
@@ -58,36 +60,38 @@ def compare_poses(
             "The trajectory does not hold what its format declares: it fits the IMU only when taken otherwise. "
             "`pyspatial diagnose --imu SEQUENCE --poses SEQUENCE --write found.toml` says how, and saves that."
         )
-        verdict.contradict("convention", message, "convention")
+        diagnosis.contradict("convention", message, "convention")
     else:
-        judge_timing(verdict, next((each.gyro for each in candidates if each.reading == declared), None), gyro, turns)
-    if verdict.fit and verdict.is_timed:
-        judge_calibration(verdict, verdict.fit, stated)
-    return _as_comparison(POSES, verdict, turns, gyro, stated), verdict
+        judge_timing(diagnosis, next((each.gyro for each in candidates if each.reading == declared), None), gyro, turns)
+    if diagnosis.fit and diagnosis.is_timed:
+        if len(standing) == 1 and shows_rotation(diagnosis.fit):
+            judge_handedness(diagnosis, standing[0])
+        judge_calibration(diagnosis, diagnosis.fit, stated)
+    return _as_comparison(POSES, diagnosis, turns, gyro, stated), diagnosis
 
 
-def check_findings(verdict: ImuVerdict, comparison: Comparison) -> list[Finding]:
+def check_findings(diagnosis: ImuDiagnosis, comparison: Comparison) -> list[Finding]:
     """Where two streams agree, what that agreement does not cover is told too."""
-    doubts = verdict.doubts if comparison.verdict == "agree" else []
-    return [*verdict.findings, *(replace(doubt, severity="info") for doubt in doubts)]
+    doubts = diagnosis.doubts if comparison.verdict == "agree" else []
+    return [*diagnosis.findings, *(replace(doubt, severity="info") for doubt in doubts)]
 
 
-def turn_figures(verdict: ImuVerdict) -> Iterator[Lines]:
+def turn_figures(diagnosis: ImuDiagnosis) -> Iterator[Lines]:
     for axis, name in enumerate("xyz"):
-        if fit := verdict.fit:
-            rates = {verdict.partner: fit.turns.rate, "gyro, aligned": fit.predicted}
-            title = f"Rate of turn about the {name} axis of {verdict.partner}"
+        if fit := diagnosis.fit:
+            rates = {diagnosis.partner: fit.turns.rate, "gyro, aligned": fit.predicted}
+            title = f"Rate of turn about the {name} axis of {diagnosis.partner}"
             yield Lines(title, "time (s)", "rad/s", {key: (fit.turns.middle_s, x[:, axis]) for key, x in rates.items()})
 
 
-def _as_comparison(name: str, verdict: ImuVerdict, turns: Turns, gyro: Integral, stated: Stated) -> Comparison:
+def _as_comparison(name: str, diagnosis: ImuDiagnosis, turns: Turns, gyro: Integral, stated: Stated) -> Comparison:
     """Its error is what is left under the stated offset and rotation. What is not stated is fitted."""
-    fit, streams = verdict.fit, (name, IMU)
+    fit, streams = diagnosis.fit, (name, IMU)
     # A lag too small to break a run is worth a warning, and leaves the streams in agreement.
-    disagree = any(each.severity == "error" or each.code != "time-shift" for each in verdict.findings)
+    disagree = any(each.severity == "error" or each.code != "time-shift" for each in diagnosis.findings)
     # To agree, the offset must be sure enough to rule out a lag that would.
-    if not (disagree or (fit and verdict.is_timed and 3 * fit.offset_sigma_s <= BREAKING_LAG_S)):
-        return Comparison(streams, "not-measured", coverage=0.0, reason=verdict.doubts[0].message)
+    if not (disagree or (fit and diagnosis.is_timed and 3 * fit.offset_sigma_s <= BREAKING_LAG_S)):
+        return Comparison(streams, "not-measured", coverage=0.0, reason=diagnosis.doubts[0].message)
     gain = None if fit is None else fit.cam_from_imu if stated.has_lens else fit.gain
     if stated.has_lens and stated.cam_from_imu is not None:
         gain = pose_to_matrix(stated.cam_from_imu)[:3, :3]
@@ -95,7 +99,7 @@ def _as_comparison(name: str, verdict: ImuVerdict, turns: Turns, gyro: Integral,
         return Comparison(streams, "disagree")
     errors = np.degrees(rate_errors(gyro, turns, gyro.lag_s(turns, stated.offset_s or 0), gain))
     turns, errors = turns[~np.isnan(errors)], errors[~np.isnan(errors)]
-    is_off = np.isin(turns.first_row, [frame for finding in verdict.findings for frame in finding.frames])
+    is_off = np.isin(turns.first_row, [frame for finding in diagnosis.findings for frame in finding.frames])
     return Comparison(
         streams,
         "disagree" if disagree else "agree",

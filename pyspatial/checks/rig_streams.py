@@ -17,8 +17,8 @@ from pyspatial.checks.stereo import compare_stereo
 from pyspatial.diagnosis.frame_pass import Pairing, pass_over
 from pyspatial.diagnosis.imu_calibration import Stated
 from pyspatial.diagnosis.imu_motion import Integral, integrate
-from pyspatial.diagnosis.imu_verdict import ImuVerdict
-from pyspatial.diagnosis.rig_limits import MAX_LAG_S, MIN_SHARED_VIEW
+from pyspatial.diagnosis.imu_verdict import ImuDiagnosis
+from pyspatial.diagnosis.rig_limits import MAX_LAG_S
 from pyspatial.diagnosis.spells import spread
 from pyspatial.diagnosis.stereo_fit import StereoCalibration
 from pyspatial.diagnosis.stereo_pairs import StereoPairs
@@ -47,7 +47,8 @@ class Compared:
     comparisons: list[Comparison] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     """Of the frames and of the stereo pairs."""
-    against_imu: list[tuple[Comparison, ImuVerdict]] = field(default_factory=list)
+    against_imu: list[tuple[Comparison, ImuDiagnosis]] = field(default_factory=list)
+    stereo: list[tuple[Comparison, StereoPairs]] = field(default_factory=list)
     decoded_frames: int = 0
     matches: int = 0
     doubted: set[str] = field(default_factory=set)
@@ -56,9 +57,9 @@ class Compared:
     def skip(self, streams: tuple[str, str], reason: str) -> None:
         self.comparisons.append(Comparison(streams, "not-measured", coverage=0.0, reason=reason))
 
-    def add(self, comparison: Comparison, verdict: ImuVerdict) -> None:
+    def add(self, comparison: Comparison, diagnosis: ImuDiagnosis) -> None:
         self.comparisons.append(comparison)
-        self.against_imu.append((comparison, verdict))
+        self.against_imu.append((comparison, diagnosis))
 
 
 def compare_streams(recording: Dataset, *, sampled: bool, with_imu: bool = True) -> Compared:
@@ -79,6 +80,7 @@ def compare_streams(recording: Dataset, *, sampled: bool, with_imu: bool = True)
     rows = {name: _sample(np.arange(len(stream)), sampled) for name, stream in cameras.items()}
     frames, measured = pass_over(cameras, [*stereo, *tracked.values()], rows)
     compared.decoded_frames = frames["digest"].count()
+    compared.findings += [Finding("calibration-contradiction", "error", message) for message in rig.contradictions]
     compared.findings += picture_findings(cameras, frames)
     _judge_sizes(rig, frames, compared)
     _judge_stereo([(pairs, measured[pairing]) for pairing, pairs in stereo.items()], frames, rig, compared)
@@ -117,7 +119,7 @@ def _stereo_pairs(cameras: Cameras, rig: Rig, compared: Compared, sampled: bool)
     for left, right in combinations(cameras, 2):
         if not {left, right} <= lenses.keys() or (right_from_left := rig.a_from_b(right, left)) is None:
             compared.skip((left, right), "it takes both lenses and the stereo extrinsic: give --calibration FILE")
-        elif lenses[left].shared_view(lenses[right], right_from_left) >= MIN_SHARED_VIEW:
+        elif rig.overlap(left, right):
             left_ns, right_ns = cameras[left].ticks, cameras[right].ticks
             rows = np.column_stack(mutually_nearest(left_ns, right_ns))
             if len(rows := rows[abs(left_ns[rows[:, 0]] - right_ns[rows[:, 1]]) <= MAX_LAG_S * NS_PER_S]):
@@ -151,6 +153,7 @@ def _judge_stereo(stereo: list[tuple[StereoPairs, Floats]], frames: pl.DataFrame
         is_blank = np.column_stack(list(map(np.isin, pairs.rows.T, blank)))
         comparison, findings = compare_stereo(pairs, measured, is_blank, rig.a_from_b(names[0], IMU))
         compared.comparisons.append(comparison)
+        compared.stereo.append((comparison, pairs))
         compared.findings += findings
         compared.matches += int(np.nansum(measured[:, 0]))
         if any(finding.code not in _CLEAR_THE_LENS for finding in findings):

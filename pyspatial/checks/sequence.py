@@ -11,6 +11,7 @@ from pyspatial.checks import imu_values, sensor_clocks
 from pyspatial.checks.imu_camera import check_findings, turn_figures
 from pyspatial.checks.inspection import Inspection
 from pyspatial.checks.rig_streams import Compared, compare_streams
+from pyspatial.checks.stereo import stereo_figures
 from pyspatial.figures import Figure, Lines
 from pyspatial.findings import Finding
 from pyspatial.formats import sequence
@@ -69,9 +70,7 @@ def check_sequence(inspection: Inspection) -> list[Finding]:
 def _compared_metrics(compared: Compared, *, has_frames: bool, has_pairs: bool) -> dict[str, float | None]:
     metrics: dict[str, float | None] = {"decoded_frames": compared.decoded_frames} if has_frames else {}
     if has_pairs:
-        errors = [
-            error for each in compared.comparisons if IMU not in each.streams for error in each.frame_errors.values()
-        ]
+        errors = [error for comparison, _ in compared.stereo for error in comparison.frame_errors.values()]
         metrics["epipolar_error_px"] = float(np.median(errors)) if errors else None
         metrics["epipolar_matches"] = compared.matches or None
     for _, verdict in compared.against_imu[:1]:
@@ -116,10 +115,8 @@ def _figures(camera: Stamped | None, imu: Stamped | None, start_ns: int, compare
             drawn[name] = ((stream.rows[TIME].gather(rows).to_numpy() - start_ns) / NS_PER_S, y[rows])
         return Lines(title, "time (s)", unit, dict(drawn))
 
-    for each in compared.comparisons:
-        if each.frame_errors and IMU not in each.streams:
-            curve = (list(each.frame_errors), list(each.frame_errors.values()))
-            yield Lines("Epipolar error", "frame", "px", {" and ".join(each.streams): curve})
+    for comparison, pairs in compared.stereo:
+        yield from stereo_figures(comparison, pairs)
     for _, verdict in compared.against_imu:
         yield from turn_figures(verdict)
     step_ms = pl.col(TIME).diff() / 1e6

@@ -1,12 +1,16 @@
 """Left against right: whether points matched between two cameras lie where the calibration allows, in every stretch."""
 
-import numpy as np
+from collections.abc import Iterator
 
-from pyspatial.diagnosis.rig_limits import BASELINES_M, BROKEN_EPIPOLAR_PX, MIN_MATCHES
+import numpy as np
+from PIL import Image, ImageDraw
+
+from pyspatial.diagnosis.rig_limits import BASELINES_M, BROKEN_EPIPOLAR_PX, MIN_MATCHES, SOUND_EPIPOLAR_PX
 from pyspatial.diagnosis.spells import in_spells, name_spans, spread
 from pyspatial.diagnosis.stereo_causes import Explanation, both_are_sharp, refit, undo_mistake
 from pyspatial.diagnosis.stereo_fit import Matches
 from pyspatial.diagnosis.stereo_pairs import StereoPairs
+from pyspatial.figures import Figure, Lines, Picture
 from pyspatial.findings import Comparison, Finding, Severity
 from pyspatial.schema import Bools, Floats, Poses
 
@@ -33,6 +37,26 @@ def compare_stereo(
         return unmeasured, [Finding("epipolar-unmeasured", "warning", message)]
     error = float(np.median(errors[seen & is_off if (seen & is_off).any() else seen])) if seen.any() else None
     return Comparison(names, "disagree" if findings else "agree", error, "px", coverage, None, frame_errors), findings
+
+
+def stereo_figures(comparison: Comparison, pairs: StereoPairs) -> Iterator[Figure]:
+    """Each frame's error, and the worst pair with its matches: green where the calibration allows them, else red."""
+    errors, names = comparison.frame_errors, " and ".join(comparison.streams)
+    if errors:
+        yield Lines("Epipolar error", "frame", "px", {names: (list(errors), list(errors.values()))})
+    frame = max(errors, key=errors.__getitem__, default=pairs.rows[len(pairs.rows) // 2, 0])
+    left, right = pairs.grays(pair := int(pairs.rows[:, 0].searchsorted(frame)))
+    if left is None or right is None:
+        return
+    both = Image.new("RGB", (left.shape[1] + right.shape[1], max(len(left), len(right))))
+    matches, pen, radius = pairs.matches(pair), ImageDraw.Draw(both), max(both.height / 160, 1)
+    is_off = pairs.calibration.errors_px(matches) > SOUND_EPIPOLAR_PX * pairs.pixel
+    for gray, start, points in zip((left, right), (0, left.shape[1]), matches, strict=True):
+        both.paste(Image.fromarray(gray), (start, 0))
+        for (x, y), off in zip(points + np.array([start, 0]), is_off, strict=True):
+            pen.ellipse((x - radius, y - radius, x + radius, y + radius), "#e03131" if off else "#2f9e44")
+    caption = f"Frame {frame}. Of {len(is_off)} matched points, the {is_off.sum()} red ones do not fit the calibration."
+    yield Picture(f"The worst pair of {names}", np.asarray(both), caption)
 
 
 def _in_spells_among(among: Bools, holds: Bools) -> Bools:

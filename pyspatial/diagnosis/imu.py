@@ -10,9 +10,9 @@ from pyspatial.checks import imu_values, sensor_clocks
 from pyspatial.checks.imu_camera import turn_figures
 from pyspatial.checks.rig_streams import compare_streams, integrate_imu
 from pyspatial.diagnosis.imu_calibration import Stated, judge_calibration, rotation_pose, stated_for_trajectory
-from pyspatial.diagnosis.imu_conventions import Candidate, describe, still_standing, try_readings
+from pyspatial.diagnosis.imu_conventions import Candidate, describe, judge_handedness, still_standing, try_readings
 from pyspatial.diagnosis.imu_motion import thinned, turns_along
-from pyspatial.diagnosis.imu_verdict import ImuVerdict, judge_timing, shows_rotation
+from pyspatial.diagnosis.imu_verdict import ImuDiagnosis, judge_timing, shows_rotation
 from pyspatial.errors import DataError, InputError
 from pyspatial.figures import Figure, Table
 from pyspatial.findings import Finding, Report
@@ -39,27 +39,29 @@ def diagnose_imu(imu: StrPath, poses: StrPath, *, calibration: CalibrationFiles 
 
     `imu` is a file of samples or a sequence.
     """
-    imu, poses, verdict = Path(imu), Path(poses), ImuVerdict("the trajectory")
+    imu, poses, diagnosis = Path(imu), Path(poses), ImuDiagnosis(partner="the trajectory")
     samples, rig = _read_samples(imu, calibration)
-    _judge_samples(verdict, samples)
+    _judge_samples(diagnosis, samples)
     if not (inertial := integrate_imu(samples)):
-        return _report(imu, verdict)
+        return _report(imu, diagnosis)
     del samples  # An hour of them is most of the memory.
     source, is_declared = _locate(poses)
     timestamp_ns, stored, declared = _read_stored(source)
     candidates = try_readings(*inertial, timestamp_ns, stored, declared)
     standing = still_standing(candidates) if candidates else []
     reading, fit = (standing[0].reading, standing[0].gyro) if standing else (declared, None)
-    judge_timing(verdict, fit, inertial[0], turns_along(timestamp_ns, reading.to_world_from_cam(stored), stored.frame))
+    judge_timing(
+        diagnosis, fit, inertial[0], turns_along(timestamp_ns, reading.to_world_from_cam(stored), stored.frame)
+    )
     convention, stated = None, Stated()
-    if fit and verdict.is_timed:
+    if fit and diagnosis.is_timed:
         if fit.scale > 0 and shows_rotation(fit):
-            convention = _judge_convention(verdict, standing, declared if is_declared else None)
+            convention = _judge_convention(diagnosis, standing, declared if is_declared else None)
         if convention and rig and (cam_from_imu := rig.a_from_b(LEFT, IMU)) is not None:
-            stated = stated_for_trajectory(verdict, fit, rig[LEFT].time_offset_s, cam_from_imu)
-        judge_calibration(verdict, fit, stated)
-        verdict.metrics |= {} if convention else dict.fromkeys(_ROTATION_METRICS)
-    report = _report(imu, verdict, candidates)
+            stated = stated_for_trajectory(diagnosis, fit, rig[LEFT].time_offset_s, cam_from_imu)
+        judge_calibration(diagnosis, fit, stated)
+        diagnosis.metrics |= {} if convention else dict.fromkeys(_ROTATION_METRICS)
+    report = _report(imu, diagnosis, candidates)
     report.details |= {"poses": str(poses), "convention": convention and _as_details(convention)}
     return report
 
@@ -72,14 +74,14 @@ def diagnose_sequence(path: StrPath, *, calibration: CalibrationFiles = None) ->
     samples, compared = recording.index(IMU), compare_streams(recording, sampled=True)
     if not compared.comparisons:
         raise InputError(f"{root}: has no frames or poses to hold the IMU against. Give --imu with --poses.")
-    verdict, *others = [verdict for _, verdict in compared.against_imu] or [ImuVerdict(LEFT)]
-    _judge_samples(verdict, samples)
-    verdict.findings += [*compared.findings, *(finding for other in others for finding in other.findings)]
+    diagnosis, *others = [diagnosis for _, diagnosis in compared.against_imu] or [ImuDiagnosis(partner=LEFT)]
+    _judge_samples(diagnosis, samples)
+    diagnosis.findings += [*compared.findings, *(finding for other in others for finding in other.findings)]
     contradicted = [each.severity == "error" for each in compared.findings]
     if any(contradicted) or "inconsistent" in [other.verdict for other in others]:
-        verdict.verdict = "inconsistent"
-    verdict.metrics["tracked_s"] = verdict.fit and verdict.fit.turns.covered_s
-    return _report(root, verdict)
+        diagnosis.verdict = "inconsistent"
+    diagnosis.metrics["tracked_s"] = diagnosis.fit and diagnosis.fit.turns.covered_s
+    return _report(root, diagnosis)
 
 
 def _read_samples(path: Path, calibration: CalibrationFiles) -> tuple[Stamped, Rig | None]:
@@ -127,62 +129,56 @@ def _as_details(convention: PoseConvention) -> dict[str, str]:
     return {name: getattr(convention, name) for name in ("rotation", "translation", "quaternion_order")}
 
 
-def _judge_samples(verdict: ImuVerdict, samples: Stamped) -> None:
+def _judge_samples(diagnosis: ImuDiagnosis, samples: Stamped) -> None:
     if not (clock := sensor_clocks.read_clock(samples.timestamp_ns)):
         raise DataError(f"{samples.path}: has a single sample. Give at least five seconds of them.", "no-rows")
     for finding in sensor_clocks.time_unit_findings(samples, clock, sensor_clocks.MAX_IMU_HZ):
-        verdict.contradict(finding.code, finding.message)
+        diagnosis.contradict(finding.code, finding.message)
     if imu_values.are_swapped(samples):
-        verdict.findings.append(imu_values.swapped_finding(samples))
+        diagnosis.findings.append(imu_values.swapped_finding(samples))
 
 
 def _judge_convention(
-    verdict: ImuVerdict, standing: list[Candidate], declared: PoseConvention | None
+    diagnosis: ImuDiagnosis, standing: list[Candidate], declared: PoseConvention | None
 ) -> PoseConvention | None:
     best = standing[0]
-    verdict.metrics["accel_misfit"] = best.accel and best.accel.misfit
+    diagnosis.metrics["accel_misfit"] = best.accel and best.accel.misfit
     if len(standing) > 1:
         quaternion = ", ".join(f"{x:.4f}" for x in rotation_pose(best.gyro)[3:])
-        verdict.leave_open(
+        diagnosis.leave_open(
             "convention-ambiguous",
             f"The trajectory may hold {'; or '.join(describe(each.reading) for each in standing)}. The gyro ties on "
             "these, and the positions do not match the accelerometer well enough to part them. Under the first, "
             f"cam_from_imu_xyzw is {quaternion}. Record a motion that also speeds up and slows down.",
         )
         return None
-    if best.accel and best.accel.mirrored:
-        verdict.contradict(
-            "positions-mirrored",
-            f"Read as {describe(best.reading)}, the positions fit the accelerometer only with their signs turned, "
-            "as in a left-handed world. Convert the trajectory to right-handed axes or, if it has them, turn the "
-            "accelerometer's signs: at rest it must read +9.81 upward.",
-        )
+    if judge_handedness(diagnosis, best):
         return None
     if declared is None or best.reading == declared:
         message = f"The trajectory holds {describe(best.reading)}{', as declared' if declared else ''}."
-        verdict.findings.append(Finding("convention", "info", message))
+        diagnosis.findings.append(Finding("convention", "info", message))
     else:
         message = (
             f"The trajectory holds {describe(best.reading)}, though its format declares {describe(declared)}. "
             "Save that as a profile with --write, and convert the profile."
         )
-        verdict.findings.append(Finding("convention", "warning", message, cause="convention"))
+        diagnosis.findings.append(Finding("convention", "warning", message, cause="convention"))
     return best.reading
 
 
-def _report(path: Path, verdict: ImuVerdict, candidates: Sequence[Candidate] = ()) -> Report:
+def _report(path: Path, diagnosis: ImuDiagnosis, candidates: Sequence[Candidate] = ()) -> Report:
     def figures() -> Iterator[Figure]:
-        yield from turn_figures(verdict)
+        yield from turn_figures(diagnosis)
         if candidates:
             rows: list[list[object]] = [
                 [describe(each.reading), each.gyro.misfit, each.accel and each.accel.residual] for each in candidates
             ]
             yield Table("Conventions of the trajectory", ["convention", "gyro misfit", "accelerometer residual"], rows)
 
-    findings = verdict.findings + verdict.doubts
-    if (offset_s := verdict.metrics["time_offset_s"]) is not None:
-        sign, sigma_s = "−" if offset_s < 0 else "+", verdict.metrics["time_offset_sigma_s"]
+    findings = diagnosis.findings + diagnosis.doubts
+    if (offset_s := diagnosis.metrics["time_offset_s"]) is not None:
+        sign, sigma_s = "−" if offset_s < 0 else "+", diagnosis.metrics["time_offset_sigma_s"]
         message = f"t_imu = t_pose {sign} {abs(offset_s):.5f} s (± {2e3 * sigma_s:.2f} ms)."
         findings.insert(0, Finding("time-offset", "info", message))
-    details = {"verdict": verdict.verdict, "gyro_unit": verdict.gyro_unit}
-    return Report(path, "imu-diagnosis", verdict.metrics, findings, details, figures)
+    details = {"verdict": diagnosis.verdict, "gyro_unit": diagnosis.gyro_unit}
+    return Report(path, "imu-diagnosis", diagnosis.metrics, findings, details, figures)

@@ -7,7 +7,7 @@ import numpy as np
 
 from pyspatial.diagnosis.gyro_fit import GyroFit
 from pyspatial.diagnosis.imu_motion import rotation_vector
-from pyspatial.diagnosis.imu_verdict import SAME_RECORDING, ImuVerdict, explains_motion, shows_rotation
+from pyspatial.diagnosis.imu_verdict import SAME_RECORDING, ImuDiagnosis, explains_motion, shows_rotation
 from pyspatial.diagnosis.rig_limits import (
     BREAKING_LAG_S,
     EXPLAINED_GYRO_MISFIT,
@@ -42,25 +42,27 @@ class Stated:
     """Without one, frames give the time of each turn and not its angle."""
 
 
-def judge_calibration(verdict: ImuVerdict, fit: GyroFit, stated: Stated) -> None:
-    faults = list(_scale_faults(verdict, fit, stated))
-    if verdict.gyro_unit and stated.has_lens:
-        _record_rotation(verdict, fit, _GYRO_UNITS[verdict.gyro_unit])
+def judge_calibration(diagnosis: ImuDiagnosis, fit: GyroFit, stated: Stated) -> None:
+    faults = list(_scale_faults(diagnosis, fit, stated))
+    if diagnosis.gyro_unit and stated.has_lens:
+        _record_rotation(diagnosis, fit, _GYRO_UNITS[diagnosis.gyro_unit])
         if stated.cam_from_imu is not None:
-            faults += _rotation_faults(verdict, fit, stated.cam_from_imu, stated.in_frames)
-    faults += _lag_faults(verdict, fit, stated)
+            faults += _rotation_faults(diagnosis, fit, stated.cam_from_imu, stated.in_frames)
+    faults += _lag_faults(diagnosis, fit, stated)
     if faults and not explains_motion(fit):
-        faults = [_unexplained(verdict, fit, stated, faults)]
-    verdict.findings += faults
-    if any(f.severity == "error" and (f.code in _INCONSISTENT or not verdict.gyro_unit) for f in faults):
-        verdict.verdict = "inconsistent"
+        faults = [_unexplained(diagnosis, fit, stated, faults)]
+    diagnosis.findings += faults
+    if any(f.severity == "error" and (f.code in _INCONSISTENT or not diagnosis.gyro_unit) for f in faults):
+        diagnosis.verdict = "inconsistent"
 
 
-def stated_for_trajectory(verdict: ImuVerdict, fit: GyroFit, offset_s: float, cam_from_imu: Poses) -> Stated:
+def stated_for_trajectory(diagnosis: ImuDiagnosis, fit: GyroFit, offset_s: float, cam_from_imu: Poses) -> Stated:
     """What a camera's calibration says of a trajectory, which may instead be in the IMU's axes or on its clock."""
     if rotation_angle(_rotation_error(fit, IDENTITY)) <= _allowed_rad(fit.rotation_sigma_rad):
         message = "The trajectory fits the IMU's own axes, as a VIO's output does, so it cannot test the calibration."
-        verdict.findings.append(Finding("body-trajectory", "info", f"{message} `pyspatial check` does, by the frames."))
+        diagnosis.findings.append(
+            Finding("body-trajectory", "info", f"{message} `pyspatial check` does, by the frames.")
+        )
         return Stated()
     is_on_imu_clock = abs(fit.offset_s) <= max(MAX_LAG_S, SIGMAS * fit.offset_sigma_s)
     return Stated(None if is_on_imu_clock else offset_s, cam_from_imu)
@@ -70,11 +72,11 @@ def rotation_pose(fit: GyroFit) -> Poses:
     return matrix_to_pose(np.column_stack([fit.cam_from_imu, np.zeros(3)]))
 
 
-def _scale_faults(verdict: ImuVerdict, fit: GyroFit, stated: Stated) -> Iterator[Finding]:
+def _scale_faults(diagnosis: ImuDiagnosis, fit: GyroFit, stated: Stated) -> Iterator[Finding]:
     if fit.scale < 0:
         other = ", unless the frames are mirrored" if stated.in_frames else ""
         message = (
-            f"The gyro fits {verdict.partner} only as a mirror image: one of its axes has the wrong sign, or two are "
+            f"The gyro fits {diagnosis.partner} only as a mirror image: one axis has the wrong sign, or two are "
             f"exchanged{other}. Make its axes right-handed."
         )
         yield Finding("gyro-mirrored", "error", message, cause="imu-values")
@@ -82,7 +84,7 @@ def _scale_faults(verdict: ImuVerdict, fit: GyroFit, stated: Stated) -> Iterator
     if fit.misfit > 2 * fit.free_misfit + MAX_GYRO_SCALE_ERROR / 2:
         other = ", and the camera's focal length" if stated.in_frames else ""
         message = (
-            f"No rotation and single scale fit the gyro to {verdict.partner}: {fit.misfit:.0%} of the motion is left, "
+            f"No rotation and single scale fit the gyro to {diagnosis.partner}: {fit.misfit:.0%} of the motion stays, "
             f"and {fit.free_misfit:.0%} with each axis free. Check the range of each gyro axis{other}."
         )
         yield Finding("gyro-axes", "error", message)
@@ -92,16 +94,16 @@ def _scale_faults(verdict: ImuVerdict, fit: GyroFit, stated: Stated) -> Iterator
     # Vibration that a gyro feels and an exposure smooths away lowers the scale, by up to the misfit's square.
     allowed = max(MAX_GYRO_SCALE_ERROR, min(SIGMAS * fit.scale_sigma, fit.misfit)) + (ratio < 1) * fit.misfit**2
     if abs(np.log(ratio)) > (allowed if stated.has_lens else np.log(_MOST_LENS_ERROR)):
-        yield _wrong_scale(verdict, fit, stated, ratio)
+        yield _wrong_scale(diagnosis, fit, stated, ratio)
         return
-    verdict.gyro_unit, verdict.metrics["gyro_scale"] = unit, ratio if stated.has_lens else None
+    diagnosis.gyro_unit, diagnosis.metrics["gyro_scale"] = unit, ratio if stated.has_lens else None
     if unit != "rad/s":
         yield Finding("gyro-unit", "error", "The gyro is in deg/s. Multiply it by π/180.", cause="imu-values")
 
 
-def _wrong_scale(verdict: ImuVerdict, fit: GyroFit, stated: Stated, ratio: float) -> Finding:
+def _wrong_scale(diagnosis: ImuDiagnosis, fit: GyroFit, stated: Stated, ratio: float) -> Finding:
     """The gyro is blamed only where the motion clears the other side."""
-    facts = f"In the time that the gyro counts one radian, {verdict.partner} turns by {fit.scale:.4g}"
+    facts = f"In the time that the gyro counts one radian, {diagnosis.partner} turns by {fit.scale:.4g}"
     if stated.has_lens and (_roll_agrees(fit) if stated.in_frames else shows_rotation(fit)):
         message = f"{facts}, about every axis. The gyro is in neither rad/s nor deg/s. Multiply it by that."
         return Finding("gyro-unit", "error", message, cause="imu-values")
@@ -113,7 +115,7 @@ def _wrong_scale(verdict: ImuVerdict, fit: GyroFit, stated: Stated, ratio: float
         "the wheels slip. Compare with a camera, or with a trajectory that also tilts."
     )
     is_slip = abs(np.log(ratio)) < np.log(_MOST_SLIP) or 1 / _MOST_SLIP < fit.scale < 1
-    verdict.verdict = "ambiguous" if is_slip and verdict.verdict == "resolved" else verdict.verdict
+    diagnosis.verdict = "ambiguous" if is_slip and diagnosis.verdict == "resolved" else diagnosis.verdict
     return Finding("turn-scale", "warning" if is_slip else "error", message)
 
 
@@ -127,15 +129,15 @@ def _roll_agrees(fit: GyroFit) -> bool:
     return 2 * left_by(fit.predicted) < min(left_by(fit.predicted * unit / fit.scale) for unit in _GYRO_UNITS.values())
 
 
-def _record_rotation(verdict: ImuVerdict, fit: GyroFit, rad_s_per_unit: float) -> None:
+def _record_rotation(diagnosis: ImuDiagnosis, fit: GyroFit, rad_s_per_unit: float) -> None:
     if not shows_rotation(fit):
-        verdict.leave_open(
+        diagnosis.leave_open(
             "poor-motion",
             "The motion is too poor to tell the camera-IMU rotation: the rig turns about one axis, or too little "
             "about the others. Record turns about at least two axes.",
         )
         return
-    verdict.metrics |= {
+    diagnosis.metrics |= {
         "cam_from_imu_xyzw": rotation_pose(fit)[3:].tolist(),
         "rotation_deg": float(np.degrees(rotation_angle(rotation_pose(fit)))),
         "rotation_sigma_deg": float(np.degrees(fit.rotation_sigma_rad)),
@@ -162,13 +164,13 @@ def _shown_error(fit: GyroFit, cam_from_imu: Poses) -> Floats | None:
     return axis / np.linalg.norm(axis) * angle if angle > _allowed_rad(fit.main_axis_sigma_rad) else None
 
 
-def _rotation_faults(verdict: ImuVerdict, fit: GyroFit, cam_from_imu: Poses, in_frames: bool) -> Iterator[Finding]:
+def _rotation_faults(diagnosis: ImuDiagnosis, fit: GyroFit, cam_from_imu: Poses, in_frames: bool) -> Iterator[Finding]:
     if shows_rotation(fit):
-        verdict.metrics["extrinsic_error_deg"] = float(np.degrees(rotation_angle(_rotation_error(fit, cam_from_imu))))
+        diagnosis.metrics["extrinsic_error_deg"] = float(np.degrees(rotation_angle(_rotation_error(fit, cam_from_imu))))
     if (error := _shown_error(fit, cam_from_imu)) is None:
         return
     error_deg = np.degrees(np.linalg.norm(error))
-    facts = f"The calibration's rotation between {verdict.partner} and the IMU is {error_deg:.2f}° off"
+    facts = f"The calibration's rotation between {diagnosis.partner} and the IMU is {error_deg:.2f}° off"
     inverted_deg = np.degrees(rotation_angle(_rotation_error(fit, invert(cam_from_imu))))
     if inverted_deg < error_deg / 3 and shows_rotation(fit) and _shown_error(fit, invert(cam_from_imu)) is None:
         message = f"{facts}, and {inverted_deg:.2f}° when inverted. Exchange T_cam_imu and T_imu_cam."
@@ -186,7 +188,7 @@ def _rotation_faults(verdict: ImuVerdict, fit: GyroFit, cam_from_imu: Poses, in_
         yield Finding("extrinsic-mismatch", "error", message, cause="rig")
 
 
-def _lag_faults(verdict: ImuVerdict, fit: GyroFit, stated: Stated) -> Iterator[Finding]:
+def _lag_faults(diagnosis: ImuDiagnosis, fit: GyroFit, stated: Stated) -> Iterator[Finding]:
     if stated.offset_s is None:
         return
     if (lag_s := abs(fit.offset_s - stated.offset_s)) <= max(MAX_LAG_S, SIGMAS * fit.offset_sigma_s):
@@ -196,12 +198,12 @@ def _lag_faults(verdict: ImuVerdict, fit: GyroFit, stated: Stated) -> Iterator[F
         remedy = f"Set timeshift_cam_imu to {fit.offset_s:.5f} in the calibration, or add that to its timestamps."
     message = (
         f"The IMU's clock is {fit.offset_s * 1e3:+.1f} ms (± {2e3 * fit.offset_sigma_s:.1f}) from that of "
-        f"{verdict.partner}, where the recording states {stated.offset_s * 1e3:+.1f} ms. {remedy}"
+        f"{diagnosis.partner}, where the recording states {stated.offset_s * 1e3:+.1f} ms. {remedy}"
     )
     yield Finding("time-shift", "error" if lag_s > BREAKING_LAG_S else "warning", message, cause="lag")
 
 
-def _unexplained(verdict: ImuVerdict, fit: GyroFit, stated: Stated, faults: list[Finding]) -> Finding:
+def _unexplained(diagnosis: ImuDiagnosis, fit: GyroFit, stated: Stated, faults: list[Finding]) -> Finding:
     """In place of faults whose correction would still leave much of the motion."""
     for fault in faults:
         if fault.code == "turn-scale" or (fault.code == "gyro-axes" and fit.free_misfit <= EXPLAINED_GYRO_MISFIT):
@@ -210,7 +212,7 @@ def _unexplained(verdict: ImuVerdict, fit: GyroFit, stated: Stated, faults: list
     is_gross = any(f.severity == "error" and (stated.in_frames or f.code != "time-shift") for f in faults)
     severity: Severity = "error" if is_gross else "warning"
     message = (
-        f"The gyro does not agree with {verdict.partner} as they are stored. The best fit, at an offset of "
+        f"The gyro does not agree with {diagnosis.partner} as they are stored. The best fit, at an offset of "
         f"{fit.offset_s * 1e3:+.0f} ms and a scale of {fit.scale:.3g}, still leaves {fit.held_out_misfit:.0%} of the "
         f"motion, so it is no remedy. {SAME_RECORDING}"
     )

@@ -1,6 +1,6 @@
 """The rival ways to take a trajectory's numbers, judged by an IMU.
 
-Hypothesis `wxyz` as `xyzw` inverts every rotation and turns both frames by a constant. So the gyro always leaves
+Reading `wxyz` as `xyzw` inverts every rotation and turns both frames by a constant. So the gyro always leaves
 two readings tied, and only the accelerometer, set against the positions, parts them.
 """
 
@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pyspatial.diagnosis.accel_fit import AccelFit, fit_accel
+from pyspatial.diagnosis.diagnosis import Diagnosis
 from pyspatial.diagnosis.gyro_fit import GyroFit, fit_gyro, refine
 from pyspatial.diagnosis.imu_motion import Integral, Turns, liveliest, turns_along
 from pyspatial.geometry.conventions import PoseConvention, StoredPoses
@@ -73,6 +74,18 @@ def still_standing(candidates: list[Candidate]) -> list[Candidate]:
         return tied
     tied = [each for each, fit in zip(tied, fits, strict=True) if fit.residual <= _TIED * best.residual]
     return [contender for contender in tied if contender.accel and not contender.accel.mirrored] or tied
+
+
+def judge_handedness(diagnosis: Diagnosis, only: Candidate) -> bool:
+    """Of the one convention that is still standing. True if it is contradicted."""
+    if is_mirrored := bool(only.accel and only.accel.mirrored):
+        diagnosis.contradict(
+            "positions-mirrored",
+            f"Taken as {describe(only.reading)}, the positions fit the accelerometer only with their signs turned, "
+            "as in a left-handed world. Convert the trajectory to right-handed axes or, if it has them, turn the "
+            "accelerometer's signs: at rest it must read +9.81 upward.",
+        )
+    return is_mirrored
 
 
 def _ties(fit: GyroFit, least_misfit: float) -> bool:

@@ -1,12 +1,12 @@
 """What a gyro fit proves, what it leaves open and what it contradicts. `check` and `diagnose` both judge by it."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
+from pyspatial.diagnosis.diagnosis import Diagnosis
 from pyspatial.diagnosis.gyro_fit import MIN_OVERLAP_S, GyroFit, rate_errors, refine
 from pyspatial.diagnosis.imu_motion import Integral, Turns
 from pyspatial.diagnosis.rig_limits import (
@@ -19,7 +19,7 @@ from pyspatial.diagnosis.rig_limits import (
     STILL_RAD_S,
 )
 from pyspatial.diagnosis.spells import in_spells, name_spans
-from pyspatial.findings import Cause, Finding, Severity
+from pyspatial.findings import Finding
 from pyspatial.schema import Floats
 
 SAME_RECORDING = "Check that both are of one recording of one rigid rig, in order, with no stabilisation between them."
@@ -30,61 +30,45 @@ _METRICS = (
 )  # fmt: skip
 
 
-@dataclass
-class ImuVerdict:
-    """A metric that the motion leaves open stays None."""
-
+@dataclass(kw_only=True)
+class ImuDiagnosis(Diagnosis):
     partner: str
     """What the IMU is held against, as messages name it."""
-    verdict: str = "resolved"
     metrics: dict[str, Any] = field(default_factory=lambda: dict.fromkeys(_METRICS))
-    findings: list[Finding] = field(default_factory=list)
-    doubts: list[Finding] = field(default_factory=list)
-    """What could not be told, and why."""
     gyro_unit: str | None = None
     fit: GyroFit | None = None
     is_timed: bool = False
     """Whether one offset of `fit` holds throughout, so that the calibration can be judged by it."""
 
-    def has(self, code: str) -> bool:
-        return any(finding.code == code for finding in self.findings)
 
-    def leave_open(self, code: str, message: str) -> None:
-        self.verdict = "ambiguous" if self.verdict == "resolved" else self.verdict
-        if code not in {doubt.code for doubt in self.doubts}:
-            self.doubts.append(Finding(code, "warning", message))
-
-    def contradict(self, code: str, message: str, cause: Cause | None = None, frames: Iterable[int] = ()) -> None:
-        self.verdict = "inconsistent"
-        self.findings.append(Finding(code, "error", message, list(frames), cause))
-
-
-def judge_timing(verdict: ImuVerdict, fit: GyroFit | None, gyro: Integral, turns: Turns, *, rigid: bool = True) -> None:
+def judge_timing(
+    diagnosis: ImuDiagnosis, fit: GyroFit | None, gyro: Integral, turns: Turns, *, rigid: bool = True
+) -> None:
     """Whether the two saw one motion, at one offset, from start to end."""
-    verdict.fit = fit
+    diagnosis.fit = fit
     if fit is None or fit.misfit > MAX_GYRO_MISFIT or _variation(fit.turns.rate) < STILL_RAD_S:
-        _explain_no_fit(verdict, fit, gyro, turns)
+        _explain_no_fit(diagnosis, fit, gyro, turns)
         return
-    verdict.metrics["gyro_misfit"] = fit.misfit
+    diagnosis.metrics["gyro_misfit"] = fit.misfit
     if fit.runner_up and fit.runner_up.misfit < 1.5 * fit.misfit + 0.005:
-        verdict.leave_open(
+        diagnosis.leave_open(
             "poor-motion",
             f"The motion repeats itself: offsets of {fit.offset_s * 1e3:+.1f} ms and "
             f"{fit.runner_up.offset_s * 1e3:+.1f} ms fit alike. Record a longer, less regular motion.",
         )
         return
-    if _drifts(verdict, fit, gyro, rigid):
+    if _drifts(diagnosis, fit, gyro, rigid):
         return
-    verdict.is_timed = True
-    _judge_stretches(verdict, fit, gyro, turns)
+    diagnosis.is_timed = True
+    _judge_stretches(diagnosis, fit, gyro, turns)
     if fit.offset_sigma_s > MAX_OFFSET_SIGMA_S:
-        verdict.leave_open(
+        diagnosis.leave_open(
             "poor-motion",
             f"The motion is too poor to time: the offset is near {fit.offset_s * 1e3:+.0f} ms, give or take "
             f"{min(2 * fit.offset_sigma_s, 1) * 1e3:.0f} ms. Record quicker turns, back and forth.",
         )
         return
-    verdict.metrics |= {"time_offset_s": fit.offset_s, "time_offset_sigma_s": fit.offset_sigma_s}
+    diagnosis.metrics |= {"time_offset_s": fit.offset_s, "time_offset_sigma_s": fit.offset_sigma_s}
 
 
 def shows_rotation(fit: GyroFit) -> bool:
@@ -105,16 +89,16 @@ def _is_motion(turns: Turns, rates: Floats) -> bool:
     return _variation(rates) > 10 * STILL_RAD_S and turns.persistence(rates) > 0.5
 
 
-def _explain_no_fit(verdict: ImuVerdict, fit: GyroFit | None, gyro: Integral, turns: Turns) -> None:
+def _explain_no_fit(diagnosis: ImuDiagnosis, fit: GyroFit | None, gyro: Integral, turns: Turns) -> None:
     if min(turns.covered_s, gyro.time_s[-1]) < 1.5 * MIN_OVERLAP_S:
-        verdict.leave_open(
+        diagnosis.leave_open(
             "too-short",
-            f"The turns of {verdict.partner} are known for {turns.covered_s:.3g} s and the IMU's for "
+            f"The turns of {diagnosis.partner} are known for {turns.covered_s:.3g} s and the IMU's for "
             f"{gyro.time_s[-1]:.3g} s, too little to compare. It takes five seconds of both.",
         )
         return
     if fit:
-        verdict.metrics["gyro_misfit"] = fit.misfit
+        diagnosis.metrics["gyro_misfit"] = fit.misfit
     # Only what was recorded at the same time as the camera's motion can contradict it.
     lag_s = gyro.lag_s(turns, 0)
     shared = turns[gyro.covers(turns.start_s + lag_s, turns.end_s + lag_s)]
@@ -124,19 +108,19 @@ def _explain_no_fit(verdict: ImuVerdict, fit: GyroFit | None, gyro: Integral, tu
         gyro_rate = gyro.between(shared.start_s + lag_s, shared.end_s + lag_s) / shared.length_s[:, None]
         moves = _is_motion(shared, gyro_rate) and _variation(shared.rate) < _variation(gyro_rate) / 3
     if moves:
-        verdict.contradict(
+        diagnosis.contradict(
             "no-fit",
-            f"No time offset, rotation or scale makes the gyro agree with {verdict.partner}. {SAME_RECORDING}",
+            f"No time offset, rotation or scale makes the gyro agree with {diagnosis.partner}. {SAME_RECORDING}",
         )
     else:
-        verdict.leave_open(
+        diagnosis.leave_open(
             "poor-motion",
             "The motion is too poor to tell anything: the rate of turn hardly changes, or is lost in noise. "
             "Record brisk turns about all three axes.",
         )
 
 
-def _drifts(verdict: ImuVerdict, fit: GyroFit, gyro: Integral, rigid: bool) -> bool:
+def _drifts(diagnosis: ImuDiagnosis, fit: GyroFit, gyro: Integral, rigid: bool) -> bool:
     """Whether the thirds of the recording, each fitted alone, disagree on the offset."""
     parts = np.array_split(np.arange(len(fit.turns)), 3)
     thirds = (refine(gyro, fit.turns[rows], fit.lag_s, rigid=rigid) for rows in parts)
@@ -144,9 +128,9 @@ def _drifts(verdict: ImuVerdict, fit: GyroFit, gyro: Integral, rigid: bool) -> b
         noise_s = np.hypot(early.offset_sigma_s, late.offset_sigma_s)
         change_s = abs(early.offset_s - late.offset_s)
         if noise_s < 2 * MAX_OFFSET_SIGMA_S and change_s > max(MAX_CLOCK_DRIFT_S, 1.5 * SIGMAS * noise_s):
-            verdict.contradict(
+            diagnosis.contradict(
                 "clock-drift",
-                f"No single time offset fits {verdict.partner} to the IMU: it is {early.offset_s * 1e3:+.1f} ms early "
+                f"No one offset fits {diagnosis.partner} to the IMU: it is {early.offset_s * 1e3:+.1f} ms early "
                 f"in the recording and {late.offset_s * 1e3:+.1f} ms later. A clock drifts or jumps. Synchronise "
                 "them, or split the recording.",
                 "lag",
@@ -155,7 +139,7 @@ def _drifts(verdict: ImuVerdict, fit: GyroFit, gyro: Integral, rigid: bool) -> b
     return False
 
 
-def _judge_stretches(verdict: ImuVerdict, fit: GyroFit, gyro: Integral, turns: Turns) -> None:
+def _judge_stretches(diagnosis: ImuDiagnosis, fit: GyroFit, gyro: Integral, turns: Turns) -> None:
     """The fit sets outliers aside, so a stretch that it cannot explain has to be looked for."""
     errors = rate_errors(gyro, turns, fit.lag_s, fit.gain)
     turns, errors = turns[~np.isnan(errors)], errors[~np.isnan(errors)]
@@ -163,14 +147,13 @@ def _judge_stretches(verdict: ImuVerdict, fit: GyroFit, gyro: Integral, turns: T
     is_off = errors > np.maximum(max(3 * STILL_RAD_S, 8 * usual), 0.3 * np.linalg.norm(turns.rate, axis=1))
     if not (is_off := in_spells(is_off, round(_SPELL_S * len(turns) / turns.covered_s))).any():
         return
-    # A thing that crosses the view or a slipping wheel does the same for a moment.
-    severity: Severity = "error" if is_off.mean() > _MOST_IN_SPELLS else "warning"
-    if severity == "warning" and not explains_motion(fit):
-        return
     message = (
-        f"The gyro and {verdict.partner} disagree at frames {name_spans(turns.first_row, is_off)}: by "
+        f"The gyro and {diagnosis.partner} disagree at frames {name_spans(turns.first_row, is_off)}: by "
         f"{np.degrees(np.median(errors[is_off])):.3g}°/s, against {np.degrees(usual):.2g}°/s elsewhere. "
         "One of the two is wrong there: look at both before you rely on that stretch."
     )
-    verdict.findings.append(Finding("imu-stretch", severity, message, turns.first_row[is_off].tolist()))
-    verdict.verdict = "inconsistent" if severity == "error" else verdict.verdict
+    # A thing that crosses the view, or a wheel that slips, does the same for a moment.
+    if is_off.mean() > _MOST_IN_SPELLS:
+        diagnosis.contradict("imu-stretch", message, frames=turns.first_row[is_off].tolist())
+    elif explains_motion(fit):
+        diagnosis.findings.append(Finding("imu-stretch", "warning", message, turns.first_row[is_off].tolist()))

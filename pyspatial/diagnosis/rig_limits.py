@@ -29,5 +29,3 @@ SOUND_EPIPOLAR_PX, BROKEN_EPIPOLAR_PX = 0.7, 2.5
 """Real rigs leave under 0.3 px. Stereo matchers search about two pixels to either side of the epipolar curve."""
 BASELINES_M = (0.002, 4.0)
 """From an endoscope's to a lorry's. Most baselines in centimetres or millimetres lie above."""
-MIN_SHARED_VIEW = 0.25
-"""Cameras that share less of a picture are no stereo pair."""

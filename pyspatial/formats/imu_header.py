@@ -39,6 +39,11 @@ def imu_columns(first: Rows) -> ImuColumns:
     return ImuColumns(unit, places, tuple(to_si))
 
 
+def names_both_sensors(first: Rows) -> bool:
+    names = without_units(first.header or [])
+    return all(sum(bool(sensor.search(name)) for name in names) >= 3 for sensor in (_GYRO, _ACCEL))
+
+
 def _places(first: Rows, names: list[str]) -> tuple[int, ...]:
     others = {place for place, name in enumerate(names) if place and _NEITHER.search(name)}
     accel = [place for place, name in enumerate(names) if place not in {0, *others} and _ACCEL.search(name)]

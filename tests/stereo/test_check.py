@@ -112,7 +112,10 @@ def test_wrong_calibrations(raw, tmp_path, synthetic):
         (tmp_path / "camchain.yaml").write_text(json.dumps(camchain))
         return found(raw, calibration=tmp_path / "camchain.yaml").keys()
 
-    assert codes(T_cn_cnm1=np.linalg.inv(synthetic.RIGHT_FROM_LEFT).tolist()) == {"stereo-extrinsic-inverted"}
+    assert codes(T_cn_cnm1=np.linalg.inv(synthetic.RIGHT_FROM_LEFT).tolist()) == {
+        "stereo-extrinsic-inverted",
+        "calibration-contradiction",
+    }
     assert codes(intrinsics=[70.4, 70.4, 65.28, 52]) == {"epipolar-error"}
     assert codes(resolution=[640, 480]) == {"calibration-size"}
 

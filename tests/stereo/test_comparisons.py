@@ -261,6 +261,7 @@ def test_a_real_principal_point_is_not_taken_for_swapped_cameras(real_data, tmp_
     [
         ("euroc_v102", lambda rows: rows, set()),
         ("tumvi_room4", lambda rows: rows, set()),
+        ("euroc_v102", lambda rows: rows * [1, -1, -1, -1, 1, 1, 1, 1], {("positions-mirrored", "error", None)}),
         ("euroc_v102", lambda rows: rows + np.eye(8)[0] * 0.05, {("time-shift", "error", "lag")}),
         ("euroc_v102", lambda rows: rows[:, [0, 1, 2, 3, 5, 6, 7, 4]], {("convention", "error", "convention")}),
     ],
@@ -273,5 +274,13 @@ def test_real_ground_truth_against_its_imu(real_data, tmp_path, name, change, ex
     header = "#timestamp,p_RS_R_x,p_RS_R_y,p_RS_R_z,q_RS_w,q_RS_x,q_RS_y,q_RS_z"
     np.savetxt(folder / "data.csv", rows * [1e9, *[1] * 7], ["%d", *["%.7f"] * 7], ",", header=header, comments="")
     report = pyspatial.check(tmp_path)
-    assert {each for each in faults(report) if each[2]} == expected
+    assert {each for each in faults(report) if each[2] or each[0] == "positions-mirrored"} == expected
     assert verdicts(report)["poses-imu0"] == ("disagree" if expected else "agree")
+
+
+def test_the_page_shows_the_worst_pair(root):
+    change_frames(root, lambda frames: late(frames, 3, 60))
+    figures = {figure.title: figure for figure in pyspatial.check(root).figures()}
+    worst = figures["The worst pair of cam0 and cam1"]
+    red, green = ((worst.rgb == shade).all(axis=2).sum() for shade in ((224, 49, 49), (47, 158, 68)))
+    assert worst.caption.startswith("Frame 71") and red > 5 * green
