@@ -19,7 +19,7 @@ from pyspatial.geometry.time import NS_PER_UNIT, may_count_frames, time_unit_of,
 from pyspatial.io.depth_maps import NATIVE_SUFFIXES, PYTHON_SUFFIXES
 from pyspatial.io.npy import read_npz
 from pyspatial.io.paths import expand_sources, name_numbers
-from pyspatial.io.pose_arrays import Numbers, as_list, field_numbers, json_lists, read_numbers
+from pyspatial.io.pose_arrays import Numbers, field_numbers, json_lists, read_numbers, spelled_out
 from pyspatial.io.rows import TimeUnit, peek_rows
 from pyspatial.model.profile import DepthSpec, PoseSpec, Profile
 from pyspatial.schema import Floats
@@ -179,7 +179,7 @@ def _guess_fields(spec: PoseSpec, path: Path, records: list[dict[str, Any]]) -> 
 
 def _numbers_of(value: Any) -> Floats:
     try:
-        return np.asarray(as_list(value) if isinstance(value, dict) else value, np.float64).ravel()
+        return np.asarray(spelled_out(value), np.float64).ravel()
     except (TypeError, ValueError):
         return np.empty(0)
 

@@ -1,6 +1,7 @@
 """The images and cameras of a COLMAP model, as text or binary. Its poses are world-to-camera."""
 
 import os
+import posixpath
 import struct
 from collections.abc import Iterator
 from itertools import islice
@@ -15,7 +16,7 @@ from pyspatial.formats import colmap_cameras
 from pyspatial.formats.colmap_cameras import MODELS, ColmapCamera
 from pyspatial.formats.format import Format
 from pyspatial.formats.pose_text import checked_poses, marked_non_trainable, training_remark, write_text
-from pyspatial.formats.reconstruction import in_name_order
+from pyspatial.formats.reconstruction import IMAGES, in_name_order, paths_from_root
 from pyspatial.geometry.poses import invert
 from pyspatial.io.rows import format_rows
 from pyspatial.io.text_lines import bounded_lines
@@ -24,6 +25,7 @@ from pyspatial.model.trajectory import Trajectory
 
 FILES = ("cameras.txt", "images.txt", "points3D.txt")
 _SIGNATURE = "# Written by pyspatial, without points.\n"
+_NAMED_FROM_ROOT = "# The names start at the dataset's root."
 _MAX_NAME_BYTES = 4096
 _HEAD_LINES = 100
 _Entry = TypeVar("_Entry")
@@ -51,8 +53,7 @@ def find_images(path: Path) -> Path | None:
 
 
 def describe(images: Path) -> Profile:
-    """Its root is the project, which holds `sparse/` and `images/`."""
-    root = next((folder.parent for folder in images.parents[:2] if folder.name == "sparse"), images.parent)
+    root = _project(images)
     poses = PoseSpec(images.relative_to(root).as_posix(), format="colmap")
     return Profile(root, poses, "colmap", colour=ColourSpec(folder=["images", "../images", "../../images", "."]))
 
@@ -74,20 +75,25 @@ def read_colmap(path: Path) -> Trajectory:
                 raise ValueError(f"camera {stray.camera_id}, which took {stray.name}, is not listed")
             lenses = colmap_cameras.per_frame(cameras, [image.camera_id for image in images])
     stored = np.array([image.cam_from_world for image in images])[:, [4, 5, 6, 1, 2, 3, 0]]
+    from_root = _NAMED_FROM_ROOT in comments or all(image.name.startswith(f"{IMAGES}/") for image in images)
+    beside = (_project(images_path) / images[0].name).is_file()
     return Trajectory(
         invert(checked_poses(stored, lambda row: f"{images_path}: image {images[row].name}")),
         np.arange(len(images)),
         image=[image.name for image in images],
         non_trainable=marked_non_trainable(comments),
         cameras=Cameras(**lenses),
+        image_folder="" if from_root or beside else IMAGES,
     )
 
 
 def write_colmap(trajectory: Trajectory, folder: Path) -> None:
-    """A text model without points. Frames that have no image are named by their number."""
-    names = trajectory.image or [f"{frame:06d}.png" for frame in trajectory.frame.tolist()]
-    if odd := next((repr(name) for name in names if not (name.strip() and name.isprintable())), None):
+    """A text model without points. Its names start in `images/` if the pictures all lie there."""
+    if odd := next((repr(name) for name in trajectory.image or () if not (name.strip() and name.isprintable())), None):
         raise InputError(f"The image name {odd} cannot stand on a line of text. Rename it.", "bad-name")
+    names = list(map(posixpath.normpath, paths_from_root(trajectory)))
+    in_images = trajectory.image_folder != "" and all(name.startswith(f"{IMAGES}/") for name in names)
+    names = [name.removeprefix(f"{IMAGES}/") for name in names] if in_images else names
     cameras, camera_ids = colmap_cameras.distinct(trajectory)
     camera_lines = (
         f"{number} {model} {width} {height} {' '.join(map(repr, params))}\n".encode()
@@ -101,8 +107,14 @@ def write_colmap(trajectory: Trajectory, folder: Path) -> None:
     )
     head = _SIGNATURE + training_remark(trajectory)
     write_text(folder / "cameras.txt", head + "# CAMERA_ID MODEL WIDTH HEIGHT PARAMS[]\n", camera_lines)
-    write_text(folder / "images.txt", head + "# IMAGE_ID QW QX QY QZ TX TY TZ CAMERA_ID NAME\n", image_lines)
+    columns = "# IMAGE_ID QW QX QY QZ TX TY TZ CAMERA_ID NAME\n" + ("" if in_images else f"{_NAMED_FROM_ROOT}\n")
+    write_text(folder / "images.txt", head + columns, image_lines)
     write_text(folder / "points3D.txt", head, [])
+
+
+def _project(images: Path) -> Path:
+    """The folder that holds `sparse/` and `images/`."""
+    return next((folder.parent for folder in images.parents[:2] if folder.name == "sparse"), images.parent)
 
 
 def _at_most(entries: Iterator[_Entry]) -> list[_Entry]:

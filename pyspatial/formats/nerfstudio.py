@@ -10,7 +10,7 @@ from pyspatial.errors import InputError, reading
 from pyspatial.formats.controls import TRANSFORMS, find_case, is_case_document
 from pyspatial.formats.format import Format
 from pyspatial.formats.pose_text import matrix_poses
-from pyspatial.formats.reconstruction import in_name_order
+from pyspatial.formats.reconstruction import in_name_order, paths_from_root
 from pyspatial.geometry.pinhole import CENTRE_TO_CORNER
 from pyspatial.geometry.poses import pose_to_matrix
 from pyspatial.io.json_file import json_bytes, read_json
@@ -45,6 +45,7 @@ def read_nerfstudio(path: Path, size: tuple[int, int] | None = None) -> Trajecto
             raise ValueError(f"its camera_convention is {convention!r}, which is not known")
         matrices = np.array([_matrix(frame, index) for index, frame in enumerate(frames)])
         shared = ({"w": size[0], "h": size[1]} if size else {}) | document
+        applied = np.array(document.get("applied_transform") or np.eye(4), np.float64)[:3].reshape(3, 4)
         lenses = _lenses(_spelled_out(shared), list(map(_spelled_out, frames)))
     names = [frame.get("file_path") for frame in frames]
     named = all(isinstance(name, str) for name in names)
@@ -54,25 +55,34 @@ def read_nerfstudio(path: Path, size: tuple[int, int] | None = None) -> Trajecto
         image=[name.replace("\\", "/") for name in names] if named else None,
         non_trainable=document.get("non_trainable") is True or None,
         cameras=Cameras(**lenses),
+        applied_transform=None if (applied == np.eye(3, 4)).all() else tuple(applied.ravel().tolist()),
     )
 
 
 def write_nerfstudio(trajectory: Trajectory, path: Path) -> None:
-    """A value that all frames share stands at the top. Frames without an image are named by number."""
-    cameras, columns = trajectory.cameras, dict[str, Any]()
+    """The pinhole's keys stand together, at the top if all frames share them, and so do the distortion's.
+
+    nerfstudio takes every coefficient from the top if one is there, and instant-ngp divides a frame's `cx` by its `w`.
+    """
+    cameras, pinhole, lens = trajectory.cameras, dict[str, Any](), dict[str, Any]()
     document: dict[str, Any] = {"non_trainable": True} if trajectory.non_trainable else {}
     if (intrinsics := cameras.from_corner()) is not None:
-        fisheye = cameras.model == "kannala_brandt"
-        document["camera_model"] = "OPENCV_FISHEYE" if fisheye else "OPENCV"
-        columns |= zip(("fl_x", "fl_y", "cx", "cy"), intrinsics.T, strict=True)
+        document["camera_model"] = "OPENCV_FISHEYE" if cameras.model == "kannala_brandt" else "OPENCV"
+        pinhole |= zip(("fl_x", "fl_y", "cx", "cy"), intrinsics.T, strict=True)
     if cameras.size is not None:
-        columns |= zip(("w", "h"), cameras.size.T, strict=True)
+        pinhole |= zip(("w", "h"), cameras.size.T, strict=True)
     if cameras.distortion is not None and cameras.model:
-        columns |= zip(COEFFICIENTS[cameras.model], cameras.distortion.T, strict=True)
-    document |= {key: values[0] for key, values in columns.items() if (values == values[0]).all()}
+        lens |= zip(COEFFICIENTS[cameras.model], cameras.distortion.T, strict=True)
+    if cameras.model == "kannala_brandt":
+        lens["is_fisheye"] = np.ones(len(trajectory), bool)
+    for group in (pinhole, lens):
+        if all((values == values[0]).all() for values in group.values()):
+            document |= {key: values[0] for key, values in group.items()}
+    if trajectory.applied_transform:
+        document["applied_transform"] = np.reshape(trajectory.applied_transform, (3, 4))
     per_frame = {
-        "file_path": trajectory.image or [f"images/{frame:06d}.png" for frame in trajectory.frame.tolist()],
-        **{key: values.tolist() for key, values in columns.items() if key not in document},
+        "file_path": paths_from_root(trajectory),
+        **{key: values.tolist() for key, values in (pinhole | lens).items() if key not in document},
         "transform_matrix": pose_to_matrix(trajectory.world_from_cam) * _FLIP_Y_AND_Z + 0.0,
     }
     document["frames"] = [dict(zip(per_frame, row, strict=True)) for row in zip(*per_frame.values(), strict=True)]
@@ -96,6 +106,11 @@ def _spelled_out(entry: dict[str, Any]) -> dict[str, Any]:
     if len(listed) != len(_LISTED_COEFFICIENTS):
         raise ValueError(f"its `distortion_params` are not the six numbers {' '.join(_LISTED_COEFFICIENTS)}")
     return entry | dict(zip(_LISTED_COEFFICIENTS, listed, strict=True))
+
+
+def _model(entry: dict[str, Any]) -> str:
+    """instant-ngp marks a fisheye with a flag, and nerfstudio by its model's name."""
+    return "OPENCV_FISHEYE" if entry.get("is_fisheye") else str(entry.get("camera_model", ""))
 
 
 def _lenses(shared: dict[str, Any], frames: list[dict[str, Any]]) -> dict[str, Any]:
@@ -123,8 +138,7 @@ def _lenses(shared: dict[str, Any], frames: list[dict[str, Any]]) -> dict[str, A
         raise ValueError(f"frame {focused.argmin()} has no positive `fl_x`")
     corner = [fx, np.where(np.isnan(fy), fx, fy), column("cx", width / 2), column("cy", height / 2)]
     fields["intrinsics"] = np.column_stack(corner) - CENTRE_TO_CORNER
-    usual = shared.get("camera_model", "OPENCV_FISHEYE" if shared.get("is_fisheye") else "OPENCV")
-    models = {str(frame.get("camera_model", usual)) for frame in frames}
+    models = {_model(frame) or _model(shared) or "OPENCV" for frame in frames}
     ours = "kannala_brandt" if models == {"OPENCV_FISHEYE"} else "radtan"
     if ours == "radtan" and (not models <= set(_PINHOLES) or column("k4", 0).any()):
         return fields | {"model": ", ".join(sorted(models))}

@@ -92,4 +92,5 @@ def _as_trajectory(table: pl.DataFrame, path: Path) -> Trajectory:
         rig_camera=table["rig_camera"].to_list()
         if known("rig_camera") and table["rig_camera"].n_unique() > 1
         else None,
+        image_folder=str(table["image_folder"][0]) if known("image_folder") else None,
     )

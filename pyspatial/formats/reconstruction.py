@@ -9,6 +9,18 @@ import numpy as np
 from pyspatial.io.paths import natural_key
 from pyspatial.model.trajectory import Trajectory
 
+IMAGES = "images"
+"""The folder in which COLMAP's users keep a project's pictures."""
+SMALLER_IMAGES = [f"{IMAGES}_{factor}" for factor in (2, 4, 8)]
+"""Copies at a half, a quarter and an eighth, of which many sets are shipped with one alone."""
+
+
+def paths_from_root(trajectory: Trajectory) -> list[str]:
+    """Each picture's path from the dataset's root. Frames that have no image are named by their number."""
+    if trajectory.image is None:
+        return [f"{IMAGES}/{frame:06d}.png" for frame in trajectory.frame.tolist()]
+    return [posixpath.join(trajectory.image_folder or "", name) for name in trajectory.image]
+
 
 def in_name_order(trajectory: Trajectory) -> Trajectory:
     """Reconstructions list their images in any order, and the names are all that tells a video's.

@@ -1,4 +1,4 @@
-"""Depth files. The Rust core decodes EXR, PNG, PGM and TIFF, and numpy's and COLMAP's arrays are read here."""
+"""Depth files. The Rust core decodes EXR, PNG, PGM and TIFF, and npy, npz, PFM and COLMAP's are read here."""
 
 import io
 import math
@@ -21,12 +21,14 @@ from pyspatial.io import npy
 from pyspatial.schema import Float32s, StrPath
 
 NATIVE_SUFFIXES = (".exr", ".png", ".pgm", ".tif", ".tiff")
-PYTHON_SUFFIXES = (".npy", ".npz", ".bin")
+PYTHON_SUFFIXES = (".npy", ".npz", ".pfm", ".bin")
+HALF_BITS = "float16"
+"""As the channel of a 16-bit PNG: its numbers are the bits of half floats, as CO3D's are."""
 _DEPTH_NAMES = ("depth", "depths", "depth_map", "depth_maps")
 
 
 def read_depth(path: StrPath, *, channel: str | None = None) -> Float32s:
-    """The numbers stored in an EXR, PNG, PGM, TIFF, npy, npz or COLMAP .bin depth map, as float32 (H, W).
+    """The numbers stored in an EXR, PNG, PGM, TIFF, PFM, npy, npz or COLMAP .bin depth map, as float32 (H, W).
 
     Nothing is scaled or masked, as a file does not say what its numbers mean: `open_dataset` gives Z.
     An EXR's channel is `Z`, and an npz's array is `depth`, or the only one, unless `channel` names another.
@@ -63,6 +65,9 @@ class DepthFiles:
         if self.members and not self.archive:
             return _native.DepthStore.of_loader(_stack_loader(Path(self.names[0]), self.channel, self.members))
         archive = open_archive(self.archive) if self.archive else None
+        if self.channel == HALF_BITS:
+            bits = replace(self, channel=None).store()
+            return _native.DepthStore.of_loader(lambda row: _as_map(bits.read(row).astype(np.uint16).view(np.float16)))
         if any(name.lower().endswith(PYTHON_SUFFIXES) for name in self.names):
             return _native.DepthStore.of_loader(partial(self._load, archive))
         if archive:
@@ -74,6 +79,8 @@ class DepthFiles:
         with io.BytesIO(archive.read(self.members[index])) if archive and self.members else path.open("rb") as file:
             if path.suffix.lower() == ".bin":
                 return _read_colmap(file)
+            if path.suffix.lower() == ".pfm":
+                return _read_pfm(file)
             if path.suffix.lower() != ".npz":
                 return _as_map(npy.read_array(file))
             with zipfile.ZipFile(file) as npz, npz.open(_depth_member(npz, self.channel)) as member:
@@ -164,8 +171,20 @@ def _read_colmap(file: IO[bytes]) -> Float32s:
     width, height, channels = map(int, header.groups())
     if channels != 1:
         raise ValueError(f"it has {channels} channels, as a normal map does, where depth has one")
+    return _read_floats(file, header.end(), width, height, "<f4")
+
+
+def _read_pfm(file: IO[bytes]) -> Float32s:
+    """`Pf`, the size, a scale that is negative for little-endian, and then rows of float32 from the bottom up."""
+    if not (header := re.match(rb"Pf\s+(\d+)\s+(\d+)\s+(-?)[\d.eE+-]+ *\r?\n", file.read(128))):
+        raise ValueError("it does not begin as a PFM of one channel does")
+    upside_down = _read_floats(file, header.end(), int(header[1]), int(header[2]), "<f4" if header[3] else ">f4")
+    return _as_map(upside_down[::-1])
+
+
+def _read_floats(file: IO[bytes], start: int, width: int, height: int, dtype: str) -> Float32s:
     _require_pixels(width, height)
-    file.seek(header.end())
+    file.seek(start)
     if len(content := file.read(4 * width * height)) < 4 * width * height:
         raise ValueError("it ends too soon")
-    return np.frombuffer(content, "<f4").reshape(height, width)
+    return np.frombuffer(content, dtype).reshape(height, width)

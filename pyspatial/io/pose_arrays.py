@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from pyspatial.schema import INTRINSICS, Floats, Ints
 Record = dict[str, Any]
 
 _NUMBER = re.compile(r"[0-9]+(?:\.[0-9]+)?")
+_PUNCTUATION = str.maketrans(dict.fromkeys("[](),;", " "))
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,21 @@ class Numbers:
     """The first column, parsed exactly, where the file is text and a unit was given."""
 
 
+class _Keyed(dict[str, Any]):
+    """A record that stood under a key of its own."""
+
+    def __init__(self, key: str, fields: Record) -> None:
+        super().__init__(fields)
+        self.key = key
+
+
+def field_value(record: Any, field: str) -> Any:
+    """None if it is absent. The field `$key` is the key that the record stands under."""
+    if isinstance(record, _Keyed) and field == "$key":
+        return record.key
+    return record.get(field) if isinstance(record, dict) else None
+
+
 def read_numbers(path: Path, key: str | None = None, time_unit: TimeUnit | None = None) -> Numbers:
     """`key` picks an array of an npz, or a list of a JSON object."""
     values: Any
@@ -39,7 +56,7 @@ def read_numbers(path: Path, key: str | None = None, time_unit: TimeUnit | None 
         case ".npz":
             values = _member(path, read_npz(path, [key] if key else None), key)
         case ".json":
-            values = read_json_list(path, key)
+            values = list(map(spelled_out, read_json_list(path, key)))
         case suffix:
             rows = read_records(path, (3, 4, 4, 4, 4)) if suffix == ".log" else read_rows(path, time_unit=time_unit)
             return Numbers(rows.values, rows.place, rows.timestamp_ns)
@@ -67,14 +84,13 @@ def json_lists(path: Path) -> dict[str, list[Any]]:
 
 
 def field_numbers(path: Path, records: Sequence[Record], field: str, width: int) -> Floats:
-    """One field of every record, (N, width). A vector may be a list, nested lists or `{x, y, z, w}`."""
-    values = [record.get(field) if isinstance(record, dict) else None for record in records]
-    values = [as_list(value) if isinstance(value, dict) else value for value in values]
+    """One field of every record, (N, width)."""
+    values = [spelled_out(field_value(record, field)) for record in records]
     if (numbers := _as_rows(values, width)) is None:
         rows = [row for row, value in enumerate(values) if _as_rows([value], width) is None] or [0]
         raise DataError(
             f"{path}: entry {name_some(rows)}: expected {field!r} as {width} number{'s' * (width > 1)}, "
-            f"got {values[rows[0]]!r:.80}. Mend it, or restore the file.",
+            f"got {values[rows[0]]!r:.80}. Correct the entry, or restore the file.",
             "schema",
         )
     return numbers
@@ -88,7 +104,7 @@ def field_timestamps_ns(path: Path, records: Sequence[Record], field: str, unit:
     if (stamps := _iso_dates_ns(texts)) is None and _iso_dates_ns(texts[:1]) is not None:
         row = next(row for row, text in enumerate(texts) if _iso_dates_ns([text]) is None)
         raise DataError(
-            f"{path}: entry {row}: {texts[row]!r:.80} is no date, as the rest are. Mend it.", "bad-timestamp"
+            f"{path}: entry {row}: {texts[row]!r:.80} is no date, as the rest are. Write it as one.", "bad-timestamp"
         )
     return stamps
 
@@ -101,6 +117,16 @@ def _iso_dates_ns(texts: list[str]) -> Ints | None:
         return None
 
 
+def spelled_out(value: Any) -> Any:
+    """A vector or matrix as a list, if it is `{x, y, z, w}` or text such as `[1 0 0 0] [0 1 0 0]`."""
+    if isinstance(value, dict):
+        return as_list(value)
+    if isinstance(value, str) and len(cells := value.translate(_PUNCTUATION).split()) > 1:
+        with suppress(ValueError):
+            return list(map(float, cells))
+    return value
+
+
 def as_list(vector: Record) -> list[Any]:
     lower = {name.lower(): value for name, value in vector.items()}
     return [lower[name] for name in (INTRINSICS if "fx" in lower else "xyzw") if name in lower]
@@ -108,9 +134,12 @@ def as_list(vector: Record) -> list[Any]:
 
 def _in_frame_order(value: Any) -> Any:
     """An object whose keys differ in their numbers alone, as frames' names do, is a list."""
-    if not isinstance(value, dict) or len(value) < 2 or len({_NUMBER.sub("0", name) for name in value}) > 1:
+    if not isinstance(value, dict) or len(shapes := {_NUMBER.sub("0", name) for name in value}) != 1:
         return value
-    return [value[name] for name in sorted(value, key=lambda name: list(map(float, _NUMBER.findall(name))))]
+    if len(value) == 1 and not (shapes == {"0"} and all(isinstance(item, dict) for item in value.values())):
+        return value
+    names = sorted(value, key=lambda name: list(map(float, _NUMBER.findall(name))))
+    return [_Keyed(name, value[name]) if isinstance(value[name], dict) else value[name] for name in names]
 
 
 def _as_rows(values: list[Any], width: int) -> Floats | None:

@@ -54,6 +54,7 @@ def pose_table(trajectories: Sequence[Trajectory], sources: Sequence[str] | None
             *(stacked(["timestamp_ns"], lambda trajectory: trajectory.timestamp_ns) or [no_clock]),
             as_column(_joined([trajectory.world_from_cam for trajectory in trajectories]), "world_from_cam"),
             *texts("image"),
+            *each("image_folder", [trajectory.image_folder for trajectory in trajectories], pl.String),
             *texts("rig_camera"),
             *stacked(INTRINSICS, lambda trajectory: trajectory.cameras.intrinsics),
             *stacked(["width", "height"], lambda trajectory: trajectory.cameras.size),

@@ -27,7 +27,11 @@ class Trajectory:
     rig_camera: list[str] | None = None
     """Which camera of a rig each pose is of. Each camera's poses are a path of their own, and stand together."""
     files: Mapping[str, list[str | None]] = field(default_factory=dict)
-    """Each pose's further files, by their stream."""
+    """The names of each pose's further files, by their stream."""
+    image_folder: str | None = None
+    """Where the names in `image` start, from the dataset's root, if they are not simply paths: COLMAP's `images`."""
+    applied_transform: tuple[float, ...] | None = None
+    """nerfstudio's: the 3×4 matrix, row by row, that took the reconstruction's own world to that of these poses."""
 
     @classmethod
     def empty(cls) -> "Trajectory":

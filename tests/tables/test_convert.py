@@ -107,7 +107,7 @@ def test_colmap_reads_what_is_written(samples, tmp_path):
     ours, original = pycolmap.Reconstruction(tmp_path / "model"), pycolmap.Reconstruction(samples / "colmap")
     assert ours.num_images() == 12
     for image in original.images.values():
-        twin = ours.find_image_with_name(image.name)
+        twin = ours.find_image_with_name(image.name.removeprefix("images/"))
         assert_allclose(twin.cam_from_world().matrix(), image.cam_from_world().matrix(), atol=1e-8)
         assert (twin.camera.model, twin.camera.params.tolist()) == (image.camera.model, image.camera.params.tolist())
 
