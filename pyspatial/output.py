@@ -18,7 +18,7 @@ import re
 import shutil
 import stat
 import sys
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import islice
@@ -67,11 +67,8 @@ class Origin:
         return (coarse * _SEAL_TICKS + 1 + checksum % (_SEAL_TICKS - 1)) * _TICK_NS  # Never a round time.
 
 
-_ANYONE = Origin("", overwrite=True)
-
-
 @contextmanager
-def whole_file(destination: Path, origin: Origin = _ANYONE) -> Iterator[Path]:
+def whole_file(destination: Path, origin: Origin) -> Iterator[Path]:
     """Give a path to write, which takes the place of `destination` if the block ends well."""
     with whole_files([destination], origin) as [draft]:
         yield draft
@@ -99,9 +96,7 @@ def whole_files(destinations: Sequence[Path], origin: Origin) -> Iterator[list[P
 
 
 @contextmanager
-def whole_folder(
-    destination: Path, layout: Collection[str] | Callable[[Path], Collection[str]], origin: Origin = _ANYONE
-) -> Iterator[Path]:
+def whole_folder(destination: Path, layout: Collection[str], origin: Origin) -> Iterator[Path]:
     """Give an empty folder to fill, which takes the place of `destination` if the block ends well.
 
     `layout` has a pattern for every file that the command can write, under any options. `*` also matches `/`. A folder
@@ -130,20 +125,13 @@ def refuse_overlap(source: Path, destination: Path) -> None:
         )
 
 
-def refuse_strangers(folder: Path, layout: Collection[str] | Callable[[Path], Collection[str]]) -> None:
+def refuse_strangers(folder: Path, layout: Collection[str]) -> None:
     """Refuse to replace `folder` if it holds a file that matches no pattern of `layout`."""
     if not folder.exists():
         return
     if not folder.is_dir():
         raise InputError(f"{folder}: is a file. Give a folder's name.", "output-in-the-way")
-    fits: Callable[[str], object]
-    if callable(layout):
-        try:
-            fits = set(layout(folder)).__contains__
-        except (PyspatialError, OSError):
-            fits = set().__contains__
-    else:
-        fits = re.compile("|".join(map(fnmatch.translate, layout)) or "$").match
+    fits = re.compile("|".join(map(fnmatch.translate, layout)) or "$").match
     if strangers := _first(name for name, _ in _files(folder) if not fits(name)):
         raise InputError(
             f"{folder}: holds files that this command did not write ({strangers}), and that not even --overwrite "
@@ -346,6 +334,15 @@ def _clear(workspace: Path, destination: Path) -> None:
         (workspace / "old").rename(destination)
     for entry in workspace.iterdir():
         if entry.is_dir():
-            shutil.rmtree(entry)
+            _remove_folder(entry)
         elif entry.name != _LOCK:
             entry.unlink()
+
+
+def _remove_folder(folder: Path) -> None:
+    try:
+        shutil.rmtree(folder)
+    except PermissionError:  # A part of the earlier output was read-only.
+        for below, _, _ in os.walk(folder):
+            Path(below).chmod(stat.S_IRWXU)
+        shutil.rmtree(folder)

@@ -10,6 +10,7 @@ from typing import Any
 import orjson
 
 from pyspatial.errors import reading
+from pyspatial.io.paths import path_text
 from pyspatial.io.text_lines import require_size
 
 MAX_JSON_BYTES = 1 << 30
@@ -43,7 +44,18 @@ def read_json_to_copy(path: Path) -> Any:
 def json_bytes(document: object) -> bytes:
     """Two-space indent and a final newline. numpy values are numbers, paths are text, and NaN is null."""
     options = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
-    return orjson.dumps(document, default=_plain, option=options)
+    try:
+        return orjson.dumps(document, default=_plain, option=options)
+    except TypeError:  # It holds a file's name that is not UTF-8.
+        return orjson.dumps(_as_unicode(document), default=_plain, option=options)
+
+
+def _as_unicode(value: Any) -> object:
+    if isinstance(value, dict):
+        return {_as_unicode(key): _as_unicode(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_as_unicode, value))
+    return path_text(value) if isinstance(value, str | Path) else value
 
 
 def _plain(value: Any) -> object:

@@ -12,6 +12,7 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore:.*fork"),
 ]
 CALLS = {
+    "check sequence": lambda fixtures: ps.check(fixtures / "stereo_raw", quick=True).ok,
     "check controls": lambda fixtures: ps.check(fixtures / "controls_parquet").ok,
     "scan_poses": lambda fixtures: len(ps.scan_poses(fixtures / "trajectories/tum.txt").sort("frame").collect()),
     "scan_controls": lambda fixtures: len(ps.scan_controls(fixtures / "controls").collect()),

@@ -32,7 +32,7 @@ def test_only_the_same_command_on_the_same_source_replaces_other_bytes(write):
     write("one")
     file = write("two")
     for other in (Origin("fuse", "source"), Origin("convert", "other")):
-        with pytest.raises(InputError, match="--overwrite"):
+        with pytest.raises(InputError, match="overwrite=True"):
             write("three", other)
     assert file.read_text() == "two"
     assert write("two", Origin("fuse", "other")).read_text() == "two"
@@ -44,7 +44,7 @@ def test_only_the_same_command_on_the_same_source_replaces_other_bytes(write):
 def test_a_changed_file_is_replaced_only_on_request(write, change):
     change(file := write("one"))
     before = file.read_text(), file.stat().st_mode
-    with pytest.raises(InputError, match="--overwrite"):
+    with pytest.raises(InputError, match="overwrite=True"):
         write("two")
     assert (file.read_text(), file.stat().st_mode) == before
     assert (write("two", FORCED).read_text(), file.stat().st_mode) == ("two", before[1])

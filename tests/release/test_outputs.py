@@ -11,6 +11,8 @@ COMMANDS = [
     ("convert in/trajectories/colmap x --to nerfstudio", "x/transforms.json"),
     ("convert in/trajectories/colmap x --to colmap", "x/cameras.txt"),
     (f"convert {CLIP} x --to tiff", "x/profile.toml"),
+    ("convert in/stereo_raw x --to orbslam3", "x/settings.yaml"),
+    ("convert in/stereo_raw x --to stereo-raw", "x/sequence.json"),
     ("normalize in/stereo_raw --out x", "x/imu/data.csv"),
     ("normalize in/stereo_raw --out x --results r", "r/items.parquet"),
     (f"controls build {CLIP} --out x --frames 3", "x/trajectory_specs/pan_left.json"),

@@ -1,0 +1,48 @@
+"""A dataset reads as a plain copy does, if its files are links or its folder's name is not UTF-8."""
+
+import os
+import shutil
+import sys
+
+import pytest
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs links, and names that are any bytes")
+
+LINES = [
+    "check {0}/capture --quick",
+    "check {0}/stereo_raw --results {0}/../results",
+    "normalize {0}/stereo_raw --out {0}/../normalized",
+    "convert {0}/../normalized {0}/../asl --to asl",
+    "convert {0}/../asl {0}/../raw --to stereo-raw",
+    "convert {0}/trajectories/poses_v1.parquet {0}/../colmap --to colmap",
+    "controls build {0}/spatialvid --out {0}/../controls --format parquet --frames 3",
+    "score {0}/trajectories/tum.txt {0}/trajectories/euroc.csv --out {0}/../scores.parquet --report {0}/../scores.html",
+]
+
+
+def link_to_blobs(root):
+    """As the Hugging Face cache does: each file is a relative link to one without a suffix."""
+    (blobs := root.parent / "blobs").mkdir()
+    for number, file in enumerate([path for path in root.rglob("*") if path.is_file()]):
+        file.symlink_to(os.path.relpath(file.rename(blobs / str(number)), file.parent))
+
+
+def test_each_command_gives_what_it_gives_on_a_plain_copy(cli, repository, tmp_path):
+    outcomes = []
+    for name in ("plain", os.fsdecode(b"caf\xe9")):
+        root = shutil.copytree(repository / "fixtures", tmp_path / name / "data")
+        if name != "plain":
+            link_to_blobs(root)
+        ran = [cli(*(word.format(root) for word in line.split()), "--json") for line in LINES]
+        outcomes.append([(outcome.status, outcome.codes, outcome.json["metrics"]) for outcome in ran])
+    assert [status for status, _, _ in outcomes[0]] == [0] * len(LINES)
+    assert outcomes[1] == outcomes[0]
+
+
+def test_a_link_to_what_is_no_picture_is_not_copied(cli, repository, tmp_path):
+    raw = shutil.copytree(repository / "fixtures/stereo_raw", tmp_path / "raw")
+    (tmp_path / "notes").write_text("private")
+    (frame := raw / "source/left/000003.png").unlink()
+    frame.symlink_to(tmp_path / "notes")
+    assert cli("normalize", raw, "--out", tmp_path / "out", "--json").codes == ["unsafe-path"]
+    assert not (tmp_path / "out").exists()
