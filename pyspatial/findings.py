@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from pyspatial.errors import PyspatialError
-from pyspatial.figures import Figure
+from pyspatial.figures import Figure, Table
 
 Severity = Literal["error", "warning", "info"]
 Cause = Literal["convention", "intrinsics", "color-camera", "mount", "depth-values", "lag", "rig", "imu-values"]
@@ -47,6 +47,14 @@ class Comparison:
     """Why nothing was measured."""
     frame_errors: Mapping[int, float] = field(default_factory=dict, repr=False, compare=False)
 
+    @classmethod
+    def unmeasured(cls, streams: tuple[str, ...], reason: str) -> "Comparison":
+        return cls(streams, "not-measured", coverage=0.0, reason=reason)
+
+    @property
+    def name(self) -> str:
+        return " + ".join(self.streams)
+
     def to_dict(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "frame_errors"} | {
             "streams": list(self.streams)
@@ -73,8 +81,35 @@ class Report:
 
     @property
     def verified(self) -> bool:
-        """Whether something was compared, and every pair of streams that is there agrees."""
-        return {comparison.verdict for comparison in self.comparisons or ()} == {"agree"}
+        """Whether something was compared, every pair of streams that is there agrees, and no error was found."""
+        return self.ok and {comparison.verdict for comparison in self.comparisons or ()} == {"agree"}
+
+    @property
+    def caveat(self) -> str | None:
+        """What a check that found no error has still not proved."""
+        if unverified := self.metrics.get("unverified"):
+            return f"not verified: {unverified:,} of {self.metrics['items']:,} items"
+        if self.comparisons is None or self.verified:
+            return None
+        unproved = [comparison.name for comparison in self.comparisons if comparison.verdict != "agree"]
+        return f"not verified: {', '.join(unproved) if unproved else 'there are no two streams to compare'}"
+
+    @property
+    def comparison_table(self) -> Table:
+        rows: list[list[object]] = [
+            [
+                each.name,
+                f"{each.verdict}: {each.reason}" if each.reason else each.verdict,
+                "" if each.error is None else f"{each.error:.2g} {each.error_unit}",
+                f"{each.coverage:.0%}" if each.coverage else "",
+            ]
+            for each in self.comparisons or ()
+        ]
+        return Table("What was compared", ["streams", "verdict", "error", "frames covered"], rows)
+
+    def shown(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """The metrics or details to print. A check leaves out those that do not apply to its input."""
+        return {name: value for name, value in values.items() if value is not None or self.comparisons is None}
 
     def to_dict(self) -> dict[str, Any]:
         compared = {"verified": self.verified, "comparisons": [each.to_dict() for each in self.comparisons or ()]}

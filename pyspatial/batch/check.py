@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from pyspatial.batch.discovery import CHECKABLE, Item, find_items, list_roots
 from pyspatial.batch.job import Job
 from pyspatial.batch.running import Run, job_key, option_files
-from pyspatial.commands.check import check
+from pyspatial.commands.check import check, checked_options
 from pyspatial.findings import Report
 from pyspatial.geometry.pinhole import as_intrinsics
 from pyspatial.io.fingerprints import fingerprint
@@ -21,6 +21,8 @@ def check_many(
     paths: Sources,
     *,
     quick: bool = False,
+    skip: str | Iterable[str] = (),
+    tolerance: float | None = None,
     intrinsics: ArrayLike | None = None,
     watermark: Sequence[float] | None = None,
     calibration: StrPath | Iterable[StrPath] | None = None,
@@ -31,13 +33,15 @@ def check_many(
 ) -> Report:
     """`check` every item at or below `paths`, and sum up. An item that cannot be read is a finding.
 
-    `results` is a folder for `items.parquet` and `findings.parquet`, and lets a later call skip what is
-    unchanged. `scheduler` is the address of a Dask scheduler. `cores` limits a local run.
+    `results` is a folder for `items.parquet`, `findings.parquet` and `frames.parquet`, and lets a later call skip
+    what is unchanged. `scheduler` is the address of a Dask scheduler. `cores` limits a local run.
     """
     run = Run.of("check", list_roots(paths), None, results, scheduler, cores, overwrite)
     rig_files = option_files(calibration)
     options = {
         "quick": quick,
+        "skip": checked_options(skip, tolerance),
+        "tolerance": tolerance,
         "intrinsics": None if intrinsics is None else list(map(float, as_intrinsics(intrinsics))),
         "watermark": None if watermark is None else list(map(float, watermark)),
         "calibration": rig_files or None,

@@ -98,14 +98,34 @@ def failure(finding: Finding) -> Outcome:
 
 
 def summarise(report: Report) -> bytes:
+    compared = {"_".join(each.streams): each for each in report.comparisons or ()}
+    verdicts = {name: each.verdict for name, each in compared.items()}
+    errors = {f"{name}_error": each.error for name, each in compared.items()}
     return orjson.dumps(
         {
             "kind": report.kind or None,
-            "details": dict(_columns(report.details)),
-            "metrics": dict(_columns(report.metrics)),
+            "details": dict(_columns(report.details | verdicts)),
+            "metrics": dict(_columns(report.metrics | errors)),
             "findings": [finding.to_dict() | {"message": path_text(finding.message)} for finding in report.findings],
+            "verified": None if report.comparisons is None and report.ok else report.verified,
+            "frames": list(_frame_errors(report)),
         }
     )
+
+
+def _frame_errors(report: Report) -> Iterator[dict[str, object]]:
+    """For each comparison, a list for each column. An error that names no frames spoils them all."""
+    errors = [finding for finding in report.findings if finding.severity == "error"]
+    named, spoils_all = {int(frame) for each in errors for frame in each.frames}, not all(len(e.frames) for e in errors)
+    for comparison in report.comparisons or ():
+        if frames := list(map(int, comparison.frame_errors)):
+            yield {
+                "streams": "_".join(comparison.streams),
+                "frame": frames,
+                "error": list(map(float, comparison.frame_errors.values())),
+                "unit": comparison.error_unit,
+                "ok": [not spoils_all and frame not in named for frame in frames],
+            }
 
 
 def _columns(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, object]]:

@@ -17,7 +17,7 @@ _STANDS_OUT = 5
 """In robust standard deviations from the median."""
 _LEAST_LOG_SPREAD = 0.05
 """Where nearly all items agree, a few per cent would otherwise be many deviations."""
-_MISFITS = ("consistency", "epipolar_error_px")
+_MISFITS = ("consistency", "epipolar_error_px", "color_poses_error")
 _SHARES = np.linspace(0, 1, 101)
 _GRAVITY = pl.col("severity").replace_strict({"error": 0, "warning": 1, "info": 2}, return_dtype=pl.Int8)
 
@@ -26,11 +26,13 @@ Row = dict[str, Any]
 
 def sum_up(tables: Tables, root: Path) -> Report:
     """The report holds some findings of each code, and the table all of them."""
+    verified = {"verified": pl.col("verified").sum(), "unverified": pl.col("verified").not_().sum()}
     counts = tables.items.select(
         items=pl.len(),
         passed=pl.col("ok").sum(),
         failed=pl.col("ok").not_().sum(),
         non_trainable=pl.col("non_trainable").sum(),
+        **(verified if "verified" in tables.items.collect_schema() else {}),
     ).collect()
     outliers, spreads = _compare(tables)
     lists = {"by_finding": _by_finding(tables), "worst": _worst(tables), "outliers": outliers}
@@ -75,8 +77,8 @@ def _examples(tables: Tables) -> list[Finding]:
     kept = numbered.filter(pl.col("index").is_in(chosen.collect()["index"].to_list()))
     rows = kept.sort(_GRAVITY, "index").drop("index").collect(engine="streaming").rows()
     findings = [
-        Finding(code, severity, message if item in message else f"{item}: {message}", frames)
-        for item, code, severity, message, frames in rows
+        Finding(code, severity, message if item in message else f"{item}: {message}", frames, cause)
+        for item, code, severity, message, frames, cause in rows
     ]
     if more := tables.findings.select(pl.len()).collect().item() - len(findings):
         findings.append(

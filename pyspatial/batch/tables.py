@@ -1,4 +1,4 @@
-"""`items.parquet` and `findings.parquet`, written as streams."""
+"""`items.parquet`, `findings.parquet` and a check's `frames.parquet`, written as streams."""
 
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -14,7 +14,7 @@ from pyspatial.batch.journal import Summary
 from pyspatial.io.paths import path_text, polars_source
 from pyspatial.output import Origin, whole_files
 
-ITEMS, FINDINGS = "items.parquet", "findings.parquet"
+ITEMS, FINDINGS, FRAMES = "items.parquet", "findings.parquet", "frames.parquet"
 _VERSION = {"pyspatial_results_version": "1"}
 _TYPES = {bool: pl.Boolean, int: pl.Int64, float: pl.Float64, str: pl.String}
 """A column takes the last of these that it holds."""
@@ -25,7 +25,18 @@ _ITEM_SCHEMA = {
     "warnings": pl.Int64,
     "non_trainable": pl.Boolean,
 }
-_FINDING_SCHEMA = {**dict.fromkeys(("item", "code", "severity", "message"), pl.String), "frames": pl.List(pl.Int64)}
+_FINDING_SCHEMA = {
+    **dict.fromkeys(("item", "code", "severity", "message"), pl.String),
+    "frames": pl.List(pl.Int64),
+    "cause": pl.String,
+}
+_FRAME_SCHEMA = {
+    **dict.fromkeys(("item", "streams"), pl.String),
+    "frame": pl.List(pl.Int64),
+    "error": pl.List(pl.Float32),
+    "unit": pl.String,
+    "ok": pl.List(pl.Boolean),
+}
 
 
 class Tables(NamedTuple):
@@ -37,14 +48,22 @@ class Tables(NamedTuple):
 
 @contextmanager
 def written_tables(summaries: Iterable[tuple[Item, Summary]], results: Path | None, origin: Origin) -> Iterator[Tables]:
-    """Write both tables into `results`, or else into a folder that lasts as long as the block."""
+    """Write the tables into `results`, or else into a folder that lasts as long as the block."""
     with ExitStack() as stack:
         folder = results or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="pyspatial-")))
-        items, findings = (stack.enter_context(tempfile.TemporaryFile(dir=folder)) for _ in range(2))
-        columns, metrics = _spool(summaries, items, findings)
-        with whole_files([folder / ITEMS, folder / FINDINGS], origin) as (items_draft, findings_draft):
-            _write_parquet(items, _ITEM_SCHEMA | columns, items_draft)
-            _write_parquet(findings, _FINDING_SCHEMA, findings_draft)
+        items, findings, frames = (stack.enter_context(tempfile.TemporaryFile(dir=folder)) for _ in range(3))
+        columns, metrics = _spool(summaries, items, findings, frames)
+        is_check = origin.command == "check"
+        tables = {
+            ITEMS: _scan(items, _ITEM_SCHEMA | ({"verified": pl.Boolean} if is_check else {}) | columns),
+            FINDINGS: _scan(findings, _FINDING_SCHEMA),
+        }
+        if is_check and results:
+            tables[FRAMES] = _scan(frames, _FRAME_SCHEMA).explode("frame", "error", "ok")
+        with whole_files([folder / name for name in tables], origin) as drafts:
+            for rows, draft in zip(tables.values(), drafts, strict=True):
+                with draft.open("wb") as file:
+                    rows.sink_parquet(file, metadata=_VERSION, row_group_size=1 << 14)
         yield Tables(
             pl.scan_parquet(polars_source(folder / ITEMS), glob=False),
             pl.scan_parquet(polars_source(folder / FINDINGS), glob=False),
@@ -52,16 +71,14 @@ def written_tables(summaries: Iterable[tuple[Item, Summary]], results: Path | No
         )
 
 
-def _write_parquet(lines: IO[bytes], schema: dict[str, Any], path: Path) -> None:
+def _scan(lines: IO[bytes], schema: dict[str, Any]) -> pl.LazyFrame:
     is_empty = not lines.tell()
     lines.seek(0)
-    rows = pl.LazyFrame(schema=schema) if is_empty else pl.scan_ndjson(lines, schema=schema)
-    with path.open("wb") as file:
-        rows.sink_parquet(file, metadata=_VERSION, row_group_size=1 << 14)
+    return pl.LazyFrame(schema=schema) if is_empty else pl.scan_ndjson(lines, schema=schema)
 
 
 def _spool(
-    summaries: Iterable[tuple[Item, Summary]], items: IO[bytes], findings: IO[bytes]
+    summaries: Iterable[tuple[Item, Summary]], items: IO[bytes], findings: IO[bytes], frames: IO[bytes]
 ) -> tuple[dict[str, Any], list[str]]:
     """The rows wait on disk as JSON, as the columns are known only after the last of them."""
     details, metrics = dict[tuple[str, type], None](), dict[tuple[str, type], None]()
@@ -74,6 +91,8 @@ def _spool(
             flagged = True if finding["code"] == "non-trainable" else flagged
         if item.is_passed_over:
             continue
+        for errors in summary.get("frames", ()):
+            frames.write(orjson.dumps({"item": name, **errors}, option=orjson.OPT_APPEND_NEWLINE))
         row = {
             **summary["details"],
             **summary["metrics"],
@@ -84,6 +103,7 @@ def _spool(
             "errors": counts["error"],
             "warnings": counts["warning"],
             "non_trainable": flagged,
+            "verified": summary.get("verified"),
         }
         items.write(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE))
         for seen, values in ((details, summary["details"]), (metrics, summary["metrics"])):

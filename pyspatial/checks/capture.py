@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pyspatial.checks.capture_figures import capture_figures
+from pyspatial.checks.capture_figures import capture_figures, path_figure
 from pyspatial.checks.clocks import clock_findings, video_rate_findings
 from pyspatial.checks.depth_pose import judge_reading, unmeasured_pairs
 from pyspatial.checks.depth_quality import (
@@ -19,15 +19,15 @@ from pyspatial.checks.depth_quality import (
     video_shape_findings,
 )
 from pyspatial.checks.digests import digest_findings
-from pyspatial.checks.inspection import Inspection
+from pyspatial.checks.inspection import POSES, Inspection
 from pyspatial.checks.motion import motion_findings
 from pyspatial.checks.stretches import bad_stretches
 from pyspatial.checks.sweep import Sweep, median
-from pyspatial.findings import Finding, name_some
+from pyspatial.findings import Agreement, Comparison, Finding, name_some
 from pyspatial.io.json_file import read_json
 from pyspatial.model.dataset import Dataset
 from pyspatial.model.profile import as_patterns
-from pyspatial.model.rig import DEPTH
+from pyspatial.model.rig import COLOR, DEPTH
 from pyspatial.model.trajectory import Trajectory
 from pyspatial.schema import NS_PER_S
 
@@ -91,14 +91,22 @@ def check_depth_against_poses(inspection: Inspection) -> Iterator[Finding]:
     if not any(
         finding.code in ("wrong-convention", "depth-lag") and finding.severity == "error" for finding in misread
     ):
-        yield from bad_stretches(dataset, sweep)
+        misread += (stretches := list(bad_stretches(dataset, sweep)))
+        yield from stretches
+    inspection.comparisons.append(_depth_comparison(dataset, sweep, misread))
     inspection.report.metrics |= quality_metrics(dataset, sweep)
 
 
 def check_pairing(inspection: Inspection) -> Iterator[Finding]:
     """Whether the frames that should have depth do."""
     dataset, video = inspection.dataset, inspection.video
-    if DEPTH not in dataset.sources:
+    if DEPTH not in dataset.sources or DEPTH in inspection.skip:
+        return
+    if not (dataset.depth_stream or dataset.profile.package) and (dataset.profile.is_bare or inspection.has(COLOR)):
+        if dataset.profile.depth.path or dataset.profile.depth.index:
+            yield Finding("missing-depth", "info", "There are no depth maps where the layout or profile expects them.")
+        inspection.report.metrics |= {"depth_frames": 0, "pairs": 0} if not dataset.profile.is_bare else {}
+        inspection.figures.append(lambda: [path_figure(dataset)])
         return
     package, sweep, required = dataset.profile.package, inspection.sweep, None
     if package:
@@ -125,6 +133,20 @@ def check_poses(inspection: Inspection) -> Iterator[Finding]:
     for path in dataset.trajectory.paths():
         yield from motion_findings(path)
     metrics |= _path_metrics(dataset) | ({} if inspection.video else {"duration_s": _duration_s(dataset.trajectory)})
+
+
+def _depth_comparison(dataset: Dataset, sweep: Sweep, findings: list[Finding]) -> Comparison:
+    streams, measured = (DEPTH, POSES), ~np.isnan(sweep.errors)
+    if not measured.any():
+        return Comparison.unmeasured(streams, "no two depth maps with poses overlap")
+    coverage = len(np.union1d(sweep.maps[measured], sweep.partners[measured])) / len(dataset)
+    percent = 100 * sweep.errors[measured]
+    by_frame = dict(zip(dataset.frame[sweep.maps[measured]].tolist(), percent.tolist(), strict=True))
+    disagrees = any(finding.severity == "error" for finding in findings)
+    if not disagrees and any(finding.code == "barely-moves" for finding in findings):
+        return Comparison.unmeasured(streams, "the camera barely moves, so almost any poses would fit")
+    verdict: Agreement = "disagree" if disagrees else "agree"
+    return Comparison(streams, verdict, float(np.median(percent)), "%", coverage, None, by_frame)
 
 
 def _duration_s(trajectory: Trajectory) -> float | None:

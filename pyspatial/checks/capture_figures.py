@@ -21,7 +21,7 @@ def capture_figures(report: Report, dataset: Dataset, sweep: Sweep) -> Iterator[
     if len(paired := np.flatnonzero(sweep.partners >= 0)):
         curve = frames[sweep.maps[paired]], 100 * errors[paired]
         yield Lines("Depth consistency over time", "frame", "median error, %", {"each pair": curve}, dict(marks))
-    yield Paths("The camera's path, from above", {"camera": dataset.trajectory.world_from_cam}, dataset.up)
+    yield path_figure(dataset)
     shown: list[int] = []
     for row in np.argsort(-errors)[: int((~np.isnan(errors)).sum())].tolist():
         a, b = int(sweep.maps[row]), int(sweep.partners[row])
@@ -32,11 +32,15 @@ def capture_figures(report: Report, dataset: Dataset, sweep: Sweep) -> Iterator[
             yield Picture(title, disagreement_picture(dataset, a, b), f"Median error {errors[row]:.2%}")
 
 
+def path_figure(dataset: Dataset) -> Paths:
+    return Paths("The camera's path, from above", {"camera": dataset.trajectory.world_from_cam}, dataset.up)
+
+
 def _summary(report: Report) -> Table:
     """The table that a vendor states for a package."""
 
-    def shown(name: str, style: str) -> str:
-        return "not measured" if report.metrics[name] is None else style.format(report.metrics[name])
+    def shown(name: str, style: str) -> str | None:
+        return None if report.metrics[name] is None else style.format(report.metrics[name])
 
     jumps = sum(len(finding.frames) for finding in report.findings if finding.code == "micro-jump")
     rows: list[list[object]] = [
@@ -51,4 +55,4 @@ def _summary(report: Report) -> Table:
         ["The same over all pairs", shown("consistency_all_pairs", "{:.2%}")],
         ["Frames with a micro-jump", jumps],
     ]
-    return Table("Summary", ["property", "measured"], rows)
+    return Table("Summary", ["property", "measured"], [row for row in rows if row[1] is not None])

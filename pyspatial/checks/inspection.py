@@ -2,38 +2,57 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from threading import Event
+from typing import TYPE_CHECKING
 
 from pyspatial.checks.sweep import Sweep, sweep_depth
 from pyspatial.errors import PyspatialError
 from pyspatial.figures import Figure
-from pyspatial.findings import Finding, Report
+from pyspatial.findings import Comparison, Finding, Report
 from pyspatial.io.pictures import VideoFile
 from pyspatial.io.pose_arrays import Record
 from pyspatial.model.dataset import Dataset
 
+if TYPE_CHECKING:
+    from pyspatial.checks.color import ColorCheck
+
 POSES, VIDEO, PACKAGE = "poses", "video", "package"
 """What a check may need, beside a sensor's stream."""
-_FAULTS_OF_THE_CALL = ("no-intrinsics", "bad-option", "unknown-frame-rate")
+_FAULTS_OF_THE_CALL = ("no-intrinsics", "bad-option", "unknown-frame-rate", "forked-process")
 
 
 @dataclass(eq=False)
 class Inspection:
-    """A check adds its metrics to `report` and its plots to `figures`, and yields its findings."""
+    """A check adds its metrics to `report`, its plots to `figures` and what it proved to `comparisons`.
+
+    It yields its findings.
+    """
 
     report: Report
     dataset: Dataset
     quick: bool = False
+    skip: Collection[str] = ()
+    """The kinds of stream that are left out."""
+    tolerance: float | None = None
+    """The relative error between depth maps that the user accepts."""
     watermark: Sequence[float] | None = None
+    decode_color: Callable[[ColorCheck], None] | None = None
+    """Feeds the check of the colour from a decoding that its caller needs anyway."""
     records: list[Record] | None = None
     """The JSON rows that the poses were read from."""
     figures: list[Callable[[], Iterable[Figure]]] = field(default_factory=list)
     cancelled: Event = field(default_factory=Event)
     """Set when the run is over, for the checks that run beside the others."""
+
+    @property
+    def comparisons(self) -> list[Comparison]:
+        """The report's."""
+        self.report.comparisons = self.report.comparisons or []
+        return self.report.comparisons
 
     def has(self, need: str) -> bool:
         """A stream that cannot be opened is not there, and the report says why."""

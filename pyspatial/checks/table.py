@@ -8,8 +8,8 @@ from typing import NamedTuple
 from pyspatial.checks import capture
 from pyspatial.checks.inspection import PACKAGE, POSES, VIDEO, Inspection, as_finding
 from pyspatial.extras import late
-from pyspatial.findings import Finding, Report
-from pyspatial.model.rig import DEPTH, IMU, LEFT, RIGHT
+from pyspatial.findings import Comparison, Finding, Report
+from pyspatial.model.rig import COLOR, DEPTH, IMU, LEFT, RIGHT
 
 
 class Check(NamedTuple):
@@ -17,6 +17,8 @@ class Check(NamedTuple):
     run: Callable[[Inspection], Iterable[Finding]]
     beside: bool = False
     """It runs in a thread of its own, beside the passes that hold no lock on the interpreter."""
+    compares: bool = False
+    """It holds the streams that it needs against each other, so the report says if it could not."""
 
 
 CHECKS = (
@@ -24,7 +26,8 @@ CHECKS = (
     Check((PACKAGE,), capture.check_package_files, beside=True),
     Check((VIDEO,), capture.check_video, beside=True),
     Check((PACKAGE,), capture.check_package_rows, beside=True),
-    Check((DEPTH, POSES), capture.check_depth_against_poses),
+    Check((DEPTH, POSES), capture.check_depth_against_poses, compares=True),
+    Check((COLOR, POSES), late("checks.color", "check_color"), compares=True),
     Check((POSES,), capture.check_pairing),
     Check((POSES,), capture.check_poses),
     Check((LEFT, RIGHT, IMU), late("checks.sequence", "check_sequence")),
@@ -36,8 +39,12 @@ def run_checks(inspection: Inspection) -> Report:
 
     def run(check: Check) -> list[Finding]:
         findings: list[Finding] = []
+        skipped = [need for need in check.needs if need in inspection.skip]
         with as_finding(findings):
-            findings += check.run(inspection)
+            findings += () if skipped else check.run(inspection)
+        if check.compares and not any(each.streams[0] == check.needs[0] for each in inspection.comparisons):
+            reason = f"left out with --skip {skipped[0]}" if skipped else "an error stopped the comparison"
+            inspection.comparisons.append(Comparison.unmeasured(check.needs, reason))
         return findings
 
     report, due = inspection.report, [check for check in CHECKS if all(map(inspection.has, check.needs))]
@@ -50,5 +57,6 @@ def run_checks(inspection: Inspection) -> Report:
             inspection.cancelled.set()
     distinct = {(each.code, each.message): each for each in chain(report.findings, *map(found.__getitem__, due))}
     report.findings = sorted(distinct.values(), key=lambda finding: finding.severity != "error")
+    report.comparisons = inspection.comparisons
     report.figures = lambda: chain.from_iterable(make() for make in inspection.figures)
     return report

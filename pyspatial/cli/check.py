@@ -16,6 +16,7 @@ from pyspatial.cli.options import (
 )
 from pyspatial.cli.reporting import JsonOption, OverwriteOption, PageOption, parse_numbers, run
 from pyspatial.cli.summary import print_summary
+from pyspatial.errors import InputError
 from pyspatial.findings import Report
 
 
@@ -24,10 +25,17 @@ def check(
     paths: Annotated[
         list[Path],
         typer.Argument(
-            metavar="PATH...", help="A capture, a dataset or its profile, a sequence, controls, or a folder of them."
+            metavar="PATH...", help="A dataset or its profile, a trajectory, a sequence, controls, or a folder of them."
         ),
     ],
-    quick: Annotated[bool, typer.Option("--quick", help="Skip the digests, and take only twelve pairs.")] = False,
+    quick: Annotated[bool, typer.Option("--quick", help="Measure a sample, and skip the digests.")] = False,
+    skip: Annotated[list[str] | None, typer.Option(metavar="STREAM", help="Leave out color, depth or imu.")] = None,
+    video: Annotated[
+        str | None, typer.Option(metavar="PATH", help="A video, or a folder or glob of pictures, for these poses.")
+    ] = None,
+    tolerance: Annotated[
+        float | None, typer.Option(metavar="SHARE", help="Accept this error between depth maps, such as 0.02.")
+    ] = None,
     intrinsics: IntrinsicsOption = None,
     watermark: Annotated[
         str | None, typer.Option(metavar="X,Y,CELL,BITS", help="Read the frame number stamped on every video frame.")
@@ -50,12 +58,16 @@ def check(
 
         options: dict[str, Any] = {
             "quick": quick,
+            "skip": skip or (),
+            "tolerance": tolerance,
             "intrinsics": parse_intrinsics(intrinsics),
             "watermark": None if watermark is None else parse_numbers(watermark, "--watermark", "x,y,cell,bits"),
             "calibration": calibration or None,
         }
         if is_alone(paths, CHECKABLE.find):
-            return run_alone("check", lambda: check(paths[0], **options), paths[0], results, overwrite)
+            return run_alone("check", lambda: check(paths[0], video=video, **options), paths[0], results, overwrite)
+        if video:
+            raise InputError("--video goes with one trajectory, and there are several items. Name one.", "bad-option")
         return batch.check_many(
             paths, results=results, scheduler=scheduler, cores=cores, overwrite=overwrite, **options
         )

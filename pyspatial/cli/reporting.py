@@ -25,17 +25,30 @@ _COLOURS = {"error": "red", "warning": "yellow", "info": "blue"}
 
 def print_report(report: Report) -> None:
     typer.echo(f"{report.kind}: {printable(str(report.path))}")
-    rows = {**report.details, **report.metrics}
-    width = max(map(len, rows), default=0)
-    for name, value in rows.items():
-        typer.echo(f"  {name:<{width}}  {printable(as_text(value))}")
+    if report.comparisons:
+        table = report.comparison_table
+        print_rows([table.header, *table.rows])
+        typer.echo()
+    print_rows(report.shown(report.details | report.metrics).items())
     print_findings(report)
+
+
+def print_rows(rows: Iterable[Iterable[object]]) -> None:
+    cells = [[printable(as_text(value)) for value in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        typer.echo("".join(f"  {cell:<{width}}" for cell, width in zip(row, widths, strict=True)).rstrip())
 
 
 def print_findings(report: Report) -> None:
     for finding in report.findings:
         _print_finding(finding)
-    typer.secho("ok" if report.ok else "failed", fg="green" if report.ok else "red", bold=True)
+    if not report.ok:
+        typer.secho("failed", fg="red", bold=True)
+    elif report.caveat:
+        typer.secho(f"no errors, but {report.caveat}", fg="yellow", bold=True)
+    else:
+        typer.secho("verified" if report.verified else "ok", fg="green", bold=True)
 
 
 def run(

@@ -1,11 +1,10 @@
 """Many items' report in the terminal."""
 
 from dataclasses import replace
-from typing import Any
 
 import typer
 
-from pyspatial.cli.reporting import as_text, print_findings, print_report, printable
+from pyspatial.cli.reporting import print_findings, print_report, print_rows, printable
 from pyspatial.findings import Report
 
 _TITLES = {"by_finding": "Findings", "worst": "The worst items", "outliers": "Items that stand out"}
@@ -17,19 +16,12 @@ def print_summary(report: Report) -> None:
         return print_report(report)
     typer.echo(f"{report.details['command']}: {printable(str(report.path))}")
     rows = {name: value for name, value in report.details.items() if name not in (*_TITLES, "command")}
-    _print_rows([[name, value] for name, value in (rows | report.metrics).items()])
+    print_rows((rows | report.metrics).items())
     for name, title in _TITLES.items():
         if table := report.details[name]:
             typer.secho(f"\n{title}", bold=True)
-            _print_rows([list(table[0]), *(list(row.values()) for row in table)])
+            print_rows([list(table[0]), *(list(row.values()) for row in table)])
     typer.echo()
     first_of_code = {(finding.severity, finding.code): finding for finding in reversed(report.findings)}
     shown = [finding for finding in report.findings if finding is first_of_code[finding.severity, finding.code]]
     return print_findings(replace(report, findings=shown))
-
-
-def _print_rows(rows: list[list[Any]]) -> None:
-    cells = [[printable(as_text(value)) for value in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        typer.echo("".join(f"  {cell:<{width}}" for cell, width in zip(row, widths, strict=True)).rstrip())

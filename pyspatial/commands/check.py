@@ -1,6 +1,6 @@
 """`check`: open as much of the data as can be read, and run every check whose streams are there."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyspatial.checks.capture import METRICS
-from pyspatial.checks.inspection import Inspection, as_finding
+from pyspatial.checks.inspection import POSES, Inspection, as_finding
 from pyspatial.checks.table import run_checks
 from pyspatial.errors import DataError, InputError
 from pyspatial.findings import Finding, Report
@@ -28,7 +28,7 @@ from pyspatial.formats.profiles.dataset import read_dataset
 from pyspatial.formats.profiles.poses import read_pose_records
 from pyspatial.model.dataset import Dataset
 from pyspatial.model.profile import DepthSpec, Profile
-from pyspatial.model.rig import Rig
+from pyspatial.model.rig import COLOR, DEPTH, IMU, Rig
 from pyspatial.model.timeline import Timeline
 from pyspatial.output import inside, list_files
 from pyspatial.schema import CalibrationFiles, StrPath
@@ -38,35 +38,69 @@ def check(
     path: StrPath,
     *,
     quick: bool = False,
+    skip: str | Iterable[str] = (),
+    video: StrPath | None = None,
+    tolerance: float | None = None,
     intrinsics: ArrayLike | None = None,
     watermark: Sequence[float] | None = None,
     calibration: CalibrationFiles = None,
 ) -> Report:
     """Check a capture package, a posed dataset or its profile, a trajectory, a sequence, or a controls folder.
 
-    Faults in the data are findings, and only a call that cannot be carried out raises. `quick` measures twelve
-    pairs and skips the digests. `watermark` is `(x, y, cell, bits)` in the video's pixels.
+    Faults in the data are findings, and only a call that cannot be carried out raises. `quick` measures a sample
+    and skips the digests. `skip` leaves out "color", "depth" or "imu". `video` gives the poses a video, or a folder
+    or glob of pictures. `tolerance` is the relative error between depth maps that is accepted. `watermark` is
+    `(x, y, cell, bits)` in the video's pixels.
     """
+    skipped = checked_options(skip, tolerance)
     path = Path(path)
     if path.suffix.lower() in (".bag", ".mcap", ".db3"):
         raise InputError(f"{path}: is a bag. Import it with `pyspatial convert --to stereo-raw`, and check that.")
+    posed_options = {"intrinsics": intrinsics, "watermark": watermark, "video": video, "tolerance": tolerance}
     if not path.is_dir() or find_profile(path):
         refuse_options(path, "a posed dataset", calibration=calibration)
         profile = require_profile(path, intrinsics)
+        if video:
+            from pyspatial.diagnosis.given_pictures import with_pictures
+
+            profile = with_pictures(profile, video)
         if watermark and not (profile.video_path() or profile.package):
             raise InputError(f"{profile.root}: has no video to read a watermark from. Leave --watermark out.")
         opened = _open_posed(path, profile)
+        if (
+            video
+            and isinstance(opened, Inspection)
+            and opened.has(POSES)
+            and opened.dataset.rig[COLOR].cameras.intrinsics is None
+        ):
+            raise InputError(
+                f"{path}: holds no intrinsics, which --video needs. Give --intrinsics fx,fy,cx,cy, in its pixels.",
+                "no-intrinsics",
+            )
     elif is_controls(path):
         from pyspatial.controls.verify import check_controls
 
-        refuse_options(path, "a controls folder", intrinsics=intrinsics, watermark=watermark, calibration=calibration)
+        refuse_options(path, "a controls folder", **posed_options, calibration=calibration)
         return check_controls(path)
     elif find_recording(path):
-        refuse_options(path, "a stereo sequence", intrinsics=intrinsics, watermark=watermark)
+        refuse_options(path, "a stereo sequence", **posed_options)
         opened = _open_recording(path, calibration)
     else:
         raise unknown_layout(path, "a controls folder, ")
-    return opened if isinstance(opened, Report) else run_checks(replace(opened, quick=quick, watermark=watermark))
+    if isinstance(opened, Report):
+        return replace(opened, comparisons=[])
+    return run_checks(replace(opened, quick=quick, skip=skipped, tolerance=tolerance, watermark=watermark))
+
+
+def checked_options(skip: str | Iterable[str], tolerance: float | None) -> list[str]:
+    """The streams to leave out, once both options are known to be right."""
+    if tolerance is not None and not 0 <= tolerance < 1:
+        raise InputError(f"--tolerance is a share of the depth, such as 0.02, got {tolerance:g}.", "bad-option")
+    given = ",".join([skip] if isinstance(skip, str) else skip).lower().replace("colour", COLOR)
+    names = sorted(set(given.replace(",", " ").split()))
+    if unknown := [name for name in names if name not in (COLOR, DEPTH, IMU)]:
+        raise InputError(f"--skip takes color, depth or imu, got {unknown[0]!r}.", "bad-option")
+    return names
 
 
 def _open_posed(path: Path, profile: Profile) -> Inspection | Report:

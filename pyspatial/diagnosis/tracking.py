@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from pyspatial._native import Features, Pyramid
 from pyspatial.errors import reading
-from pyspatial.schema import Floats
+from pyspatial.schema import Float32s, Floats
 
 Gray = NDArray[np.uint8]
 Mask = NDArray[np.bool_]
@@ -32,6 +32,11 @@ def pyramid(gray: Gray | Pyramid) -> Pyramid:
     return gray if isinstance(gray, Pyramid) else Pyramid(np.ascontiguousarray(gray))
 
 
+def corners(picture: Pyramid, count: int, *, mask: Mask | None = None) -> Float32s:
+    """At most `count`, spread over the part of the picture where `mask` is true."""
+    return picture.corners(count, _as_bytes(mask))
+
+
 def track_points(
     gray_a: Gray | Pyramid, gray_b: Gray | Pyramid, *, mask: Mask | None = None, count: int = MAX_CORNERS
 ) -> tuple[Floats, Floats]:
@@ -41,7 +46,7 @@ def track_points(
     The exposure may differ between the pictures, and from place to place.
     """
     a, b = pyramid(gray_a), pyramid(gray_b)
-    start = a.corners(count, _as_bytes(mask))
+    start = corners(a, count, mask=mask)
     end = a.follow(b, start, start)
     kept = ~np.isnan(end[:, 0])
     return start[kept].astype(np.float64), end[kept].astype(np.float64)

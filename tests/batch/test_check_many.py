@@ -28,7 +28,8 @@ def test_bad_items_are_reported_and_the_rest_is_checked(cli, clips, repository, 
     items, findings = tables(tmp_path / "r")
     failed = [name.rpartition("/")[2] for name in items.filter(ok=False)["item"]]
     assert (outcome.status, failed) == (1, ["absent", "clip0003", "clip0005"])
-    assert outcome.json["metrics"] == {"items": 12, "passed": 9, "failed": 3, "non_trainable": 1, "reused": 0}
+    counts = {"items": 12, "passed": 9, "failed": 3, "non_trainable": 1, "verified": 8, "unverified": 4, "reused": 0}
+    assert outcome.json["metrics"] == counts
     assert items.filter("non_trainable")["path"].to_list() == [str(root / "flagged")]
     for row in items.filter("ok").iter_rows(named=True):
         alone = pyspatial.check(row["path"])

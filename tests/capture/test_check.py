@@ -128,7 +128,7 @@ def turn_in_stretch(row):
 def test_one_bad_stretch_is_named(package):
     package.edit_rows(turn_in_stretch)
     report = ps.check(package.path)
-    assert list(errors(report)) == ["bad-stretch"]
+    assert list(errors(report)) == ["bad-stretch", "color-stretch"]
     assert found(report, "bad-stretch").frames == list(range(100, 130, 2))
     assert report.metrics["consistency"] < 0.004
 
@@ -377,4 +377,4 @@ def test_a_video_of_another_shape_than_the_depth(package):
         for _ in range(240):
             write(np.zeros((64, 64, 3), np.uint8))
     package.seal()
-    assert list(errors(ps.check(package.path))) == ["video-shape"]
+    assert list(errors(ps.check(package.path))) == ["video-shape", "black-picture"]

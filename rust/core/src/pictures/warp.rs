@@ -26,9 +26,9 @@ vectorised! {
     }
 }
 
-/// Sets to NaN each point of `depth` that a second map of its size puts over `tolerance` nearer or further.
+/// Sets to NaN each point of `depth` that lands in a second map of its size, and is not there within `tolerance`.
 ///
-/// What is left stands still and is not hidden, as far as the second map can tell.
+/// What is left stands still and is not hidden, or is out of that map's view.
 pub fn drop_changed(depth: &mut [f32], other: &[f32], width: usize, lift: Lift, tolerance: f32) {
     for (v, row) in depth.chunks_exact_mut(width).enumerate() {
         for (u, z) in row.iter_mut().enumerate() {
@@ -36,7 +36,9 @@ pub fn drop_changed(depth: &mut [f32], other: &[f32], width: usize, lift: Lift, 
             let [column, line] = [uz, vz].map(|scaled| nearest_integer(scaled / moved) as u32 as usize);
             if moved > 0.0
                 && column < width
-                && other.get(line * width + column).is_some_and(|seen| (moved - seen).abs() > tolerance * seen)
+                && other
+                    .get(line * width + column)
+                    .is_some_and(|seen| seen.is_nan() || (moved - seen).abs() > tolerance * seen)
             {
                 *z = f32::NAN;
             }

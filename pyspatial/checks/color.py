@@ -1,0 +1,186 @@
+"""A dataset's colour, held against its depth and poses or else against its poses alone."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from pyspatial.cameras import Cameras
+from pyspatial.checks import color_depth, color_pose
+from pyspatial.checks.color_depth import ColorAgainstDepth, DepthView
+from pyspatial.checks.color_pose import ColorAgainstPoses
+from pyspatial.checks.inspection import POSES, Inspection
+from pyspatial.checks.links import Views, runs_of, spread
+from pyspatial.checks.picture_faults import PictureFaults
+from pyspatial.diagnosis.tracking import Mask
+from pyspatial.errors import PyspatialError
+from pyspatial.figures import Figure
+from pyspatial.findings import Comparison, Finding
+from pyspatial.geometry.time import mutually_nearest, nearest, usual_step
+from pyspatial.io.picture import Gray, Measured
+from pyspatial.io.pictures import PictureFiles
+from pyspatial.model.dataset import Dataset
+from pyspatial.model.resampling import fitted, on_raster, pinhole_for, resampler
+from pyspatial.model.rig import COLOR, DEPTH, MASK
+from pyspatial.progress import track
+from pyspatial.schema import Ints
+
+_QUICK_RUNS, _QUICK_RUN_FRAMES, _QUICK_RUN_VIEWS, _QUICK_VIEWS = 8, 11, 3, 9
+
+
+def check_color(inspection: Inspection) -> list[Finding]:
+    with_depth = DEPTH not in inspection.skip
+    check = ColorCheck(inspection.dataset, quick=inspection.quick, with_depth=with_depth)
+    (inspection.decode_color or ColorCheck.decode)(check)
+    comparison, findings = check.judge(explain=all(each.verdict != "disagree" for each in inspection.comparisons))
+    inspection.comparisons.append(comparison)
+    inspection.figures.append(partial(check.figures, comparison, findings))
+    return findings
+
+
+class ColorCheck:
+    """`feed` it the colour stream's picture at each of `rows` in turn, in grey and at `size`, and then `judge`.
+
+    A caller that decodes only some rows names them in `among`. `quick` takes a few runs that are cheap to decode.
+    """
+
+    def __init__(
+        self, dataset: Dataset, among: Ints | None = None, *, quick: bool = False, with_depth: bool = True
+    ) -> None:
+        assert dataset.color_stream
+        self._dataset, self._stream = dataset, dataset.color_stream
+        stream, store = self._stream, self._stream.store
+        among = np.arange(len(stream)) if among is None else np.unique(among)
+        posed = np.intersect1d(among, self._posed_rows())
+        runs = _cheap_runs(posed, store.keyframes) if quick else [posed]
+        self._view_rows, self._posed_count = np.concatenate(runs), len(posed)
+        self._view_of = {row: index for index, row in enumerate(self._view_rows.tolist())}
+
+        self._depth_rows = np.full(len(self._view_rows), -1)
+        if with_depth and len(dataset.files):
+            self._depth_rows = nearest(dataset.ticks, stream.ticks[self._view_rows], dataset.timeline.max_skew)
+        anchors = np.flatnonzero(self._depth_rows >= 0)
+        uses_depth = len(anchors) * color_depth.SPAN_VIEWS > len(self._view_rows)
+        self.size = fitted(store.size, color_depth.SIDE_PX if uses_depth else color_pose.SIDE_PX)
+        # Between its posed frames, the decoder itself tells of damage.
+        reads_all = not quick and (uses_depth or isinstance(store, PictureFiles))
+        self.rows: Ints = among if reads_all else self._view_rows
+
+        self._faults = PictureFaults(store, stream.frame)
+        self._cameras = dataset.cameras_of(stream).take(self._view_rows).resized(self.size)
+        self.method: ColorAgainstDepth | ColorAgainstPoses | None = None
+        if len(self._view_rows) < 2 or self._cameras.at(0) is None:
+            return
+        views = self._views(np.repeat(np.arange(len(runs)), list(map(len, runs))))
+        if uses_depth:
+            self.method = ColorAgainstDepth(replace(views, cameras=self._pinholes()), anchors, self._depth, self._read)
+        else:
+            self.method = ColorAgainstPoses(views, self._still)
+
+    def feed(self, picture: Measured[Gray]) -> None:
+        index = self._view_of.get(picture.row)
+        if self._faults.feed(picture) and self.method and index is not None and picture.value is not None:
+            self.method.feed(index, self._as_compared(index, picture.value))
+
+    def decode(self) -> None:
+        """Feed it from the stream."""
+        with track("Checking colour", len(self.rows)) as advance:
+            for picture in self._stream.store.gray(self.rows.tolist(), self.size):
+                self.feed(picture)
+                advance(1)
+
+    def judge(self, *, explain: bool = True) -> tuple[Comparison, list[Finding]]:
+        """Leave out `explain` where depth and poses disagree with each other, as colour then shows no cause."""
+        findings = list(self._faults.findings())
+        if (method := self.method) is None:
+            return Comparison.unmeasured((COLOR, POSES), self._why_not()), findings
+        links = method.links
+        findings += self._faults.repeats(method.views, self._view_rows, links.b, method.distance)
+        findings += method.findings(explain)
+        comparison = links.comparison(method.streams, method.unit, method.views, findings, method.why_none)
+        coverage = (comparison.coverage or 0) * len(self._view_rows) / self._posed_count
+        return replace(comparison, coverage=coverage), findings
+
+    def figures(self, comparison: Comparison, findings: Sequence[Finding]) -> Iterator[Figure]:
+        from pyspatial.checks.color_figures import color_figures
+
+        if self.method:
+            yield from color_figures(self.method, comparison, findings, self._read)
+
+    def _why_not(self) -> str:
+        if len(self._view_rows) < 2:
+            return "fewer than two pictures have a pose"
+        if self._cameras.intrinsics is None:
+            return "there are no intrinsics: give --intrinsics fx,fy,cx,cy"
+        return f"the camera model {self._cameras.model} is not supported"
+
+    def _posed_rows(self) -> Ints:
+        """Where poses are fewer than pictures, those between them are left out: a hand shakes in that time."""
+        ticks, pose_ticks = self._stream.ticks, self._dataset.timeline.pose_ticks
+        rows = np.flatnonzero(~np.isnan(self._dataset.poses_of(self._stream)[:, 6]))
+        are_sparse = usual_step(pose_ticks) > 1.5 * usual_step(ticks)
+        return np.intersect1d(rows, mutually_nearest(ticks, pose_ticks)[0]) if are_sparse else rows
+
+    def _views(self, run: Ints) -> Views:
+        dataset, stream, rows = self._dataset, self._stream, self._view_rows
+        timeline = dataset.timeline
+        path = timeline.pose_ticks, dataset.poses_of(replace(stream, ticks=timeline.pose_ticks))
+        step = usual_step(stream.ticks[rows]) / timeline.ticks_per_unit, timeline.unit
+        is_loose = isinstance(stream.store, PictureFiles) and timeline.unit == "frames"
+        poses = dataset.poses_of(stream)[rows]
+        return Views(stream.frame[rows], poses, self._cameras, stream.ticks[rows], path, run, is_loose, step)
+
+    def _pinholes(self) -> Cameras:
+        if not self._cameras.is_distorted:
+            return self._cameras
+        cameras = filter(None, map(self._cameras.at, range(len(self._view_rows))))
+        return Cameras(np.array([pinhole_for(camera).intrinsics for camera in cameras]), self._cameras.size)
+
+    def _as_compared(self, index: int, gray: Gray) -> Gray:
+        """Depth is moved between pinholes, so for that a picture loses its distortion."""
+        if isinstance(self.method, ColorAgainstDepth) and self._cameras.is_distorted:
+            camera = self._cameras.at(index)
+            assert camera
+            return resampler(camera, pinhole_for(camera)).color(np.dstack([gray] * 3))[..., 0]
+        return gray
+
+    def _read(self, indices: Sequence[int]) -> dict[int, Gray]:
+        pictures = self._stream.store.gray(self._view_rows[list(indices)].tolist(), self.size)
+        found = zip(indices, pictures, strict=True)
+        return {index: self._as_compared(index, each.value) for index, each in found if each.value is not None}
+
+    def _depth(self, index: int) -> DepthView | None:
+        dataset, row = self._dataset, int(self._depth_rows[index])
+        try:
+            z, camera = dataset.depth(row), dataset.camera(row)
+        except PyspatialError:
+            return None  # The check of the depth names it.
+        small = on_raster(camera, fitted(camera.size, color_depth.SIDE_PX))
+        z = resampler(camera, small).depth(z)
+        if (moving := dataset.dynamic_mask(row, small)) is not None:
+            z[moving] = np.nan
+        return DepthView(z, list(small.intrinsics), dataset.world_from_cam[row])
+
+    def _still(self, index: int) -> Mask | None:
+        if (masks := self._dataset.stream(MASK)) is None:
+            return None
+        row = nearest(masks.ticks, self._stream.ticks[self._view_rows[[index]]], self._dataset.timeline.max_skew)[0]
+        if row < 0:
+            return None
+        moving = masks.store.read(int(row))
+        lines, columns = (
+            (2 * np.arange(wanted) + 1) * stored // (2 * wanted)
+            for stored, wanted in zip(moving.shape, self.size[::-1], strict=True)
+        )
+        return ~moving.take(lines, axis=0).take(columns, axis=1)
+
+
+def _cheap_runs(rows: Ints, keyframes: Ints) -> list[Ints]:
+    """A few of the rows that follow each of some key frames."""
+    starts = np.unique(np.searchsorted(rows, keyframes))
+    length = max(_QUICK_RUN_VIEWS, round(_QUICK_RUN_FRAMES / (usual_step(rows) or 1)))
+    starts = np.array(spread(starts[starts + length <= len(rows)].tolist(), _QUICK_RUNS) or [0])
+    length = max(length, -(-_QUICK_VIEWS // len(starts)))
+    chosen = np.unique(starts[:, None] + np.arange(length))
+    return [rows[run] for run in runs_of(chosen[chosen < len(rows)])] or [rows]

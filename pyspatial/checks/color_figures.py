@@ -1,0 +1,90 @@
+"""The evidence of a comparison of colour: its error over time, and its worst pairs of frames."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from pyspatial import _native
+from pyspatial.checks.color_depth import ColorAgainstDepth
+from pyspatial.checks.color_pose import ColorAgainstPoses
+from pyspatial.figures import Figure, Lines, Picture
+from pyspatial.findings import Comparison, Finding
+from pyspatial.io.picture import Gray
+from pyspatial.report.drawing import BACKGROUND, INK, draw_scale, gradient, letter
+from pyspatial.schema import Floats, Rgb
+
+_PICTURED_PAIRS = 2
+_WIDTH_PX, _GAP_PX, _TITLE_PX, _LEGEND_PX = 928, 8, 30, 52
+_COLOURS = gradient([(40, 110, 200), (150, 200, 150), (255, 214, 80), (240, 60, 60)], 256)
+_MOST_PX = 4
+
+
+def color_figures(
+    method: ColorAgainstDepth | ColorAgainstPoses,
+    comparison: Comparison,
+    findings: Sequence[Finding],
+    read: Callable[[Sequence[int]], Mapping[int, Gray]],
+) -> Iterator[Figure]:
+    links, frame, errors = method.links, method.views.frame, comparison.frame_errors
+    if not errors:
+        return
+    marks = {finding.code: finding.frames for finding in findings if 0 < len(finding.frames) < len(frame)}
+    curve = list(errors), list(errors.values())
+    yield Lines(f"{comparison.name}: error over time", "frame", method.unit, {"each frame": curve}, dict(marks))
+    shown: list[int] = []
+    for link in np.argsort(-links.errors).tolist():
+        a, b = int(links.a[link]), int(links.b[link])
+        # Pairs that are near each other show one fault again.
+        if any(abs(a - other) <= len(frame) // 10 for other in shown) or len(pictures := read(sorted((a, b)))) < 2:
+            continue
+        names = f"Frame {frame[a]}", f"Frame {frame[b]}"
+        if isinstance(method, ColorAgainstDepth):
+            rgb = _draped(*method.evidence(a, b, pictures), names)
+        else:
+            rgb = _tracked(pictures[a], pictures[b], *method.evidence(link), names)
+        title = f"{comparison.name}: frames {frame[a]} and {frame[b]}"
+        yield Picture(title, rgb, f"Among the pairs that agree least: {links.errors[link]:.2f} {method.unit}")
+        if len(shown := [*shown, a]) == _PICTURED_PAIRS:
+            return
+
+
+def _draped(first: Gray, second: Gray, tile_errors: Floats, names: tuple[str, str]) -> Rgb:
+    height, width = first.shape
+    errors = tile_errors.repeat(_native.TILE, 0).repeat(_native.TILE, 1)[:height, :width]
+    tint = np.where(np.isnan(errors)[..., None], 0, _colours(errors))
+    panels = {
+        f"{names[0]}, where it has static depth": first,
+        f"{names[1]}, moved onto it": second,
+        "Where they differ": (0.35 * first[..., None] + 0.65 * tint).astype(np.uint8),
+    }
+    return _side_by_side({title: Image.fromarray(pixels) for title, pixels in panels.items()}, "alike", "unrelated")
+
+
+def _tracked(first: Gray, second: Gray, pixels: Floats, errors_px: Floats, names: tuple[str, str]) -> Rgb:
+    panels = [Image.fromarray(gray).convert("RGB") for gray in (first, second)]
+    radius = max(first.shape) / 180
+    for side, panel in enumerate(panels):
+        draw = ImageDraw.Draw(panel)
+        for row, colour in zip(pixels.tolist(), map(tuple, _colours(errors_px / _MOST_PX).tolist()), strict=True):
+            x, y = row[2 * side : 2 * side + 2]
+            draw.ellipse([x - radius, y - radius, x + radius, y + radius], colour)
+    titles = f"{names[0]}, and its tracked points", f"{names[1]}, and the same points"
+    return _side_by_side(dict(zip(titles, panels, strict=True)), "on the epipolar line", f"{_MOST_PX} px off")
+
+
+def _colours(shares: Floats) -> Rgb:
+    return _COLOURS[(255 * np.nan_to_num(shares).clip(0, 1)).astype(np.uint8)]
+
+
+def _side_by_side(panels: Mapping[str, Image.Image], least: str, most: str) -> Rgb:
+    first, width = next(iter(panels.values())), (_WIDTH_PX - _GAP_PX) // len(panels) - _GAP_PX
+    height = min(max(round(width * first.height / first.width), 1), 2 * width)
+    image = Image.new("RGB", (_WIDTH_PX, _TITLE_PX + height + _LEGEND_PX), BACKGROUND)
+    for index, (title, panel) in enumerate(panels.items()):
+        x = _GAP_PX + index * (width + _GAP_PX)
+        image.paste(panel.resize((width, height), Image.Resampling.BILINEAR), (x, _TITLE_PX))
+        letter(image, (x, _TITLE_PX // 2), title, INK, 14)
+    scale = _WIDTH_PX - width + 60, _TITLE_PX + height + 12, width - 120, 10
+    draw_scale(image, scale, _COLOURS, [(0.0, least), (1.0, most)])
+    return np.asarray(image)

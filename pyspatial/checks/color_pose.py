@@ -1,0 +1,275 @@
+"""Colour against poses, with no depth: how far tracked points lie from their epipolar curves."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from pyspatial._native import Features, Pyramid
+from pyspatial.checks.links import LEAST_FLOW_PX, Links, Views, amid, name_frames, spread
+from pyspatial.diagnosis.calibration import Sample
+from pyspatial.diagnosis.tracking import Mask, corners, features, match_points, pyramid
+from pyspatial.diagnosis.two_view import epipolar_errors, fit_motion
+from pyspatial.findings import Finding, name_some
+from pyspatial.geometry.poses import relative
+from pyspatial.io.picture import Gray
+from pyspatial.schema import Float32s, Floats, Ints
+
+GROSS_RATIO, GROSS_SHARE, GROSS_PX = 4.0, 0.15, (1.0, 10.0)
+"""Poses are wrong if they leave this many times a free fit's error, and this share of how far the points moved,
+kept within these bounds. Hand-held depth sensors leave up to 0.1 of it, and another recording's poses over 0.3."""
+LONE_EXCESS = 3.0
+"""Real poses stray now and then, so where most links are sound, a bad one must be this many times past that limit."""
+LOOSE_RATIO = 2.5
+"""Of the error to a free fit's. Bundle-adjusted poses leave 1.1 to 1.7."""
+
+SIDE_PX = 640
+_CORNERS = 200
+_LEAST_POINTS, _AMPLE_POINTS = 20, 50
+_MOST_FREE_PX = 1.5
+"""Points that no motion fits better than this were matched wrongly."""
+_KEY_FLOW_PX, _KEY_SPAN = 12, 8
+"""Pictures are held against one key picture until its points have moved this far, or for this many."""
+_NEAREST_VIEWS = 2
+_LEAST_STRETCH = 8
+_FITTED_PAIRS = 24
+_FAR_APART_RAD = np.radians(60)
+
+
+class Pair(NamedTuple):
+    """Two pictures' shared points. Errors are in pixels."""
+
+    a: int
+    b: int
+    pixels: Float32s
+    """(N, 4): `x y` in each."""
+    flow: float
+    error: float
+    """The median, under the stored poses."""
+    static_error: float
+    """The lower quartile, which things that move leave alone."""
+    free_error: float
+    """The median, under the motion that fits best."""
+    nearness: float
+    """One over the points' distance, if the stored step is right."""
+
+    @property
+    def excess(self) -> float:
+        """Above 1, the poses are grossly wrong."""
+        least, most = GROSS_PX
+        limit = max(GROSS_RATIO * self.free_error, least, min(GROSS_SHARE * self.flow, most))
+        return 2 * self.static_error / limit  # As the quartile of errors is about half their median.
+
+
+@dataclass
+class _Picture:
+    index: int
+    pyramid: Pyramid
+    still: Callable[[int], Mask | None]
+
+    @cached_property
+    def corners(self) -> Float32s:
+        return corners(self.pyramid, _CORNERS, mask=self.still(self.index))
+
+    @cached_property
+    def features(self) -> Features:
+        return features(self.pyramid, mask=self.still(self.index))
+
+
+class ColorAgainstPoses:
+    """Is fed each view's picture in order. `still(index)` is true where nothing moves, if that is known."""
+
+    streams, unit, why_none = ("color", "poses"), "px", "too few pictures share points with another"
+
+    def __init__(self, views: Views, still: Callable[[int], Mask | None] = lambda _: None) -> None:
+        self.views, self.pairs, self._still = views, list[Pair](), still
+        self._key: _Picture | None = None
+        self._previous: _Picture | None = None
+        self._guesses: Float32s | None = None
+        self._lost: list[int] = []
+        self._alike: list[tuple[int, int]] = []
+        self._features: dict[int, Features] = {}
+
+    def feed(self, index: int, gray: Gray) -> None:
+        picture, previous = _Picture(index, pyramid(gray), self._still), self._previous
+        self._previous = picture
+        if not self.views.is_ordered:
+            self._features[index] = picture.features
+        if not (previous and self._key and self.views.run[previous.index] == self.views.run[index]):
+            self._key, self._guesses = picture, None
+            return
+        pair = self._track(self._key, picture)
+        if _is_doubtful(pair) and self._key is not previous:
+            self._key, self._guesses = previous, None
+            pair = self._track(previous, picture)
+        if _is_doubtful(pair) and self.views.is_ordered:
+            matched = self._measure(previous.index, index, np.hstack(match_points(previous.features, picture.features)))
+            pair = min(filter(None, (pair, matched)), key=lambda each: each.error, default=None)
+        if pair:
+            self.pairs.append(pair)
+        elif min(len(previous.corners), len(picture.corners)) >= _AMPLE_POINTS:
+            self._lost.append(index)
+        if not pair or pair.flow > _KEY_FLOW_PX or len(pair.pixels) < _AMPLE_POINTS or index - pair.a >= _KEY_SPAN:
+            self._key, self._guesses = picture, None
+
+    @cached_property
+    def links(self) -> Links:
+        """Asked for once every picture has been fed."""
+        nearest = ((b, a) for b in self._features for a in self.views.nearest(b, _NEAREST_VIEWS).tolist())
+        for a, b in sorted({(min(both), max(both)) for both in nearest if both[1] in self._features}):
+            if pair := self._measure(a, b, np.hstack(match_points(self._features[a], self._features[b]))):
+                self.pairs.append(pair)
+        self._alike = [pair[:2] for pair in self._look_alikes(self.pairs)]
+        self.pairs = [pair for pair in self.pairs if pair[:2] not in self._alike]
+        a, b, errors, excess, flow = map(self._column, ("a", "b", "error", "excess", "flow"))
+        links = Links(a.astype(int), b.astype(int), errors, excess > 1, flow > LEAST_FLOW_PX)
+        return links if links.mostly_bad else replace(links, is_bad=excess > LONE_EXCESS)
+
+    @property
+    def distance(self) -> float:
+        """Of the scene, in the poses' unit, or infinite if nothing shows it."""
+        nearness = self._column("nearness")[self.links.moves & ~self.links.is_bad]
+        return 1 / float(np.median(nearness)) if len(nearness) and np.median(nearness) > 0 else np.inf
+
+    def findings(self, explain: bool) -> Iterator[Finding]:
+        """A cause is looked for only with `explain`."""
+        views, links, free = self.views, self.links, self._column("free_error")
+
+        def facts(chosen: Ints) -> str:
+            return (
+                f"tracked points lie {np.median(links.errors[chosen]):.2f} px from their epipolar lines, against "
+                f"{np.median(free[chosen]):.2f} px under freely fitted motion"
+            )
+
+        yield from self._cuts()
+        if self._alike:
+            names = name_some([f"{views.frame[a]} and {views.frame[b]}" for a, b in self._alike])
+            message = (
+                f"Frames {names} look alike, but their poses face over {np.degrees(_FAR_APART_RAD):.0f}° apart. Either "
+                "the scene is symmetric, or the reconstruction is folded there. Look at those pictures."
+            )
+            yield Finding("look-alike-views", "warning", message, views.frame[np.unique(self._alike)].tolist())
+        is_off = links.is_bad.any() or len(self._loose_links())
+        causes = list(self._causes()) if explain and is_off else []
+        yield from causes
+        if any(cause.severity == "error" for cause in causes):
+            return
+        if links.mostly_bad:
+            message = (
+                f"Colour and poses disagree: {facts(np.flatnonzero(links.is_bad))}. Check that they are of one "
+                "recording and in one order, or run `pyspatial diagnose` to search for the poses' convention."
+            )
+            yield Finding("color-mismatch", "error", message, views.frame.tolist())
+        elif len(accused := links.accused(views)):
+            message = (
+                f"Colour and poses disagree at {name_frames(views.frame, accused)}: "
+                f"{facts(np.flatnonzero(links.is_bad))}. Leave those frames out, or estimate their poses again."
+            )
+            yield Finding("color-stretch", "error", message, views.frame[accused].tolist())
+        elif not causes and len(loose := self._loose_links()):
+            ends = np.unique(links.b[loose])
+            message = (
+                f"The poses follow the pictures only loosely at {name_frames(views.frame, ends)}: {facts(loose)}. "
+                "Bundle adjustment would tighten them."
+            )
+            yield Finding("loose-poses", "warning", message, views.frame[ends].tolist())
+
+    def _loose_links(self) -> Ints:
+        """Those in a stretch that a free fit suits far better. No tracker is better than a twentieth of a pixel."""
+        excess = self.links.errors / np.maximum(self._column("free_error"), 0.05)
+        moving = np.flatnonzero(self.links.moves)
+        return moving[amid(excess[moving] > LOOSE_RATIO, _LEAST_STRETCH)]
+
+    def evidence(self, link: int) -> tuple[Floats, Floats]:
+        """A link's points as rows of `x y` in each picture, and the error of each."""
+        a, b, pixels = self.pairs[link][:3]
+        rays_a, rays_b = self._rays(a, b, pixels)
+        errors = epipolar_errors(rays_a, rays_b, relative(*self.views.world_from_cam[[b, a]]))
+        return pixels.astype(np.float64), errors * self.views.camera(b).intrinsics[0]
+
+    def sample(self) -> Sample | None:
+        """Pairs from all over the sequence, for a fit of the calibration."""
+        moving = [pair for pair, moves in zip(self.pairs, self.links.moves, strict=True) if moves]
+        pairs = sorted(spread(moving, _FITTED_PAIRS), key=lambda pair: pair[:2])
+        tracks = [np.insert(pair.pixels, 2, 0, axis=1) for pair in pairs]
+        return self.views.sample(np.array([pair[:2] for pair in pairs]), tracks) if pairs else None
+
+    def _causes(self) -> Iterator[Finding]:
+        from pyspatial.diagnosis.advice import calibration_findings
+        from pyspatial.diagnosis.corrections import FROM_TRACKS, explain
+
+        if sample := self.sample():
+            explanation, frame = explain(sample, FROM_TRACKS), self.views.frame
+            if explanation.varying and len(off := np.union1d(self._loose_links(), np.flatnonzero(self.links.is_bad))):
+                frame = np.unique(frame[self.links.b[off]])
+            found = calibration_findings(explanation, "color")
+            yield from (replace(finding, frames=frame.tolist()) for finding in found if finding.cause)
+
+    def _look_alikes(self, pairs: list[Pair]) -> list[Pair]:
+        """Photographs from opposite sides of a symmetric thing match too. Each must agree with another picture."""
+        cleared = {end for pair in pairs if pair.excess < 1 and pair.flow > LEAST_FLOW_PX for end in pair[:2]}
+        suspects = [pair for pair in pairs if self.views.may_be_shuffled and pair.excess > 1 and {*pair[:2]} <= cleared]
+        return [pair for pair in suspects if self.views.motion_rad(pair.a, pair.b, np.inf) > _FAR_APART_RAD]
+
+    def _cuts(self) -> Iterator[Finding]:
+        """A picture that shares nothing with the one before, between pictures that track well."""
+        ample = [pair.b for pair in self.pairs if len(pair.pixels) >= _AMPLE_POINTS]
+        lost = np.array(self._lost if self.views.is_ordered else [], int)
+        cuts = lost[np.isin(lost - 1, ample) & np.isin(lost + 1, ample)]
+        before, at, after = (self.views.motion_rad(cuts + step - 1, cuts + step, self.distance) for step in (-1, 0, 1))
+        goes_on = at <= 2 * np.maximum(before, after)
+        if len(frames := cuts[goes_on]):
+            message = (
+                f"The pictures cut to another view at {name_frames(self.views.frame, frames)}, while the poses go "
+                "smoothly on. Split the sequence there, and estimate each part's poses."
+            )
+            yield Finding("cut", "error", message, self.views.frame[frames].tolist())
+        if len(frames := cuts[~goes_on]):
+            message = (
+                f"Pictures and poses both jump at {name_frames(self.views.frame, frames)}, so nothing shows that the "
+                "two sides share a world. Split the sequence there."
+            )
+            yield Finding("cut", "warning", message, self.views.frame[frames].tolist())
+
+    def _track(self, key: _Picture, picture: _Picture) -> Pair | None:
+        start = key.corners
+        end = key.pyramid.follow(picture.pyramid, start, start if self._guesses is None else self._guesses)
+        found = ~np.isnan(end[:, :1])
+        self._guesses = np.where(found, end, start)
+        return self._measure(key.index, picture.index, np.hstack([start, end])[found[:, 0]])
+
+    def _measure(self, a: int, b: int, pixels: Float32s | Floats) -> Pair | None:
+        rays = self._rays(a, b, pixels)
+        seen = ~np.isnan(rays).any(axis=(0, 2))
+        if seen.sum() < _LEAST_POINTS:
+            return None
+        (rays_a, rays_b), pixels, focal = (
+            rays[:, seen],
+            pixels[seen].astype(np.float32),
+            self.views.camera(b).intrinsics[0],
+        )
+        b_from_a = relative(*self.views.world_from_cam[[b, a]])
+        free = fit_motion(rays_a, rays_b, b_from_a)
+        # What a motion's turn alone leaves is the parallax.
+        errors = np.sort(
+            [epipolar_errors(rays_a, rays_b, each) for each in (b_from_a, free, free * np.r_[0, 0, 0, 1, 1, 1, 1])]
+        )
+        error, free_error, parallax = (focal * errors[:, len(pixels) // 2]).tolist()
+        if min(error, free_error) > _MOST_FREE_PX:
+            return None
+        flow = float(np.sort(np.hypot(*(pixels[:, 2:] - pixels[:, :2]).T))[len(pixels) // 2])
+        nearness = parallax / focal / (float(np.linalg.norm(b_from_a[:3])) or np.inf)
+        return Pair(a, b, pixels, flow, error, focal * errors[0, len(pixels) // 4], min(error, free_error), nearness)
+
+    def _rays(self, a: int, b: int, pixels: Float32s | Floats) -> Floats:
+        return np.stack([self.views.camera(a).unproject(pixels[:, :2]), self.views.camera(b).unproject(pixels[:, 2:])])
+
+    def _column(self, name: str) -> Floats:
+        return np.array([getattr(pair, name) for pair in self.pairs], float)
+
+
+def _is_doubtful(pair: Pair | None) -> bool:
+    """On a repeated pattern, a few points can all slip alike."""
+    return pair is None or (pair.excess > 1 and len(pair.pixels) < _CORNERS / 2)

@@ -1,0 +1,166 @@
+"""What the comparisons of colour share: posed pictures, links between two of them, and which a bad link accuses."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+
+from pyspatial.cameras import Camera, Cameras
+from pyspatial.diagnosis.calibration import Sample
+from pyspatial.findings import Comparison, Finding, name_some
+from pyspatial.geometry.poses import relative, rotation_angle
+from pyspatial.geometry.time import usual_step
+from pyspatial.schema import Bools, Float32s, Floats, Ints, Poses
+
+Item = TypeVar("Item")
+
+LEAST_COVERAGE = 0.5
+"""Streams agree only if this share of the pictures that were read could be measured."""
+LEAST_FLOW_PX = 2.0
+"""Two pictures that differ by less would fit almost any poses."""
+_ORDER_SAMPLE = 64
+_OUT_OF_ORDER = 2.0
+"""Views are in no order if their neighbours in the list are this many times as far as their nearest."""
+
+
+@dataclass(frozen=True, eq=False)
+class Views:
+    """Pictures in the order in which they come, each with a pose and a camera."""
+
+    frame: Ints
+    world_from_cam: Poses
+    cameras: Cameras
+    ticks: Ints
+    path: tuple[Ints, Poses]
+    """The ticks of all stored poses, and this camera's pose at each."""
+    run: Ints
+    """Pictures with one number follow each other. A sample has gaps between its runs."""
+    may_be_shuffled: bool = False
+    """They are files, and not a video."""
+    step: tuple[float, str] = (1.0, "frames")
+    """From one to the next, in "frames" or in "s"."""
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def camera(self, index: int) -> Camera:
+        camera = self.cameras.at(index)
+        assert camera
+        return camera
+
+    def motion_rad(self, a: Ints | int, b: Ints | int | slice, distance: float) -> Floats:
+        """About how far the view changes from `a` to `b`, of a scene at this distance."""
+        a_from_b = relative(self.world_from_cam[a], self.world_from_cam[b])
+        return rotation_angle(a_from_b) + np.linalg.norm(a_from_b[..., :3], axis=-1) / distance
+
+    def sample(self, pairs: Ints, tracks: Sequence[Float32s]) -> Sample:
+        """For a fit of the calibration. Each pair's `tracks` are rows of `x y depth` in its first view, and `x y`."""
+        camera, intrinsics = self.camera(pairs[0, 0]), self.cameras.intrinsics
+        assert intrinsics is not None
+        shuffled = [np.random.default_rng(0).permutation(rows) for rows in tracks]
+        points, seen = ([rows[:, part].copy() for rows in shuffled] for part in (slice(3), slice(3, 5)))
+        return Sample(
+            *(points, seen, None, intrinsics[pairs], camera.size, self.ticks[pairs], *self.path),
+            ticks_per_frame=usual_step(self.ticks),
+            frame_length=self.step,
+            model=camera.model,
+            distortion=camera.distortion,
+        )
+
+    def nearest(self, index: int, count: int) -> Ints:
+        """The views that look most nearly the same way from most nearly the same place."""
+        return np.argsort(self._distances(index))[: min(count, len(self) - 1)]
+
+    @cached_property
+    def is_ordered(self) -> bool:
+        if not self.may_be_shuffled or len(self) < 3:
+            return True
+        sample = np.unique(np.linspace(1, len(self) - 1, _ORDER_SAMPLE).astype(int)).tolist()
+        pairs = [((distances := self._distances(index))[index - 1], distances.min()) for index in sample]
+        listed, nearest = np.median(pairs, axis=0)
+        return bool(listed <= max(_OUT_OF_ORDER * nearest, 0.2))
+
+    def _distances(self, index: int) -> Floats:
+        distances = np.linalg.norm(self._places - self._places[index], axis=1)
+        distances[index] = np.inf
+        return distances
+
+    @cached_property
+    def _places(self) -> Floats:
+        """Each optical axis, and each position in units of the positions' spread."""
+        positions, (x, y, z, w) = self.world_from_cam[:, :3], self.world_from_cam[:, 3:].T
+        axes = 2 * (x * z + w * y), 2 * (y * z - w * x), 1 - 2 * (x * x + y * y)
+        return np.column_stack([*axes, positions / (2 * np.linalg.norm(positions.std(axis=0)) or 1)])
+
+
+@dataclass(frozen=True, eq=False)
+class Links:
+    """Pairs of views that were measured."""
+
+    a: Ints
+    b: Ints
+    errors: Floats
+    is_bad: Bools
+    moves: Bools
+    """The two views differ enough for wrong data to show."""
+
+    @property
+    def mostly_bad(self) -> bool:
+        return bool(self.is_bad.sum() > (self.is_bad | self.moves).sum() / 2)
+
+    def accused(self, views: Views) -> Ints:
+        """The views that are in a bad link and in no good one, and in a sequence those that follow a jump."""
+        is_good = self.moves & ~self.is_bad
+        state = np.zeros(len(views), np.int8)
+        state[self.a[self.is_bad]] = state[self.b[self.is_bad]] = -1
+        state[self.a[is_good]] = state[self.b[is_good]] = 1
+        if views.is_ordered:
+            state[self.b[self.is_bad & (state[self.a] > 0) & (state[self.b] > 0)]] = -1
+            # A view that moved too little to tell goes with those around it.
+            decided = np.flatnonzero(state)
+            if len(decided):
+                state = np.where(np.interp(np.arange(len(views)), decided, state[decided]) == -1, -1, state)
+        return np.flatnonzero(state < 0)
+
+    def comparison(
+        self, streams: tuple[str, ...], unit: str, views: Views, findings: Iterable[Finding], why_none: str
+    ) -> Comparison:
+        """`why_none` says why views could not be linked."""
+        coverage = len(np.union1d(self.a, self.b)) / max(len(views), 1)
+        telling = self.errors[self.moves | self.is_bad]
+        error = float(np.median(telling)) if len(telling) else None
+        # Each view keeps the least error of the links that end in it, or else of those that start there.
+        worst_first = np.argsort(-self.errors)
+        ends = views.frame[np.r_[self.a[worst_first], self.b[worst_first]]].tolist()
+        by_frame = dict(sorted(dict(zip(ends, np.tile(self.errors[worst_first], 2).tolist(), strict=True)).items()))
+        if any(finding.severity == "error" for finding in findings):
+            return Comparison(streams, "disagree", error, unit, coverage, None, by_frame)
+        if coverage >= LEAST_COVERAGE and error is not None:
+            return Comparison(streams, "agree", error, unit, coverage, None, by_frame)
+        reason = why_none if coverage < LEAST_COVERAGE else "the camera barely moves, so almost any poses would fit"
+        return Comparison(streams, "not-measured", None, None, coverage, reason, by_frame)
+
+
+def spread(items: Sequence[Item], count: int) -> list[Item]:
+    """At most `count` of them, evenly."""
+    return [items[index] for index in np.linspace(0, len(items) - 1, min(count, len(items))).astype(int)]
+
+
+def runs_of(indices: Ints) -> list[Ints]:
+    """Ascending numbers, cut wherever one is left out."""
+    return np.split(indices, np.flatnonzero(np.diff(indices) > 1) + 1) if len(indices) else []
+
+
+def amid(flags: Bools, least: int) -> Ints:
+    """The places in a stretch of `least` or more, or in all of a shorter list, around which most flags are set."""
+    window = np.ones(min(least + 1 - least % 2, len(flags)))
+    runs = runs_of(np.flatnonzero(np.convolve(flags - 0.5, window, "same") > 0)) if len(flags) else []
+    return np.concatenate([np.empty(0, int), *(run for run in runs if len(run) >= min(least, len(flags) - 1))])
+
+
+def name_frames(frame: Ints, indices: Ints) -> str:
+    """ "frames 3 to 9, 14": the numbers of these samples, with neighbours joined."""
+    runs = [f"{frame[run[0]]} to {frame[run[-1]]}" if len(run) > 1 else frame[run[0]] for run in runs_of(indices)]
+    return f"frame{'s' * (len(indices) > 1)} {name_some(runs)}"
