@@ -5,19 +5,14 @@ from collections.abc import Iterator, Mapping
 
 import polars as pl
 
-from pyspatial import _native
 from pyspatial.cameras import Camera
 from pyspatial.findings import Finding, Severity
-from pyspatial.formats.recording import SIDES
 from pyspatial.io.picture import Size
 from pyspatial.io.pictures import PictureFiles, Pictures
-from pyspatial.model.rig import LEFT, RIGHT, Rig
 from pyspatial.model.stream import Stream
-from pyspatial.progress import track
 
 MAX_REPEATED = 0.1
 """The share of a camera's frames that may be repeated or blank before a sequence is faulty."""
-_SUMMARY = {"width": pl.UInt32, "height": pl.UInt32, "digest": pl.UInt64, "fault": pl.String}
 
 
 def picture_findings(cameras: Mapping[str, Stream[Pictures]], frames: pl.DataFrame) -> Iterator[Finding]:
@@ -66,24 +61,3 @@ def size_findings(sensor: str, camera: Camera, sizes: list[Size], severity: Seve
 def _is_there(pictures: Pictures, row: int) -> bool:
     """A file that is absent is a fault of the index, which reports it."""
     return not isinstance(pictures, PictureFiles) or os.path.isfile(pictures.paths[row])  # noqa: PTH113
-
-
-def inspect_frames(pairs: pl.DataFrame) -> pl.DataFrame:
-    """Decode both frames of each pair: `frame`, `side`, `path`, `width`, `height`, `digest` and any `fault`."""
-    frames = pl.concat(pairs.select("frame", side=pl.lit(side), path=f"{side}_path") for side in SIDES)
-    with track("Decoding frames", len(frames)) as advance:
-        summaries = _native.summarise_pngs(frames["path"].to_list(), advance)
-    return frames.hstack(pl.DataFrame(summaries, _SUMMARY, orient="row"))
-
-
-def size_mismatch(frames: pl.DataFrame, rig: Rig, severity: Severity) -> list[Finding]:
-    """A finding if a camera has no frame of the size that it was calibrated for."""
-    for side, camera in zip(SIDES, (rig.cameras[LEFT], rig.cameras[RIGHT]), strict=True):
-        sizes = frames.filter(pl.col("fault").is_null(), side=side).select("width", "height").rows()
-        if sizes and camera.size not in sizes:
-            message = (
-                f"The {side} camera is calibrated for {camera.size[0]}×{camera.size[1]}, but its frames are "
-                f"{sizes[0][0]}×{sizes[0][1]}. Give --calibration the file for these frames."
-            )
-            return [Finding("calibration-size", severity, message)]
-    return []

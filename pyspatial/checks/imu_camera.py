@@ -105,6 +105,6 @@ def _as_comparison(name: str, diagnosis: ImuDiagnosis, turns: Turns, gyro: Integ
         "disagree" if disagree else "agree",
         float(np.median(errors[is_off] if is_off.any() else errors)) if len(errors) else None,
         "°/s",
-        turns.covered_s / turns.whole_s,
+        min(turns.covered_s / turns.whole_s, 1.0),
         frame_errors=dict(zip(turns.first_row.tolist(), errors.tolist(), strict=True)),
     )

@@ -19,7 +19,7 @@ from pyspatial.findings import Finding, Report
 from pyspatial.formats.calibration import CalibrationFiles, read_rig
 from pyspatial.formats.format import Located
 from pyspatial.formats.imu import read_imu
-from pyspatial.formats.opening import read_own_rig, read_recording, with_ground_truth
+from pyspatial.formats.opening import find_recording, read_own_rig, read_recording, with_ground_truth
 from pyspatial.formats.recording import require_increasing
 from pyspatial.formats.stamped_poses import named_layout
 from pyspatial.formats.table import BY_NAME
@@ -34,25 +34,26 @@ from pyspatial.schema import Ints, StrPath
 _ROTATION_METRICS = ("cam_from_imu_xyzw", "rotation_deg", "rotation_sigma_deg")
 
 
-def diagnose_imu(imu: StrPath, poses: StrPath, *, calibration: CalibrationFiles = None) -> Report:
+def diagnose_imu(
+    imu: StrPath, poses: StrPath, *, calibration: CalibrationFiles = None, topics: Sequence[str] | None = None
+) -> Report:
     """Find `time_offset_s` (t_imu = t_pose + offset), the rotation, the gyro's unit and bias, and the convention.
 
     `imu` is a file of samples or a sequence.
     """
     imu, poses, diagnosis = Path(imu), Path(poses), ImuDiagnosis(partner="the trajectory")
-    samples, rig = _read_samples(imu, calibration)
+    samples, rig = _read_samples(imu, calibration, topics)
     _judge_samples(diagnosis, samples)
     if not (inertial := integrate_imu(samples)):
         return _report(imu, diagnosis)
     del samples  # An hour of them is most of the memory.
-    source, is_declared = _locate(poses)
+    source, is_declared = _locate(poses, topics)
     timestamp_ns, stored, declared = _read_stored(source)
     candidates = try_readings(*inertial, timestamp_ns, stored, declared)
     standing = still_standing(candidates) if candidates else []
     reading, fit = (standing[0].reading, standing[0].gyro) if standing else (declared, None)
-    judge_timing(
-        diagnosis, fit, inertial[0], turns_along(timestamp_ns, reading.to_world_from_cam(stored), stored.frame)
-    )
+    turns = turns_along(timestamp_ns, reading.to_world_from_cam(stored), stored.frame)
+    judge_timing(diagnosis, fit, inertial[0], turns)
     convention, stated = None, Stated()
     if fit and diagnosis.is_timed:
         if fit.scale > 0 and shows_rotation(fit):
@@ -66,16 +67,25 @@ def diagnose_imu(imu: StrPath, poses: StrPath, *, calibration: CalibrationFiles 
     return report
 
 
-def diagnose_sequence(path: StrPath, *, calibration: CalibrationFiles = None) -> Report:
+def diagnose_sequence(
+    path: StrPath, *, calibration: CalibrationFiles = None, topics: Sequence[str] | None = None
+) -> Report:
     """As `diagnose_imu`, with the first camera's turns tracked in its frames. It compares what `check --quick` does."""
     root = Path(path)
-    recording = require_increasing(read_recording(root))
+    recording = require_increasing(read_recording(root, topics))
     recording = with_ground_truth(replace(recording, rig=read_own_rig(recording, calibration) or Rig()))
-    samples, compared = recording.index(IMU), compare_streams(recording, sampled=True)
+    compared = compare_streams(recording, sampled=True)
     if not compared.comparisons:
-        raise InputError(f"{root}: has no frames or poses to hold the IMU against. Give --imu with --poses.")
+        raise InputError(
+            f"{root}: has no two streams to hold against each other. Give an IMU with --imu and a trajectory with "
+            "--poses, or run `pyspatial check` on it.",
+            "missing-stream",
+        )
     diagnosis, *others = [diagnosis for _, diagnosis in compared.against_imu] or [ImuDiagnosis(partner=LEFT)]
-    _judge_samples(diagnosis, samples)
+    if imu := recording.stream(IMU):
+        _judge_samples(diagnosis, imu.store)
+    else:
+        diagnosis.leave_open("no-imu", "There is no IMU, so only the cameras were compared.")
     diagnosis.findings += [*compared.findings, *(finding for other in others for finding in other.findings)]
     contradicted = [each.severity == "error" for each in compared.findings]
     if any(contradicted) or "inconsistent" in [other.verdict for other in others]:
@@ -84,19 +94,21 @@ def diagnose_sequence(path: StrPath, *, calibration: CalibrationFiles = None) ->
     return _report(root, diagnosis)
 
 
-def _read_samples(path: Path, calibration: CalibrationFiles) -> tuple[Stamped, Rig | None]:
-    if not path.is_dir():
+def _read_samples(
+    path: Path, calibration: CalibrationFiles, topics: Sequence[str] | None
+) -> tuple[Stamped, Rig | None]:
+    if not (path.is_dir() or find_recording(path)):
         return read_imu(path), read_rig(calibration)
-    recording = read_recording(path)
+    recording = read_recording(path, topics)
     return recording.index(IMU).require_increasing(), read_own_rig(recording, calibration)
 
 
-def _locate(path: Path) -> tuple[Located, bool]:
+def _locate(path: Path, topics: Sequence[str] | None) -> tuple[Located, bool]:
     """Also whether the file declares its convention. Where it does not, finding it is this command's job."""
     try:
         source = locate_trajectory(path)
         if reader := source.format in BY_NAME and BY_NAME[source.format].recording:
-            source = reader.ground_truth(source.path) or source
+            source = reader.of_topics(topics).ground_truth(source.path) or source
     except InputError as error:
         if (
             error.code != "unknown-format"

@@ -111,7 +111,9 @@ def turns_along(timestamp_ns: Ints, world_from_cam: Poses, rows: Ints) -> Turns:
     end = np.searchsorted(time_s, time_s + 0.95 * TURN_S)
     start, end = np.flatnonzero(end < len(time_s)), end[end < len(time_s)]
     steps = relative(world_from_cam[start], world_from_cam[end])
-    turns = Turns(int(timestamp_ns[0]), time_s[-1], time_s[start], time_s[end], rotation_vector(steps), rows[start])
+    turns = Turns(
+        int(timestamp_ns[0]), float(time_s[-1]), time_s[start], time_s[end], rotation_vector(steps), rows[start]
+    )
     return turns[turns.length_s <= 2 * np.median(turns.length_s)] if len(turns) else turns
 
 

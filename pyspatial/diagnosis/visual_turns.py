@@ -37,7 +37,8 @@ def tracked_pairs(sensor: str, timestamp_ns: Ints, camera: Camera, sample_by: In
 def as_turns(timestamp_ns: Ints, rows: Ints, rotations: Floats) -> Turns:
     """Of the pairs of `rows` whose rotation was found."""
     time_s = (timestamp_ns - timestamp_ns[0]) / NS_PER_S
-    turns = Turns(int(timestamp_ns[0]), time_s[-1], time_s[rows[:, 0]], time_s[rows[:, 1]], rotations, rows[:, 0])
+    start_s, end_s = time_s[rows.T]
+    turns = Turns(int(timestamp_ns[0]), float(time_s[-1]), start_s, end_s, rotations, rows[:, 0])
     return turns[np.isfinite(rotations[:, 0])]
 
 
