@@ -47,6 +47,8 @@ class DepthMaps:
         scale: float,
         invalid: list[float],
         scene_range: tuple[float, float],
+        offset: float = 0.0,
+        bottom_first: bool = False,
     ) -> None: ...
     def read(self, index: int) -> Float32s: ...
 

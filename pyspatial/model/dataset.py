@@ -229,9 +229,10 @@ class Dataset:
         """The maps as a pinhole's Z, for passes that stay in Rust."""
         spec, store = self.profile.depth, self.store
         if self._undistorts:
-            store = _native.DepthStore.of_loader(partial(_undistorted, store, self.cameras))
+            store = _native.DepthStore.of_loader(partial(_undistorted, store, self.cameras, spec.bottom_first))
+        meaning = spec.kind, spec.scale, spec.invalid, (spec.near, spec.far), spec.offset
         return _native.DepthMaps(
-            store, self.intrinsics, self.size, spec.kind, spec.scale, spec.invalid, (spec.near, spec.far)
+            store, self.intrinsics, self.size, *meaning, spec.bottom_first and not self._undistorts
         )
 
     def depth(self, index: int) -> Float32s:
@@ -410,10 +411,11 @@ class Dataset:
         return cameras.take(self.timeline.rows_at(ticks) if count > 1 else np.zeros(len(ticks), np.int64))
 
 
-def _undistorted(store: _native.DepthStore, cameras: Cameras, index: int) -> Float32s:
+def _undistorted(store: _native.DepthStore, cameras: Cameras, bottom_first: bool, index: int) -> Float32s:
     """Stored numbers, of any kind of depth. A map of the wrong size is left for `DepthMaps` to refuse."""
-    values, camera = store.read(index), known_camera(cameras, index, "depth")
-    return resampler(camera, pinhole_for(camera)).depth(values) if values.shape[::-1] == camera.size else values
+    values, camera = store.read(index)[:: -1 if bottom_first else 1], known_camera(cameras, index, "depth")
+    is_whole = values.shape[::-1] == camera.size
+    return np.ascontiguousarray(resampler(camera, pinhole_for(camera)).depth(values) if is_whole else values)
 
 
 def _if_known(values: Floats) -> Floats | None:

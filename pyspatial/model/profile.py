@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 from typing import Literal
 
@@ -95,8 +96,11 @@ class DepthSpec:
     time_offset_s: float = 0.0
     max_gap_s: float | None = None
     lag_frames: float = 0.0
+    lag_changes: list[list[float]] | None = None
+    bottom_first: bool = False
     kind: DepthKind = "z"
     scale: float = 1.0
+    offset: float = 0.0
     invalid: list[float] = field(default_factory=list)
     near: float = 0.0
     far: float = math.inf
@@ -104,7 +108,9 @@ class DepthSpec:
     masks: Literal["spatialvid"] | None = None
 
     def __post_init__(self) -> None:
-        _require(0 < self.scale < math.inf, "scale must be a positive number.")
+        _require(0 < abs(self.scale) < math.inf, "scale must be a number other than 0.")
+        _require(math.isfinite(self.offset), "offset must be a finite number.")
+        _require_knots(self.lag_changes)
         _require(0 <= self.near < self.far, "near must be 0 or more, and below far.")
         _require(abs(self.time_offset_s) + abs(self.lag_frames) < 4e9, "has an offset or lag past 4e9.")
         _require(self.max_gap_s is None or 0 <= self.max_gap_s < 4e9, "max_gap_s must be from 0 to 4e9.")
@@ -120,6 +126,8 @@ class IntrinsicsSpec:
     scale: float = 1.0
     aspect_scale: float = 1.0
     focal_scale: float = 1.0
+    fy_scale: float = 1.0
+    centre_shift: list[float] | None = None
     model: str = "radtan"
     distortion: list[float] | None = None
 
@@ -132,8 +140,11 @@ class IntrinsicsSpec:
             as_intrinsics(self.values)
         _require(self.raster is None or (len(self.raster) == 2 and min(self.raster) > 0), "raster is [width, height].")
         _require(
-            0 < min(self.scale, self.aspect_scale, self.focal_scale) < math.inf, "scales must be positive numbers."
+            all(0 < scale < math.inf for scale in (self.scale, self.aspect_scale, self.focal_scale, self.fy_scale)),
+            "scales must be positive numbers.",
         )
+        shift = [0, 0] if self.centre_shift is None else self.centre_shift
+        _require(len(shift) == 2 and all(map(math.isfinite, shift)), "centre_shift is [x, y].")
 
 
 @dataclass(frozen=True)
@@ -146,6 +157,7 @@ class ColourSpec:
     match: Literal["number", "order", "time"] | None = None
     time_offset_s: float | None = None
     lag_frames: float | None = None
+    lag_changes: list[list[float]] | None = None
     color_from_depth: list[float] | None = None
     calibrated_with: list[float] | None = None
     intrinsics: IntrinsicsSpec | None = None
@@ -153,6 +165,7 @@ class ColourSpec:
     def __post_init__(self) -> None:
         _require(abs(self.time_offset_s or 0) + abs(self.lag_frames or 0) < 4e9, "has an offset or lag past 4e9.")
         _require(self.calibrated_with is None or len(self.calibrated_with) == 4, "calibrated_with is [fx, fy, cx, cy].")
+        _require_knots(self.lag_changes)
         _require_pose(self.color_from_depth, "color_from_depth")
 
 
@@ -226,6 +239,14 @@ def as_patterns(patterns: Patterns | None) -> list[str]:
 def _require_pose(pose: list[float] | None, key: str) -> None:
     is_pose = pose is None or (len(pose) == 7 and math.isfinite(sum(pose)) and abs(math.hypot(*pose[3:]) - 1) < 0.01)
     _require(is_pose, f"{key} is [tx, ty, tz, qx, qy, qz, qw], with a quaternion of length 1.")
+
+
+def _require_knots(knots: list[list[float]] | None) -> None:
+    is_table = all(len(knot) == 2 and abs(knot[0]) + abs(knot[1]) < 4e9 for knot in knots or ())
+    _require(
+        is_table and all(a[0] < b[0] for a, b in pairwise(knots or ())),
+        "lag_changes is a list of [when, further lag], in the order of time.",
+    )
 
 
 def _require(holds: bool, message: str) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from pyspatial.geometry.poses import interpolate_poses
 from pyspatial.geometry.time import bridged_gap_ns, usual_step
-from pyspatial.schema import NS_PER_S, Ints, Poses
+from pyspatial.schema import NS_PER_S, Floats, Ints, Poses
 
 TICKS_PER_FRAME = 1 << 20
 MAX_SKEW_NS = 20_000_000
@@ -42,6 +42,10 @@ class Timeline:
     @property
     def max_skew(self) -> int:
         return MAX_SKEW_NS if self.unit == "s" else TICKS_PER_FRAME // 2
+
+    def moments(self, ticks: Ints) -> Floats:
+        """As users count them: frame numbers, or seconds since the first pose."""
+        return (ticks - (self.pose_ticks[0] if self.unit == "s" else 0)) / self.ticks_per_unit
 
     def poses_at(self, world_from_cam: Poses, ticks: Ints) -> Poses:
         if not len(self.pose_rows):

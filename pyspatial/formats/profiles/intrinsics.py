@@ -82,7 +82,8 @@ def _whole_view(profile: Profile, depth_size: Size, picture_size: Size | None) -
 
 def _corrected(cameras: Cameras, spec: IntrinsicsSpec, signs: Floats) -> Cameras:
     assert cameras.intrinsics is not None
-    cameras = replace(cameras, intrinsics=cameras.intrinsics * np.append(signs * spec.focal_scale, [1, 1]))
+    factors = np.append(signs * spec.focal_scale * [1, spec.fy_scale], [1, 1])
+    cameras = replace(cameras, intrinsics=cameras.intrinsics * factors + [0, 0, *(spec.centre_shift or (0, 0))])
     if spec.distortion is None:
         return cameras
     coefficients = np.zeros((len(np.asarray(cameras.intrinsics)), len(COEFFICIENTS[spec.model])))

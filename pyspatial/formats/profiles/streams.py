@@ -42,7 +42,7 @@ def depth_stream(profile: Profile, poses: Trajectory, timeline: Timeline) -> Str
         ticks = _ticks_of_frames(frame, poses, timeline)
     order = np.argsort(ticks, kind="stable")
     stamps = None if stamps is None else stamps[order]
-    ticks = ticks[order] + _offset(spec, timeline)
+    ticks = _lagged(ticks[order], spec, timeline)
     return Stream(DEPTH, "depth", files.select(order.tolist()), frame[order], ticks, stamps, absent=absent)
 
 
@@ -51,12 +51,11 @@ def color_stream(
 ) -> Stream[Pictures] | None:
     """Colour keeps the depth's clock unless the profile gives it one of its own."""
     spec = profile.colour
-    has_own_clock = spec.time_offset_s is not None or spec.lag_frames is not None
-    offset = _offset(spec if has_own_clock else profile.depth, timeline)
+    clock = profile.depth if (spec.time_offset_s, spec.lag_frames, spec.lag_changes) == (None,) * 3 else spec
     if path := profile.video_path():
         video = VideoFile.open(path)
         ticks = _video_ticks(profile, video, poses, timeline, depth)
-        return Stream(COLOR, "color", video, np.arange(len(video)), ticks + offset)
+        return Stream(COLOR, "color", video, np.arange(len(video)), _lagged(ticks, clock, timeline))
     by_time = (spec.match or profile.depth.match) == "time"
     paths, keys = _named_pictures(profile, poses) if spec.folder else _listed_pictures(profile, poses, by_time)
     exists = np.array([path.is_file() for path in paths], bool)
@@ -66,7 +65,7 @@ def color_stream(
     ticks = _ticks_of_frames(frame, poses, timeline) if stamps is None else stamps
     absent = [str(paths[row]) for row in np.flatnonzero(~exists).tolist()]
     store = PictureFiles([str(paths[row]) for row in rows.tolist()])
-    return Stream(COLOR, "color", store, frame, ticks + offset, stamps, absent=absent)
+    return Stream(COLOR, "color", store, frame, _lagged(ticks, clock, timeline), stamps, absent=absent)
 
 
 def mask_stream(profile: Profile, poses: Trajectory, timeline: Timeline) -> Stream[Masks] | None:
@@ -74,12 +73,17 @@ def mask_stream(profile: Profile, poses: Trajectory, timeline: Timeline) -> Stre
         return None
     from pyspatial.formats.spatialvid import open_masks
 
-    ticks = _ticks_of_frames(poses.frame, poses, timeline) + _offset(profile.depth, timeline)
+    ticks = _lagged(_ticks_of_frames(poses.frame, poses, timeline), profile.depth, timeline)
     return Stream(MASK, "mask", masks, poses.frame, ticks) if (masks := open_masks(profile.root)) else None
 
 
-def _offset(spec: DepthSpec | ColourSpec, timeline: Timeline) -> int:
-    return round(((spec.time_offset_s if timeline.unit == "s" else spec.lag_frames) or 0) * timeline.ticks_per_unit)
+def _lagged(ticks: Ints, spec: DepthSpec | ColourSpec, timeline: Timeline) -> Ints:
+    """Where a lag shrinks, the samples that would go back in time share the tick of the last that did not."""
+    lag = (spec.time_offset_s if timeline.unit == "s" else spec.lag_frames) or 0
+    if not spec.lag_changes:
+        return ticks + round(lag * timeline.ticks_per_unit)
+    lags = lag + np.interp(timeline.moments(ticks), *np.transpose(spec.lag_changes))
+    return np.maximum.accumulate(ticks + np.rint(lags * timeline.ticks_per_unit).astype(np.int64))
 
 
 def _ticks_of_frames(frame: Ints, poses: Trajectory, timeline: Timeline) -> Ints:

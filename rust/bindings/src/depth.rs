@@ -114,6 +114,8 @@ pub struct DepthMaps(pub depth::DepthMaps);
 #[pymethods]
 impl DepthMaps {
     #[new]
+    #[pyo3(signature = (store, intrinsics, size, kind, scale, invalid, scene_range, offset = 0.0, bottom_first = false))]
+    #[expect(clippy::too_many_arguments, reason = "they are a profile's keys")]
     fn new(
         store: &DepthStore,
         intrinsics: PyReadonlyArray2<'_, f64>,
@@ -122,8 +124,11 @@ impl DepthMaps {
         scale: f32,
         invalid: Vec<f32>,
         scene_range: (f32, f32),
+        offset: f32,
+        bottom_first: bool,
     ) -> PyResult<Self> {
-        let meaning = Meaning { kind: parse_kind(kind)?, scale, invalid, near: scene_range.0, far: scene_range.1 };
+        let (near, far) = scene_range;
+        let meaning = Meaning { kind: parse_kind(kind)?, scale, offset, bottom_first, invalid, near, far };
         let cameras = rows::<[f64; 4], _, _>(&intrinsics)?.iter().map(|&row| row.into()).collect();
         Ok(Self(depth::DepthMaps { store: store.0.clone(), meaning, cameras, size }))
     }

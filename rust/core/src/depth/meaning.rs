@@ -3,6 +3,11 @@
 use super::DepthMap;
 use crate::pinhole::Pinhole;
 
+/// No surface lies at exactly one depth that is this many times that of all else in view.
+const SKY_GAP: f32 = 50.0;
+/// Nor does one lie this far away, in any unit. Blender's background is 1e10.
+const ALWAYS_SKY: f32 = 1e9;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
     Z,
@@ -27,8 +32,10 @@ impl Kind {
 #[derive(Clone, Debug)]
 pub struct Meaning {
     pub kind: Kind,
-    /// The stored number is the value times this.
+    /// The stored number is the value times this, plus `offset`.
     pub scale: f32,
+    pub offset: f32,
+    pub bottom_first: bool,
     /// Stored numbers that stand for no depth, beside those that are not positive and finite.
     pub invalid: Vec<f32>,
     /// Z up to this belongs to a viewmodel, which moves with the camera.
@@ -59,18 +66,45 @@ impl Meaning {
 vectorised! {
     fn apply(meaning: &Meaning, camera: Pinhole, map: &mut DepthMap) -> Quality {
         for &invalid in &meaning.invalid {
-            map.z.iter_mut().for_each(|value| *value = if *value == invalid { f32::NAN } else { *value });
+            blank(&mut map.z, invalid);
         }
-        if meaning.kind != Kind::Z || meaning.scale != 1.0 {
+        if meaning.bottom_first {
+            map.z.reverse();
+            map.z.chunks_exact_mut(map.width).for_each(<[f32]>::reverse);
+        }
+        let is_plain = meaning.kind != Kind::Inverse && meaning.scale > 0.0;
+        if let Some(sky) = (is_plain && meaning.far == f32::INFINITY).then(|| background(&map.z)).flatten() {
+            blank(&mut map.z, sky);
+        }
+        if meaning.offset != 0.0 {
+            blank(&mut map.z, 0.0);
+        }
+        if meaning.kind != Kind::Z || meaning.scale != 1.0 || meaning.offset != 0.0 {
             for (v, row) in map.z.chunks_exact_mut(map.width).enumerate() {
                 for (u, value) in row.iter_mut().enumerate() {
                     let (x, y) = camera.normalise(u as i32 as f32, v as f32);
-                    *value = meaning.kind.to_z(*value / meaning.scale, x, y);
+                    *value = meaning.kind.to_z((*value - meaning.offset) / meaning.scale, x, y);
                 }
             }
         }
         keep_scene(&mut map.z, meaning.near, meaning.far)
     }
+}
+
+#[inline(always)]
+fn blank(values: &mut [f32], mark: f32) {
+    values.iter_mut().for_each(|value| *value = if *value == mark { f32::NAN } else { *value });
+}
+
+/// The one value that a renderer writes where a ray hits nothing, if the map has it.
+#[inline(always)]
+fn background(values: &[f32]) -> Option<f32> {
+    let finite_bits = |value: &f32| if (*value > 0.0) & (*value < f32::INFINITY) { value.to_bits() } else { 0 };
+    let top = f32::from_bits(values.iter().map(finite_bits).fold(0, u32::max));
+    let has_any_above = |least: f32| {
+        values.chunks(1024).any(|chunk| chunk.iter().fold(false, |any, &value| any | ((value > least) & (value < top))))
+    };
+    (!has_any_above(top / SKY_GAP) && (top >= ALWAYS_SKY || has_any_above(0.0))).then_some(top)
 }
 
 #[inline(always)]
@@ -109,7 +143,15 @@ mod tests {
 
     #[test]
     fn only_the_scene_is_left() {
-        let meaning = Meaning { kind: Kind::Z, scale: 1000.0, invalid: vec![65535.0], near: 1.0, far: 100.0 };
+        let meaning = Meaning {
+            kind: Kind::Z,
+            scale: 1000.0,
+            offset: 0.0,
+            bottom_first: false,
+            invalid: vec![65535.0],
+            near: 1.0,
+            far: 100.0,
+        };
         let mut map = DepthMap { width: 5, height: 1, z: vec![0.0, 500.0, 2500.0, 65535.0, 2e5] };
         let quality = meaning.apply([1.0; 4].into(), &mut map);
         assert_eq!(map.z.iter().filter(|z| !z.is_nan()).collect::<Vec<_>>(), [&2.5]);
