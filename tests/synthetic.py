@@ -59,6 +59,12 @@ def room(seed=0, frames=30, travel=1.0, turn=1.0, rays=None, aside=0.0):
     return Scene(poses, np.array(maps))
 
 
+def paint(points):
+    """A colour for each place in the room, with detail at several sizes."""
+    waves = np.random.default_rng(0).normal(size=(3, 3, 6)) * [1, 2, 3, 5, 7, 9]
+    return (128 + 20 * np.sin(np.einsum("...i,icw->...cw", points, waves)).sum(axis=-1)).astype(np.uint8)
+
+
 def pose_rows(world_from_cam, order="xyzw"):
     """tx ty tz and a quaternion."""
     quaternions = Rotation.from_matrix(world_from_cam[:, :3, :3]).as_quat()

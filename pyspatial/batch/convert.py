@@ -10,7 +10,7 @@ from pyspatial.batch.discovery import KINDS, RAW_SEQUENCES, Finder, Item, find_i
 from pyspatial.batch.job import Job
 from pyspatial.batch.running import Run, job_key, option_files
 from pyspatial.errors import InputError, PyspatialError
-from pyspatial.export.table import TARGETS
+from pyspatial.export.table import find_target
 from pyspatial.findings import Finding, Report
 from pyspatial.formats.controls_folder import CASES, is_controls
 from pyspatial.io.fingerprints import fingerprint
@@ -46,14 +46,15 @@ def convert_many(
     require_rate(options.get("fps"))
     if rig_files := option_files(options.get("calibration")):
         options["calibration"] = rig_files
-    if kind := KINDS.get(TARGETS[to].takes):
+    target = find_target(to, options.get("media"))
+    if kind := KINDS.get(target.takes):
         find: Finder = kind.find
     else:
         find = partial(find_trajectories, source_format=options["format"], time_unit=options["time_unit"])
     run = Run.of("convert", list_roots(sources), destination, results, scheduler, cores, overwrite)
     key = job_key("convert", to, options, fingerprint(rig_files))
     options["overwrite"] = overwrite  # No part of the key: it changes no result.
-    return _write_all(run, key, find, partial(convert, to=to, **options), TARGETS[to].suffix)
+    return _write_all(run, key, find, partial(convert, to=to, **options), target.suffix)
 
 
 def normalize_many(

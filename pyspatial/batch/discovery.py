@@ -48,7 +48,7 @@ POSED = Kind(lambda format: format.describe, profiles=True)
 RAW_SEQUENCES = Kind(lambda format: format.name == "raw")
 RECORDINGS = Kind(lambda format: format.recording)
 CHECKABLE = Kind(lambda format: format.describe or format.recording, profiles=True, signs=(CASES,), traces=(SPECS,))
-KINDS = {"recording": RECORDINGS, "posed": POSED}
+KINDS = {"recording": RECORDINGS, "posed": POSED, "scene": Kind(CHECKABLE.accepts, profiles=True)}
 
 
 def list_roots(paths: Sources) -> list[Path]:

@@ -28,10 +28,10 @@ def is_alone(paths: Sequence[Path], find: Finder) -> bool:
     return len(found) == 1 and find_profile(path) is not None  # An archive's wrapping folder.
 
 
-def converts_alone(paths: Sequence[Path], to: str, source_format: str | None) -> bool:
-    from pyspatial.export.table import TARGETS
+def converts_alone(paths: Sequence[Path], to: str, source_format: str | None, media: bool) -> bool:
+    from pyspatial.export.table import find_target
 
-    if (target := TARGETS.get(to.lower())) and (kind := KINDS.get(target.takes)):
+    if kind := KINDS.get(find_target(to, media).takes):
         return is_alone(paths, kind.find)
 
     def find(root: Path) -> Iterator[Item]:

@@ -35,6 +35,7 @@ METRICS = (
     *("duration_s", "video_frames", "depth_frames", "pairing_coverage", "watermark_mismatches"),
     *("path_length", "elevation_range", "consistency", "consistency_all_pairs", "pairs", "worst_pair"),
     *("valid_share", "viewmodel_share", "viewmodel_range", "viewmodel_gap_clean", "depth_step"),
+    *("travel_over_depth", "total_turn_deg", "smoothness", "moving_share", "main_moves"),
 )
 
 

@@ -6,6 +6,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from pyspatial.checks import capture
+from pyspatial.checks.content import measure_content
 from pyspatial.checks.inspection import PACKAGE, POSES, VIDEO, Inspection, as_finding
 from pyspatial.extras import late
 from pyspatial.findings import Comparison, Finding, Report
@@ -30,6 +31,7 @@ CHECKS = (
     Check((COLOR, POSES), late("checks.color", "check_color"), compares=True),
     Check((POSES,), capture.check_pairing),
     Check((POSES,), capture.check_poses),
+    Check((POSES,), measure_content),
     Check((LEFT, RIGHT, IMU), late("checks.sequence", "check_sequence")),
 )
 

@@ -25,7 +25,7 @@ from pyspatial.findings import Report
 
 _TARGETS = (
     "A trajectory: tum, kitti, euroc, colmap, nerfstudio, realestate10k, spatialvid, parquet, controls, neoverse. "
-    "Cameras + IMU: stereo-raw, asl, orbslam3, basalt, openvins, vins-fusion. Posed depth: tiff."
+    "Cameras + IMU: stereo-raw, asl, orbslam3, basalt, openvins, vins-fusion. Posed depth: tiff. A training set: wai."
 )
 TopicOption = Annotated[str | None, typer.Option(metavar="TOPIC", help="As --topic, for one side of a stereo pair.")]
 
@@ -63,6 +63,16 @@ def convert(
     left_topic: TopicOption = None,
     right_topic: TopicOption = None,
     imu_topic: Annotated[str | None, typer.Option(metavar="TOPIC", help="As --topic, or GYRO,ACCEL.")] = None,
+    media: Annotated[
+        bool, typer.Option("--media", help="nerfstudio, colmap: also write pictures, depth and masks, as wai does.")
+    ] = False,
+    resize: Annotated[
+        str | None, typer.Option(metavar="WxH", help="wai, --media: scale to cover this, and cut about the centre.")
+    ] = None,
+    every: Annotated[int, typer.Option(min=1, metavar="N", help="wai, --media: keep every Nth frame.")] = 1,
+    png: Annotated[bool, typer.Option("--png", help="wai, --media: encode pictures as PNG, not JPEG.")] = False,
+    no_check: Annotated[bool, typer.Option("--no-check", help="wai, --media: write without checking.")] = False,
+    no_covisibility: Annotated[bool, typer.Option("--no-covisibility", help="wai: leave that matrix out.")] = False,
     results: ResultsOption = None,
     scheduler: SchedulerOption = None,
     cores: CoresOption = None,
@@ -70,7 +80,7 @@ def convert(
     as_json: JsonOption = False,
     page: PageOption = None,
 ) -> None:
-    """Write a trajectory, a sequence or depth in another format, and say what that format cannot hold."""
+    """Write a trajectory, a sequence, depth or a training set in another format, and say what it cannot hold."""
 
     def job() -> Report:
         from pyspatial import batch
@@ -92,9 +102,15 @@ def convert(
             "left_topic": left_topic,
             "right_topic": right_topic,
             "imu_topic": imu_topic,
+            "media": media,
+            "resize": parse_size(resize, "--resize"),
+            "every": every,
+            "png": png,
+            "check": not no_check,
+            "covisibility": not no_covisibility,
             "overwrite": overwrite,
         }
-        if converts_alone(sources, to, source_format):
+        if converts_alone(sources, to, source_format, media):
             return run_alone(
                 "convert",
                 lambda: convert(sources[0], destination, to, **options),

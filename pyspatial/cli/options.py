@@ -46,9 +46,9 @@ def parse_intrinsics(text: str | None) -> list[float] | None:
     return None if text is None else parse_numbers(text, "--intrinsics", "fx,fy,cx,cy")
 
 
-def parse_size(text: str | None) -> tuple[int, int] | None:
+def parse_size(text: str | None, flag: str = "--size") -> tuple[int, int] | None:
     if text is None:
         return None
     if not (sides := re.fullmatch(r"\s*([0-9]{1,9})\s*[xX×,]\s*([0-9]{1,9})\s*", text)):
-        raise InputError(f"--size takes a width and a height, such as 1280x720, got {text!r}.")
+        raise InputError(f"{flag} takes a width and a height, such as 1280x720, got {text!r}.")
     return int(sides[1]), int(sides[2])

@@ -5,12 +5,20 @@ from pathlib import Path
 from typing import Any
 
 from pyspatial.errors import InputError
-from pyspatial.export.table import TARGETS
+from pyspatial.export.table import WITH_MEDIA, find_target
 from pyspatial.findings import Report
 from pyspatial.io.rows import TimeUnit
 from pyspatial.schema import StrPath
 
-_FLAGS = {"format": "from", "pair_within_ms": "pair-within", "topics": "topic"}
+_FLAGS = {
+    "format": "from",
+    "pair_within_ms": "pair-within",
+    "topics": "topic",
+    "check": "no-check",
+    "covisibility": "no-covisibility",
+}
+_DEFAULTS = {"every": 1, "check": True, "covisibility": True}
+"""Any other option is not set if it is None or False."""
 
 
 def convert(
@@ -32,6 +40,12 @@ def convert(
     left_topic: str | None = None,
     right_topic: str | None = None,
     imu_topic: str | None = None,
+    media: bool = False,
+    resize: tuple[int, int] | None = None,
+    every: int = 1,
+    png: bool = False,
+    check: bool = True,
+    covisibility: bool = True,
     overwrite: bool = False,
 ) -> Report:
     """Write `source` again in the format `to`. The report says what that format could not hold.
@@ -41,20 +55,21 @@ def convert(
     """
     given = {name: value for name, value in locals().items() if name not in ("source", "destination", "to")}
     options = options_for(to.lower(), given)
-    return TARGETS[to.lower()].write(Path(source), Path(destination), **options)
+    return find_target(to, media).write(Path(source), Path(destination), **options)
 
 
 def options_for(to: str, given: Mapping[str, Any]) -> dict[str, Any]:
     """The options that the target takes. Any other that is set is refused."""
-    given = dict(given)
+    given = {**_DEFAULTS, **given}
     sides = [f"{side}={topic}" for side in ("left", "right") if (topic := given.pop(f"{side}_topic", None))]
     imu = filter(None, (given.pop("imu_topic", None) or "").split(","))
     topics = given.get("topics") or ()
     given["topics"] = [*([topics] if isinstance(topics, str) else topics), *sides, *imu] or None
-    if to not in TARGETS:
-        raise InputError(f"{to!r} is not a format that is written. Choose from {', '.join(TARGETS)}.")
+    taken = find_target(to, given.get("media")).options
     for name, value in given.items():
-        if value is not None and value is not False and name not in TARGETS[to].options:
+        is_set = value != _DEFAULTS[name] if name in _DEFAULTS else value is not None and value is not False
+        if is_set and name not in taken:
             flag = _FLAGS.get(name, name.replace("_", "-"))
-            raise InputError(f"--{flag} does not apply to `--to {to}`. Leave it out.", "bad-option")
-    return {name: given.get(name) for name in TARGETS[to].options}
+            remedy = "Add --media, or leave" if to in WITH_MEDIA and name in WITH_MEDIA[to].options else "Leave"
+            raise InputError(f"--{flag} does not apply to `--to {to}`. {remedy} it out.", "bad-option")
+    return {name: given.get(name) for name in taken}

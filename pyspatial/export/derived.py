@@ -1,6 +1,7 @@
 """What every command that derives a file from a dataset does first."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from numpy.typing import ArrayLike
 
@@ -8,8 +9,9 @@ from pyspatial import __version__
 from pyspatial.errors import DataError
 from pyspatial.findings import Finding, name_some
 from pyspatial.formats.opening import open_dataset
+from pyspatial.io.pictures import PictureFiles
 from pyspatial.model.dataset import Dataset
-from pyspatial.output import Origin
+from pyspatial.output import Origin, refuse_overlap
 from pyspatial.schema import StrPath
 
 
@@ -25,6 +27,15 @@ def open_posed_depth(path: StrPath, intrinsics: ArrayLike | None) -> Dataset:
 def origin_of(command: str, path: StrPath, dataset: Dataset, overwrite: bool) -> Origin:
     """A profile's data need not lie beside it, nor its video among its data."""
     return Origin(command, path, dataset.root, *filter(None, [dataset.profile.video_path()]), overwrite=overwrite)
+
+
+def refuse_data_overlap(dataset: Dataset, destination: Path) -> None:
+    """A profile may point to files outside its own folder."""
+    pictures = stream.store if (stream := dataset.color_stream) else None
+    picture = pictures.paths[0] if isinstance(pictures, PictureFiles) else dataset.profile.video_path()
+    depth = dataset.files.archive or next(iter(dataset.files.names), None)
+    for source in filter(None, [dataset.root, picture, depth]):
+        refuse_overlap(Path(source), destination)
 
 
 def provenance(dataset: Dataset) -> list[str]:

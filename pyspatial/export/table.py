@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Literal, NamedTuple
 
+from pyspatial.errors import InputError
 from pyspatial.export.trajectory import WRITERS, convert_trajectory
 from pyspatial.extras import late
 from pyspatial.findings import Report
@@ -11,7 +12,7 @@ from pyspatial.findings import Report
 
 class Target(NamedTuple):
     write: Callable[..., Report]
-    takes: Literal["trajectory", "posed", "recording"]
+    takes: Literal["trajectory", "posed", "recording", "scene"]
     """What an item is, in a run over many."""
     options: tuple[str, ...]
     suffix: str = ""
@@ -20,6 +21,8 @@ class Target(NamedTuple):
 
 _OF_TRAJECTORIES = ("format", "time_unit", "times", "fps", "size", "intrinsics", "body", "topics", "overwrite")
 _OF_RECORDINGS = ("trim", "pair_within_ms", "calibration", "topics", "overwrite")
+_OF_SCENES = ("media", "resize", "every", "png", "check", "intrinsics", "calibration", "overwrite")
+_export_scene = late("export.training", "export_scene")
 TARGETS = {
     **{
         name: Target(partial(convert_trajectory, to=name), "trajectory", _OF_TRAJECTORIES, writer.suffix)
@@ -31,4 +34,13 @@ TARGETS = {
         for name in ("asl", "orbslam3", "basalt", "openvins", "vins-fusion")
     },
     "tiff": Target(late("export.tiff", "export_tiff"), "posed", ("intrinsics", "overwrite")),
+    "wai": Target(partial(_export_scene, to="wai"), "scene", (*_OF_SCENES, "covisibility")),
 }
+WITH_MEDIA = {name: Target(partial(_export_scene, to=name), "scene", _OF_SCENES) for name in ("nerfstudio", "colmap")}
+"""What `--media` makes of a trajectory's target."""
+
+
+def find_target(to: str, media: bool | None) -> Target:
+    if (to := to.lower()) not in TARGETS:
+        raise InputError(f"{to!r} is not a format that is written. Choose from {', '.join(TARGETS)}.")
+    return WITH_MEDIA[to] if media and to in WITH_MEDIA else TARGETS[to]

@@ -2,42 +2,51 @@
 
 import io
 import os
+import shutil
 import sys
+from collections import deque
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tifffile
 from numpy.typing import ArrayLike
 
 from pyspatial import _native
-from pyspatial.export.derived import open_posed_depth, provenance, unreadable_findings
+from pyspatial.export.derived import open_posed_depth, provenance, refuse_data_overlap, unreadable_findings
 from pyspatial.findings import Report
 from pyspatial.formats.profiles.toml_file import profile_text
+from pyspatial.geometry.poses import compose, relative
+from pyspatial.io.pictures import PictureFiles
 from pyspatial.model.dataset import Dataset
-from pyspatial.model.profile import PROFILE_NAME, DepthSpec, IntrinsicsSpec, PoseSpec, Profile
-from pyspatial.output import Origin, refuse_overlap, whole_folder
+from pyspatial.model.profile import PROFILE_NAME, ColourSpec, DepthSpec, IntrinsicsSpec, PoseSpec, Profile
+from pyspatial.model.resampling import is_same_place
+from pyspatial.model.rig import COLOR, DEPTH
+from pyspatial.output import Origin, whole_folder
 from pyspatial.progress import track
-from pyspatial.schema import StrPath
+from pyspatial.schema import Floats, StrPath
+from pyspatial.threads import in_threads
 
 _PROFILE_LABEL = "pyspatial-tiff"
 _POSES, _INTRINSICS = "poses.txt", "intrinsics.txt"
-_LAYOUT = (PROFILE_NAME, _POSES, _INTRINSICS, "depth/*.tiff")
+_COLOR, _COLOR_INTRINSICS = "color", "color_intrinsics.txt"
+_LAYOUT = (PROFILE_NAME, _POSES, _INTRINSICS, _COLOR_INTRINSICS, "depth/*.tiff", f"{_COLOR}/[0-9]*", "video.*")
 
 
 def export_tiff(
     path: StrPath, destination: StrPath, *, intrinsics: ArrayLike | None = None, overwrite: bool = False
 ) -> Report:
-    """Write `depth/<frame>.tiff`, `poses.txt`, `intrinsics.txt` and a `profile.toml` that reads them."""
+    """Write `depth/<frame>.tiff`, the colour, `poses.txt`, `intrinsics.txt` and a `profile.toml` that reads them."""
     dataset, destination = open_posed_depth(path, intrinsics), Path(destination)
-    # A profile may point to files outside its own folder.
-    for source in (dataset.profile.root, dataset.files.archive or Path(dataset.files.names[0])):
-        refuse_overlap(source, destination)
+    refuse_data_overlap(dataset, destination)
     with whole_folder(destination, _LAYOUT, Origin("convert", path, overwrite=overwrite)) as draft:
         unreadable = _write_maps(dataset, draft / "depth")
         _write_cameras(dataset, draft)
-        (draft / PROFILE_NAME).write_text(_profile_toml(dataset, draft), "utf-8")
+        (draft / PROFILE_NAME).write_text(_profile_toml(dataset, draft, _write_color(dataset, draft)), "utf-8")
     return Report(
         Path(path),
         "conversion",
@@ -91,17 +100,53 @@ def _write_cameras(dataset: Dataset, folder: Path) -> None:
     if dataset.timestamp_ns is not None:
         header = f"timestamp_ns {header}"
         poses = [[stamp, *row] for stamp, row in zip(dataset.timestamp_ns.tolist(), poses, strict=True)]
-    is_constant = (np.ptp(dataset.intrinsics, axis=0) == 0).all()
-    cameras = dataset.intrinsics[: 1 if is_constant else None].tolist()
-    for name, titles, rows in [
-        (_POSES, ["Camera-to-world with OpenCV axes", header], poses),
-        (_INTRINSICS, ["Pixel centres at integers", "fx fy cx cy"], cameras),
-    ]:
-        lines = [*(f"# {line}" for line in [*provenance(dataset), *titles]), *(" ".join(map(str, row)) for row in rows)]
-        (folder / name).write_text("\n".join(lines) + "\n", "utf-8", newline="\n")
+    _write_rows(dataset, folder / _POSES, ["Camera-to-world with OpenCV axes", header], poses)
+    _write_intrinsics(dataset, folder / _INTRINSICS, dataset.intrinsics)
 
 
-def _profile_toml(dataset: Dataset, root: Path) -> str:
+def _write_intrinsics(dataset: Dataset, path: Path, intrinsics: Floats) -> None:
+    rows = intrinsics[: 1 if (intrinsics == intrinsics[0]).all() else None].tolist()
+    _write_rows(dataset, path, ["Pixel centres at integers", "fx fy cx cy"], rows)
+
+
+def _write_rows(dataset: Dataset, path: Path, titles: list[str], rows: list[list[float]]) -> None:
+    lines = [*(f"# {line}" for line in [*provenance(dataset), *titles]), *(" ".join(map(str, row)) for row in rows)]
+    path.write_text("\n".join(lines) + "\n", "utf-8", newline="\n")
+
+
+def _write_color(dataset: Dataset, folder: Path) -> ColourSpec:
+    """Pictures or a video are copied, with their own camera. Distorted or skewed ones are registered to the depth."""
+    stream, rows = dataset.color_stream, dataset.color_rows
+    if stream is None or not len(shown := np.flatnonzero(rows >= 0)):
+        return ColourSpec()
+    cameras, depth_from_color = dataset.cameras_of(stream).take(rows), dataset.rig.require(DEPTH, COLOR)
+    skew = relative(compose(dataset.world_from_cam, depth_from_color), dataset.poses_of(stream)[rows])
+    is_plain = is_same_place(skew[shown]) and not cameras.is_distorted
+    own = ColourSpec()
+    if is_plain and cameras.intrinsics is not None:
+        _write_intrinsics(dataset, folder / _COLOR_INTRINSICS, cameras.intrinsics)
+        lens = IntrinsicsSpec(path=_COLOR_INTRINSICS, raster=list(stream.store.size))
+        own = ColourSpec(intrinsics=lens, color_from_depth=dataset.profile.colour.color_from_depth)
+    if is_plain and (video := dataset.profile.video_path()) and np.array_equal(rows[shown], dataset.frame[shown]):
+        return replace(own, video=Path(shutil.copyfile(video, folder / f"video{video.suffix}")).name)
+
+    (folder / _COLOR).mkdir()
+    stems = [folder / _COLOR / f"{frame:06}" for frame in dataset.frame[shown].tolist()]
+    if is_plain and isinstance(stream.store, PictureFiles):
+        for stem, row in zip(stems, rows[shown].tolist(), strict=True):
+            shutil.copyfile(source := Path(stream.store.paths[row]), stem.with_suffix(source.suffix))
+    else:
+        from pyspatial.export.picture_files import write_picture
+
+        pictures: Iterable[Any] = (
+            stream.store.read(rows[shown].tolist()) if is_plain else dataset.colors(shown.tolist())
+        )
+        with in_threads(lambda job: write_picture(*job, png=False), zip(pictures, stems, strict=True)) as written:
+            deque(written, 0)
+    return replace(own, path=f"{_COLOR}/*")
+
+
+def _profile_toml(dataset: Dataset, root: Path, colour: ColourSpec) -> str:
     if dataset.timestamp_ns is None:
         poses = PoseSpec(_POSES, "frame position quaternion")
     else:
@@ -117,5 +162,6 @@ def _profile_toml(dataset: Dataset, root: Path) -> str:
         non_trainable=dataset.non_trainable,
         depth=DepthSpec("depth/*.tiff"),
         intrinsics=IntrinsicsSpec(path=_INTRINSICS),
+        colour=colour,
     )
     return profile_text(profile, "\n".join(["Depth is view-space Z, and NaN where invalid.", *provenance(dataset)]), {})

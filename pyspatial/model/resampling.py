@@ -181,7 +181,7 @@ class Resampler:
         return window if window is not None and ((window >= 0) & (window <= 1)).all() else None
 
 
-resampler = lru_cache(4)(Resampler)
+resampler = lru_cache(8)(Resampler)
 """Frames mostly share their cameras, and so the tables."""
 
 

@@ -5,12 +5,6 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 
-def paint(points):
-    """A colour for each place in the room, with detail at several sizes."""
-    waves = np.random.default_rng(0).normal(size=(3, 3, 6)) * [1, 2, 3, 5, 7, 9]
-    return (128 + 20 * np.sin(np.einsum("...i,icw->...cw", points, waves)).sum(axis=-1)).astype(np.uint8)
-
-
 def world_points(z, intrinsics, world_from_cam):
     fx, fy, cx, cy = intrinsics
     v, u = np.indices(z.shape)
@@ -24,7 +18,9 @@ def color_error():
 
     def measure(rgb, z, intrinsics, world_from_cam):
         assert (z > 0).mean() > 0.7
-        return np.median(abs(paint(world_points(z, intrinsics, world_from_cam)[z > 0]) - rgb[z > 0].astype(int)))
+        return np.median(
+            abs(synthetic.paint(world_points(z, intrinsics, world_from_cam)[z > 0]) - rgb[z > 0].astype(int))
+        )
 
     return measure
 
@@ -46,7 +42,7 @@ def store_room():
         synthetic.store_plainly(scene, folder)
         (folder / "color").mkdir()
         for index, (z, pose) in enumerate(zip(seen.depth, seen.world_from_cam, strict=True)):
-            rgb = paint(color_rays * z[..., None] @ pose[:3, :3].T + pose[:3, 3])
+            rgb = synthetic.paint(color_rays * z[..., None] @ pose[:3, :3].T + pose[:3, 3])
             Image.fromarray(rgb).save(folder / "color" / f"{index}.png", compress_level=1)
         lens = f"distortion = [{k1}]\n" * bool(k1)
         (folder / "profile.toml").write_text(

@@ -52,3 +52,20 @@ def test_covisibility_is_that_of_the_undistorted_views(rooms):
     assert plain.min() < 0.5
     assert abs(plain - barrel).mean() < 0.005
     assert abs(plain - small).mean() < 0.02
+
+
+@pytest.mark.parametrize("kind", ["plain", "aside", "both"])
+def test_tiff_keeps_colour(rooms, color_error, tmp_path, kind):
+    pyspatial.convert(rooms[kind], tmp_path / "out", "tiff")
+    dataset = pyspatial.open_dataset(tmp_path / "out")
+    frame, [rgb] = dataset[5], dataset.colors([5])
+    assert color_error(rgb, frame.depth, frame.intrinsics, frame.world_from_cam) <= 3
+    if kind != "both":
+        assert (tmp_path / "out/color/000005.png").read_bytes() == (rooms[kind] / "color/5.png").read_bytes()
+
+
+def test_tiff_keeps_a_video_as_it_is(repository, tmp_path):
+    pyspatial.convert(source := repository / "fixtures/capture", tmp_path / "out", "tiff")
+    before, after = (pyspatial.open_dataset(path, inspect_only=True)[3] for path in (source, tmp_path / "out"))
+    assert np.array_equal(after.color, before.color)
+    assert after.color_camera == before.color_camera

@@ -1,6 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
+import synthetic
 from scipy.spatial.transform import Rotation
 
 import pyspatial
@@ -63,3 +64,24 @@ def test_smoothness_runs_from_steady_to_shaking():
     assert smoothness(steady * (-1.0) ** np.arange(80)[:, None]) == pytest.approx(0, abs=1e-9)
     assert smoothness(np.random.default_rng(0).normal(size=(2000, 6))) == pytest.approx(0.3, abs=0.02)
     assert smoothness(0 * steady) is None
+
+
+def test_each_built_control_over_a_still_source_gets_its_own_name(tmp_path):
+    np.savetxt(tmp_path / "still.txt", np.c_[np.arange(81) / 16, path(ENDS["static"])])
+    pyspatial.build_controls(tmp_path / "still.txt", tmp_path / "out")
+    cases = sorted(tmp_path.glob("out/camera_controls/*/*/transforms.json"))
+    assert len(cases) == 12
+    assert [pyspatial.check(case).metrics["main_moves"] for case in cases] == [case.parent.name for case in cases]
+
+
+def test_items_hold_what_clips_are_chosen_by(rooms, repository, tmp_path):
+    pyspatial.batch.check_many([rooms["plain"], repository / "fixtures/spatialvid"], results=tmp_path, cores=1)
+    items = pl.read_parquet(tmp_path / "items.parquet")
+    room, scene = items.row(by_predicate=pl.col("path") == str(rooms["plain"]), named=True), synthetic.room(frames=16)
+    turns = Rotation.from_matrix(scene.world_from_cam[:, :3, :3])
+    travel = np.linalg.norm(np.diff(scene.world_from_cam[:, :3, 3], axis=0), axis=1).sum()
+
+    assert room["total_turn_deg"] == pytest.approx(np.degrees((turns[:-1].inv() * turns[1:]).magnitude().sum()))
+    assert room["travel_over_depth"] == pytest.approx(travel / np.median(scene.depth), rel=0.05)
+    assert (room["smoothness"] > 0.8, room["moving_share"]) == (True, None)
+    assert items["main_moves"].null_count() == 0

@@ -1,0 +1,121 @@
+"""`convert --to wai`, and `--media`: a dataset as a checked scene of pinhole pictures, depth and masks."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pyspatial.checks.capture import METRICS
+from pyspatial.checks.inspection import Inspection
+from pyspatial.checks.table import run_checks
+from pyspatial.errors import DataError, InputError
+from pyspatial.export.derived import refuse_data_overlap
+from pyspatial.export.scene_files import SceneFiles
+from pyspatial.export.scene_layouts import LAYOUTS
+from pyspatial.findings import Finding, Report, Severity, name_some
+from pyspatial.formats.opening import open_dataset
+from pyspatial.formats.profiles.poses import read_pose_records
+from pyspatial.geometry.covisibility import require_few_views
+from pyspatial.io.picture import Size
+from pyspatial.model.cleared import cleared_frames
+from pyspatial.model.registered import Registered
+from pyspatial.model.rig import IMU
+from pyspatial.output import Origin, whole_folder
+from pyspatial.schema import CalibrationFiles, Ints
+
+
+class _NotWrittenError(Exception):
+    """Drops the draft."""
+
+
+def export_scene(
+    source: Path,
+    destination: Path,
+    *,
+    to: str,
+    media: bool = True,
+    resize: Size | None = None,
+    every: int = 1,
+    png: bool = False,
+    check: bool = True,
+    covisibility: bool = True,
+    intrinsics: ArrayLike | None = None,
+    calibration: CalibrationFiles = None,
+    overwrite: bool = False,
+) -> Report:
+    """`media` only chooses this function."""
+    if not (isinstance(every, int | np.integer) and every >= 1):
+        raise InputError(f"--every takes a whole number from 1, got {every!r}.", "bad-option")
+    dataset = open_dataset(source, intrinsics=intrinsics, calibration=calibration, inspect_only=True)
+    frames, layout = Registered(dataset, resize), LAYOUTS[to]
+    if not frames.pictures:
+        raise DataError(
+            f"{source}: has no pictures, which a {to} scene is made of. Name them under [colour] in a profile, or "
+            "write the depth alone with `--to tiff`.",
+            "no-pictures",
+        )
+    indices = np.flatnonzero(frames.is_whole)[::every]
+    if to == "wai" and covisibility and frames.has_depth:
+        require_few_views(len(indices))
+    refuse_data_overlap(dataset, destination)
+    details = {"destination": str(destination), "to": to, "written": False, "non_trainable": dataset.non_trainable}
+    report = Report(source, "conversion", {"frames": 0, "frames_left_out": len(indices)}, details=details)
+
+    origin = Origin("convert", source, overwrite=overwrite)
+    with suppress(_NotWrittenError), whole_folder(destination, layout.patterns, origin) as draft:
+        scene = SceneFiles(frames, indices.tolist(), draft, layout, png, destination.resolve().name)
+        checked = _check(source, scene) if check else Report(source, "capture")
+        report.findings, report.comparisons, report.figures = checked.findings, checked.comparisons, checked.figures
+        if not (is_cleared := cleared_frames(dataset.frame, checked))[indices].any():
+            message = f"Nothing was written, as {source} fails its check. Give --no-check to write it as it is."
+            report.findings.append(Finding("not-written", "error", message))
+            raise _NotWrittenError
+        if not scene.has_pictures:
+            scene.write_pictures()
+        scene.leave_out(np.flatnonzero(~is_cleared).tolist())
+        scene.write_maps(keep_small=covisibility)
+        if not scene.pictures:
+            report.findings += _unreadable(scene, "error")
+            raise _NotWrittenError
+        layout.write_index(scene)
+        _describe(report, scene, np.setdiff1d(indices, list(scene.pictures)), to == "wai" and covisibility)
+    return report
+
+
+def _check(source: Path, scene: SceneFiles) -> Report:
+    """The pictures are written as the check decodes them. An IMU is no part of a scene."""
+    dataset = scene.frames.dataset
+    records = read_pose_records(dataset.profile) if dataset.profile.package else None
+    report = Report(source, "capture", dict.fromkeys(METRICS))
+    return run_checks(Inspection(report, dataset, skip=[IMU], records=records, decode_color=scene.write_pictures))
+
+
+def _describe(report: Report, scene: SceneFiles, left_out: Ints, wants_covisibility: bool) -> None:
+    """The scene is without the frames that errors name, so those are now warnings."""
+    frames, numbers = scene.frames, scene.frames.dataset.frame
+    report.findings = [
+        replace(each, severity="warning") if each.severity == "error" else each for each in report.findings
+    ]
+    report.findings += _unreadable(scene, "warning")
+    if len(left_out):
+        listed = numbers[left_out].tolist()
+        message = f"{len(listed):,} faulty frames were left out: {name_some(listed)}."
+        report.findings.append(Finding("frames-left-out", "warning", message, listed))
+    if bare := numbers[~frames.is_whole].tolist():
+        message = f"{len(bare):,} frames have no picture with a pose, and were left out: {name_some(bare)}."
+        report.findings.append(Finding("no-picture", "warning", message, bare))
+    if wants_covisibility and not frames.has_depth:
+        message = "The source has no depth, so the scene has no covisibility, which MapAnything samples views by."
+        report.findings.append(Finding("no-covisibility", "warning", message))
+    width, height = frames.camera(next(iter(scene.pictures))).size
+    report.metrics = {"frames": len(scene.pictures), "frames_left_out": len(left_out), "width": width, "height": height}
+    report.details["written"] = True
+
+
+def _unreadable(scene: SceneFiles, severity: Severity) -> Iterator[Finding]:
+    if causes := list(scene.unreadable.values()):
+        message = f"{len(causes):,} frames cannot be read: {name_some(causes, 3)}. Restore them from their source."
+        yield Finding("unreadable", severity, message, sorted(scene.frames.dataset.frame[list(scene.unreadable)]))

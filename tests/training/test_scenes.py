@@ -1,0 +1,173 @@
+"""Written scenes, read with OpenEXR, Pillow and pycolmap alone."""
+
+import json
+import shutil
+
+import numpy as np
+import OpenEXR
+import pycolmap
+import pytest
+import synthetic
+from PIL import Image
+from scipy.spatial.transform import Rotation
+
+import pyspatial
+
+
+def read_wai(scene):
+    meta = json.loads((scene / "scene_meta.json").read_text())
+    for frame in meta["frames"]:
+        lens = meta | frame
+        rgb = np.asarray(Image.open(scene / frame["image"]))
+        z = OpenEXR.File(str(scene / frame["depth"])).channels()["Y"].pixels
+        assert (rgb.shape, z.shape, z.dtype) == ((lens["h"], lens["w"], 3), rgb.shape[:2], np.float32)
+        [pose] = synthetic.pose_rows(np.array([frame["transform_matrix"]]))
+        yield rgb, z, [lens[key] for key in ("fl_x", "fl_y", "cx", "cy")], pose
+
+
+def names(scene):
+    return [int(frame["frame_name"]) for frame in json.loads((scene / "scene_meta.json").read_text())["frames"]]
+
+
+def contents(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("kind", ["plain", "pincushion", "aside", "both"])
+@pytest.mark.parametrize("resize", [None, (112, 70)])
+def test_pictures_depth_and_cameras_fit_the_room(rooms, color_error, tmp_path, kind, resize):
+    report = pyspatial.convert(rooms[kind], tmp_path / "out", "wai", resize=resize, png=True)
+    frames = list(read_wai(tmp_path / "out"))
+
+    assert (report.ok, report.verified, len(frames)) == (True, True, 16)
+    assert frames[0][1].shape[::-1] == (resize or synthetic.SIZE)
+    assert max(color_error(*frame) for frame in frames[::5]) <= 2
+    assert np.isfinite(frames[0][1]).all()
+
+
+def test_unchanged_pictures_are_copied_and_others_are_jpeg(cli, rooms, tmp_path):
+    assert cli("convert", rooms["plain"], out := tmp_path / "out", "--to", "wai", "--every", 5).status == 0
+    assert names(out) == [0, 5, 10, 15]
+    assert (out / "images/000005.png").read_bytes() == (rooms["plain"] / "color/5.png").read_bytes()
+
+    assert cli("convert", rooms["plain"], out, "--to", "wai", "--resize", "64x64", "--no-covisibility").status == 0
+    assert sorted(path.name for path in out.iterdir()) == ["depth", "images", "scene_meta.json"]
+    assert {path.suffix for path in (out / "images").iterdir()} == {".jpg"}
+    Image.new("RGB", (8, 8)).save(tmp_path / "95.jpg", quality=95)
+    assert Image.open(out / "images/000005.jpg").quantization == Image.open(tmp_path / "95.jpg").quantization
+
+
+def test_covisibility_is_where_mapanything_maps_it(rooms, tmp_path):
+    pyspatial.convert(rooms["plain"], tmp_path / "out", "wai", every=2, check=False)
+    path = tmp_path / "out/covisibility/v0/pairwise_covisibility--8x8.npy"
+    mapped = np.memmap(path, np.float32, "r", offset=128, shape=(8, 8))
+    assert np.array_equal(mapped, pyspatial.covisibility(pyspatial.open_dataset(rooms["plain"]))[::2, ::2])
+
+
+@pytest.mark.parametrize("options", [[], ["--no-check", "--resize", "64x48"]])
+def test_broken_frames_are_left_out_and_listed(cli, rooms, tmp_path, options):
+    source, out = shutil.copytree(rooms["plain"], tmp_path / "room"), tmp_path / "out"
+    (source / "depth/3.png").write_bytes(b"broken")
+    (source / "color/9.png").write_bytes((source / "color/9.png").read_bytes()[:500])
+    (source / "color/12.png").unlink()
+    outcome = cli("convert", source, out, "--to", "wai", "--json", *options)
+
+    assert outcome.status == 0
+    assert (outcome.finding("frames-left-out")["frames"], outcome.finding("no-picture")["frames"]) == ([3, 9], [12])
+    assert names(out) == sorted({*range(16)} - {3, 9, 12})
+    assert len(list(out.glob("images/*"))) == len(list(out.glob("depth/*"))) == 13
+    assert np.load(next(out.glob("covisibility/v0/*"))).shape == (13, 13)
+
+
+def test_a_frame_with_a_wrong_pose_is_left_out(rooms, tmp_path):
+    poses = np.loadtxt(path := shutil.copytree(rooms["plain"], tmp_path / "room") / "poses.txt")
+    poses[7, :3] += 0.6
+    np.savetxt(path, poses)
+    assert pyspatial.convert(path.parent, tmp_path / "out", "wai").ok
+    assert 7 not in names(tmp_path / "out")
+    assert len(names(tmp_path / "out")) >= 13
+
+
+def test_a_scene_whose_streams_disagree_is_not_written(cli, rooms, tmp_path):
+    source, out = shutil.copytree(rooms["plain"], tmp_path / "room"), tmp_path / "out"
+    cli("convert", source, out, "--to", "wai")
+    before = contents(out)
+    for path in (source / "color").iterdir():
+        Image.open(path).transpose(Image.Transpose.FLIP_LEFT_RIGHT).save(path)
+
+    outcome = cli("convert", source, out, "--to", "wai", "--json")
+    assert (outcome.status, outcome.json["written"], outcome.codes[-1]) == (1, False, "not-written")
+    assert contents(out) == before
+    assert cli("convert", source, out, "--to", "wai", "--no-check").status == 0
+
+
+def test_non_trainable_data_is_refused(cli, rooms, tmp_path):
+    (shutil.copytree(rooms["plain"], tmp_path / "room") / "flags.json").write_text('{"non_trainable": true}')
+    outcome = cli("convert", tmp_path / "room", tmp_path / "out", "--to", "wai", "--no-check", "--json")
+    assert (outcome.status, outcome.codes, (tmp_path / "out").exists()) == (2, ["non-trainable"], False)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--to", "wai", "--resize", "0x9"], "from 1 to"),
+        (["--to", "wai", "--resize", "big"], "--resize takes"),
+        (["--to", "colmap", "--resize", "9x9"], "Add --media"),
+        (["--to", "tum", "--no-check"], "--no-check does not apply"),
+        (["--to", "tum", "--media"], "--media does not apply"),
+    ],
+)
+def test_wrong_options_are_refused(cli, rooms, tmp_path, options, message):
+    outcome = cli("convert", rooms["plain"], tmp_path / "out", *options)
+    assert (outcome.status, message in outcome.stderr) == (2, True)
+
+
+def test_a_video_is_decoded_once_for_the_check_and_the_scene(repository, tmp_path, monkeypatch):
+    from pyspatial.io.video import VideoFile
+
+    passes, measure = [], VideoFile.measure
+    monkeypatch.setattr(VideoFile, "measure", lambda *given, **options: passes.append(1) or measure(*given, **options))
+    report = pyspatial.convert(repository / "fixtures/capture", tmp_path / "out", "wai", resize=(160, 100))
+    assert (report.verified, len(passes)) == (True, 1)
+    assert names(tmp_path / "out")[:3] == [0, 2, 4]
+
+
+def test_a_root_of_datasets_resumes(rooms, tmp_path):
+    for name in ("a", "b"):
+        shutil.copytree(rooms["plain"], tmp_path / "root" / name)
+
+    def reused():
+        report = pyspatial.batch.convert_many(tmp_path / "root", tmp_path / "out", "wai", every=4, check=False, cores=1)
+        return report.metrics["reused"]
+
+    assert [reused(), reused()] == [0, 2]
+    shutil.copy(tmp_path / "root/b/color/1.png", tmp_path / "root/b/color/4.png")
+    assert reused() == 1
+    assert names(tmp_path / "out/a") == [0, 4, 8, 12]
+
+
+def test_nerfstudio_gets_pictures_depth_and_points(rooms, color_error, tmp_path):
+    pyspatial.convert(rooms["both"], out := tmp_path / "out", "nerfstudio", media=True, png=True, check=False)
+    meta = json.loads((out / "transforms.json").read_text())
+    frame = meta["frames"][4]
+    [pose] = synthetic.pose_rows(np.array([frame["transform_matrix"]]) * [1, -1, -1, 1])
+    intrinsics = meta["fl_x"], meta["fl_y"], meta["cx"] - 0.5, meta["cy"] - 0.5
+    rgb, z = np.asarray(Image.open(out / frame["file_path"])), 1e-3 * np.load(out / frame["depth_file_path"])
+    assert color_error(rgb, z, intrinsics, pose) <= 2
+    assert b"element vertex 100000" in (out / meta["ply_file_path"]).read_bytes()[:100]
+
+
+def test_colmap_gets_pictures_depth_and_points(rooms, color_error, tmp_path):
+    pyspatial.convert(rooms["both"], out := tmp_path / "out", "colmap", media=True, png=True, every=8, check=False)
+    model = pycolmap.Reconstruction(out / "sparse/0")
+    image = model.images[2]
+    world_from_cam = image.cam_from_world().inverse()
+    pose = np.r_[world_from_cam.translation, Rotation.from_matrix(world_from_cam.rotation.matrix()).as_quat()]
+    width, height, _, pixels = (out / f"stereo/depth_maps/{image.name}.geometric.bin").read_bytes().split(b"&", 3)
+    z = np.frombuffer(pixels, "<f4").reshape(int(height), int(width))
+    rgb = np.asarray(Image.open(out / "images" / image.name))
+    assert color_error(rgb, z, image.camera.params - [0, 0, 0.5, 0.5], pose) <= 2
+    points = list(model.points3D.values())[::50]
+    assert (
+        np.median(abs(synthetic.paint(np.array([p.xyz for p in points])).astype(int) - [p.color for p in points])) <= 2
+    )
