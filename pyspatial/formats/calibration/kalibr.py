@@ -143,7 +143,8 @@ def parse_camera(name: str, entry: Document) -> Camera:
         return Camera("radtan", numbers, _sized([*given, 0.0] if len(given) == 4 else given, 5), size)
     raise InputError(
         f"{name} has the model {projection!r} with {distortion!r} distortion of {len(given)} coefficients, which is "
-        "not supported. Calibrate it as pinhole-radtan, pinhole-equi, omni-radtan, ds-none or eucm-none.",
+        "not supported. Use its rectified images, or calibrate it as pinhole-radtan, pinhole-equi, omni-radtan, "
+        "ds-none or eucm-none.",
         "unsupported",
     )
 
