@@ -26,6 +26,7 @@ def check_many(
     intrinsics: ArrayLike | None = None,
     watermark: Sequence[float] | None = None,
     calibration: StrPath | Iterable[StrPath] | None = None,
+    topics: Sequence[str] | None = None,
     results: StrPath | None = None,
     scheduler: str | None = None,
     cores: int | None = None,
@@ -45,6 +46,7 @@ def check_many(
         "intrinsics": None if intrinsics is None else list(map(float, as_intrinsics(intrinsics))),
         "watermark": None if watermark is None else list(map(float, watermark)),
         "calibration": rig_files or None,
+        "topics": topics,
     }
     job = Job(job_key("check", options, fingerprint(rig_files)), partial(_check, options))
     with run.opened() as journal:

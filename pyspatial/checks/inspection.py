@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 POSES, VIDEO, PACKAGE = "poses", "video", "package"
 """What a check may need, beside a sensor's stream."""
-_FAULTS_OF_THE_CALL = ("no-intrinsics", "bad-option", "unknown-frame-rate", "forked-process")
+_FAULTS_OF_THE_CALL = ("no-intrinsics", "bad-option", "choose-topics", "unknown-frame-rate", "forked-process")
 
 
 @dataclass(eq=False)

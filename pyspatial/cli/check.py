@@ -12,6 +12,7 @@ from pyspatial.cli.options import (
     IntrinsicsOption,
     ResultsOption,
     SchedulerOption,
+    TopicsOption,
     parse_intrinsics,
 )
 from pyspatial.cli.reporting import JsonOption, OverwriteOption, PageOption, parse_numbers, run
@@ -41,6 +42,7 @@ def check(
         str | None, typer.Option(metavar="X,Y,CELL,BITS", help="Read the frame number stamped on every video frame.")
     ] = None,
     calibration: CalibrationOption = None,
+    topics: TopicsOption = None,
     results: ResultsOption = None,
     scheduler: SchedulerOption = None,
     cores: CoresOption = None,
@@ -63,6 +65,7 @@ def check(
             "intrinsics": parse_intrinsics(intrinsics),
             "watermark": None if watermark is None else parse_numbers(watermark, "--watermark", "x,y,cell,bits"),
             "calibration": calibration or None,
+            "topics": topics or None,
         }
         if is_alone(paths, CHECKABLE.find):
             return run_alone("check", lambda: check(paths[0], video=video, **options), paths[0], results, overwrite)

@@ -17,12 +17,15 @@ from pyspatial.formats.flags import find_flags
 from pyspatial.formats.opening import (
     find_profile,
     find_recording,
+    is_recording,
     read_own_rig,
     read_recording,
     refuse_options,
+    refuse_topics,
     require_profile,
     unknown_layout,
     with_ground_truth,
+    with_other_topics,
 )
 from pyspatial.formats.profiles.dataset import read_dataset
 from pyspatial.formats.profiles.poses import read_pose_records
@@ -44,22 +47,25 @@ def check(
     intrinsics: ArrayLike | None = None,
     watermark: Sequence[float] | None = None,
     calibration: CalibrationFiles = None,
+    topics: Sequence[str] | None = None,
 ) -> Report:
-    """Check a capture package, a posed dataset or its profile, a trajectory, a sequence, or a controls folder.
+    """Check a capture package, a posed dataset or its profile, a trajectory, a recording, or a controls folder.
 
     Faults in the data are findings, and only a call that cannot be carried out raises. `quick` measures a sample
     and skips the digests. `skip` leaves out "color", "depth" or "imu". `video` gives the poses a video, or a folder
     or glob of pictures. `tolerance` is the relative error between depth maps that is accepted. `watermark` is
-    `(x, y, cell, bits)` in the video's pixels.
+    `(x, y, cell, bits)` in the video's pixels. `topics` choose among a bag's.
     """
     skipped = checked_options(skip, tolerance)
     path = Path(path)
-    if path.suffix.lower() in (".bag", ".mcap", ".db3"):
-        raise InputError(f"{path}: is a bag. Import it with `pyspatial convert --to stereo-raw`, and check that.")
+    refuse_topics(path, topics)
     posed_options = {"intrinsics": intrinsics, "watermark": watermark, "video": video, "tolerance": tolerance}
-    if not path.is_dir() or find_profile(path):
+    if is_recording(path, topics, calibration):
+        refuse_options(path, "a recording", **posed_options)
+        opened = _open_recording(path, calibration, topics)
+    elif not path.is_dir() or find_profile(path) or find_recording(path):
         refuse_options(path, "a posed dataset", calibration=calibration)
-        profile = require_profile(path, intrinsics)
+        profile = require_profile(path, intrinsics, topics)
         if video:
             from pyspatial.diagnosis.given_pictures import with_pictures
 
@@ -82,13 +88,12 @@ def check(
 
         refuse_options(path, "a controls folder", **posed_options, calibration=calibration)
         return check_controls(path)
-    elif find_recording(path):
-        refuse_options(path, "a stereo sequence", **posed_options)
-        opened = _open_recording(path, calibration)
     else:
         raise unknown_layout(path, "a controls folder, ")
     if isinstance(opened, Report):
         return replace(opened, comparisons=[])
+    with as_finding(opened.report.findings):
+        opened.dataset = with_other_topics(opened.dataset, topics)
     return run_checks(replace(opened, quick=quick, skip=skipped, tolerance=tolerance, watermark=watermark))
 
 
@@ -120,12 +125,12 @@ def _open_posed(path: Path, profile: Profile) -> Inspection | Report:
     return Inspection(report, Dataset(profile, {}, no_poses, flags=find_flags(profile)), records=records)
 
 
-def _open_recording(root: Path, calibration: CalibrationFiles) -> Inspection | Report:
+def _open_recording(root: Path, calibration: CalibrationFiles, topics: Sequence[str] | None) -> Inspection | Report:
     from pyspatial.formats.recording import require_increasing
 
     report = Report(root, "sequence")
     try:
-        recording = require_increasing(read_recording(root))
+        recording = require_increasing(read_recording(root, topics))
     except DataError as fault:
         return replace(report, findings=[Finding.from_error(fault)])
     report.details = {"layout": recording.profile.name, "sequence_id": recording.metadata.get("sequence_id")}

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from pyspatial.checks.frame_files import size_findings
 from pyspatial.checks.sensor_clocks import read_clock
 from pyspatial.errors import DataError, InputError
 from pyspatial.export.frame_copies import protect_input
@@ -150,9 +151,9 @@ def _own_rig(recording: Dataset, calibration: CalibrationFiles, report: Report) 
         return None
     for name in cameras[:2]:
         with suppress(InputError):  # `check` reports frames that cannot be read.
-            if (found := pictures_of(recording, name).size) != (size := rig.cameras[name].size):
-                facts = f"{name} is calibrated for {size[0]}×{size[1]}, but its frames are {found[0]}×{found[1]}"
-                warn("calibration-size", f"{facts}. Give --calibration the file for these frames.")
+            sizes = [pictures_of(recording, name).size]
+            if mismatch := size_findings(name, rig.cameras[name], sizes, "warning"):
+                report.findings += mismatch
                 break
     if recording.stream(IMU) and rig.a_from_b(LEFT, IMU) is None:
         message = (

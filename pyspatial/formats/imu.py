@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from pyspatial.errors import DataError, PyspatialError
-from pyspatial.formats.imu_header import GRAVITY, ImuColumns, imu_columns, names_both_sensors
+from pyspatial.formats.imu_header import ImuColumns, imu_columns
 from pyspatial.io.rows import Rows, TimeUnit, peek_rows, read_rows
 from pyspatial.io.stamped_csv import TIME, Schema, Stamped, read_stamped
 from pyspatial.schema import Floats, Ints
@@ -23,18 +23,6 @@ _MAX_GAP_PERIODS = 5
 def read_imu(path: Path) -> Stamped:
     """A file outside any sequence: time, gyro and accelerometer, unless its header gives another order or unit."""
     return read_samples(path, imu_columns(peek_rows(path))).require_increasing()
-
-
-def is_imu_file(path: Path) -> bool:
-    """Whether a text file's header names a gyro and an accelerometer, or its seven columns hold a clock and gravity."""
-    if path.suffix.lower() not in (".csv", ".txt", ".tsv"):
-        return False
-    with suppress(PyspatialError):
-        first = peek_rows(path)
-        samples = first.values[:, imu_columns(first).places]
-        force = np.median(np.linalg.norm(samples[:, 3:], axis=1)) / GRAVITY
-        return names_both_sensors(first) or bool((np.diff(first.values[:, 0]) > 0).all() and 0.5 < force < 2.5)
-    return False
 
 
 def read_samples(path: Path, columns: ImuColumns) -> Stamped:

@@ -2,12 +2,16 @@
 
 import math
 import re
+from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
-from pyspatial.errors import InputError
+import numpy as np
+
+from pyspatial.errors import InputError, PyspatialError
 from pyspatial.formats.stamped_poses import TIME_NAME, named_layout, without_units
 from pyspatial.geometry.time import IMU_STEPS_S, time_unit_of
-from pyspatial.io.rows import Rows, TimeUnit
+from pyspatial.io.rows import Rows, TimeUnit, peek_rows
 
 GRAVITY = 9.80665
 _ACCEL = re.compile(r"acc|^a(\W|[_xyz\d])")
@@ -39,7 +43,19 @@ def imu_columns(first: Rows) -> ImuColumns:
     return ImuColumns(unit, places, tuple(to_si))
 
 
-def names_both_sensors(first: Rows) -> bool:
+def is_imu_file(path: Path) -> bool:
+    """Whether a text file's header names a gyro and an accelerometer, or its seven columns hold a clock and gravity."""
+    if path.suffix.lower() not in (".csv", ".txt", ".tsv"):
+        return False
+    with suppress(PyspatialError):
+        first = peek_rows(path)
+        samples = first.values[:, imu_columns(first).places]
+        force = np.median(np.linalg.norm(samples[:, 3:], axis=1)) / GRAVITY
+        return _names_both_sensors(first) or bool((np.diff(first.values[:, 0]) > 0).all() and 0.5 < force < 2.5)
+    return False
+
+
+def _names_both_sensors(first: Rows) -> bool:
     names = without_units(first.header or [])
     return all(sum(bool(sensor.search(name)) for name in names) >= 3 for sensor in (_GYRO, _ACCEL))
 

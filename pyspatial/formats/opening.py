@@ -12,6 +12,7 @@ from pyspatial.errors import InputError
 from pyspatial.extras import late
 from pyspatial.forks import require_polars
 from pyspatial.formats.format import BAG, Format
+from pyspatial.formats.imu_header import is_imu_file
 from pyspatial.formats.locating import locate_file
 from pyspatial.formats.profiles.dataset import read_dataset
 from pyspatial.formats.profiles.intrinsics import with_fitting_color_camera
@@ -39,7 +40,7 @@ def open_dataset(
     topics: Sequence[str] | None = None,
     inspect_only: bool = False,
 ) -> Dataset:
-    """The frames of a folder in a known layout, a profile, a sequence, a bag or a trajectory,  read on demand.
+    """The frames of a folder in a known layout, a profile, a sequence, a bag or a trajectory, read on demand.
 
     `intrinsics`, `(fx, fy, cx, cy)` in the depth maps' pixels, replace a posed dataset's own, and `calibration` a
     sequence's. `topics` choose among a bag's. Data flagged `non_trainable` opens only with `inspect_only=True`.
@@ -49,11 +50,12 @@ def open_dataset(
         refuse_options(path, "a sequence", intrinsics=intrinsics)
         dataset = read_recording(path, topics)
         dataset = with_ground_truth(replace(dataset, rig=read_own_rig(dataset, calibration) or Rig()))
-        dataset = _bags("with_depth")(dataset) if dataset.profile.name == BAG else dataset
-        dataset = replace(dataset, sources=dataset.streams)
     else:
         refuse_options(path, "a posed dataset", calibration=calibration)
         dataset = read_dataset(require_profile(path, intrinsics, topics))
+    if dataset.profile.name == BAG:
+        dataset = with_other_topics(dataset, topics)
+        dataset = replace(dataset, sources=dataset.streams)
     if dataset.non_trainable and not inspect_only:
         raise InputError(
             f"{path}: is flagged non_trainable, so it may not be used to train or evaluate a model. "
@@ -132,7 +134,8 @@ def recognise(path: Path, names: Collection[str] | None = None) -> Profile | Non
 
 
 def find_recording(path: Path, names: Collection[str] | None = None) -> Format | None:
-    return next((format for format, _ in detect(path, names) if format.recording), None) if path.exists() else None
+    found = next((format for format, _ in detect(path, names) if format.recording), None) if path.exists() else None
+    return BY_NAME["imu"] if found is None and names is None and is_imu_file(path) else found
 
 
 def is_recording(path: Path, topics: Sequence[str] | None = None, calibration: CalibrationFiles = None) -> bool:
@@ -176,6 +179,13 @@ def with_ground_truth(recording: Dataset) -> Dataset:
     return replace(recording, body_trajectory=body, trajectory=camera, timeline=Timeline.of_times(camera.timestamp_ns))
 
 
+def with_other_topics(dataset: Dataset, topics: Sequence[str] | None) -> Dataset:
+    """Of a bag: with the IMU if it was read as a posed dataset, and with the depth if as a recording."""
+    if dataset.profile.name != BAG:
+        return dataset
+    return _bags("with_depth" if "topics" in dataset.metadata else "with_imu")(dataset, topics or ())
+
+
 def read_ground_truth(
     format: Format, root: Path, rig: Rig | None = None, topics: Sequence[str] = ()
 ) -> tuple[Trajectory | None, Trajectory | None]:
@@ -208,4 +218,4 @@ def _topics(recording: Dataset) -> Sequence[str]:
 
 
 def _is_bag(path: Path) -> bool:
-    return find_recording(path) is BY_NAME[BAG]
+    return path.exists() and any(format.name == BAG for format, _ in detect(path))

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
-from pyspatial.errors import DataError, reading
+from pyspatial.errors import DataError
 from pyspatial.formats.calibration import Camchain, as_numbers, as_pose, read_yaml, understanding
 from pyspatial.formats.format import Located
 from pyspatial.formats.imu import ACCEL, GYRO, merge_clocks, read_finite_rows
@@ -16,6 +16,7 @@ from pyspatial.formats.recording import (
 from pyspatial.geometry.poses import invert, pose_to_matrix
 from pyspatial.io.rows import parse_timestamps_ns
 from pyspatial.io.stamped_csv import TIME, Stamped
+from pyspatial.io.text_lines import read_index_lines
 from pyspatial.model.dataset import Dataset
 from pyspatial.model.rig import IMU, LEFT, RIGHT, Rig
 from pyspatial.reads import note_files
@@ -48,8 +49,7 @@ def cam_from_body(root: Path, rig: Rig) -> Poses | None:
 
 
 def _read_index(path: Path) -> Stamped:
-    with reading(path, "text"):
-        lines = path.read_text("utf-8-sig").splitlines()
+    lines = read_index_lines(path, "an index of frames")
     fields = pl.col("text").str.extract_groups(r'^[\s"]*(?<seconds>[^\s"#][^\s"]*)[\s"]*(?<name>.*?)[\s"]*$')
     rows = pl.DataFrame({"text": lines}, {"text": pl.String}).with_row_index("line", 1)
     rows = rows.select("line", fields.struct.unnest()).drop_nulls()

@@ -12,6 +12,7 @@ import polars as pl
 
 from pyspatial.errors import DataError
 from pyspatial.formats.flags import find_flags
+from pyspatial.formats.imu import read_imu
 from pyspatial.io.paths import path_text, text_paths
 from pyspatial.io.pictures import PictureFiles, Pictures
 from pyspatial.io.stamped_csv import TIME, Stamped
@@ -35,6 +36,10 @@ def as_dataset(
     streams = {sensor: as_stream(sensor, index) for sensor, index in indexes.items()}
     no_poses = Timeline.of_times(np.empty(0, np.int64))
     return Dataset(profile, streams, no_poses, flags=find_flags(profile), metadata=metadata or {})
+
+
+def read_imu_file(path: Path) -> Dataset:
+    return as_dataset(path, "imu", {IMU: read_imu(path)})
 
 
 def camera_names(recording: Dataset) -> list[str]:

@@ -58,6 +58,8 @@ _MODULES = (
         traces=("fisheye2.txt",),
         recording=_recording("openloris", "read_openloris", "ground_truth", "cam_from_body"),
     ),
+    # No walk takes such a file for an item, as it is mostly a part of one.
+    Format("imu", recording=RecordingReader(late("formats.recording", "read_imu_file"), lambda root: {})),
     Format(
         BAG,
         [["metadata.yaml", f"*{suffix}{packed}"] for suffix in (".mcap", ".db3") for packed in ("", ".zstd")],

@@ -133,9 +133,18 @@ def is_posed(root: Path, topics: Sequence[str] = ()) -> bool:
     return bool(chosen.depth or (not chosen.imu and len(chosen.cameras) < 2)) and describe(root, topics) is not None
 
 
-def with_depth(recording: Dataset) -> Dataset:
+def with_imu(posed: Dataset, topics: Sequence[str]) -> Dataset:
+    contents, chosen = _opened(posed.root, topics)
+    if not ((seeing := posed.profile.depth.topic or posed.profile.colour.topic) and chosen.imu):
+        return posed
+    imu = Sensor(sensor_from_body=contents.tree.fixed(chosen.imu_frame, chosen.frame(seeing)))
+    sources = {**posed.sources, IMU: partial(_imu, posed.root, topics)}
+    return replace(posed, sources=sources, rig=Rig({**posed.rig.sensors, IMU: imu}))
+
+
+def with_depth(recording: Dataset, topics: Sequence[str]) -> Dataset:
     """Depth that no poses place is still there to be read."""
-    contents, chosen = _opened(recording.root, recording.metadata["topics"])
+    contents, chosen = _opened(recording.root, topics)
     if recording.trajectory or len(chosen.named_cameras) > 1 or not chosen.depth:
         return recording
     stream = depth_stream(recording.root, chosen.depth)

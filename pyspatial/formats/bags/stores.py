@@ -49,7 +49,7 @@ class Messages:
             for arrival_ns, message in self.bag.between(self.topic, min(keys)[0], max(keys)[0]):
                 if found.get(key := (arrival_ns, stamp_ns(message)), message) is None:
                     found[key] = message
-            yield from zip(run, map(found.get, keys), strict=True)
+            yield from zip(map(int, run), map(found.get, keys), strict=True)
             start += len(run)
 
     def one(self, row: int) -> Any:
@@ -58,12 +58,13 @@ class Messages:
 
 @dataclass(frozen=True)
 class BagPicture:
+    messages: Messages
+    row: int
     message: Any
-    place: str
 
     @cached_property
     def samples(self) -> NDArray[Any]:
-        return images.read_samples(self.message, self.place)
+        return images.read_samples(self.message, self.messages.place(self.row))
 
     def rgb(self, size: Size | None = None) -> Rgb:
         return self._as("RGB", size)
@@ -75,7 +76,7 @@ class BagPicture:
         from PIL import Image
 
         if (samples := self.samples).dtype.kind == "f":
-            raise InputError(f"{self.place}: holds depth, and no picture. Name a camera's topic.", "unsupported")
+            raise InputError(f"{self.messages.place(self.row)}: holds depth, and no picture. Name a camera's topic.", "unsupported")
         samples = (samples >> 8).astype(np.uint8) if samples.itemsize == 2 else samples
         image = Image.fromarray(samples[..., 0] if samples.shape[2] == 1 else samples).convert(mode)
         resample = Image.Resampling.BOX if mode == "L" else Image.Resampling.BILINEAR
@@ -91,7 +92,7 @@ class BagPictures:
 
     @cached_property
     def size(self) -> Size:
-        height, width, _ = BagPicture(self.messages.one(0), self.place(0)).samples.shape
+        height, width, _ = BagPicture(self.messages, 0, self.messages.one(0)).samples.shape
         return width, height
 
     @property
@@ -104,7 +105,7 @@ class BagPictures:
     def each(self, rows: Sequence[int], work: Callable[[int, BagPicture], Value]) -> Iterator[Value]:
         """`work(row, picture)` on all cores, while this thread reads the bag."""
         with in_threads(
-            lambda row: work(row[0], BagPicture(row[1], self.place(row[0]))), self.messages.fetch(rows)
+            lambda row: work(row[0], BagPicture(self.messages, *row)), self.messages.fetch(rows)
         ) as done:
             yield from done
 
@@ -151,4 +152,4 @@ class BagDepth(DepthFiles):
 
 
 def _read_only_picture(messages: Messages) -> Rgb:
-    return BagPicture(messages.one(0), messages.place(0)).rgb()
+    return BagPicture(messages, 0, messages.one(0)).rgb()
