@@ -1,4 +1,4 @@
-//! Any bytes, as an EXR, PNG or PGM depth map.
+//! Any bytes, as an EXR, PNG, PGM or TIFF depth map.
 #![no_main]
 
 use pyspatial_core::depth::{Decoder, DepthMap};

@@ -45,21 +45,21 @@ impl Surface {
     /// The same view on another raster: blended within a surface, and never across an edge.
     pub fn resample(&self, out: &mut [f32], width: usize) {
         let (height, stride) = (out.len() / width, self.width + 2 * RIM);
-        // The corner nearest to a new pixel, and how far that pixel lies from the old centre before it.
+        // The corner nearest to a new pixel, and how far that pixel lies from the old centre before it, as it is
+        // and rounded.
         let locate = |index: usize, new: usize, old: usize| {
             let place = (index as f32 + 0.5) * (old as f32 / new as f32) + 0.5;
-            (place as usize, place.fract())
+            (place as usize, place.fract(), place.fract().round())
         };
+        let columns: Vec<_> = (0..width).map(|u| locate(u, width, self.width)).collect();
         fill_chunks(out, 64 * width, |offset, rows| {
             for (v, row) in (offset / width..).zip(rows.chunks_mut(width)) {
-                let (y, down) = locate(v, height, self.height);
-                for (u, z) in row.iter_mut().enumerate() {
-                    let (x, across) = locate(u, width, self.width);
-                    let joined = !self.corners(y)[x].is_nan();
-                    let (s, t) = if joined { (across, down) } else { (across.round(), down.round()) };
-                    let cell = &self.nearness[(y + RIM - 1) * stride + x + RIM - 1..];
-                    let along = |at: usize| cell[at] * (1.0 - s) + cell[at + 1] * s;
-                    let nearness = along(0) * (1.0 - t) + along(stride) * t;
+                let (y, down, whole_down) = locate(v, height, self.height);
+                let (corners, cells) = (self.corners(y), &self.nearness[(y + RIM - 1) * stride + RIM - 1..]);
+                for (z, &(x, across, whole_across)) in row.iter_mut().zip(&columns) {
+                    let (s, t) = if corners[x].is_nan() { (whole_across, whole_down) } else { (across, down) };
+                    let along = |at: usize| cells[at] * (1.0 - s) + cells[at + 1] * s;
+                    let nearness = along(x) * (1.0 - t) + along(x + stride) * t;
                     *z = if nearness > 0.0 { nearness.recip() } else { f32::NAN };
                 }
             }
