@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from pyspatial.errors import DataError, PyspatialError
+from pyspatial.forks import require_polars
 from pyspatial.formats.imu_header import ImuColumns, imu_columns
 from pyspatial.io.rows import Rows, TimeUnit, peek_rows, read_rows
 from pyspatial.io.stamped_csv import TIME, Schema, Stamped, read_stamped
@@ -26,6 +27,7 @@ def read_imu(path: Path) -> Stamped:
 
 
 def read_samples(path: Path, columns: ImuColumns) -> Stamped:
+    require_polars()
     if columns == ImuColumns():
         # Plain CSV, the usual case, need never be in memory whole. Any other text shows as a fault here.
         with suppress(PyspatialError):

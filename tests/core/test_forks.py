@@ -13,6 +13,10 @@ pytestmark = [
 ]
 CALLS = {
     "check sequence": lambda fixtures: ps.check(fixtures / "stereo_raw", quick=True).ok,
+    "check capture": lambda fixtures: ps.check(fixtures / "capture", quick=True).ok,
+    "diagnose": lambda fixtures: (
+        ps.diagnose(poses=fixtures / "stereo_groundtruth.txt", imu=fixtures / "stereo_raw/imu_samples.csv").ok
+    ),
     "check controls": lambda fixtures: ps.check(fixtures / "controls_parquet").ok,
     "scan_poses": lambda fixtures: len(ps.scan_poses(fixtures / "trajectories/tum.txt").sort("frame").collect()),
     "scan_controls": lambda fixtures: len(ps.scan_controls(fixtures / "controls").collect()),
