@@ -93,9 +93,8 @@ def export_slam(
                 write_tum(truth, draft / GROUND_TRUTH)
         else:
             _write_tree(draft / "mav0", recording, pairing, frames, rig)
-            if rig and rig.a_from_b(LEFT, IMU) is not None:
-                placed = Rig({name: rig[name] for name in (*frames, IMU)})
-                files |= {f"mav0/{name}": text for name, text in euroc.write(placed, camera_hz, imu_hz).items()}
+            sensors = euroc.write(rig, camera_hz, imu_hz if pairing.imu else None) if rig else {}
+            files |= {f"mav0/{name}": text for name, text in sensors.items()}
         if to == "orbslam3":
             files[TIMES] = pairing.pairs.select(TIME).write_csv(include_header=False)
             report.details |= {"settings": str(report.path / "settings.yaml"), "times": str(report.path / TIMES)}
@@ -155,6 +154,8 @@ def _own_rig(recording: Dataset, calibration: CalibrationFiles, report: Report) 
             if mismatch := size_findings(name, rig.cameras[name], sizes, "warning"):
                 report.findings += mismatch
                 break
+    if not system and cameras[1:] and rig.a_from_b(LEFT, cameras[1]) is None:
+        warn("no-stereo-extrinsic", "The calibration does not place the second camera, so no sensor.yaml is written.")
     if recording.stream(IMU) and rig.a_from_b(LEFT, IMU) is None:
         message = (
             "The calibration does not place the cameras relative to the IMU, so no inertial run can use it and no "

@@ -1,4 +1,5 @@
 import io
+import pickle
 import struct
 from functools import partial
 
@@ -16,7 +17,7 @@ from scipy.spatial.transform import Rotation
 import pyspatial
 from pyspatial import DataError, InputError
 from pyspatial.formats.trajectories import read_trajectory
-from pyspatial.geometry.poses import compose, invert
+from pyspatial.geometry.poses import compose, invert, pose_to_matrix
 
 T0, MS = 1_700_000_000_000_000_000, 1_000_000
 PIXELS = np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uint8)
@@ -260,7 +261,7 @@ def test_real_compressed_depth_is_the_png_in_millimetres(real_data):
     assert dataset.color_stream.store.size == (640, 480)
 
 
-K, SIZE = (60.0, 60.0, 31.5, 23.5), (64, 48)
+K, SIZE = (200.0, 200.0, 127.5, 95.5), (256, 192)
 BASE_FROM_CAM = np.array([0.1, 0.02, 0.3, -0.5, 0.5, -0.5, 0.5])
 WORLD_FROM_CAM = np.array(
     [
@@ -306,9 +307,38 @@ def rgbd_bag(path, encoding="16UC1", poses="odometry", base_from_cam=BASE_FROM_C
                 "tf": tf("/tf", ms, "/odom", "/base", base),
             }[poses],
             image("/camera/depth/image", ms, "optical", depth_message(room_depth(pose), encoding)),
-            image("/camera/color/image", ms, "optical", raw_image(np.full((48, 64, 3), i, np.uint8), "rgb8")),
+            image("/camera/color/image", ms, "optical", raw_image(np.full((*SIZE[::-1], 3), i, np.uint8), "rgb8")),
         ]
     return write_messages(path, messages)
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding", "poses"),
+    [("a.bag", "16UC1", "tf"), ("mcap", "32FC1", "odometry"), ("sqlite", "png", "camera")],
+)
+def test_colour_and_depth_are_a_posed_dataset(tmp_path, name, encoding, poses):
+    dataset = pickle.loads(pickle.dumps(pyspatial.open_dataset(bag := rgbd_bag(tmp_path / name, encoding, poses))))
+    assert len(dataset) == 12 and dataset.timestamp_ns[3] == T0 + 300 * MS
+    np.testing.assert_allclose(pose_to_matrix(dataset.world_from_cam), pose_to_matrix(WORLD_FROM_CAM), atol=1e-9)
+    np.testing.assert_allclose(
+        pose_to_matrix(read_trajectory(bag).world_from_cam), pose_to_matrix(WORLD_FROM_CAM), atol=1e-9
+    )
+    for row in (7, 2):
+        frame = pickle.loads(pickle.dumps(dataset[row]))
+        np.testing.assert_allclose(frame.depth, room_depth(WORLD_FROM_CAM[row]), atol=2e-3)
+        assert (frame.color == row).all() and tuple(frame.intrinsics) == K
+    with pytest.raises(InputError, match="lacks: right"):
+        import_bag(bag, tmp_path / "out")
+    assert (
+        pyspatial.open_dataset(pyspatial.convert(bag, tmp_path / "asl", "asl").path).rig.cameras["cam0"].intrinsics == K
+    )
+
+
+def test_check_holds_a_bags_depth_against_its_poses_and_its_tf(tmp_path):
+    turned = compose(BASE_FROM_CAM, [0, 0, 0, *Rotation.from_euler("y", 40, degrees=True).as_quat()])
+    for name, base_from_cam, verdict in (("right.bag", BASE_FROM_CAM, "agree"), ("wrong.bag", turned, "disagree")):
+        report = pyspatial.check(rgbd_bag(tmp_path / name, base_from_cam=base_from_cam), skip="color")
+        assert [each.verdict for each in report.comparisons if each.streams[0] == "depth"] == [verdict]
 
 
 def test_the_rig_comes_from_camera_info_and_tf(tmp_path):
@@ -366,3 +396,25 @@ def test_two_topics_are_scored_as_evo_scores_them(real_data):
     ape.process_data((target, estimate))
     ours = pyspatial.score(bag, bag, target_topic="/amcl_pose", estimate_topic="/odom", align="se3", max_diff=0.01)
     assert ours.metrics["ate_rmse"] == pytest.approx(ape.get_statistic(metrics.StatisticsType.rmse), rel=1e-6)
+
+
+def test_a_tree_keeps_a_bags_poses_only_if_they_are_named(tmp_path):
+    imu_in_base = np.array([0.1, 0, 0, 0, 0, 0, 1.0])
+    fields = {
+        "child_frame_id": "base",
+        "pose": {"pose": {"position": xyzw([1, 2, 3]), "orientation": xyzw([0, 0, 1, 0])}},
+    }
+    more = [("/odom", "nav_msgs/Odometry", ms, "odom", fields) for ms in (5, 25)]
+    more += [tf("/tf_static", 0, "base", "imu", imu_in_base), tf("/tf_static", 0, "base", "left", BASE_FROM_CAM)]
+    more += [camera_info("/left/camera_info", "left", K, (8, 6))]
+    bag = write_bag(tmp_path / "a.bag", {"/left/image": raw_image(GRAY, "mono8")}, more=more)
+    assert not (pyspatial.convert(bag, tmp_path / "out", "asl").path / "mav0/mocap0").exists()
+    truth = pyspatial.convert(bag, tmp_path / "out", "asl", topics="/odom").path / "mav0/mocap0/data.csv"
+    np.testing.assert_allclose(np.loadtxt(truth, delimiter=",")[:, 1:4], [[0.9, 2, 3]] * 2, atol=1e-9)
+
+
+def test_a_bag_of_two_cameras_that_are_not_placed_says_what_is_lost(tmp_path):
+    images = dict.fromkeys(("/left/image", "/right/image"), raw_image(GRAY, "mono8"))
+    more = [camera_info(f"/{side}/camera_info", side, K, (8, 6)) for side in ("left", "right")]
+    report = pyspatial.convert(write_bag(tmp_path / "a.bag", images, imus={}, more=more), tmp_path / "out", "asl")
+    assert [finding.code for finding in report.findings] == ["no-stereo-extrinsic"]

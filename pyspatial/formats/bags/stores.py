@@ -76,7 +76,9 @@ class BagPicture:
         from PIL import Image
 
         if (samples := self.samples).dtype.kind == "f":
-            raise InputError(f"{self.messages.place(self.row)}: holds depth, and no picture. Name a camera's topic.", "unsupported")
+            raise InputError(
+                f"{self.messages.place(self.row)}: holds depth, and no picture. Name a camera's topic.", "unsupported"
+            )
         samples = (samples >> 8).astype(np.uint8) if samples.itemsize == 2 else samples
         image = Image.fromarray(samples[..., 0] if samples.shape[2] == 1 else samples).convert(mode)
         resample = Image.Resampling.BOX if mode == "L" else Image.Resampling.BILINEAR
@@ -104,9 +106,7 @@ class BagPictures:
 
     def each(self, rows: Sequence[int], work: Callable[[int, BagPicture], Value]) -> Iterator[Value]:
         """`work(row, picture)` on all cores, while this thread reads the bag."""
-        with in_threads(
-            lambda row: work(row[0], BagPicture(self.messages, *row)), self.messages.fetch(rows)
-        ) as done:
+        with in_threads(lambda row: work(row[0], BagPicture(self.messages, *row)), self.messages.fetch(rows)) as done:
             yield from done
 
     def read(self, rows: Sequence[int], size: Size | None = None) -> Iterator[Rgb]:

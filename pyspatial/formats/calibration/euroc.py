@@ -64,16 +64,20 @@ def read_sensor_files(paths: dict[str, Path]) -> Camchain:
     return sensors
 
 
-def write(rig: Rig, camera_hz: float, imu_hz: float) -> dict[str, str]:
-    """The files below `mav0`. The body's frame is the IMU's, so `rig` must place the cameras in it."""
-    sensors = {IMU: {"sensor_type": "imu", "T_BS": opencv_matrix(IDENTITY), "rate_hz": imu_hz, **rig[IMU].noise}}
+def write(rig: Rig, camera_hz: float, imu_hz: float | None) -> dict[str, str]:
+    """The files below `mav0`, or none unless every camera is placed. The body is the IMU, or else the first camera."""
+    body, sensors = LEFT if imu_hz is None else IMU, {}
+    if any(rig.a_from_b(body, name) is None for name in rig.cameras):
+        return {}
+    if body == IMU:
+        sensors[IMU] = {"sensor_type": "imu", "T_BS": opencv_matrix(IDENTITY), "rate_hz": imu_hz, **rig[IMU].noise}
     for name, camera in rig.cameras.items():
         entry = camera_entry(camera)
         entry["distortion_model"] = entry["distortion_model"].replace("radtan", "radial-tangential")
         entry["distortion_coefficients"] = entry.pop("distortion_coeffs")
         sensors[name] = {
             "sensor_type": "camera",
-            "T_BS": opencv_matrix(rig.require(IMU, name)),
+            "T_BS": opencv_matrix(rig.require(body, name)),
             "rate_hz": camera_hz,
             **entry,
             "timeshift_cam_imu": rig[name].time_offset_s,

@@ -1,11 +1,14 @@
 """A profile's depth maps, pictures and masks, each placed on the timeline of its poses."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from pyspatial.errors import DataError, InputError
+from pyspatial.extras import late
 from pyspatial.formats.profiles.frame_files import list_depth, name_timestamps_ns, read_depth_index, read_index
 from pyspatial.io.depth_maps import DepthFiles
 from pyspatial.io.paths import name_numbers
@@ -30,6 +33,8 @@ def make_timeline(profile: Profile, poses: Trajectory) -> Timeline:
 def depth_stream(profile: Profile, poses: Trajectory, timeline: Timeline) -> Stream[DepthFiles]:
     """The maps that exist, in the order of their ticks."""
     spec, absent, stamps = profile.depth, list[str](), None
+    if spec.topic:
+        return _from_bag("depth_stream", profile.root, spec.topic, spec, timeline)
     if spec.index:
         files, frame, stamps, absent = read_depth_index(profile, spec.index)
     else:
@@ -52,6 +57,8 @@ def color_stream(
     """Colour keeps the depth's clock unless the profile gives it one of its own."""
     spec = profile.colour
     clock = profile.depth if (spec.time_offset_s, spec.lag_frames, spec.lag_changes) == (None,) * 3 else spec
+    if spec.topic:
+        return _from_bag("color_stream", profile.root, spec.topic, clock, timeline)
     if path := profile.video_path():
         video = VideoFile.open(path)
         ticks = _video_ticks(profile, video, poses, timeline, depth)
@@ -75,6 +82,11 @@ def mask_stream(profile: Profile, poses: Trajectory, timeline: Timeline) -> Stre
 
     ticks = _lagged(_ticks_of_frames(poses.frame, poses, timeline), profile.depth, timeline)
     return Stream(MASK, "mask", masks, poses.frame, ticks) if (masks := open_masks(profile.root)) else None
+
+
+def _from_bag(reader: str, bag: Path, topic: str, clock: DepthSpec | ColourSpec, timeline: Timeline) -> Stream[Any]:
+    stream = late("formats.bags.recording", reader)(bag, topic)
+    return replace(stream, ticks=_lagged(stream.ticks, clock, timeline))
 
 
 def _lagged(ticks: Ints, spec: DepthSpec | ColourSpec, timeline: Timeline) -> Ints:
