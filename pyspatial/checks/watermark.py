@@ -7,7 +7,8 @@ import numpy as np
 
 from pyspatial.errors import InputError
 from pyspatial.findings import Finding, name_some
-from pyspatial.io.video import VideoFile, decode_video
+from pyspatial.io.video import VideoFile
+from pyspatial.io.video_frame import Frame
 from pyspatial.progress import track
 from pyspatial.schema import Ints
 
@@ -34,12 +35,14 @@ def read_watermarks(video: Path, watermark: Sequence[float], info: VideoFile) ->
     rows = (y + middle).astype(int)[:, None, None]
     columns = (x + cell * np.arange(int(bits))[:, None] + middle).astype(int)
     weights, marks = 1 << np.arange(int(bits), dtype=np.int64)[::-1], []
-    with track("Reading watermarks", len(info.frame_times_s)) as advance:
-        for frame in decode_video(video):
-            # Most video is 8-bit YUV, whose first plane is the brightness already.
-            plane = (frame if frame.format.name in ("yuv420p", "yuvj420p") else frame.reformat(format="gray")).planes[0]
-            luma = np.frombuffer(memoryview(plane), np.uint8).reshape(-1, plane.line_size)
-            marks.append(weights[luma[rows, columns].mean(axis=(0, 2)) > 127].sum())
+
+    def read_mark(frame: Frame) -> int:
+        return int(weights[frame.luma()[rows, columns].mean(axis=(0, 2)) > 127].sum())
+
+    with track("Reading watermarks", len(info)) as advance:
+        # Without the loop filter, errors add up from frame to frame and could flip a small cell.
+        for mark in info.measure(range(len(info)), read_mark, value_bytes=8, exact=True):
+            marks.append(-1 if mark.value is None else mark.value)
             advance(1)
     return np.array(marks, np.int64)
 

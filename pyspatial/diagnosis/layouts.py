@@ -16,12 +16,13 @@ from pyspatial.formats.profiles.poses import cut_poses, named_frames
 from pyspatial.formats.stamped_poses import named_layout
 from pyspatial.geometry.conventions import StoredPoses
 from pyspatial.geometry.time import NS_PER_UNIT, may_count_frames, time_unit_of, usual_step
-from pyspatial.io.depth_maps import NATIVE_SUFFIXES, PYTHON_SUFFIXES
+from pyspatial.io.depth_maps import NATIVE_SUFFIXES, PYTHON_SUFFIXES, open_archive
 from pyspatial.io.npy import read_npz
 from pyspatial.io.paths import expand_sources, name_numbers
 from pyspatial.io.pose_arrays import Numbers, field_numbers, json_lists, read_numbers, spelled_out
 from pyspatial.io.rows import TimeUnit, peek_rows
 from pyspatial.model.profile import DepthSpec, PoseSpec, Profile
+from pyspatial.output import is_litter
 from pyspatial.schema import Floats
 
 _BODIES = ("position quaternion", "quaternion position", "matrix3x4", "matrix4x4")
@@ -49,12 +50,14 @@ def guess_profile(poses: str, stride: int) -> Profile:
 
 
 def guess_depth(profile: Profile, pattern: str, poses: StoredPoses) -> DepthSpec:
-    """`pattern` is a glob, a folder, a zip or one .npy stack."""
+    """`pattern` is a glob, a folder, a zip or one .npy or .npz stack."""
     given, suffixes = Path(pattern), NATIVE_SUFFIXES + PYTHON_SUFFIXES
     path = relative_pattern(pattern, profile.root)
     expand_sources(pattern)
     if given.is_file() and given.suffix.lower() == ".zip":
-        spec = DepthSpec([f"*{suffix}" for suffix in suffixes], archive=path)
+        # As in a folder, the first kind that is there: beside the maps may lie a poses.npz.
+        held = {Path(name).suffix.lower() for name in open_archive(given).names() if not is_litter(name)}
+        spec = DepthSpec(f"*{next((suffix for suffix in suffixes if suffix in held), suffixes[0])}", archive=path)
     else:
         spec = DepthSpec([f"{path}/*{suffix}" for suffix in suffixes] if given.is_dir() else path)
     if not len(files := list_depth(replace(profile, depth=spec))):

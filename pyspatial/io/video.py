@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain, islice, takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -261,8 +261,3 @@ class VideoFile:
                 if pending and pending[-1][3] <= numbers[packet]:  # The frame that is due did not come.
                     return
         yield from release(len(self))
-
-
-def decode_video(path: Path) -> Iterator[Any]:
-    video = VideoFile.open(path)
-    return (frame._picture for frame in video.frames(range(len(video))))

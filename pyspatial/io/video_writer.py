@@ -26,7 +26,7 @@ def video_writer(
     scaler = VideoReformatter()
     with av.open(str(path.absolute()), "w") as container:
         if comment:
-            container.metadata["comment"] = comment
+            container.metadata["comment"] = comment.encode(errors="replace").decode()  # A path need not be UTF-8.
         stream = container.add_stream("libx264", rate=Fraction(fps).limit_denominator(1001), options=options)
         (stream.width, stream.height), stream.pix_fmt = size, pixel_format
 

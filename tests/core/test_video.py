@@ -189,6 +189,13 @@ def test_damage_is_told_at_its_place_and_the_rest_is_read(made, tmp_path, name, 
         list(video.read([40]))
 
 
+def test_a_tag_that_is_not_utf8_does_no_harm(tmp_path):
+    with video_writer(path := tmp_path / "v.mp4", SIZE, 30, comment="from caf\udce9") as write:
+        write(picture(7))
+    path.write_bytes(path.read_bytes().replace(b"from caf?", b"from caf\xe9"))
+    assert [number_in(rgb) for rgb in VideoFile.open(path).read([0])] == [7]
+
+
 def test_a_frame_past_the_end_is_refused(made):
     with pytest.raises(ps.InputError, match="has 90 frames, and ends before frame 90"):
         list(VideoFile.open(made("h264.mp4")).read([0, 90]))
