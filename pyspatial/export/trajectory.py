@@ -164,6 +164,13 @@ def _losses(trajectory: Trajectory, to: str) -> Iterator[Finding]:
         SIZE: trajectory.cameras.size is not None,
         DISTORTION: trajectory.cameras.distortion is not None,
     }
+    if trajectory.applied_transform and to != "nerfstudio":
+        matrix = np.reshape(trajectory.applied_transform, (3, 4)).tolist()
+        message = (
+            f"The poses stay in the source's world. Its applied_transform, {matrix}, which leads there from the "
+            f"world of the reconstruction that it was made from, has no place in {to}."
+        )
+        yield Finding("not-held", "warning", message)
     if dropped := [what for what, present in has.items() if present and what not in holds]:
         yield Finding("not-held", "warning", f"Lost in the {to} output, which cannot hold them: {', '.join(dropped)}.")
     if trajectory.cameras.model and trajectory.cameras.distortion is None:

@@ -16,16 +16,17 @@ from pyspatial.formats import colmap_cameras
 from pyspatial.formats.colmap_cameras import MODELS, ColmapCamera
 from pyspatial.formats.format import Format
 from pyspatial.formats.pose_text import checked_poses, marked_non_trainable, training_remark, write_text
-from pyspatial.formats.reconstruction import IMAGES, in_name_order, paths_from_root
+from pyspatial.formats.reconstruction import IMAGES, SMALLER_IMAGES, in_name_order, paths_from_root
 from pyspatial.geometry.poses import invert
 from pyspatial.io.rows import format_rows
 from pyspatial.io.text_lines import bounded_lines
-from pyspatial.model.profile import ColourSpec, PoseSpec, Profile
+from pyspatial.model.profile import ColourSpec, DepthSpec, MaskSpec, PoseSpec, Profile, matching
 from pyspatial.model.trajectory import Trajectory
 
 FILES = ("cameras.txt", "images.txt", "points3D.txt")
 _SIGNATURE = "# Written by pyspatial, without points.\n"
 _NAMED_FROM_ROOT = "# The names start at the dataset's root."
+_DEPTH = "stereo/depth_maps"
 _MAX_NAME_BYTES = 4096
 _HEAD_LINES = 100
 _Entry = TypeVar("_Entry")
@@ -55,7 +56,12 @@ def find_images(path: Path) -> Path | None:
 def describe(images: Path) -> Profile:
     root = _project(images)
     poses = PoseSpec(images.relative_to(root).as_posix(), format="colmap")
-    return Profile(root, poses, "colmap", colour=ColourSpec(folder=["images", "../images", "../../images", "."]))
+    colour = ColourSpec(folder=[IMAGES, *SMALLER_IMAGES, f"../{IMAGES}", f"../../{IMAGES}", "."])
+    # Its geometric maps are the photometric ones after a second, filtered pass.
+    kinds = [kind for kind in ("geometric", "photometric") if matching(root / _DEPTH / f"**/*.{kind}.bin")]
+    depth = DepthSpec(folder=_DEPTH, name=f"{{image}}.{kinds[0]}.bin") if kinds else DepthSpec()
+    masks = MaskSpec(folder="masks", name="{image}.png", moving="zero")
+    return Profile(root, poses, "colmap", depth=depth, colour=colour, masks=masks)
 
 
 def read_colmap(path: Path) -> Trajectory:

@@ -70,6 +70,10 @@ class Format:
     """Names that betray a broken item."""
     is_placed: Callable[[Path], bool] | None = None
     """Whether a folder lies where only an item in this format can, whatever is left in it."""
+    is_loose: bool = False
+    """Whether a search takes each file in this format for an item, as several share a folder."""
+    is_derived: bool = False
+    """Whether it is made from a reconstruction, which is taken instead where a folder has both."""
     read: Callable[[Located], Trajectory] | None = None
     read_many: Callable[[list[Path]], tuple[Trajectory, Any] | None] | None = None
     """Many small items' rows one after the other, and how many each has. None leaves them to `read`."""

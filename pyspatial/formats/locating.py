@@ -10,6 +10,7 @@ from pyspatial.errors import InputError, reading
 from pyspatial.formats import kitti, realestate10k
 from pyspatial.formats.flags import flagged
 from pyspatial.formats.format import Located
+from pyspatial.formats.layouts import realestate10k_clips
 from pyspatial.formats.pose_text import checked_poses, marked_non_trainable
 from pyspatial.formats.stamped_poses import Layout, hints_at_w_first, named_layout, position_layout
 from pyspatial.formats.table import BY_NAME, POSE_FORMATS, detect
@@ -42,14 +43,17 @@ def locate_file(path: Path, asked: str | None = None, time_unit: TimeUnit | None
         return Located(path, DATASET)
     if asked and BY_NAME[asked].rows:
         return locate_rows(peek_rows(path), asked, time_unit)
-    found = [Located(place, format.name) for format, place in detect(path) if format.read]
+    detected = list(detect(path))
+    if detected and not (asked or detected[0][0].read or detected[0][0] is realestate10k_clips.FORMAT):
+        return Located(path, DATASET)
+    found = [Located(place, format.name) for format, place in detected if format.read]
     if located := next((each for each in found if asked in (None, each.format)), None):
         return located
     if found:  # Its content says what it is, and another format's axes would turn every camera round.
         raise InputError(f"{path}: is {found[0].format}, so it is not {asked}. Leave out --from.", "wrong-format")
     if asked:
         return Located(path, asked)
-    if suffix == ".npy":
+    if suffix in (".npy", ".npz"):
         raise InputError(
             f"{path}: an array does not say what its numbers mean. Describe it in a profile, which "
             "`pyspatial diagnose --write` can find, and give that; or save it in a named format such as TUM.",

@@ -9,7 +9,7 @@ from pyspatial.errors import InputError, reading
 from pyspatial.formats.format import Format
 from pyspatial.formats.pose_text import matrix_poses
 from pyspatial.geometry.poses import pose_to_matrix, relative
-from pyspatial.io.npy import read_npz
+from pyspatial.io.npy import array_names, read_npz
 from pyspatial.model.trajectory import Trajectory
 
 KEYS = ("frame_indices", "frame_matrices")
@@ -40,4 +40,9 @@ def from_matrices(frame_indices: ArrayLike, frame_matrices: ArrayLike, *, place:
     return Trajectory(poses, frames.astype(np.int64))
 
 
-FORMAT = Format("neoverse", suffixes=(".npz",), read=lambda source: read_neoverse(source.path))
+def find_matrices(path: Path) -> Path | None:
+    """One that cannot be read, or has one array of the two, is taken so that its reader says what is wrong."""
+    return path if not (names := array_names(path)) or names & set(KEYS) else None
+
+
+FORMAT = Format("neoverse", suffixes=(".npz",), find=find_matrices, read=lambda source: read_neoverse(source.path))

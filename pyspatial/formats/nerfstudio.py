@@ -1,5 +1,7 @@
 """The `transforms.json` of nerfstudio, Instant NGP and NeRF: camera-to-world matrices with OpenGL axes."""
 
+import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,30 +12,75 @@ from pyspatial.errors import InputError, reading
 from pyspatial.formats.controls import TRANSFORMS, find_case, is_case_document
 from pyspatial.formats.format import Format
 from pyspatial.formats.pose_text import matrix_poses
-from pyspatial.formats.reconstruction import in_name_order, paths_from_root
+from pyspatial.formats.profiles.frame_files import find_named
+from pyspatial.formats.reconstruction import IMAGES, SMALLER_IMAGES, in_name_order, paths_from_root
 from pyspatial.geometry.pinhole import CENTRE_TO_CORNER
 from pyspatial.geometry.poses import pose_to_matrix
+from pyspatial.io.depth_maps import read_depth
 from pyspatial.io.json_file import json_bytes, read_json
-from pyspatial.model.profile import ColourSpec, PoseSpec, Profile
+from pyspatial.io.pictures import PictureFiles
+from pyspatial.model.profile import ColourSpec, DepthSpec, MaskSpec, PoseSpec, Profile
+from pyspatial.model.rig import DEPTH, MASK
 from pyspatial.model.trajectory import Trajectory
 from pyspatial.schema import Floats
 
 _FLIP_Y_AND_Z = np.array([1.0, -1.0, -1.0, 1.0])
 """Times a matrix's columns, this turns OpenGL camera axes into OpenCV's, and back."""
 _PINHOLES = ("OPENCV", "PINHOLE", "SIMPLE_PINHOLE", "SIMPLE_RADIAL", "RADIAL")
+_NAMES = (TRANSFORMS, *(f"transforms_{split}.json" for split in ("train", "val", "test")))
+_BACKGROUND = 1e9
+"""Blender gives a depth of 1e10 where a ray hits nothing."""
+_FILE_KEYS = {DEPTH: ("depth_file_path", "depth_path"), MASK: ("mask_path",)}
 _LISTED_COEFFICIENTS = ("k1", "k2", "k3", "k4", "p1", "p2")
 
 
 def find_transforms(path: Path) -> Path | None:
-    return None if find_case(path) else path / TRANSFORMS if path.is_dir() else path
+    """NeRF's synthetic scenes have a file for each split, and a folder stands for the one that is trained on."""
+    files = [path / name for name in _NAMES if os.path.lexists(path / name)] if path.is_dir() else [path]
+    return files[0] if files and not find_case(files[0]) else None
 
 
 def describe(path: Path) -> Profile:
-    return Profile(path.parent, PoseSpec(path.name, format="nerfstudio"), "nerfstudio", colour=ColourSpec(folder="."))
+    masks = MaskSpec(folder=_copies("masks"), moving="zero")
+    poses, colour = PoseSpec(path.name, format="nerfstudio"), ColourSpec(folder=_copies(IMAGES))
+    return Profile(path.parent, poses, "nerfstudio", depth=_depth_spec(path), colour=colour, masks=masks)
+
+
+def _copies(folder: str) -> list[str]:
+    """Where a frame's file may lie: at its path, or in a smaller copy of its folder."""
+    return [".", folder, *(smaller.replace(IMAGES, folder) for smaller in SMALLER_IMAGES)]
+
+
+def _depth_spec(path: Path) -> DepthSpec:
+    """A PNG is in thousandths and floats are in the poses' unit, unless a key says otherwise."""
+    with suppress(InputError, LookupError, TypeError, ZeroDivisionError):  # Reading the poses says what is wrong.
+        document = read_json(path)
+        if name := next(filter(None, names := _listed(document["frames"], _FILE_KEYS[DEPTH])), None):
+            step = document.get("integer_depth_scale", 0.001) if name.lower().endswith(".png") else 1
+            scale = 1 / document.get("depth_unit_scale_factor", step)
+            return DepthSpec(
+                folder=_copies("depths"), channel=_channel(path.parent, names), scale=scale, far=_BACKGROUND
+            )
+    return DepthSpec()
+
+
+def _channel(root: Path, names: list[str | None]) -> str | None:
+    """Blender writes depth as a grey RGBA picture."""
+    exrs = find_named([root], [name for name in names if name and name.endswith(".exr")]).paths
+    for channel in (None, "R") if exrs else ():
+        with suppress(InputError):
+            read_depth(exrs[0], channel=channel)
+            return channel
+    return None
+
+
+def _listed(frames: list[Any], keys: tuple[str, ...]) -> list[str | None]:
+    names = (next(filter(None, map(frame.get, keys)), None) if isinstance(frame, dict) else None for frame in frames)
+    return [name.replace("\\", "/") if isinstance(name, str) else None for name in names]
 
 
 def read_nerfstudio(path: Path, size: tuple[int, int] | None = None) -> Trajectory:
-    """In the file's order. `size` stands in for a missing `w` and `h`, as in NeRF's synthetic scenes."""
+    """In the file's order. A missing `w` and `h`, as in NeRF's synthetic scenes, are `size` or the pictures'."""
     document = read_json(path)
     if is_case_document(document):
         raise InputError(f"{path}: is controls, so it is not nerfstudio. Leave out --from.", "wrong-format")
@@ -41,20 +88,25 @@ def read_nerfstudio(path: Path, size: tuple[int, int] | None = None) -> Trajecto
     if not (isinstance(frames, list) and frames):
         raise InputError(f"{path}: has no list of `frames`. Check the format.", "no-poses")
     with reading(path, "a transforms.json", TypeError, OverflowError):
+        frames = frames + document.get("test_frames", [])  # ScanNet++ lists them apart.
+        names = _listed(frames, ("file_path",))
         if not str(convention := document.get("camera_convention", "opengl")).lower().startswith("opengl"):
             raise ValueError(f"its camera_convention is {convention!r}, which is not known")
         matrices = np.array([_matrix(frame, index) for index, frame in enumerate(frames)])
+        if not (size or "w" in document or "w" in frames[0]):
+            pictures = find_named([path.parent], names, pictures=True).paths
+            size = PictureFiles(pictures).size if pictures else None
         shared = ({"w": size[0], "h": size[1]} if size else {}) | document
         applied = np.array(document.get("applied_transform") or np.eye(4), np.float64)[:3].reshape(3, 4)
-        lenses = _lenses(_spelled_out(shared), list(map(_spelled_out, frames)))
-    names = [frame.get("file_path") for frame in frames]
-    named = all(isinstance(name, str) for name in names)
+        lenses = read_lenses(_spelled_out(shared), list(map(_spelled_out, frames)))
+    named, files = None not in names, {stream: _listed(frames, keys) for stream, keys in _FILE_KEYS.items()}
     return Trajectory(
         matrix_poses(matrices * _FLIP_Y_AND_Z, lambda row: f"{path}: frame {row}" + f" ({names[row]})" * named),
         np.arange(len(frames)),
-        image=[name.replace("\\", "/") for name in names] if named else None,
+        image=list(map(str, names)) if named else None,
         non_trainable=document.get("non_trainable") is True or None,
         cameras=Cameras(**lenses),
+        files={stream: listed for stream, listed in files.items() if any(listed)},
         applied_transform=None if (applied == np.eye(3, 4)).all() else tuple(applied.ravel().tolist()),
     )
 
@@ -113,7 +165,7 @@ def _model(entry: dict[str, Any]) -> str:
     return "OPENCV_FISHEYE" if entry.get("is_fisheye") else str(entry.get("camera_model", ""))
 
 
-def _lenses(shared: dict[str, Any], frames: list[dict[str, Any]]) -> dict[str, Any]:
+def read_lenses(shared: dict[str, Any], frames: list[dict[str, Any]]) -> dict[str, Any]:
     """The fields of `Cameras`. A frame's own value comes before the one at the top."""
 
     def column(key: str, default: Floats | float = np.nan) -> Floats:
@@ -150,7 +202,7 @@ def _lenses(shared: dict[str, Any], frames: list[dict[str, Any]]) -> dict[str, A
 
 FORMAT = Format(
     "nerfstudio",
-    [[TRANSFORMS]],
+    [[name] for name in _NAMES],
     (".json",),
     find_transforms,
     read=lambda source: in_name_order(read_nerfstudio(source.path, source.size)),

@@ -19,7 +19,8 @@ def paths_from_root(trajectory: Trajectory) -> list[str]:
     """Each picture's path from the dataset's root. Frames that have no image are named by their number."""
     if trajectory.image is None:
         return [f"{IMAGES}/{frame:06d}.png" for frame in trajectory.frame.tolist()]
-    return [posixpath.join(trajectory.image_folder or "", name) for name in trajectory.image]
+    paths = (posixpath.join(trajectory.image_folder or "", name) for name in trajectory.image)
+    return [path if posixpath.splitext(path)[1] else f"{path}.png" for path in paths]  # NeRF leaves that out.
 
 
 def in_name_order(trajectory: Trajectory) -> Trajectory:

@@ -2,28 +2,26 @@
 
 import math
 import os
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from pyspatial.cameras import Cameras
-from pyspatial.errors import DataError, InputError, reading
+from pyspatial.errors import DataError, InputError
 from pyspatial.extras import late
 from pyspatial.formats.format import Format
 from pyspatial.formats.pose_text import checked_poses
 from pyspatial.formats.profiles.toml_file import built_in_profiles
 from pyspatial.formats.spatialvid_metadata import ClipFacts, look_up_clip
-from pyspatial.geometry.pinhole import MAX_PIXELS, require_fractions
+from pyspatial.geometry.pinhole import require_fractions
 from pyspatial.geometry.poses import invert
-from pyspatial.io import npy
-from pyspatial.io.npy import read_npy, read_npz
+from pyspatial.io.npy import array_shape, read_npy
 from pyspatial.io.rows import read_rows
 from pyspatial.io.video import VideoFile
 from pyspatial.model.trajectory import Trajectory
 from pyspatial.reads import note_files
-from pyspatial.schema import NS_PER_S, Bools, Floats, Ints
+from pyspatial.schema import NS_PER_S, Floats, Ints
 
 POSES, INTRINSICS, INDEXES, MASKS = "poses.npy", "intrinsics.npy", "indexes.txt", "dyn_masks.npz"
 CLIP_FILES = (POSES, INTRINSICS, INDEXES)
@@ -36,10 +34,7 @@ def is_clip(folder: Path) -> bool:
         return False
     if _lies_in_a_group(folder):
         return True
-    with suppress(OSError, ValueError, EOFError, *npy.FAILURES):
-        shape = np.load(path, mmap_mode="r").shape
-        return len(shape) < 3 and shape[-1:] not in ((12,), (16,))
-    return True
+    return len(shape := array_shape(path)) < 3 and shape[-1:] not in ((12,), (16,))
 
 
 def find_clip(path: Path) -> Path | None:
@@ -83,34 +78,6 @@ def read_clip(clip_dir: Path, fps: float | None = None, size: tuple[int, int] | 
         cameras = replace(cameras.resized(facts.size), size=np.full((rows, 2), facts.size, np.int64))
     timestamp_ns = np.rint(frame * (NS_PER_S / facts.fps)).astype(np.int64) if facts.fps else None
     return Trajectory(invert(cam_from_world), frame, timestamp_ns, cameras=cameras)
-
-
-@dataclass(frozen=True)
-class SparseMasks:
-    clip_dir: Path
-
-    def read(self, row: int) -> Bools:
-        return read_dynamic_mask(self.clip_dir, row)
-
-
-def open_masks(clip_dir: Path) -> SparseMasks | None:
-    return SparseMasks(clip_dir) if (clip_dir / MASKS).exists() else None
-
-
-def read_dynamic_mask(clip_dir: Path, row: int) -> Bools:
-    """(H, W), true on what moves in the frame of this row of `poses.npy`."""
-    path = clip_dir / MASKS
-    shape, data, columns, starts = read_npz(
-        path, ["shape", f"f_{row}_data", f"f_{row}_indices", f"f_{row}_indptr"]
-    ).values()
-    with reading(path, "sparse masks", IndexError, TypeError):
-        height, width = map(int, shape)
-        counts = np.diff(starts)
-        if height * width > MAX_PIXELS or counts.sum() != len(columns):
-            raise ValueError(f"mask {row} does not fit its shape of {height}×{width}")
-        mask = np.zeros((height, width), np.bool_)
-        mask[np.repeat(np.arange(height), counts), columns] = data != 0
-    return mask
 
 
 def write_clip(trajectory: Trajectory, folder: Path) -> None:

@@ -10,6 +10,23 @@ from pyspatial.errors import reading
 from pyspatial.extras import late
 from pyspatial.formats import colmap, controls, euroc, kitti, neoverse, nerfstudio, realestate10k, spatialvid, tum
 from pyspatial.formats.format import BAG, Format, Located, RecordingReader
+from pyspatial.formats.layouts import (
+    arkitscenes,
+    bop,
+    co3d,
+    idr,
+    llff,
+    matrices,
+    mvsnet,
+    polycam,
+    predictions,
+    realestate10k_clips,
+    recammaster,
+    record3d,
+    sens,
+    stray,
+    vipe,
+)
 from pyspatial.formats.profiles.intrinsics import with_fitting_color_camera
 from pyspatial.formats.profiles.toml_file import built_in_profiles
 from pyspatial.io.rows import read_rows
@@ -31,7 +48,21 @@ _MODULES = (
     spatialvid.FORMAT,
     colmap.FORMAT,
     controls.FORMAT,
-    nerfstudio.FORMAT,
+    bop.FORMAT,
+    *recammaster.FORMATS,
+    record3d.FORMAT,
+    nerfstudio.FORMAT,  # Any other JSON is taken for it.
+    llff.FORMAT,
+    mvsnet.FORMAT,
+    idr.FORMAT,
+    co3d.FORMAT,
+    vipe.FORMAT,
+    *predictions.FORMATS,
+    matrices.FORMAT,
+    realestate10k_clips.FORMAT,
+    stray.FORMAT,
+    polycam.FORMAT,
+    arkitscenes.FORMAT,
     neoverse.FORMAT,
     Format("parquet", suffixes=(".parquet", ".pq"), read=late("formats.parquet", "read_pose_parquet")),
     # One index is enough, so that a sequence that lacks the others is told what it lacks.
@@ -81,7 +112,7 @@ def all_formats() -> list[Format]:
         for profile in built_in_profiles().values()
         if profile.recognise
     ]
-    return [*described, *_MODULES]
+    return [sens.FORMAT, *described, *_MODULES]  # A .sens export has 7-Scenes' names too.
 
 
 def detect(path: Path, names: Collection[str] | None = None) -> Iterator[tuple[Format, Path]]:

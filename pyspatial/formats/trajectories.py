@@ -71,6 +71,7 @@ def locate_trajectory(path: Path, format: str | None = None, time_unit: TimeUnit
         return Located(path, recording.name)
     if found and not (found[0][0].read or found[0][0].rows):
         return Located(path, DATASET)
+    found[1:] = [(format, place) for format, place in found[1:] if not format.is_derived]
     if len(readable := [(format, place) for format, place in found if format.read or format.rows]) > 1:
         ask_for_format(path, f"it holds {' and '.join(format.name for format, _ in readable)}")
     for each, place in readable:

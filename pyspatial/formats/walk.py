@@ -66,7 +66,7 @@ class Search:
         return name.lower().endswith(self.suffixes) or any(
             name.lower().endswith(format.suffixes) and format.find_in(folder / name, None)
             for format in self._formats
-            if format.recording
+            if format.recording or format.is_loose
         )
 
     def _walk(self, folder: Path, above: frozenset[tuple[int, int]]) -> Generator[Found, None, tuple[str, set[str]]]:

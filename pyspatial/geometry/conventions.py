@@ -30,6 +30,8 @@ class StoredPoses:
     frame: Ints
     timestamp_ns: Ints | None = None
     place: Callable[[int], str] = "pose {}".format
+    intrinsics: Floats | None = None
+    """Where the poses were split from projections."""
 
     def __len__(self) -> int:
         return len(self.frame)

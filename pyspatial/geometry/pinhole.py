@@ -46,6 +46,27 @@ def as_intrinsics(intrinsics: ArrayLike) -> list[float]:
     return values
 
 
+def matrix_intrinsics(matrices: Floats) -> Floats:
+    """`fx fy cx cy` of camera matrices, (..., 3, 3) or padded to 4×4."""
+    return matrices[..., [0, 1, 0, 1], [0, 1, 2, 2]]
+
+
+def split_projections(projections: Floats) -> tuple[Floats, Floats]:
+    """(N, 3, 4) matrices `K @ cam_from_world` of any scale, as intrinsics, without skew, and `cam_from_world`."""
+    with np.errstate(all="ignore"):
+        scale = np.sign(np.linalg.det(projections[:, :, :3])) / np.linalg.norm(projections[:, 2, :3], axis=1)
+        rows = projections * scale[:, None, None]
+        # K is upper triangular, so Gram-Schmidt from the last row up undoes it.
+        camera_matrix = np.zeros((len(rows), 3, 3))
+        for row in (1, 0):
+            for below in range(2, row, -1):
+                camera_matrix[:, row, below] = (rows[:, row, :3] * rows[:, below, :3]).sum(axis=1)
+                rows[:, row] -= camera_matrix[:, row, below, None] * rows[:, below]
+            camera_matrix[:, row, row] = np.linalg.norm(rows[:, row, :3], axis=1)
+            rows[:, row] /= camera_matrix[:, row, row, None]
+    return matrix_intrinsics(camera_matrix), rows
+
+
 def require_pixels(intrinsics: ArrayLike | None, size: ArrayLike | None, place: object) -> None:
     """Refuse (..., 4) intrinsics that are fractions of a raster, which is of this `size` if that is known."""
     if intrinsics is None or (size is not None and np.min(size) <= _TINY_RASTER_PX):

@@ -51,6 +51,12 @@ def path_lengths(world_from_cam: Poses, bounds: Ints) -> Floats:
     return out
 
 
+def from_rotation_vector(position: Floats, rotation_vector: Floats) -> Poses:
+    """The vector is the axis times the angle in radians."""
+    half_angle = np.linalg.norm(rotation_vector, axis=-1, keepdims=True) / 2
+    return np.concatenate([position, rotation_vector * np.sinc(half_angle / np.pi) / 2, np.cos(half_angle)], axis=-1)
+
+
 def pose_to_matrix(poses: ArrayLike) -> Floats:
     """(..., 7) poses as (..., 4, 4) matrices."""
     poses = as_poses(poses)

@@ -7,6 +7,7 @@ import tokenize
 import zipfile
 import zlib
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -68,6 +69,20 @@ def read_npz(path: Path, names: Iterable[str] | None = None) -> dict[str, NDArra
             with archive.open(members[name]) as file:
                 arrays[name] = read_array(file)
     return arrays
+
+
+def array_names(path: Path) -> set[str]:
+    """Those of a .npz, to tell a format by. A file that cannot be read has none."""
+    with suppress(OSError, ValueError, *ZIP_FAILURES), zipfile.ZipFile(path) as archive:
+        return set(npz_members(archive))
+    return set()
+
+
+def array_shape(path: Path, name: str | None = None) -> tuple[int, ...]:
+    """That of a .npy, or of the array `name` in a .npz, to tell a format by. Empty if it cannot be read."""
+    with suppress(OSError, ValueError, EOFError, KeyError, *FAILURES, *ZIP_FAILURES), path.open("rb") as file:
+        return Header.read(file if name is None else zipfile.ZipFile(file).open(f"{name}.npy")).shape
+    return ()
 
 
 def npz_members(archive: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:

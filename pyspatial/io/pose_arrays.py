@@ -156,5 +156,5 @@ def _member(path: Path, members: dict[str, Any], key: str | None) -> Any:
         (key,) = members
     if key not in members:
         held = name_some(list(members)) or "no array"
-        raise InputError(f"{path}: holds {held}. Name the one with the poses as `key` in the profile.")
+        raise InputError(f"{path}: holds {held}. Name the one to read as `key` in the profile.")
     return members[key]

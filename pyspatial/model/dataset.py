@@ -15,7 +15,7 @@ from pyspatial.cameras import Camera, Cameras
 from pyspatial.errors import InputError, reading
 from pyspatial.geometry.conventions import PoseConvention, StoredPoses
 from pyspatial.geometry.poses import IDENTITY, compose, relative
-from pyspatial.geometry.time import nearest
+from pyspatial.geometry.time import nearest, usual_step
 from pyspatial.io.depth_maps import DepthFiles
 from pyspatial.io.pictures import Pictures, Size
 from pyspatial.model.frame import ColorView, Frame
@@ -336,9 +336,11 @@ class Dataset:
 
     @cached_property
     def _reference(self) -> Stream[Any] | None:
-        """The stream whose samples are the frames. A video has more frames than poses, and follows them."""
-        follows_poses = self.timeline.unit == "frames" and self.profile.video_path()
-        return self.depth_stream or (None if follows_poses else self.color_stream)
+        """The stream whose samples are the frames. A video that has more frames than poses follows them."""
+        if self.depth_stream or not self.profile.video_path():
+            return self.depth_stream or self.color_stream
+        video = None if self.timeline.unit == "frames" else self.color_stream
+        return video if video and usual_step(self.timeline.pose_ticks) < 1.5 * usual_step(video.ticks) else None
 
     @property
     def _sample_ticks(self) -> Ints:

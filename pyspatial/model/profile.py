@@ -34,10 +34,17 @@ LAYOUT_WIDTHS = {
     "skip": 1,
     "position": 3,
     "quaternion": 4,
+    "rotation_vector": 3,
+    "matrix3x3": 9,
     "matrix3x4": 12,
     "matrix4x4": 16,
+    "projection3x4": 12,
     "...": 0,
 }
+_WHOLE_POSES = [
+    *({"position", rotation} for rotation in ("quaternion", "rotation_vector", "matrix3x3")),
+    *({matrix} for matrix in ("matrix3x4", "matrix4x4", "projection3x4")),
+]
 
 DepthKind = Literal["z", "ray", "inverse"]
 Patterns = str | list[str]
@@ -50,6 +57,7 @@ class PoseSpec:
     layout: str = "position quaternion"
     format: str | None = None
     topic: str | None = None
+    camera: str | None = None
     one_per_file: bool = False
     key: str | None = None
     fields: list[str] | None = None
@@ -69,11 +77,13 @@ class PoseSpec:
         parts = self.layout.split()
         pose_parts = sorted(part for part in parts if LAYOUT_WIDTHS.get(part, 2) > 1)
         _require(
-            pose_parts in (["position", "quaternion"], ["matrix3x4"], ["matrix4x4"]) and "time" not in parts[1:],
+            pose_parts in map(sorted, _WHOLE_POSES) and "time" not in parts[1:],
             f"layout is {self.layout!r}. List a row's parts in order, from {', '.join(LAYOUT_WIDTHS)}: "
-            "a matrix or a position and a quaternion, and any time first.",
+            "a whole matrix or a position and a rotation, and any time first.",
         )
         _require(self.fields is None or len(self.fields) == len(parts), "fields needs a name for each part of layout.")
+        is_projection = "projection3x4" in parts
+        _require(not is_projection or self.direction == "cam_from_world", "a projection's direction is cam_from_world.")
         _require(self.stride >= 1, "stride must be 1 or more.")
         _require_pose(self.cam_from_body, "cam_from_body")
 
@@ -90,6 +100,8 @@ class DepthSpec:
     archive: str | None = None
     topic: str | None = None
     index: str | None = None
+    folder: Patterns | None = None
+    name: str | None = None
     channel: str | None = None
     match: Literal["number", "order", "time"] = "number"
     time_unit: TimeUnit = "s"
@@ -105,7 +117,6 @@ class DepthSpec:
     near: float = 0.0
     far: float = math.inf
     resized_area: int | None = None
-    masks: Literal["spatialvid"] | None = None
 
     def __post_init__(self) -> None:
         _require(0 < abs(self.scale) < math.inf, "scale must be a number other than 0.")
@@ -120,6 +131,7 @@ class DepthSpec:
 class IntrinsicsSpec:
     values: list[float] | None = None
     path: Patterns | None = None
+    key: str | None = None
     field: str | None = None
     fractions: bool = False
     raster: list[int] | None = None
@@ -154,6 +166,7 @@ class ColourSpec:
     path: Patterns | None = None
     index: str | None = None
     folder: Patterns | None = None
+    key: str | None = None
     match: Literal["number", "order", "time"] | None = None
     time_offset_s: float | None = None
     lag_frames: float | None = None
@@ -167,6 +180,16 @@ class ColourSpec:
         _require(self.calibrated_with is None or len(self.calibrated_with) == 4, "calibrated_with is [fx, fy, cx, cy].")
         _require_knots(self.lag_changes)
         _require_pose(self.color_from_depth, "color_from_depth")
+
+
+@dataclass(frozen=True)
+class MaskSpec:
+    path: Patterns | None = None
+    archive: str | None = None
+    folder: Patterns | None = None
+    name: str | None = None
+    moving: Literal["nonzero", "zero"] = "nonzero"
+    still: list[int] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -195,6 +218,7 @@ class Profile:
     depth: DepthSpec = field(default_factory=DepthSpec)
     intrinsics: IntrinsicsSpec = field(default_factory=IntrinsicsSpec)
     colour: ColourSpec = field(default_factory=ColourSpec)
+    masks: MaskSpec = field(default_factory=MaskSpec)
     package: PackageSpec | None = None
 
     def __post_init__(self) -> None:
@@ -217,11 +241,13 @@ class Profile:
 
     def find(self, patterns: Patterns | None) -> list[Path]:
         """What the first pattern that matches anything matches, in natural order."""
-        for pattern in as_patterns(patterns):
-            if paths := _matches(self.locate(pattern)):
-                note_files(paths)
-                return paths
-        return []
+        return next(filter(None, (matching(self.locate(pattern)) for pattern in as_patterns(patterns))), [])
+
+
+def matching(pattern: Path) -> list[Path]:
+    """In natural order, and noted as read."""
+    note_files(paths := _matches(pattern))
+    return paths
 
 
 @recorded

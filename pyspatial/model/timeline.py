@@ -12,6 +12,8 @@ from pyspatial.schema import NS_PER_S, Floats, Ints, Poses
 TICKS_PER_FRAME = 1 << 20
 MAX_SKEW_NS = 20_000_000
 """Samples of two streams that lie further apart are not of one frame."""
+_ROUNDED_NS = 500_000
+"""A time that was rounded to milliseconds may lie this far beyond the first or last pose, and is still that one's."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,9 @@ class Timeline:
     def poses_at(self, world_from_cam: Poses, ticks: Ints) -> Poses:
         if not len(self.pose_rows):
             return np.full((len(ticks), 7), np.nan)
+        if self.unit == "s":
+            within = ticks.clip(self.pose_ticks[0], self.pose_ticks[-1])
+            ticks = np.where(abs(within - ticks) <= _ROUNDED_NS, within, ticks)
         return interpolate_poses(self.pose_ticks, world_from_cam[self.pose_rows], ticks, max_gap_ns=self.max_gap)
 
     def rows_at(self, ticks: Ints) -> Ints:

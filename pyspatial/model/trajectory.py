@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from pyspatial.cameras import Cameras
+from pyspatial.errors import InputError
 from pyspatial.geometry.conventions import StoredPoses
 from pyspatial.geometry.poses import path_length
 from pyspatial.schema import Ints, Poses
@@ -58,6 +59,14 @@ class Trajectory:
             return [self]
         names = np.array(self.rig_camera)
         return [self.take(np.flatnonzero(names == name)) for name in dict.fromkeys(self.rig_camera)]
+
+    def of_camera(self, name: str, place: object) -> "Trajectory":
+        """The path of one camera of a rig."""
+        if not (rows := [row for row, camera in enumerate(self.rig_camera or ()) if camera == name]):
+            names = ", ".join(dict.fromkeys(self.rig_camera or ()))
+            remedy = f"Choose from {names}" if names else "It is no rig: name none"
+            raise InputError(f"{place}: has no camera {name!r}. {remedy}.", "no-poses")
+        return replace(self.take(np.array(rows)), rig_camera=None)
 
     @property
     def length(self) -> float:

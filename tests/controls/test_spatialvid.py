@@ -8,6 +8,7 @@ from scipy import sparse
 from pyspatial import DataError, InputError, path_length
 from pyspatial.formats import spatialvid, spatialvid_metadata
 from pyspatial.formats.walk import find_clips
+from pyspatial.io.masks import SparseMasks
 
 TABLE = "data/train/SpatialVID_HQ_metadata.csv"
 WALK, TURN = "annotations/group_0001/hall-walk", "annotations/group_0001/hall-turn"
@@ -97,7 +98,7 @@ def test_a_mask_is_the_matrix_that_scipy_stored(clips):
     mask = np.random.default_rng(0).random((5, 8)) > 0.6
     parts = {f"f_2_{name}": getattr(sparse.csr_array(mask), name) for name in ("data", "indices", "indptr")}
     np.savez(clips / WALK / "dyn_masks.npz", shape=mask.shape, **parts)
-    np.testing.assert_array_equal(spatialvid.read_dynamic_mask(clips / WALK, 2), mask)
+    np.testing.assert_array_equal(SparseMasks(clips / WALK / "dyn_masks.npz").read(2), mask)
 
 
 def test_real_clips_travel_as_far_as_their_table_says(real_data):

@@ -1,9 +1,13 @@
 """Files that hold one frame each: which there are, and the number or time that each stands for."""
 
 import fnmatch
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import compress
 from pathlib import Path, PurePosixPath
+from posixpath import normpath, splitext
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +17,9 @@ from pyspatial.io.depth_maps import DepthFiles, open_archive, stack_files
 from pyspatial.io.paths import natural_key
 from pyspatial.io.rows import TimeUnit, parse_timestamps_ns
 from pyspatial.io.text_lines import read_index_lines
-from pyspatial.model.profile import Profile, as_patterns
-from pyspatial.output import is_litter
+from pyspatial.model.profile import DepthSpec, MaskSpec, Profile, as_patterns
+from pyspatial.model.trajectory import Trajectory
+from pyspatial.output import inside, is_litter
 from pyspatial.reads import note_files
 from pyspatial.schema import Ints
 
@@ -25,6 +30,13 @@ class IndexedDepth(NamedTuple):
     files: DepthFiles
     rows: Ints
     timestamp_ns: Ints
+    absent: list[str]
+
+
+class NamedFiles(NamedTuple):
+    paths: list[str]
+    rows: Ints
+    """Of the poses whose files these are."""
     absent: list[str]
 
 
@@ -41,12 +53,16 @@ def list_depth(profile: Profile) -> DepthFiles:
     spec = profile.depth
     if spec.index:
         return read_depth_index(profile, spec.index).files
+    files = replace(list_files(profile, spec), channel=spec.channel)
+    if len(files) == 1 and not files.archive and (path := Path(files.names[0])).suffix.lower() in (".npy", ".npz"):
+        return stack if len(stack := stack_files(path, spec.channel)) > 1 or spec.channel else files
+    return files
+
+
+def list_files(profile: Profile, spec: DepthSpec | MaskSpec) -> DepthFiles:
+    """What the pattern matches, on the disk or in the archive."""
     if not spec.archive:
-        paths = profile.find(spec.path)
-        is_array = len(paths) == 1 and paths[0].suffix.lower() in (".npy", ".npz")
-        if is_array and len(stack := stack_files(paths[0], spec.channel)) > 1:
-            return stack
-        return DepthFiles(list(map(str, paths)), channel=spec.channel)
+        return DepthFiles(list(map(str, profile.find(spec.path))))
     if not (archive := profile.locate(spec.archive)).exists():
         return DepthFiles([])
     names = open_archive(archive).names()
@@ -58,7 +74,43 @@ def list_depth(profile: Profile) -> DepthFiles:
         if not is_litter(name) and any(fnmatch.fnmatchcase(name.lower(), pattern) for pattern in patterns)
     ]
     members.sort(key=lambda member: natural_key(names[member]))
-    return DepthFiles([names[member] for member in members], archive, members, spec.channel)
+    return DepthFiles([names[member] for member in members], archive, members)
+
+
+def named_files(profile: Profile, spec: DepthSpec | MaskSpec, poses: Trajectory, stream: str) -> NamedFiles:
+    """Each pose's file: the one that its format lists, or the one that `spec.name` makes of its picture's name."""
+    names = poses.files.get(stream, [])
+    if spec.name:
+        template, images = spec.name, poses.image or []
+        names = [template.replace("{stem}", splitext(image)[0]).replace("{image}", image) for image in images]
+    return find_named(map(profile.locate, as_patterns(spec.folder)), names)
+
+
+def find_named(folders: Iterable[Path], names: Sequence[str | None], *, pictures: bool = False) -> NamedFiles:
+    """The files of these names, in the first of the folders that holds any.
+
+    `images/a.png` is also `a.png` in a folder such as `images_4`. NeRF's names leave out a picture's suffix, and
+    smaller copies may have another one.
+    """
+    listed = {row: name for row, name in enumerate(names) if name}
+    for folder in filter(Path.is_dir, folders):
+        for spelled in _spellings(folder, list(listed.values()), pictures):
+            note_files(folder / name for name in spelled)
+            if any(exists := [os.path.isfile(folder / name) for name in spelled]):  # noqa: PTH113 (a name may be no path)
+                paths = [str(inside(folder, name)) for name in spelled]
+                absent = [path for path, is_there in zip(paths, exists, strict=True) if not is_there]
+                return NamedFiles(list(compress(paths, exists)), np.array(list(compress(listed, exists))), absent)
+    return NamedFiles([], np.empty(0, np.int64), [])
+
+
+def _spellings(folder: Path, names: list[str], pictures: bool) -> Iterator[list[str]]:
+    heads, _, tails = zip(*(normpath(name).partition("/") for name in names), strict=True) if names else ((), (), ())
+    is_copy = len(set(heads)) == 1 and all(tails) and folder.name.startswith(heads[0])
+    for base in [names, list(tails)][: 1 + is_copy]:
+        yield base
+        if pictures:
+            yield [f"{name}.png" for name in base]
+            yield from ([splitext(name)[0] + suffix for name in base] for suffix in (".png", ".jpg"))
 
 
 def read_index(path: Path, unit: TimeUnit) -> tuple[list[Path], Ints]:
@@ -84,6 +136,8 @@ def read_index(path: Path, unit: TimeUnit) -> tuple[list[Path], Ints]:
 
 
 def name_timestamps_ns(names: Sequence[str], unit: TimeUnit) -> Ints:
-    """The longest number in each file's name, as a time."""
-    texts = [max(_DECIMAL.findall(Path(name).stem), key=len, default="") for name in names]
+    """The longest number in each file's name, as a time. One that all names share, such as a video's, is none."""
+    numbers = [_DECIMAL.findall(Path(name).stem) for name in names]
+    shared = set(numbers[0]).intersection(*numbers) if len(names) > 1 else set()
+    texts = [max(each, key=lambda text: (text not in shared, len(text)), default="") for each in numbers]
     return parse_timestamps_ns(texts, unit, place=lambda index: f"{names[index]}: its name")

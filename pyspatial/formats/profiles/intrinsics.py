@@ -11,10 +11,10 @@ import numpy as np
 from pyspatial.cameras import COEFFICIENTS, Cameras
 from pyspatial.errors import DataError, InputError, PyspatialError
 from pyspatial.formats.profiles.poses import pose_files
-from pyspatial.geometry.pinhole import require_fractions
+from pyspatial.geometry.pinhole import matrix_intrinsics, require_fractions
 from pyspatial.io.json_file import read_json
 from pyspatial.io.pictures import Size
-from pyspatial.io.pose_arrays import Record, as_list, field_numbers, read_numbers
+from pyspatial.io.pose_arrays import Record, as_list, field_numbers, field_value, read_numbers, spelled_out
 from pyspatial.model.profile import IntrinsicsSpec, Profile
 from pyspatial.schema import Floats
 
@@ -30,9 +30,11 @@ def read_cameras(
     """
     source, raster = profile.root, None
     if spec.field and records:
-        values = field_numbers(source := pose_files(profile)[0], records, spec.field, 4)
+        is_matrix = np.array(spelled_out(field_value(records[0], spec.field)), object).size == 9
+        values = field_numbers(source := pose_files(profile)[0], records, spec.field, 9 if is_matrix else 4)
+        values = matrix_intrinsics(values.reshape(-1, 3, 3)) if is_matrix else values
     elif paths := profile.find(spec.path):
-        values, raster = _read_file(source := paths[0])
+        values, raster = read_intrinsics(source := paths[0], spec.key)
     elif spec.values:
         values = np.array([spec.values], np.float64)
     elif own.intrinsics is None:
@@ -91,17 +93,17 @@ def _corrected(cameras: Cameras, spec: IntrinsicsSpec, signs: Floats) -> Cameras
     return replace(cameras, model=spec.model, distortion=coefficients)
 
 
-def _read_file(path: Path) -> tuple[Floats, tuple[int, int] | None]:
+def read_intrinsics(path: Path, key: str | None = None) -> tuple[Floats, tuple[int, int] | None]:
     """Rows of `fx fy cx cy`, and the raster if the file names it."""
-    if path.suffix.lower() == ".json":
+    if path.suffix.lower() == ".json" and key is None:
         try:
             return _from_json(read_json(path))
         except (AttributeError, KeyError, TypeError, IndexError):
             values = np.empty(0)
     else:
-        values = read_numbers(path).values
+        values = read_numbers(path, key).values
     if list(values.shape[-2:]) in ([3, 3], [4, 4]) and (values[..., 1, 0] == 0).all():
-        return values[..., [0, 1, 0, 1], [0, 1, 2, 2]].reshape(-1, 4), None
+        return matrix_intrinsics(values).reshape(-1, 4), None
     if values.shape[-1:] == (4,) and values.size:
         return values.reshape(-1, 4), None
     raise InputError(f"{path}: holds neither a camera matrix nor fx, fy, cx and cy. Give --intrinsics fx,fy,cx,cy.")
@@ -123,7 +125,7 @@ def with_fitting_color_camera(profile: Profile) -> Profile:
     if color.calibrated_with is None:
         return profile
     with suppress(PyspatialError):  # Reading the dataset says what is wrong with the file.
-        values = next((_read_file(path)[0][0].tolist() for path in profile.find(profile.intrinsics.path)), values)
+        values = next((read_intrinsics(path)[0][0].tolist() for path in profile.find(profile.intrinsics.path)), values)
     if values is None:
         return profile
     if not np.allclose(values, color.calibrated_with):

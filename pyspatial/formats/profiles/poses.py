@@ -6,15 +6,26 @@ from pathlib import Path
 
 import numpy as np
 
+from pyspatial.cameras import Cameras
 from pyspatial.errors import DataError, InputError
 from pyspatial.findings import name_some
 from pyspatial.formats.format import Located
 from pyspatial.formats.pose_text import checked_poses, with_lost_matrices
 from pyspatial.formats.stamped_poses import named_layout
 from pyspatial.geometry.conventions import StoredPoses
+from pyspatial.geometry.pinhole import split_projections
+from pyspatial.geometry.poses import from_rotation_vector
 from pyspatial.geometry.time import NS_PER_UNIT, TimeUnit
 from pyspatial.io.paths import name_numbers
-from pyspatial.io.pose_arrays import Numbers, Record, field_numbers, field_timestamps_ns, read_json_list, read_numbers
+from pyspatial.io.pose_arrays import (
+    Numbers,
+    Record,
+    field_numbers,
+    field_timestamps_ns,
+    field_value,
+    read_json_list,
+    read_numbers,
+)
 from pyspatial.io.rows import peek_rows
 from pyspatial.model.profile import LAYOUT_WIDTHS, PoseSpec, Profile, as_patterns
 from pyspatial.model.trajectory import Trajectory
@@ -47,6 +58,7 @@ def read_stored_poses(profile: Profile, records: list[Record] | None = None) -> 
     if spec.format or _names_its_columns(spec, paths[0]):
         stated_unit = None if spec.time_unit == "s" else spec.time_unit
         named = _from_format(paths[0], spec.format or "tum", stated_unit, spec.topic)
+        named = named.of_camera(spec.camera, paths[0]) if spec.camera else named
         stored = replace(named.as_stored(), frame=named.frame * spec.stride)
     elif spec.fields is not None:
         stored = _from_records(spec, paths[0], records or read_json_list(paths[0], spec.key))
@@ -55,6 +67,8 @@ def read_stored_poses(profile: Profile, records: list[Record] | None = None) -> 
     else:
         unit = spec.time_unit if spec.layout.startswith("time") else None
         stored = cut_poses(spec, paths[0], read_numbers(paths[0], spec.key, unit))
+    if stored.intrinsics is not None:
+        named = replace(named, cameras=Cameras(stored.intrinsics))
     if spec.frames_from:
         named = _from_format(profile.root, spec.frames_from)
         stored = replace(stored, frame=named.frame, timestamp_ns=named.timestamp_ns)
@@ -91,7 +105,7 @@ def cut_poses(spec: PoseSpec, path: Path, numbers: Numbers) -> StoredPoses:
 
 def named_frames(records: list[Record], field: str) -> Ints | None:
     """The frame numbers in a field that names each record's picture. None unless each has its own."""
-    names = [name for record in records if isinstance(record, dict) and isinstance(name := record.get(field), str)]
+    names = [name for record in records if isinstance(name := field_value(record, field), str)]
     numbers = name_numbers(names) if len(names) == len(records) else None
     return numbers if numbers is not None and len(np.unique(numbers)) == len(numbers) else None
 
@@ -143,6 +157,18 @@ def _split(spec: PoseSpec, values: Floats) -> dict[str, Floats]:
     return dict(zip(parts, np.split(values, ends[:-1], axis=1), strict=True))
 
 
+def _matrices(spec: PoseSpec, parts: dict[str, Floats]) -> Floats:
+    """(N, 3 or 4, 4). A part's name ends in its rows and columns."""
+    name = next(part for part in parts if part.endswith(("x3", "x4")))
+    rows, columns = int(name[-3]), int(name[-1])
+    matrices = (
+        parts[name].reshape(-1, columns, rows).swapaxes(1, 2)
+        if spec.column_major
+        else parts[name].reshape(-1, rows, columns)
+    )
+    return with_lost_matrices(np.dstack([matrices, parts["position"]]) if "position" in parts else matrices)
+
+
 def _assemble(
     spec: PoseSpec, parts: dict[str, Floats], stamps: Ints | None, place: Callable[[int], str]
 ) -> StoredPoses:
@@ -151,14 +177,17 @@ def _assemble(
             count = f"{len(faulty):,} of {len(rotation):,} poses"
             raise DataError(f"{place(faulty[0])}: {fault} ({count}). Correct it, or the profile's layout.", code)
 
+    intrinsics = None
     if "quaternion" in parts:
         poses = checked_poses(np.hstack([parts["position"], parts["quaternion"]]), place)
         rotation, translation = poses[:, 3:], poses[:, :3]
+    elif "rotation_vector" in parts:
+        poses = from_rotation_vector(parts["position"], parts["rotation_vector"])
+        rotation, translation = poses[:, 3:], poses[:, :3]
     else:
-        flat = parts["matrix4x4"] if "matrix4x4" in parts else parts["matrix3x4"]
-        count = len(flat)
-        matrices = flat.reshape(count, 4, -1).transpose(0, 2, 1) if spec.column_major else flat.reshape(count, -1, 4)
-        matrices = with_lost_matrices(matrices)
+        matrices = _matrices(spec, parts)
+        if "projection3x4" in parts:
+            intrinsics, matrices = split_projections(matrices)
         rotation, translation = matrices[:, :3, :3], matrices[:, :3, 3]
         off_row = np.abs(matrices[:, 3:] - [0, 0, 0, 1]).max(axis=(1, 2), initial=0)
         refuse(np.flatnonzero((off_row > 1e-3) & np.isfinite(off_row)), "the last row is not 0 0 0 1", "not-rigid")
@@ -173,4 +202,4 @@ def _assemble(
         time_ns = parts["time"][:, 0] * NS_PER_UNIT[spec.time_unit]
         refuse(np.flatnonzero(~(abs(time_ns) < 9e18)), f"the time is not in {spec.time_unit}", "bad-timestamp")
         stamps = np.rint(time_ns).astype(np.int64)
-    return StoredPoses(rotation, translation, frame.astype(np.int64) * spec.stride, stamps, place)
+    return StoredPoses(rotation, translation, frame.astype(np.int64) * spec.stride, stamps, place, intrinsics)

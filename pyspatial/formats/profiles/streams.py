@@ -9,16 +9,25 @@ import numpy as np
 
 from pyspatial.errors import DataError, InputError
 from pyspatial.extras import late
-from pyspatial.formats.profiles.frame_files import list_depth, name_timestamps_ns, read_depth_index, read_index
+from pyspatial.formats.profiles.frame_files import (
+    find_named,
+    list_depth,
+    list_files,
+    name_timestamps_ns,
+    named_files,
+    read_depth_index,
+    read_index,
+)
 from pyspatial.io.depth_maps import DepthFiles
+from pyspatial.io.masks import MaskPictures, SparseMasks
 from pyspatial.io.paths import name_numbers
+from pyspatial.io.picture_stack import PictureStack
 from pyspatial.io.pictures import PictureFiles, Pictures, VideoFile
 from pyspatial.model.profile import ColourSpec, DepthSpec, Profile, as_patterns
 from pyspatial.model.rig import COLOR, DEPTH, MASK
 from pyspatial.model.stream import Masks, Stream
 from pyspatial.model.timeline import TICKS_PER_FRAME, Timeline
 from pyspatial.model.trajectory import Trajectory
-from pyspatial.output import inside
 from pyspatial.schema import NS_PER_S, Ints
 
 
@@ -37,13 +46,16 @@ def depth_stream(profile: Profile, poses: Trajectory, timeline: Timeline) -> Str
         return _from_bag("depth_stream", profile.root, spec.topic, spec, timeline)
     if spec.index:
         files, frame, stamps, absent = read_depth_index(profile, spec.index)
+    elif spec.folder:
+        paths, rows, absent = named_files(profile, spec, poses, DEPTH)
+        files, frame = DepthFiles(paths, channel=spec.channel), poses.frame[rows]
     else:
         files = list_depth(profile)
         frame = np.arange(len(files))
-    if spec.match == "time":
+    if spec.match == "time" and not spec.folder:
         ticks = stamps = name_timestamps_ns(files.names, spec.time_unit) if stamps is None else stamps
     else:
-        frame, stamps = _depth_frames(spec, files, poses), None
+        frame, stamps = frame if spec.folder else _frames_of(files, poses, spec.match, "depth maps"), None
         ticks = _ticks_of_frames(frame, poses, timeline)
     order = np.argsort(ticks, kind="stable")
     stamps = None if stamps is None else stamps[order]
@@ -63,11 +75,15 @@ def color_stream(
         video = VideoFile.open(path)
         ticks = _video_ticks(profile, video, poses, timeline, depth)
         return Stream(COLOR, "color", video, np.arange(len(video)), _lagged(ticks, clock, timeline))
+    if whole := _pictures_of_poses(profile, poses):
+        pictures, frame, absent = whole
+        ticks = _lagged(_ticks_of_frames(frame, poses, timeline), clock, timeline)
+        return Stream(COLOR, "color", pictures, frame, ticks, absent=absent)
     by_time = (spec.match or profile.depth.match) == "time"
-    paths, keys = _named_pictures(profile, poses) if spec.folder else _listed_pictures(profile, poses, by_time)
+    paths, keys = _listed_pictures(profile, poses, by_time)
     exists = np.array([path.is_file() for path in paths], bool)
     rows = np.flatnonzero(exists)[np.argsort(keys[exists], kind="stable")]
-    stamps = keys[rows] if by_time and not spec.folder else None
+    stamps = keys[rows] if by_time else None
     frame = keys[rows] if stamps is None else rows
     ticks = _ticks_of_frames(frame, poses, timeline) if stamps is None else stamps
     absent = [str(paths[row]) for row in np.flatnonzero(~exists).tolist()]
@@ -76,12 +92,23 @@ def color_stream(
 
 
 def mask_stream(profile: Profile, poses: Trajectory, timeline: Timeline) -> Stream[Masks] | None:
-    if profile.depth.masks is None:
+    """Masks go with the poses that name them, or by the numbers in their names. An npz has one for each pose."""
+    spec, frame = profile.masks, poses.frame
+    if spec.folder:
+        paths, rows, _ = named_files(profile, spec, poses, MASK)
+        files, frame = DepthFiles(paths), frame[rows]
+    else:
+        files = list_files(profile, spec)
+    if not len(files):
         return None
-    from pyspatial.formats.spatialvid import open_masks
-
-    ticks = _lagged(_ticks_of_frames(poses.frame, poses, timeline), profile.depth, timeline)
-    return Stream(MASK, "mask", masks, poses.frame, ticks) if (masks := open_masks(profile.root)) else None
+    store: Masks = MaskPictures(files, spec.moving == "zero", spec.still)
+    if files.names[0].endswith(".npz"):
+        store = SparseMasks(Path(files.names[0]))
+    elif not spec.folder:
+        frame = _frames_of(files, poses, "order" if profile.depth.match == "order" else "number", "masks")
+    return Stream(
+        MASK, "mask", store, frame, _lagged(_ticks_of_frames(frame, poses, timeline), profile.depth, timeline)
+    )
 
 
 def _from_bag(reader: str, bag: Path, topic: str, clock: DepthSpec | ColourSpec, timeline: Timeline) -> Stream[Any]:
@@ -122,14 +149,16 @@ def _video_ticks(
     return _ticks_of_frames(frame, poses, timeline)
 
 
-def _named_pictures(profile: Profile, poses: Trajectory) -> tuple[Sequence[Path], Ints]:
-    """The pictures that the poses name, in the first of the profile's folders that holds any. NeRF omits `.png`."""
-    names = poses.image or []
-    for folder in filter(Path.is_dir, map(profile.locate, as_patterns(profile.colour.folder))):
-        for suffix in ("", ".png"):
-            if any((folder / f"{name}{suffix}").is_file() for name in names):
-                return [inside(folder, name + suffix) for name in names], poses.frame
-    return [], poses.frame[:0]
+def _pictures_of_poses(profile: Profile, poses: Trajectory) -> tuple[Pictures, Ints, list[str]] | None:
+    """Those that the poses name, or that lie in one array, with the frame of each and the absent ones."""
+    spec = profile.colour
+    if spec.key and (found := profile.find(spec.path)):
+        return (stack := PictureStack.open(found[0], spec.key)), np.arange(len(stack)), []
+    if not spec.folder:
+        return None
+    paths, rows, absent = find_named(map(profile.locate, as_patterns(spec.folder)), poses.image or [], pictures=True)
+    order = np.argsort(poses.frame[rows], kind="stable")
+    return PictureFiles([paths[row] for row in order.tolist()]), poses.frame[rows][order], absent
 
 
 def _listed_pictures(profile: Profile, poses: Trajectory, by_time: bool) -> tuple[Sequence[Path], Ints]:
@@ -147,18 +176,18 @@ def _listed_pictures(profile: Profile, poses: Trajectory, by_time: bool) -> tupl
     return ([], poses.frame[:0]) if (numbers := name_numbers(names)) is None else (paths, numbers)
 
 
-def _depth_frames(spec: DepthSpec, files: DepthFiles, poses: Trajectory) -> Ints:
-    if spec.match == "order" and len(files) == len(poses):
+def _frames_of(files: DepthFiles, poses: Trajectory, match: str, what: str) -> Ints:
+    if match == "order" and len(files) == len(poses):
         return np.sort(poses.frame)
     is_stack = files.members is not None and not files.archive
     numbers = np.array(files.members, np.int64) if is_stack else name_numbers(files.names)
-    if numbers is not None and spec.match == "number":
+    if numbers is not None and match == "number":
         return numbers
     # Of a subset, only the names can say which rows were kept.
     if numbers is not None and numbers.max(initial=0) < len(poses):
         return np.sort(poses.frame)[numbers]
     raise DataError(
-        f"{files.place(0)}: cannot tell which of the {len(poses):,} poses each of the {len(files):,} depth maps "
-        "belongs to. Put the frame's number in each name, or give one map for each pose.",
+        f"{files.place(0)}: cannot tell which of the {len(poses):,} poses each of the {len(files):,} {what} "
+        "belongs to. Put the frame's number in each name, or give one for each pose.",
         "unpaired-depth",
     )

@@ -27,7 +27,6 @@ _UNWRITTEN = ("root", "recognise", "traces")
 
 
 def read_profile(path: Path) -> Profile:
-    """Each version only adds keys to the one before."""
     with reading(path, "a TOML profile", RecursionError):
         if path.stat().st_size > MAX_PROFILE_BYTES:
             raise ValueError("it is past the 1 MiB limit")
@@ -38,6 +37,9 @@ def read_profile(path: Path) -> Profile:
         )
     if not isinstance(root := table.pop("root", "."), str):
         raise InputError(f"{path}: root is {root!r}. Make it a folder's path, in quotes.", "bad-profile")
+    if isinstance(depth := table.get("depth"), dict) and depth.get("masks") == "spatialvid":  # As version 1 put it.
+        del depth["masks"]
+        table["masks"] = {"path": "dyn_masks.npz"}
     try:
         profile = msgspec.convert(table | {"root": path.parent / root}, Profile, dec_hook=lambda kind, value: value)
     except msgspec.ValidationError as error:

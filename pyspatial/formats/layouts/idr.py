@@ -1,0 +1,85 @@
+"""The `cameras.npz` of IDR, NeuS and MonoSDF, as `code/datasets/scene_dataset.py` of autonomousvision/monosdf reads it.
+
+Picture i is taken by the projection `world_mat_i @ scale_mat_i`, whose world has the object in the unit sphere.
+Their masks mark that object, and MonoSDF's depth is a network's guess without a scale, so neither is read.
+"""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from pyspatial.cameras import Cameras
+from pyspatial.errors import InputError, reading
+from pyspatial.formats.format import Format
+from pyspatial.formats.layouts.beside import PICTURES, first_pictures, pictures_by_row
+from pyspatial.formats.pose_text import matrix_poses
+from pyspatial.geometry.pinhole import resize_intrinsics, split_projections
+from pyspatial.geometry.poses import invert
+from pyspatial.io.npy import array_names, read_npz
+from pyspatial.io.pictures import PictureFiles, Size
+from pyspatial.model.profile import PoseSpec, Profile
+from pyspatial.model.trajectory import Trajectory
+from pyspatial.schema import Floats
+
+_NAMES = ("cameras_sphere.npz", "cameras.npz")
+_PICTURES = ["*_rgb.png", f"image/{PICTURES}", f"images/{PICTURES}"]
+_UNCUT_SIZES = np.array([(1600, 1200), (1200, 680), (960, 540)])
+"""MonoSDF cuts DTU, Replica, and Tanks and Temples square and shrinks them, but keeps the whole pictures' cameras."""
+_OFF_CENTRE = 0.05
+"""A principal point lies within this share of a whole picture's sides from its middle."""
+
+
+def find_cameras(path: Path) -> Path | None:
+    files = [path / name for name in _NAMES] if path.is_dir() else [path]
+    return next((file for file in files if "world_mat_0" in array_names(file)), None)
+
+
+def read_idr(path: Path) -> Trajectory:
+    if not (rows := range(_count(path))):
+        raise InputError(f"{path}: has no array `world_mat_0`. Check the format.", "no-poses")
+    arrays = read_npz(path, [name for name in array_names(path) if re.fullmatch(r"(world|scale)_mat_\d+", name)])
+    with reading(path, "projection matrices", KeyError, TypeError, IndexError):
+        scales = [arrays.get(f"scale_mat_{row}", np.eye(4)).astype(np.float64) for row in rows]
+        intrinsics, cam_from_world = split_projections(
+            np.array([arrays[f"world_mat_{i}"][:3] @ scales[i] for i in rows])
+        )
+    pictures = first_pictures(path.parent, _PICTURES)[1]
+    return Trajectory(
+        invert(matrix_poses(cam_from_world, lambda row: f"{path}: world_mat_{row}")),
+        np.array(rows),
+        image=[each.relative_to(path.parent).as_posix() for each in pictures] if len(pictures) == len(rows) else None,
+        cameras=_on_pictures(intrinsics, PictureFiles(list(map(str, pictures))).size)
+        if pictures
+        else Cameras(intrinsics),
+    )
+
+
+def describe(path: Path) -> Profile:
+    colour = pictures_by_row(path.parent, _PICTURES, _count(path), from_zero=True)
+    return Profile(path.parent, PoseSpec(path.name, format="idr"), "idr", colour=colour)
+
+
+def _count(path: Path) -> int:
+    return sum(re.fullmatch(r"world_mat_\d+", name) is not None for name in array_names(path))
+
+
+def _on_pictures(intrinsics: Floats, size: Size) -> Cameras:
+    """The file names no raster, and only the principal point shows it. Those of another one are not kept."""
+    centre, sizes = np.median(intrinsics[:, 2:], axis=0), np.full((len(intrinsics), 2), size)
+    uncut = _UNCUT_SIZES[(abs(centre / _UNCUT_SIZES - 0.5) < _OFF_CENTRE).all(axis=1)]
+    if size[0] == size[1] and len(uncut):
+        width, height = uncut[0]
+        return Cameras(resize_intrinsics(intrinsics - [0, 0, (width - height) / 2, 0], [size[0] / height] * 2), sizes)
+    return Cameras(intrinsics if (centre < np.multiply(size, 0.9)).all() else None, sizes)
+
+
+FORMAT = Format(
+    "idr",
+    [[name] for name in _NAMES],
+    (".npz",),
+    find_cameras,
+    is_derived=True,
+    read=lambda source: read_idr(source.path),
+    describe=describe,
+)

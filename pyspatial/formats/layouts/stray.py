@@ -1,0 +1,48 @@
+"""A Stray Scanner recording, as `docs/format.md` and `OdometryEncoder.swift` of strayrobots/scanner have it.
+
+The app turns ARKit's camera into OpenCV's before it writes a pose.
+"""
+
+from pathlib import Path
+
+import numpy as np
+
+from pyspatial.cameras import Cameras
+from pyspatial.formats.format import Format
+from pyspatial.formats.layouts.beside import head
+from pyspatial.formats.profiles.intrinsics import read_intrinsics
+from pyspatial.formats.profiles.poses import cut_poses
+from pyspatial.io.pose_arrays import read_numbers
+from pyspatial.model.profile import ColourSpec, DepthSpec, PoseSpec, Profile
+from pyspatial.model.trajectory import Trajectory
+
+_POSES = PoseSpec("odometry.csv", "time frame position quaternion ...")
+_VIDEO_SIZE = 1920, 1440
+
+
+def find_recording(folder: Path) -> Path | None:
+    return folder if b"timestamp,frame,x,y,z,qx" in head(folder / "odometry.csv").replace(b" ", b"") else None
+
+
+def read_stray(folder: Path) -> Trajectory:
+    """Later versions give each frame's intrinsics after its pose, as the focus moves them."""
+    numbers = read_numbers(path := folder / "odometry.csv", time_unit="s")
+    stored = cut_poses(_POSES, path, numbers)
+    per_frame = numbers.values[:, 9:13]
+    intrinsics = per_frame if per_frame.shape[1] == 4 else read_intrinsics(folder / "camera_matrix.csv")[0][:1]
+    cameras = Cameras(np.broadcast_to(intrinsics, (len(stored), 4))).resized(_VIDEO_SIZE)
+    return Trajectory(_POSES.convention.to_world_from_cam(stored), stored.frame, stored.timestamp_ns, cameras=cameras)
+
+
+def describe(folder: Path) -> Profile:
+    depth, colour = DepthSpec(["depth/*.png", "depth/*.npy"], scale=1000), ColourSpec(video="rgb.mp4")
+    return Profile(folder, PoseSpec(".", format="stray"), "stray", up="+y", depth=depth, colour=colour)
+
+
+FORMAT = Format(
+    "stray",
+    [["odometry.csv", "camera_matrix.csv"]],
+    find=find_recording,
+    read=lambda source: read_stray(source.path),
+    describe=describe,
+)
