@@ -96,8 +96,8 @@ class ColorCheck:
         if (method := self.method) is None:
             return Comparison.unmeasured((COLOR, POSES), self._why_not()), findings
         links = method.links
+        findings += map(self._unless_frames_are_lost, method.findings(explain))
         findings += self._faults.repeats(method.views, self._view_rows, links.b, method.distance)
-        findings += method.findings(explain)
         comparison = links.comparison(method.streams, method.unit, method.views, findings, method.why_none)
         coverage = (comparison.coverage or 0) * len(self._view_rows) / self._posed_count
         return replace(comparison, coverage=coverage), findings
@@ -107,6 +107,14 @@ class ColorCheck:
 
         if self.method:
             yield from color_figures(self.method, comparison, findings, self._read)
+
+    def _unless_frames_are_lost(self, finding: Finding) -> Finding:
+        """A video that lost frames runs ahead from there on, and no lag brings them back."""
+        store, last = self._stream.store, self._dataset.trajectory.frame.max()
+        if finding.cause != "lag" or isinstance(store, PictureFiles) or len(store) > last:
+            return finding
+        facts = finding.message.rpartition(". ")[0]
+        return replace(finding, message=f"{facts}. The video has lost frames: restore the whole of it.", cause=None)
 
     def _why_not(self) -> str:
         if len(self._view_rows) < 2:

@@ -10,11 +10,14 @@ import numpy as np
 
 from pyspatial import _native
 from pyspatial.checks.links import LEAST_FLOW_PX, Links, Views, amid, name_frames, spread
-from pyspatial.diagnosis.advice import GROSS_LAG
-from pyspatial.diagnosis.tracking import pyramid
+from pyspatial.diagnosis.advice import GROSS_CHANGE, GROSS_LAG, correction_phrases
+from pyspatial.diagnosis.calibration import Sample
+from pyspatial.diagnosis.corrections import OWN_CAMERA, explain
+from pyspatial.diagnosis.tracking import pyramid, track_points
 from pyspatial.findings import Finding, Severity
 from pyspatial.geometry.poses import relative
 from pyspatial.io.picture import Gray
+from pyspatial.model.resampling import pinhole, register_depth
 from pyspatial.schema import Bools, Float32s, Floats, Ints, Poses
 
 BAD_ERROR = 0.5
@@ -23,6 +26,8 @@ UNEXPLAINED, FAINT_ERROR = 0.6, 0.1
 """Poses explain nothing if they leave this share of the error of no motion at all, unless that is fainter than this."""
 BETTER_FIT = 0.9
 """Other pictures fit better if they leave less than this share of the error. The right ones leave 0.1 to 0.8."""
+MENDED_PX = 1.0
+"""A camera that leaves tracked points further off is not the colour's. Sound data leaves 0.2 to 0.5."""
 
 Key = TypeVar("Key")
 
@@ -36,6 +41,7 @@ _LEAST_TEXTURE = 0.02
 """The share of the view that must be seen twice, and have detail."""
 _NEAREST_VIEWS = 2
 _MAX_LAG = 32
+_KEPT_SPANS, _CORNERS = 16, 100
 _TRIED_SPANS, _LEAST_RUN = 8, 4
 _REVERSED = "in reverse order"
 _FLIPS = {"mirrored left to right": (1,), "stored bottom row first": (0,), "turned by 180°": (0, 1)}
@@ -83,6 +89,12 @@ class _Scene:
             _native.drop_changed(z, other.z, [intrinsics, other.intrinsics], other_from_cam, _CHANGED_DEPTH)
         return _Scene(DepthView(z, intrinsics, world_from_cam), self.views)
 
+    def depth_seen_from(self, index: int) -> Float32s:
+        z, intrinsics, world_from_cam = self.depth
+        cam_from_depth = relative(self.views.world_from_cam[index], world_from_cam)
+        camera = pinhole(np.array(intrinsics), (z.shape[1], z.shape[0]))
+        return register_depth(z, camera, cam_from_depth, self.views.camera(index))
+
     def drape(self, picture: Gray, index: int) -> Float32s:
         """Each point's brightness in a picture, if that was taken with the pose and camera of view `index`."""
         assert self.views.cameras.intrinsics is not None
@@ -124,7 +136,7 @@ class ColorAgainstDepth:
         for span in (spans := list(self._spans())):
             self._due[max(needed := self._needs(span))].append(span)
             self._uses.update(needed)
-        self._kept = spread(spans, _TRIED_SPANS)
+        self._kept = spread(spans, _KEPT_SPANS)
         self._uses.update(end for span in self._kept for end in span.ends)
 
     def feed(self, index: int, gray: Gray) -> None:
@@ -150,11 +162,11 @@ class ColorAgainstDepth:
         # A bare floor, or a bus that fills the view, leaves a few spans unexplained in sound data.
         return links if links.mostly_bad else replace(links, is_bad=is_gross)
 
-    def findings(self, explain: bool) -> Iterator[Finding]:
-        """A cause is looked for only with `explain`: where depth and poses disagree, colour cannot show one."""
+    def findings(self, with_causes: bool) -> Iterator[Finding]:
+        """A cause is looked for only `with_causes`: where depth and poses disagree, colour cannot show one."""
         views, links = self.views, self.links
         accused = np.arange(len(views)) if links.mostly_bad else links.accused(views)
-        if explain and (explained := self._flip() or self._lag()):
+        if with_causes and (explained := self._flip() or self._lag() or self._own_camera()):
             yield explained
             accused = accused[~np.isin(views.frame[accused], explained.frames) | (explained.severity != "error")]
         if not len(accused):
@@ -166,6 +178,19 @@ class ColorAgainstDepth:
             f"(their dissimilarity is {np.median(links.errors[links.is_bad]):.2f}). {remedy}"
         )
         yield Finding("color-stretch" if place else "color-mismatch", "error", message, views.frame[accused].tolist())
+
+    def sample(self) -> Sample | None:
+        """Points with their depth, tracked across some spans, for a fit of the colour's own camera."""
+        pairs, tracks = [], []
+        for a, b in (span.ends for span in self._kept if self._moves(*span.ends)):
+            if {a, b} <= self._pictures.keys() and (scene := self._scene((a, b))):
+                z = scene.depth_seen_from(a)
+                start, end = track_points(self._pictures[a], self._pictures[b], mask=z > 0, count=_CORNERS)
+                points = np.column_stack([start, z[tuple(start[:, ::-1].T.astype(int))], end]).astype(np.float32)
+                if len(points) >= _CORNERS / 5:
+                    pairs.append((a, b))
+                    tracks.append(points)
+        return self.views.sample(np.array(pairs), tracks) if pairs else None
 
     def evidence(self, a: int, b: int, pictures: Mapping[int, Gray]) -> tuple[Gray, Gray, Floats]:
         """Of a link: picture `a`, picture `b` moved onto it, and each tile's error."""
@@ -229,6 +254,11 @@ class ColorAgainstDepth:
         for b, (error, _) in matches.items():
             if not np.isnan(error):
                 self._rows.append((anchor, b, error, is_unexplained))
+        if stored.static > BAD_ERROR and last in self._has_depth:
+            # The anchor's own picture may be the one at fault.
+            for b in matches.keys() - {last}:
+                if (error := scene.match((last, b), pictures).static) <= BAD_ERROR < matches[b].static:
+                    self._rows.append((last, b, error, is_unexplained))
 
     def _scene(self, ends: tuple[int, int]) -> _Scene | None:
         depth, last = (self._depth_of(end) if end in self._has_depth else None for end in ends)
@@ -238,7 +268,8 @@ class ColorAgainstDepth:
         return self.views.motion_rad(a, b, self.distance) * self.views.camera(0).intrinsics[0] > LEAST_FLOW_PX
 
     def _flip(self) -> Finding | None:
-        kept, last = [span for span in self._kept if self._moves(*span.ends)], len(self.views) - 1
+        kept = spread([span for span in self._kept if self._moves(*span.ends)], _TRIED_SPANS)
+        last = len(self.views) - 1
         rivals = {
             name: ({index: np.flip(gray, axes) for index, gray in self._pictures.items()}, 0)
             for name, axes in _FLIPS.items()
@@ -281,6 +312,24 @@ class ColorAgainstDepth:
         )
         severity: Severity = "error" if length >= GROSS_LAG[unit] else "warning"
         return Finding("color-lag", severity, message, (frame if is_whole else frame[late]).tolist(), "lag")
+
+    def _own_camera(self) -> Finding | None:
+        if not (sample := self.sample()):
+            return None
+        fit = explain(sample, OWN_CAMERA)
+        names = [name for name, change in fit.corrections.items() if name != "lag" and change.size >= GROSS_CHANGE]
+        if not names or (fit.corrected.error or np.inf) > MENDED_PX:
+            return None
+        phrases = correction_phrases(fit, "colour")
+        is_gross = self.links.is_bad.any() or max(fit.corrections[name].size for name in names) >= 2 * GROSS_CHANGE
+        message = (
+            f"Colour is not registered to the depth. At {'×'.join(map(str, sample.size))} pixels it shows "
+            f"{', and '.join(phrases[name] for name in names)}: the error of tracked points falls from "
+            f"{fit.stored.error:.2f} to {fit.corrected.error:.2f} px. "
+            "Save its camera with `pyspatial diagnose --write`."
+        )
+        frames = self.views.frame.tolist()
+        return Finding("wrong-color-camera", "error" if is_gross else "warning", message, frames, "color-camera")
 
     def _best_rival(
         self, spans: list[Span], stored: Mapping[int, Gray], rivals: Mapping[Key, tuple[Mapping[int, Gray], int]]

@@ -9,7 +9,9 @@ import numpy as np
 
 from pyspatial._native import Features, Pyramid
 from pyspatial.checks.links import LEAST_FLOW_PX, Links, Views, amid, name_frames, spread
+from pyspatial.diagnosis.advice import calibration_findings
 from pyspatial.diagnosis.calibration import Sample
+from pyspatial.diagnosis.corrections import FROM_TRACKS, explain
 from pyspatial.diagnosis.tracking import Mask, corners, features, match_points, pyramid
 from pyspatial.diagnosis.two_view import epipolar_errors, fit_motion
 from pyspatial.findings import Finding, name_some
@@ -20,14 +22,17 @@ from pyspatial.schema import Float32s, Floats, Ints
 GROSS_RATIO, GROSS_SHARE, GROSS_PX = 4.0, 0.15, (1.0, 10.0)
 """Poses are wrong if they leave this many times a free fit's error, and this share of how far the points moved,
 kept within these bounds. Hand-held depth sensors leave up to 0.1 of it, and another recording's poses over 0.3."""
-LONE_EXCESS = 3.0
-"""Real poses stray now and then, so where most links are sound, a bad one must be this many times past that limit."""
+LONE_EXCESS, LONE_RATIO = 3.0, 10.0
+"""Real poses stray now and then, so among sound links a bad one must be this many times past that limit, or leave
+this many times their error."""
 LOOSE_RATIO = 2.5
 """Of the error to a free fit's. Bundle-adjusted poses leave 1.1 to 1.7."""
 
 SIDE_PX = 640
 _CORNERS = 200
 _LEAST_POINTS, _AMPLE_POINTS = 20, 50
+_FINEST_PX = 0.05
+"""No tracker is better than this."""
 _MOST_FREE_PX = 1.5
 """Points that no motion fits better than this were matched wrongly."""
 _KEY_FLOW_PX, _KEY_SPAN = 12, 8
@@ -108,7 +113,11 @@ class ColorAgainstPoses:
             matched = self._measure(previous.index, index, np.hstack(match_points(previous.features, picture.features)))
             pair = min(filter(None, (pair, matched)), key=lambda each: each.error, default=None)
         if pair:
+            was_sound = not self.pairs or self.pairs[-1].excess <= 1
             self.pairs.append(pair)
+            if pair.excess > 1 and was_sound:  # This picture alone may be at fault, so it does not become the key.
+                self._guesses = None
+                return
         elif min(len(previous.corners), len(picture.corners)) >= _AMPLE_POINTS:
             self._lost.append(index)
         if not pair or pair.flow > _KEY_FLOW_PX or len(pair.pixels) < _AMPLE_POINTS or index - pair.a >= _KEY_SPAN:
@@ -125,7 +134,10 @@ class ColorAgainstPoses:
         self.pairs = [pair for pair in self.pairs if pair[:2] not in self._alike]
         a, b, errors, excess, flow = map(self._column, ("a", "b", "error", "excess", "flow"))
         links = Links(a.astype(int), b.astype(int), errors, excess > 1, flow > LEAST_FLOW_PX)
-        return links if links.mostly_bad else replace(links, is_bad=excess > LONE_EXCESS)
+        if links.mostly_bad or not links.is_bad.any():
+            return links
+        stands_out = (excess > LONE_EXCESS) | (errors > LONE_RATIO * np.median(errors))
+        return replace(links, is_bad=links.is_bad & stands_out)
 
     @property
     def distance(self) -> float:
@@ -133,8 +145,8 @@ class ColorAgainstPoses:
         nearness = self._column("nearness")[self.links.moves & ~self.links.is_bad]
         return 1 / float(np.median(nearness)) if len(nearness) and np.median(nearness) > 0 else np.inf
 
-    def findings(self, explain: bool) -> Iterator[Finding]:
-        """A cause is looked for only with `explain`."""
+    def findings(self, with_causes: bool) -> Iterator[Finding]:
+        """A cause is looked for only `with_causes`."""
         views, links, free = self.views, self.links, self._column("free_error")
 
         def facts(chosen: Ints) -> str:
@@ -152,7 +164,7 @@ class ColorAgainstPoses:
             )
             yield Finding("look-alike-views", "warning", message, views.frame[np.unique(self._alike)].tolist())
         is_off = links.is_bad.any() or len(self._loose_links())
-        causes = list(self._causes()) if explain and is_off else []
+        causes = list(self._causes()) if with_causes and is_off else []
         yield from causes
         if any(cause.severity == "error" for cause in causes):
             return
@@ -177,8 +189,8 @@ class ColorAgainstPoses:
             yield Finding("loose-poses", "warning", message, views.frame[ends].tolist())
 
     def _loose_links(self) -> Ints:
-        """Those in a stretch that a free fit suits far better. No tracker is better than a twentieth of a pixel."""
-        excess = self.links.errors / np.maximum(self._column("free_error"), 0.05)
+        """Those in a stretch that a free fit suits far better."""
+        excess = self.links.errors / np.maximum(self._column("free_error"), _FINEST_PX)
         moving = np.flatnonzero(self.links.moves)
         return moving[amid(excess[moving] > LOOSE_RATIO, _LEAST_STRETCH)]
 
@@ -191,21 +203,25 @@ class ColorAgainstPoses:
 
     def sample(self) -> Sample | None:
         """Pairs from all over the sequence, for a fit of the calibration."""
-        moving = [pair for pair, moves in zip(self.pairs, self.links.moves, strict=True) if moves]
+        poses, links = self.views.world_from_cam, self.links
+        has_baseline = (poses[links.a, :3] != poses[links.b, :3]).any(axis=1)
+        moving = [self.pairs[link] for link in np.flatnonzero(links.moves & has_baseline)]
         pairs = sorted(spread(moving, _FITTED_PAIRS), key=lambda pair: pair[:2])
         tracks = [np.insert(pair.pixels, 2, 0, axis=1) for pair in pairs]
         return self.views.sample(np.array([pair[:2] for pair in pairs]), tracks) if pairs else None
 
     def _causes(self) -> Iterator[Finding]:
-        from pyspatial.diagnosis.advice import calibration_findings
-        from pyspatial.diagnosis.corrections import FROM_TRACKS, explain
-
-        if sample := self.sample():
-            explanation, frame = explain(sample, FROM_TRACKS), self.views.frame
-            if explanation.varying and len(off := np.union1d(self._loose_links(), np.flatnonzero(self.links.is_bad))):
-                frame = np.unique(frame[self.links.b[off]])
-            found = calibration_findings(explanation, "color")
-            yield from (replace(finding, frames=frame.tolist()) for finding in found if finding.cause)
+        if not (sample := self.sample()):
+            return
+        explanation, frame = explain(sample, FROM_TRACKS), self.views.frame
+        # From grossly wrong poses, that fit finds neither the truth nor how well free motion does.
+        mended = (explanation.varying or explanation.corrected).error or np.inf
+        if mended > LOOSE_RATIO * max(np.median(self._column("free_error")[self.links.moves]), _FINEST_PX):
+            return
+        if explanation.varying and len(off := np.union1d(self._loose_links(), np.flatnonzero(self.links.is_bad))):
+            frame = np.unique(frame[self.links.b[off]])
+        found = calibration_findings(explanation, "color")
+        yield from (replace(finding, frames=frame.tolist()) for finding in found if finding.cause)
 
     def _look_alikes(self, pairs: list[Pair]) -> list[Pair]:
         """Photographs from opposite sides of a symmetric thing match too. Each must agree with another picture."""

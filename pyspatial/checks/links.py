@@ -113,6 +113,8 @@ class Links:
     def accused(self, views: Views) -> Ints:
         """The views that are in a bad link and in no good one, and in a sequence those that follow a jump."""
         is_good = self.moves & ~self.is_bad
+        if is_good.any() and self.is_bad.any():  # Two wrong pictures that are close can half agree, and clear nothing.
+            is_good &= self.errors <= max(2 * np.median(self.errors[is_good]), np.median(self.errors[self.is_bad]) / 5)
         state = np.zeros(len(views), np.int8)
         state[self.a[self.is_bad]] = state[self.b[self.is_bad]] = -1
         state[self.a[is_good]] = state[self.b[is_good]] = 1

@@ -1,0 +1,106 @@
+"""Colour against depth and poses, on a rendered room with one fault at a time."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+import pyspatial
+
+
+def test_sound_colour_is_verified_in_every_frame(checked, walk):
+    report, comparison, _ = checked(walk)
+    assert report.verified and not report.findings
+    assert (comparison.streams, comparison.coverage) == (("color", "depth", "poses"), 1)
+    assert list(comparison.frame_errors) == list(range(24))
+    assert comparison.error < 0.05
+
+
+def test_exposure_noise_and_a_thing_that_moves_raise_no_alarm(checked, walk, elsewhere):
+    rng, pictures = np.random.default_rng(0), []
+    for index, picture in enumerate(walk.pictures):
+        picture = picture.copy()
+        picture[:, 4 * index :][:, :120] = elsewhere.pictures[0][:, :120]
+        pictures.append((picture * rng.uniform(0.4, 0.9) + rng.uniform(0, 8, picture.shape)).astype(np.uint8))
+    assert checked(replace(walk, pictures=pictures))[0].verified
+
+
+def test_a_distorted_lens_is_verified(checked, rendered):
+    report, comparison, _ = checked(rendered(k1=-0.15, frames=12))
+    assert report.verified and comparison.error < 0.1
+
+
+def test_views_in_no_order_are_verified(checked, walk):
+    order = np.random.default_rng(0).permutation(24)
+    shuffled = replace(walk, poses=walk.poses[order], depth=[walk.depth[i] for i in order])
+    assert checked(replace(shuffled, pictures=[walk.pictures[i] for i in order]))[1].verdict == "agree"
+    assert checked(shuffled)[1].verdict == "disagree"
+
+
+@pytest.mark.parametrize("lag", [1, -3])
+def test_a_lag_is_measured_and_its_remedy_works(walk, tmp_path, lag):
+    folder = replace(walk, pictures=[walk.pictures[np.clip(i - lag, 0, 23)] for i in range(24)]).store(tmp_path)
+    (finding,) = (each for each in pyspatial.check(folder).findings if each.cause)
+    assert (finding.code, finding.cause, finding.severity) == ("color-lag", "lag", "error")
+    assert f"Add {-lag} to lag_frames" in finding.message
+    profile = (folder / "profile.toml").read_text().replace('"color/*.png"', f'"color/*.png", lag_frames = {-lag}')
+    (folder / "profile.toml").write_text(profile)
+    assert pyspatial.check(folder).verified
+
+
+@pytest.mark.parametrize(
+    ("change", "words", "cause"),
+    [
+        (lambda pictures: [each[:, ::-1] for each in pictures], "mirrored", "convention"),
+        (lambda pictures: [each[::-1] for each in pictures], "bottom row first", "convention"),
+        (lambda pictures: pictures[::-1], "reverse order", None),
+    ],
+)
+def test_flipped_pictures_are_named(checked, walk, change, words, cause):
+    finding = checked(replace(walk, pictures=change(walk.pictures)))[2]["color-flipped"]
+    assert words in finding.message and finding.cause == cause
+
+
+def test_another_recordings_colour_has_no_cause(checked, walk, elsewhere):
+    report, comparison, errors = checked(replace(walk, pictures=elsewhere.pictures))
+    assert list(errors) == ["color-mismatch"] and comparison.verdict == "disagree"
+    assert not any(finding.cause for finding in report.findings)
+
+
+def test_a_foreign_stretch_is_named(checked, walk, elsewhere):
+    errors = checked(replace(walk, pictures=[*walk.pictures[:10], *elsewhere.pictures[10:14], *walk.pictures[14:]]))[2]
+    assert errors["color-stretch"].frames == [10, 11, 12, 13]
+
+
+@pytest.mark.parametrize(("zoom", "severity"), [(1.01, None), (1.05, "warning"), (1.12, "error")])
+def test_colour_from_another_lens_is_measured(checked, walk, zoom, severity):
+    matrix = cv2.getRotationMatrix2D((119.5, 89.5), 0, zoom)
+    report = checked(replace(walk, pictures=[cv2.warpAffine(each, matrix, (240, 180)) for each in walk.pictures]))[0]
+    assert [(each.severity, each.cause) for each in report.findings] == [(severity, "color-camera")] * bool(severity)
+    for finding in report.findings:
+        assert float(finding.message.split("focal length of ")[1].split()[0]) == pytest.approx(190 * zoom, abs=2)
+
+
+def test_black_frozen_and_broken_pictures_are_named_without_their_depth(walk, tmp_path):
+    pictures = list(walk.pictures)
+    pictures[3], pictures[11] = 0 * pictures[3] + 8, pictures[10]
+    folder = replace(walk, pictures=pictures).store(tmp_path)
+    (folder / "color/17.png").write_bytes((folder / "color/17.png").read_bytes()[:9000])
+    for index in range(1, 24, 2):
+        (folder / f"depth/{index}.png").unlink()
+    frames = {each.code: each.frames for each in pyspatial.check(folder).findings}
+    assert (frames["black-picture"], frames["repeated-picture"], frames["broken-picture"]) == ([3], [11], [17])
+
+
+def test_dim_pictures_are_not_black(checked, walk):
+    assert checked(replace(walk, pictures=[each // 10 for each in walk.pictures]))[0].verified
+
+
+def test_what_shows_nothing_is_not_a_pass(checked, walk):
+    still = replace(walk, poses=walk.poses[[0] * 8], depth=walk.depth[:1] * 8, pictures=walk.pictures[:1] * 8)
+    blank = replace(walk, pictures=[np.full_like(each, 200) for each in walk.pictures])
+    for recording, reason in [(still, "barely moves"), (blank, "textured")]:
+        report, comparison, _ = checked(recording)
+        assert report.ok and not report.verified
+        assert comparison.verdict == "not-measured" and reason in comparison.reason

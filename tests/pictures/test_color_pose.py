@@ -1,0 +1,92 @@
+"""Colour against poses alone: a rendered room with one fault at a time, and real clips."""
+
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+import pyspatial
+
+
+@pytest.fixture(scope="module")
+def clip(walk):
+    return replace(walk, depth=None)
+
+
+def test_sound_poses_are_verified(checked, clip):
+    report, comparison, _ = checked(clip)
+    assert report.verified and not report.findings
+    assert (comparison.streams, comparison.error_unit, comparison.coverage) == (("color", "poses"), "px", 1)
+    assert comparison.error < 0.15
+
+
+@pytest.mark.parametrize("kind", [{"travel": 0}, {"turn": 0}, {"k1": -0.15}])
+def test_a_pure_turn_a_pure_shift_and_a_distorted_lens_are_verified_and_can_fail(checked, rendered, kind):
+    recording = replace(rendered(frames=10, **kind), depth=None)
+    assert checked(recording)[0].verified
+    assert not checked(replace(recording, poses=recording.poses[::-1]))[0].ok
+
+
+def test_views_in_no_order_are_matched(checked, clip):
+    order = np.random.default_rng(0).permutation(24)
+    assert checked(replace(clip, poses=clip.poses[order], pictures=[clip.pictures[i] for i in order]))[0].verified
+
+
+def test_wrong_poses_fail_with_no_cause(checked, clip, elsewhere):
+    for poses in (elsewhere.poses, pyspatial.invert(clip.poses), np.random.default_rng(0).permutation(clip.poses)):
+        report, comparison, errors = checked(replace(clip, poses=poses))
+        assert "color-mismatch" in errors and comparison.verdict == "disagree"
+        assert not any(finding.cause for finding in report.findings)
+
+
+def test_a_lag_and_a_focal_length_are_named(checked, clip):
+    assert checked(replace(clip, poses=clip.poses[np.arange(-2, 22).clip(0)]))[2]["color-lag"].cause == "lag"
+    message = checked(replace(clip, focal=250))[2]["wrong-intrinsics"].message
+    assert float(message.split("focal length of ")[1].split()[0]) == pytest.approx(190, abs=3)
+
+
+def turned(poses, rows, degrees):
+    poses = poses.copy()
+    poses[rows, 3:] = (Rotation.from_quat(poses[rows, 3:]) * Rotation.from_rotvec(degrees, degrees=True)).as_quat()
+    return poses
+
+
+def test_one_stray_pose_is_named_if_it_is_gross(checked, clip):
+    assert checked(replace(clip, poses=turned(clip.poses, [12], [0, 0, 5])))[2]["color-stretch"].frames == [12]
+    assert checked(replace(clip, poses=turned(clip.poses, [12], [0, 0, 0.5])))[0].verified
+
+
+def test_jitter_is_a_warning(checked, clip):
+    jitter = np.random.default_rng(0).normal(0, 0.08, (24, 3))
+    report = checked(replace(clip, poses=turned(clip.poses, slice(None), jitter)))[0]
+    assert [(each.code, each.severity) for each in report.findings] == [("loose-poses", "warning")]
+
+
+def test_a_cut_is_an_error_unless_the_poses_jump_with_it(checked, clip, elsewhere):
+    cut = replace(clip, pictures=clip.pictures[:16] + elsewhere.pictures[16:])
+    assert checked(cut)[2]["cut"].frames == [16]
+    report = checked(replace(cut, poses=np.r_[clip.poses[:16], elsewhere.poses[16:]]))[0]
+    assert report.ok and [each.frames for each in report.findings if each.code == "cut"] == [[16]]
+
+
+def test_a_model_that_is_folded_between_like_views_is_warned_of(checked, clip):
+    poses = np.r_[clip.poses[:12], pyspatial.compose([0, 0, 0, 0.6, 0.8, 0, 0], clip.poses[12:])]
+    assert "look-alike-views" in [each.code for each in checked(replace(clip, poses=poses))[0].findings]
+
+
+def test_a_still_camera_proves_nothing_and_still_poses_fail_a_moving_one(checked, clip):
+    still = replace(clip, poses=clip.poses[[0] * 24])
+    assert not checked(still)[0].ok
+    report, comparison, _ = checked(replace(still, pictures=clip.pictures[:1] * 24))
+    assert report.ok and comparison.verdict == "not-measured"
+
+
+def test_a_real_clip_is_verified_and_fails_with_late_poses(real_data, tmp_path):
+    root = shutil.copytree(real_data / "spatialvid", tmp_path / "spatialvid", copy_function=shutil.copyfile)
+    folder = next(root.rglob(min(root.rglob("*.mp4")).stem))
+    report = pyspatial.check(folder, quick=True)
+    assert report.verified and report.comparisons[0].error < 0.3
+    np.save(folder / "poses.npy", np.roll(np.load(folder / "poses.npy"), 2, axis=0))
+    assert not pyspatial.check(folder, quick=True).ok

@@ -1,0 +1,76 @@
+"""The options that choose what is compared, and how reports say what was."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+
+from pyspatial.io.video_writer import video_writer
+
+LENS = "190,190,119.5,89.5"
+
+
+@pytest.fixture(scope="module")
+def folder(walk, tmp_path_factory):
+    folder = walk.store(tmp_path_factory.mktemp("walk") / "walk")
+    np.savetxt(folder / "path.tum", np.c_[1.6e9 + np.arange(24) / 30, walk.poses], "%.6f")
+    with video_writer(folder / "video.mp4", (240, 180), 30) as write:
+        for picture in walk.pictures:
+            write(np.dstack([picture] * 3))
+    return folder
+
+
+def verdicts(outcome):
+    return {" ".join(each["streams"]): each["verdict"] for each in outcome.json["comparisons"]}
+
+
+def test_the_terminal_leads_with_the_comparisons_and_leaves_out_empty_rows(cli, folder):
+    lines = cli("check", folder).stdout.splitlines()
+    assert lines[2].split()[:4] == ["depth", "+", "poses", "agree"] and lines[-1] == "verified"
+    assert not any(line.endswith(" -") or "watermark" in line for line in lines)
+
+
+def test_a_skipped_stream_is_not_verified(cli, folder):
+    outcome = cli("check", folder, "--skip", "color", "--json")
+    assert verdicts(outcome) == {"depth poses": "agree", "color poses": "not-measured"}
+    assert (outcome.status, outcome.json["verified"]) == (0, False)
+    outcome = cli("check", folder, "--skip", "depth", "--json")
+    assert verdicts(outcome) == {"depth poses": "not-measured", "color poses": "agree"}
+    assert cli("check", folder, "--skip", "sound").status == cli("check", folder, "--tolerance", "2").status == 2
+
+
+def test_poses_alone_are_never_a_bare_ok(cli, folder, tmp_path):
+    outcome = cli("check", folder / "path.tum", "--report", tmp_path / "page.html")
+    assert outcome.stdout.splitlines()[-1] == "no errors, but not verified: there are no two streams to compare"
+    assert "depth" not in outcome.stdout and "Passed" not in (tmp_path / "page.html").read_text()
+
+
+@pytest.mark.parametrize("video", ["video.mp4", "color", "color/*.png"])
+def test_a_trajectory_takes_a_video_or_pictures(cli, folder, video):
+    outcome = cli("check", folder / "path.tum", "--video", folder / video, "--intrinsics", LENS, "--json")
+    assert verdicts(outcome) == {"color poses": "agree"} and outcome.json["verified"]
+
+
+def test_a_video_needs_intrinsics_and_must_exist(cli, folder):
+    assert cli("check", folder / "path.tum", "--video", folder / "video.mp4", "--json").codes == ["no-intrinsics"]
+    assert cli("check", folder / "path.tum", "--video", folder / "absent.mp4", "--intrinsics", LENS).status == 2
+
+
+def test_quick_says_how_little_it_covered(cli, folder):
+    arguments = folder / "path.tum", "--video", folder / "video.mp4", "--intrinsics", LENS, "--quick", "--json"
+    (comparison,) = cli("check", *arguments).json["comparisons"]
+    assert comparison["verdict"] == "agree" and comparison["coverage"] < 0.5
+
+
+@pytest.mark.parametrize("with_depth", [True, False])
+def test_results_and_the_page_show_the_bad_frames(cli, walk, tmp_path, with_depth):
+    pictures = [*walk.pictures[:12], np.roll(walk.pictures[12], (12, 12), (0, 1)), *walk.pictures[13:]]
+    replace(walk, pictures=pictures, depth=walk.depth if with_depth else None).store(tmp_path / "data/bad")
+    replace(walk, depth=None).store(tmp_path / "data/good")
+    cli("check", tmp_path / "data", "--results", tmp_path / "results", "--cores", 1)
+    items, frames = (pl.read_parquet(tmp_path / f"results/{name}.parquet") for name in ("items", "frames"))
+    assert items.select("item", "verified").rows() == [("bad", False), ("good", True)]
+    assert frames.filter(ok=False).select("item", "frame").unique().rows() == [("bad", 12)]
+    cli("check", tmp_path / "data/bad", "--report", tmp_path / "page.html")
+    assert "poses: frames" in (page := (tmp_path / "page.html").read_text()) and "data:image/jpeg" in page
