@@ -75,12 +75,13 @@ def cases(size: Size, scratch: Path) -> Iterator[Case]:
         else ("hash and inflate", [*PEER, "floor", package])
     )
     peers = {"OpenEXR + numba": [*PEER, "capture", package]}
-    yield Case("check", f"capture, {label}", [PYSPATIAL, "check", package, "--json"], peers, same_consistency, floor)
+    depth_only = [PYSPATIAL, "check", "--skip", "color", "--json"]
+    yield Case("check --skip color", f"capture, {label}", [*depth_only, package], peers, same_consistency, floor)
     if size == "large":
         odd = mostly_sky(package, scratch / "capture-mostly-sky")
         peers = {"OpenEXR + numba": [*PEER, "capture", odd]}
-        ours = [PYSPATIAL, "check", odd, "--json"]
-        yield Case("check", "capture, mostly sky, float32 EXR in a deflated zip", ours, peers, same_consistency)
+        odd_label = "capture, mostly sky, float32 EXR in a deflated zip"
+        yield Case("check --skip color", odd_label, [*depth_only, odd], peers, same_consistency)
     peers = {"OpenCV + numba": [*PEER, "png", pngs]}
     yield Case(
         "check", f"{PNG_FRAMES[size]:,} noisy PNG maps", [PYSPATIAL, "check", pngs, "--json"], peers, same_consistency

@@ -1,6 +1,8 @@
 """One picture, and what was measured on it: the same for a file and for a video's frame."""
 
+import stat
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Generic, Protocol, TypeAlias, TypeVar
 
 import numpy as np
@@ -12,6 +14,13 @@ Size: TypeAlias = tuple[int, int]
 """Width and height."""
 Gray: TypeAlias = NDArray[np.uint8]
 Value = TypeVar("Value")
+
+
+def plain_file(path: Path | str) -> Path:
+    """Opening a pipe or a device could wait for ever."""
+    if not stat.S_ISREG(Path(path).stat().st_mode):
+        raise ValueError("it is not a plain file")
+    return Path(path)
 
 
 class Picture(Protocol):

@@ -1,20 +1,24 @@
 """A camera's pictures, whether they are files or the frames of a video."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyspatial.errors import InputError, reading
-from pyspatial.io.picture import Gray, Measured, Picture, Value
+from pyspatial.io.picture import Gray, Measured, Picture, Value, plain_file
 from pyspatial.io.picture import Size as Size
 from pyspatial.io.video import VideoFile as VideoFile
 from pyspatial.schema import Ints, Rgb
 from pyspatial.threads import in_threads
+
+if TYPE_CHECKING:
+    from PIL.ImageFile import ImageFile
 
 
 class Pictures(Protocol):
@@ -109,7 +113,7 @@ class PictureFile:
     def _decode(self, mode: str, size: Size | None) -> NDArray[np.uint8]:
         from PIL import Image
 
-        with reading(self.path, "a picture", Image.DecompressionBombError, SyntaxError), Image.open(self.path) as image:
+        with _opened(self.path) as image:
             # A JPEG decodes quickest to its luma alone, and at a half, a quarter or an eighth of its size.
             _, box = image.draft(mode, size) or (None, None)
             pixels = Image.fromarray(_eight_bits(np.asarray(image), mode == "L")) if image.mode[0] == "I" else image
@@ -119,14 +123,20 @@ class PictureFile:
 
 
 def picture_size(path: Path | str) -> Size:
-    from PIL import Image
-
-    with reading(path, "a picture", Image.DecompressionBombError, SyntaxError), Image.open(path) as image:
+    with _opened(path) as image:
         return image.size
 
 
 def read_picture(path: Path | str, size: Size | None = None) -> Rgb:
     return PictureFile(path).rgb(size)
+
+
+@contextmanager
+def _opened(path: Path | str) -> Iterator["ImageFile"]:
+    from PIL import Image
+
+    with reading(path, "a picture", Image.DecompressionBombError, SyntaxError), Image.open(plain_file(path)) as image:
+        yield image
 
 
 def _eight_bits(deep: NDArray[Any], stretch: bool) -> Gray:

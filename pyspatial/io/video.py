@@ -33,7 +33,7 @@ _CURSOR_ROWS, _CURSORS = 1024, 2
 _WAITING_BYTES = 256 << 20
 """The most that the results of all jobs may take while they wait their turn."""
 _FRAME_THREADS_GAIN = (1, 1.5, 2.2, 3)
-"""About what a decoder's own threads gain on 1 to 4 cores or more. They cost a third more processor time."""
+"""An estimate of what a decoder's own threads gain on 1 to 4 cores or more: they cost a third more processor time."""
 
 
 class _Cursors(threading.local):

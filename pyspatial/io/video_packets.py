@@ -16,7 +16,7 @@ from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
 from pyspatial.errors import reading
-from pyspatial.io.picture import Size
+from pyspatial.io.picture import Size, plain_file
 from pyspatial.io.video_frame import Frame, Orientation
 from pyspatial.schema import Bools, Floats, Ints
 
@@ -186,7 +186,9 @@ class Source:
 def _open(path: Path, probe: bool = True) -> InputContainer:
     # With no decoder allowed, FFmpeg does not decode the first frames to learn about the streams.
     options = None if probe else {"codec_whitelist": "none"}
-    container = av.open(str(path.absolute()), options=options, container_options=_CONTAINERS, metadata_errors="replace")
+    container = av.open(
+        str(plain_file(path).absolute()), options=options, container_options=_CONTAINERS, metadata_errors="replace"
+    )
     if not container.streams.video or container.streams.video[0].codec_context is None:
         container.close()
         raise ValueError("it has no video stream in a known codec")

@@ -1,9 +1,11 @@
+import os
+
 import cv2
 import numpy as np
 import pytest
 
 import pyspatial as ps
-from pyspatial.io.pictures import PictureFiles
+from pyspatial.io.pictures import PictureFiles, VideoFile, picture_size, read_picture
 
 
 @pytest.mark.parametrize("suffix", [".jpg", ".png"])
@@ -28,3 +30,11 @@ def test_a_damaged_file_is_told_when_measured_and_refused_when_read(tmp_path):
     assert found == [(0, 255, None), (1, None, 1), (2, 253, None)]
     with pytest.raises(ps.InputError, match=r"b\.png"):
         list(files.read([0, 1]))
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+@pytest.mark.parametrize("read", [picture_size, read_picture, VideoFile.open])
+def test_a_pipe_is_refused_and_not_waited_for(tmp_path, read):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(ps.InputError, match="not a plain file"):
+        read(tmp_path / "pipe")
