@@ -48,9 +48,7 @@ def compare_poses(
     rows = thinned(trajectory.timestamp_ns, trajectory.world_from_cam)
     timestamp_ns, poses = trajectory.timestamp_ns[rows], trajectory.world_from_cam[rows]
     if len(rows) < 2:
-        return Comparison(
-            (POSES, IMU), "not-measured", coverage=0.0, reason="there are fewer than two poses"
-        ), diagnosis
+        return Comparison.unmeasured((POSES, IMU), "there are fewer than two poses"), diagnosis
     turns = turns_along(timestamp_ns, poses, rows)
     stored, declared = StoredPoses(poses[:, 3:], poses[:, :3], rows), PoseConvention()
     candidates = try_readings(gyro, accel, timestamp_ns, stored, declared)
@@ -91,7 +89,8 @@ def _as_comparison(name: str, diagnosis: ImuDiagnosis, turns: Turns, gyro: Integ
     disagree = any(each.severity == "error" or each.code != "time-shift" for each in diagnosis.findings)
     # To agree, the offset must be sure enough to rule out a lag that would.
     if not (disagree or (fit and diagnosis.is_timed and 3 * fit.offset_sigma_s <= BREAKING_LAG_S)):
-        return Comparison(streams, "not-measured", coverage=0.0, reason=diagnosis.doubts[0].message)
+        fact = diagnosis.doubts[0].message.split(". ")[0].rstrip(".")
+        return Comparison.unmeasured(streams, fact[0].lower() + fact[1:])
     gain = None if fit is None else fit.cam_from_imu if stated.has_lens else fit.gain
     if stated.has_lens and stated.cam_from_imu is not None:
         gain = pose_to_matrix(stated.cam_from_imu)[:3, :3]

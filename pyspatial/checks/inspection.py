@@ -16,12 +16,13 @@ from pyspatial.findings import Comparison, Finding, Report
 from pyspatial.io.pictures import VideoFile
 from pyspatial.io.pose_arrays import Record
 from pyspatial.model.dataset import Dataset
+from pyspatial.model.rig import IMU, LEFT
 
 if TYPE_CHECKING:
     from pyspatial.checks.color import ColorCheck
 
-POSES, VIDEO, PACKAGE = "poses", "video", "package"
-"""What a check may need, beside a sensor's stream."""
+POSES, VIDEO, PACKAGE, ROBOT = "poses", "video", "package", "robot"
+"""What a check may need, beside a sensor's stream. A robot's recording has a camera or an IMU."""
 _FAULTS_OF_THE_CALL = ("no-intrinsics", "bad-option", "choose-topics", "unknown-frame-rate", "forked-process")
 
 
@@ -57,6 +58,8 @@ class Inspection:
     def has(self, need: str) -> bool:
         """A stream that cannot be opened is not there, and the report says why."""
         dataset = self.dataset
+        if need == ROBOT:
+            return self.has(LEFT) or self.has(IMU)
         if need in (POSES, VIDEO, PACKAGE):
             return bool(
                 {POSES: dataset.trajectory, VIDEO: dataset.profile.video_path(), PACKAGE: dataset.profile.package}[need]

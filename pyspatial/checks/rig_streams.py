@@ -1,6 +1,6 @@
 """Every comparison among the streams of a robot's recording, from one pass over its frames."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import combinations
@@ -31,7 +31,7 @@ from pyspatial.geometry.time import mutually_nearest
 from pyspatial.io.pictures import Pictures
 from pyspatial.io.stamped_csv import Stamped
 from pyspatial.model.dataset import Dataset
-from pyspatial.model.rig import IMU, LEFT, Rig
+from pyspatial.model.rig import COLOR, DEPTH, IMU, LEFT, Rig
 from pyspatial.model.stream import Stream
 from pyspatial.schema import NS_PER_S, Floats, Ints, Poses
 
@@ -55,18 +55,23 @@ class Compared:
     """The cameras whose frames or lens may be at fault."""
 
     def skip(self, streams: tuple[str, str], reason: str) -> None:
-        self.comparisons.append(Comparison(streams, "not-measured", coverage=0.0, reason=reason))
+        self.comparisons.append(Comparison.unmeasured(streams, reason))
 
     def add(self, comparison: Comparison, diagnosis: ImuDiagnosis) -> None:
         self.comparisons.append(comparison)
         self.against_imu.append((comparison, diagnosis))
 
 
-def compare_streams(recording: Dataset, *, sampled: bool, with_imu: bool = True) -> Compared:
+def compare_streams(recording: Dataset, *, sampled: bool, skip: Collection[str] = ()) -> Compared:
     """Each camera is held against those before it that share its view, or else against the IMU."""
     rig, compared, imu = recording.rig, Compared(), recording.stream(IMU)
-    cameras = {name: stream for name, stream in recording.streams.items() if stream.kind == "color"}
-    inertial = integrate_imu(imu.store) if imu and with_imu else None
+    # Colour that has poses is held against them, and they against the IMU.
+    cameras = {name: stream for name, stream in recording.streams.items() if stream.kind == "color" and name != COLOR}
+    if COLOR in skip:
+        for streams in combinations([*cameras, *[IMU] * bool(imu)], 2):
+            compared.skip(streams, "left out with --skip color")
+        cameras = {}
+    inertial = integrate_imu(imu.store) if imu and "imu" not in skip else None
     stereo = {
         Pairing((pairs.left.sensor, pairs.right.sensor), pairs.rows, pairs.track): pairs
         for pairs in _stereo_pairs(cameras, rig, compared, sampled)
@@ -88,7 +93,7 @@ def compare_streams(recording: Dataset, *, sampled: bool, with_imu: bool = True)
     trajectory = recording.body_trajectory or recording.trajectory
     has_poses = bool(trajectory) and trajectory.timestamp_ns is not None
     if not inertial:
-        reason = "the IMU's timestamps cannot be right" if with_imu else "the IMU was left out with --skip imu"
+        reason = "left out with --skip imu" if "imu" in skip else "the IMU's timestamps cannot be right"
         for name in [*leading, *[POSES] * has_poses] if imu else ():
             compared.skip((name, IMU), reason)
         return compared
@@ -162,7 +167,8 @@ def _judge_stereo(stereo: list[tuple[StereoPairs, Floats]], frames: pl.DataFrame
 
 def _body_from_imu(recording: Dataset) -> Poses | None:
     body, camera = recording.body_trajectory or recording.trajectory, recording.trajectory
-    if (cam_from_imu := recording.rig.a_from_b(LEFT, IMU)) is None or not camera:
+    first = DEPTH if DEPTH in recording.rig.sensors else LEFT
+    if (cam_from_imu := recording.rig.a_from_b(first, IMU)) is None or not camera:
         return None
     row = np.isfinite(body.world_from_cam[:, 6]).argmax()
     return compose(relative(body.world_from_cam[row], camera.world_from_cam[row]), cam_from_imu)

@@ -33,8 +33,8 @@ def check_sequence(inspection: Inspection) -> list[Finding]:
     indexes = {name: stream.index for name, stream in recording.streams.items() if stream.index}
     camera, partner, imu = map(indexes.get, (LEFT, RIGHT, IMU))
     findings = [*_index_findings(recording, camera, partner, imu), *_summary_findings(recording)]
-    first_ns, last_ns = next(iter(indexes.values())).rows[TIME].gather([0, -1])
-    report.metrics["duration_s"] = (last_ns - first_ns) / NS_PER_S
+    first_ns, last_ns = recording.index(LEFT if camera else IMU).rows[TIME].gather([0, -1])
+    report.metrics.setdefault("duration_s", (last_ns - first_ns) / NS_PER_S)
     if camera and partner:
         report.metrics["stereo_pairs"] = len(np.intersect1d(camera.timestamp_ns, partner.timestamp_ns))
     if camera:
@@ -45,7 +45,7 @@ def check_sequence(inspection: Inspection) -> list[Finding]:
             "camera_jitter_ms": clock and clock.jitter_ns / 1e6,
             "dropped_frames": clock and clock.lost,
         }
-    with_imu = "imu" not in getattr(inspection, "skip", ())
+    with_imu = "imu" not in inspection.skip
     if imu and with_imu:
         clock = sensor_clocks.read_clock(imu.timestamp_ns)
         findings += sensor_clocks.imu_findings(imu, clock, camera.timestamp_ns if camera else None) if clock else []
@@ -57,10 +57,10 @@ def check_sequence(inspection: Inspection) -> list[Finding]:
             "imu_gaps": clock and len(clock.gaps),
         }
 
-    compared = compare_streams(recording, sampled=inspection.quick, with_imu=with_imu)
+    compared = compare_streams(recording, sampled=inspection.quick, skip=inspection.skip)
     if any(verdict.gyro_unit or verdict.has("gyro-unit") for _, verdict in compared.against_imu):
         findings = [each for each in findings if each.code != "gyro-unit"]  # It was measured, so no guess is needed.
-    report.comparisons = [*(report.comparisons or ()), *compared.comparisons]
+    inspection.comparisons.extend(compared.comparisons)
     report.metrics |= _compared_metrics(compared, has_frames=bool(camera), has_pairs=bool(camera and partner))
     inspection.figures.append(partial(_figures, camera, imu if with_imu else None, first_ns, compared))
     against_imu = (each for comparison, verdict in compared.against_imu for each in check_findings(verdict, comparison))

@@ -33,8 +33,7 @@ def compare_stereo(
     if not (findings or seen.any()):
         reason = "too few points could be matched between the cameras"
         message = f"The calibration was not tested: {reason}. The frames need texture, light and a common view."
-        unmeasured = Comparison(names, "not-measured", coverage=0.0, reason=reason)
-        return unmeasured, [Finding("epipolar-unmeasured", "warning", message)]
+        return Comparison.unmeasured(names, reason), [Finding("epipolar-unmeasured", "warning", message)]
     error = float(np.median(errors[seen & is_off if (seen & is_off).any() else seen])) if seen.any() else None
     return Comparison(names, "disagree" if findings else "agree", error, "px", coverage, None, frame_errors), findings
 

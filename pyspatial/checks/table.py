@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from pyspatial.checks import capture
 from pyspatial.checks.content import measure_content
-from pyspatial.checks.inspection import PACKAGE, POSES, VIDEO, Inspection, as_finding
+from pyspatial.checks.inspection import PACKAGE, POSES, ROBOT, VIDEO, Inspection, as_finding
 from pyspatial.extras import late
 from pyspatial.findings import Comparison, Finding, Report
-from pyspatial.model.rig import COLOR, DEPTH, IMU, LEFT, RIGHT
+from pyspatial.model.rig import COLOR, DEPTH
 
 
 class Check(NamedTuple):
@@ -32,7 +32,7 @@ CHECKS = (
     Check((POSES,), capture.check_pairing),
     Check((POSES,), capture.check_poses),
     Check((POSES,), measure_content),
-    Check((LEFT, RIGHT, IMU), late("checks.sequence", "check_sequence")),
+    Check((ROBOT,), late("checks.sequence", "check_sequence")),
 )
 
 

@@ -31,7 +31,7 @@ from pyspatial.formats.profiles.dataset import read_dataset
 from pyspatial.formats.profiles.poses import read_pose_records
 from pyspatial.model.dataset import Dataset
 from pyspatial.model.profile import DepthSpec, Profile
-from pyspatial.model.rig import COLOR, DEPTH, IMU, Rig
+from pyspatial.model.rig import COLOR, DEPTH, Rig
 from pyspatial.model.timeline import Timeline
 from pyspatial.output import inside, list_files
 from pyspatial.schema import CalibrationFiles, StrPath
@@ -103,7 +103,7 @@ def checked_options(skip: str | Iterable[str], tolerance: float | None) -> list[
         raise InputError(f"--tolerance is a share of the depth, such as 0.02, got {tolerance:g}.", "bad-option")
     given = ",".join([skip] if isinstance(skip, str) else skip).lower().replace("colour", COLOR)
     names = sorted(set(given.replace(",", " ").split()))
-    if unknown := [name for name in names if name not in (COLOR, DEPTH, IMU)]:
+    if unknown := [name for name in names if name not in (COLOR, DEPTH, "imu")]:
         raise InputError(f"--skip takes color, depth or imu, got {unknown[0]!r}.", "bad-option")
     return names
 

@@ -21,7 +21,6 @@ from pyspatial.geometry.poses import IDENTITY, compose, invert, matrix_to_pose, 
 from pyspatial.schema import Floats, Poses
 
 _GYRO_UNITS = {"rad/s": 1.0, "deg/s": np.pi / 180}
-_INCONSISTENT = ("gyro-mirrored", "gyro-axes", "no-fit")
 _MOST_SLIP = 2.0
 """A skid-steered robot's wheels can count up to about twice the true turn."""
 _MOST_LENS_ERROR = 8.0
@@ -48,12 +47,15 @@ def judge_calibration(diagnosis: ImuDiagnosis, fit: GyroFit, stated: Stated) -> 
         _record_rotation(diagnosis, fit, _GYRO_UNITS[diagnosis.gyro_unit])
         if stated.cam_from_imu is not None:
             faults += _rotation_faults(diagnosis, fit, stated.cam_from_imu, stated.in_frames)
-    faults += _lag_faults(diagnosis, fit, stated)
-    if faults and not explains_motion(fit):
-        faults = [_unexplained(diagnosis, fit, stated, faults)]
+    # A trajectory that may be slipping odometry is no standard for the clock either.
+    if not (faults and faults[0].code == "turn-scale"):
+        faults += _lag_faults(diagnosis, fit, stated)
+        faults = [_unexplained(diagnosis, fit, stated, faults)] if faults and not explains_motion(fit) else faults
     diagnosis.findings += faults
-    if any(f.severity == "error" and (f.code in _INCONSISTENT or not diagnosis.gyro_unit) for f in faults):
-        diagnosis.verdict = "inconsistent"
+    # Where the gyro's unit is known and the fit explains the motion, a fault is a value that has been measured.
+    if faults and (faults[0].code == "no-fit" or not diagnosis.gyro_unit):
+        is_error = faults[0].severity == "error" or diagnosis.verdict == "inconsistent"
+        diagnosis.verdict = "inconsistent" if is_error else "ambiguous"
 
 
 def stated_for_trajectory(diagnosis: ImuDiagnosis, fit: GyroFit, offset_s: float, cam_from_imu: Poses) -> Stated:
@@ -115,7 +117,6 @@ def _wrong_scale(diagnosis: ImuDiagnosis, fit: GyroFit, stated: Stated, ratio: f
         "the wheels slip. Compare with a camera, or with a trajectory that also tilts."
     )
     is_slip = abs(np.log(ratio)) < np.log(_MOST_SLIP) or 1 / _MOST_SLIP < fit.scale < 1
-    diagnosis.verdict = "ambiguous" if is_slip and diagnosis.verdict == "resolved" else diagnosis.verdict
     return Finding("turn-scale", "warning" if is_slip else "error", message)
 
 
@@ -205,9 +206,8 @@ def _lag_faults(diagnosis: ImuDiagnosis, fit: GyroFit, stated: Stated) -> Iterat
 
 def _unexplained(diagnosis: ImuDiagnosis, fit: GyroFit, stated: Stated, faults: list[Finding]) -> Finding:
     """In place of faults whose correction would still leave much of the motion."""
-    for fault in faults:
-        if fault.code == "turn-scale" or (fault.code == "gyro-axes" and fit.free_misfit <= EXPLAINED_GYRO_MISFIT):
-            return fault
+    if faults[0].code == "gyro-axes" and fit.free_misfit <= EXPLAINED_GYRO_MISFIT:
+        return faults[0]
     # A trajectory may be a rough one, such as odometry.
     is_gross = any(f.severity == "error" and (stated.in_frames or f.code != "time-shift") for f in faults)
     severity: Severity = "error" if is_gross else "warning"

@@ -2,12 +2,14 @@
 
 import json
 import shutil
+from itertools import islice
 
+import av
 import numpy as np
 import polars as pl
 import pytest
 from PIL import Image
-from scipy.spatial.transform import Rotation
+from scipy.spatial.transform import Rotation, RotationSpline
 
 import pyspatial
 from pyspatial.diagnosis.frame_pass import is_blank
@@ -284,3 +286,63 @@ def test_the_page_shows_the_worst_pair(root):
     worst = figures["The worst pair of cam0 and cam1"]
     red, green = ((worst.rgb == shade).all(axis=2).sum() for shade in ((224, 49, 49), (47, 158, 68)))
     assert worst.caption.startswith("Frame 71") and red > 5 * green
+
+
+def test_real_video_against_a_gyro_derived_from_its_poses(real_data, synthetic, tmp_path):
+    """A spline through the clip's five poses a second gives the gyro."""
+    video = next((real_data / "spatialvid").rglob("28058510*.mp4"))
+    clip = next((real_data / "spatialvid").rglob(video.stem))
+    poses, focal = np.load(clip / "poses.npy"), float(np.load(clip / "intrinsics.npy")[0, 0]) * 480
+    attitude = RotationSpline(np.arange(len(poses)) * 11 * 1.001 / 60, Rotation.from_quat(poses[:, 3:]).inv())
+    (mav0 := tmp_path / "mav0").joinpath("cam0/data").mkdir(parents=True)
+    (mav0 / "imu0").mkdir()
+    stamps = synthetic.START_NS + np.arange(440) * 1_001_000_000 // 30
+    with av.open(str(video)) as source:
+        for stamp, frame in zip(stamps, islice(source.decode(video=0), 0, None, 2), strict=False):
+            gray = frame.to_ndarray(format="gray", width=480, height=270)
+            Image.fromarray(gray).save(mav0 / f"cam0/data/{stamp}.png", compress_level=0)
+    (mav0 / "cam0/data.csv").write_text("".join(f"{stamp},{stamp}.png\n" for stamp in stamps))
+    camera = {"camera_model": "pinhole", "intrinsics": [focal, focal, 239.5, 134.5], "resolution": [480, 270]}
+    camera |= {"distortion_model": "radtan", "distortion_coeffs": [0] * 4, "T_cam_imu": np.eye(4).tolist()}
+    (tmp_path / "camchain.yaml").write_text(json.dumps({"cam0": camera}))
+    imu_ns = np.arange(-20, 2960) * 5_000_000
+    for late_s, expected in ((0, set()), (0.04, {("time-shift", "error", "lag")})):
+        time_s, noise = imu_ns / 1e9 - late_s, np.random.default_rng(0).normal(0, 0.002, (len(imu_ns), 6))
+        samples = np.hstack([attitude(time_s, 1), attitude(time_s).inv().apply([0, -9.81, 0])]) + noise
+        synthetic.write_rows(mav0 / "imu0/data.csv", "#", synthetic.START_NS + imu_ns, samples)
+        report = pyspatial.check(tmp_path, calibration=tmp_path / "camchain.yaml")
+        assert faults(report) == expected and report.verified == (not expected)
+
+
+@pytest.mark.parametrize(
+    ("skip", "decoded", "expected"),
+    [("imu", 2 * FRAMES, ["agree", "not-measured"]), ("color", 0, ["not-measured"] * 3)],
+)
+def test_a_skipped_stream_is_not_measured(root, skip, decoded, expected):
+    change_imu(root, lambda values: np.roll(values, 10, 0))
+    report = pyspatial.check(root, skip=skip)
+    assert report.ok and not report.verified and report.metrics["decoded_frames"] == decoded
+    assert list(verdicts(report).values()) == expected
+
+
+def test_an_imu_alone_has_its_health_checked(root):
+    report = pyspatial.check(root / "imu_samples.csv")
+    assert report.ok and not report.verified and report.metrics["imu_rate_hz"] == 200
+    change_imu(root, lambda values: values / np.repeat([1, 9.81], 3))
+    assert faults(pyspatial.check(root / "imu_samples.csv")) == {("accel-unit", "error", "imu-values")}
+
+
+@pytest.mark.parametrize(("lost", "severity"), [(2, "warning"), (16, "error")])
+def test_loose_ends_warn_outside_the_raw_layout(sound, tmp_path, edit, lost, severity):
+    pyspatial.convert(sound, tmp_path / "asl", to="asl")
+    edit(tmp_path / "asl/mav0/cam1/data.csv", lambda lines: lines[:-lost])
+    edit(tmp_path / "asl/mav0/imu0/data.csv", lambda lines: lines[: -21 - 10 * lost])
+    assert faults(pyspatial.check(tmp_path / "asl")) == {
+        (code, severity, None) for code in ("stereo-gap", "imu-coverage")
+    }
+
+
+def test_slipping_wheels_in_a_real_bag_are_no_error(real_data):
+    pytest.importorskip("rosbags")
+    report = pyspatial.check(real_data / "vi/bags/husky1.bag")
+    assert report.ok and ("turn-scale", "warning", None) in faults(report) and not any(f.cause for f in report.findings)

@@ -163,22 +163,9 @@ def test_turns_about_one_axis_do_not_blame_the_gyro(diagnose, synthetic, factor,
     assert (finding.code, finding.cause, report.details["verdict"], report.ok) == ("turn-scale", None, verdict, ok)
 
 
-def test_a_real_gyro_against_slipping_wheels(real_data, tmp_path):
-    highlevel = pytest.importorskip("rosbags.highlevel")
-    lines = {"imu.csv": [], "odometry.txt": []}
-    with highlevel.AnyReader([real_data / "vi/bags/husky1.bag"]) as bag:
-        for topic, _, raw in bag.messages([each for each in bag.connections if each.topic != "/fix"]):
-            message = bag.deserialize(raw, topic.msgtype)
-            if is_imu := topic.topic == "/imu/data":
-                parts = [(message.angular_velocity, "xyz"), (message.linear_acceleration, "xyz")]
-            else:
-                parts = [(message.pose.pose.position, "xyz"), (message.pose.pose.orientation, "xyzw")]
-            cells = [f"{message.header.stamp.sec}.{message.header.stamp.nanosec:09d}"]
-            cells += [str(getattr(part, axis)) for part, axes in parts for axis in axes]
-            lines["imu.csv" if is_imu else "odometry.txt"].append(" ".join(cells))
-    for name, rows in lines.items():
-        (tmp_path / name).write_text("\n".join(rows))
-    report = diagnose_imu(tmp_path / "imu.csv", tmp_path / "odometry.txt")
+def test_a_real_gyro_against_slipping_wheels(real_data):
+    pytest.importorskip("rosbags")
+    report = diagnose_imu(bag := real_data / "vi/bags/husky1.bag", bag)
     assert report.ok and report.details["verdict"] == "ambiguous" and "turn-scale" in codes(report, "warning")
     assert not any(finding.cause for finding in report.findings)
 

@@ -13,8 +13,6 @@ use crate::running::{raise, run_watched};
 
 /// A model's name, `fx fy cx cy` and the distortion coefficients.
 pub type LensNumbers = (String, [f64; 4], Vec<f64>);
-/// Width, height and digest, or zeros and why the file is broken.
-type SummaryRow = (u32, u32, u64, Option<String>);
 
 pub fn lens((model, intrinsics, distortion): LensNumbers) -> PyResult<Lens> {
     match (model.as_str(), &distortion[..]) {
@@ -64,16 +62,6 @@ fn copy_files(
 }
 
 #[pyfunction]
-fn summarise_pngs(py: Python<'_>, paths: Vec<PathBuf>, advance: Py<PyAny>) -> PyResult<Vec<SummaryRow>> {
-    let summaries = run_watched(py, &advance, |progress| frames::summarise_all(&paths, progress))?;
-    let as_row = |summary| match summary {
-        Ok(frames::Summary { width, height, digest }) => (width, height, digest, None),
-        Err(error) => (0, 0, 0, Some(format!("{error}"))),
-    };
-    Ok(summaries.into_iter().map(as_row).collect())
-}
-
-#[pyfunction]
 fn write_frame(samples: PyReadonlyArray4<'_, u8>, path: PathBuf) -> PyResult<()> {
     let (bytes, shape) = (rows(&samples)?, std::array::from_fn(|axis| samples.shape()[axis]));
     samples.py().detach(|| Ok(std::fs::write(path, frames::encode(bytes, shape)?)?)).map_err(raise)
@@ -83,6 +71,5 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(copy_files, module)?)?;
     module.add_function(wrap_pyfunction!(lens_project, module)?)?;
     module.add_function(wrap_pyfunction!(lens_unproject, module)?)?;
-    module.add_function(wrap_pyfunction!(summarise_pngs, module)?)?;
     module.add_function(wrap_pyfunction!(write_frame, module)?)
 }
