@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import shutil
 import sys
 import zipfile
 from concurrent.futures import ProcessPoolExecutor
@@ -56,6 +57,7 @@ def write_tiffs(capture, rows, folder):
 def tiff(capture, out):
     rows, cores = read_rows(capture), os.cpu_count()
     (out / "depth").mkdir(parents=True)
+    shutil.copy(capture / "video.mp4", out)
     with ProcessPoolExecutor(cores) as pool:
         shares = [rows[core::cores] for core in range(cores)]
         list(pool.map(write_tiffs, [capture] * cores, shares, [out / "depth"] * cores))

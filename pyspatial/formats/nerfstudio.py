@@ -55,7 +55,7 @@ def _depth_spec(path: Path) -> DepthSpec:
     """A PNG is in thousandths and floats are in the poses' unit, unless a key says otherwise."""
     with suppress(InputError, LookupError, TypeError, ZeroDivisionError):  # Reading the poses says what is wrong.
         document = read_json(path)
-        if name := next(filter(None, names := _listed(document["frames"], _FILE_KEYS[DEPTH])), None):
+        if name := next(filter(None, names := listed_files(document["frames"], _FILE_KEYS[DEPTH])), None):
             step = document.get("integer_depth_scale", 0.001) if name.lower().endswith(".png") else 1
             scale = 1 / document.get("depth_unit_scale_factor", step)
             return DepthSpec(
@@ -74,7 +74,7 @@ def _channel(root: Path, names: list[str | None]) -> str | None:
     return None
 
 
-def _listed(frames: list[Any], keys: tuple[str, ...]) -> list[str | None]:
+def listed_files(frames: list[Any], keys: tuple[str, ...]) -> list[str | None]:
     names = (next(filter(None, map(frame.get, keys)), None) if isinstance(frame, dict) else None for frame in frames)
     return [name.replace("\\", "/") if isinstance(name, str) else None for name in names]
 
@@ -89,17 +89,17 @@ def read_nerfstudio(path: Path, size: tuple[int, int] | None = None) -> Trajecto
         raise InputError(f"{path}: has no list of `frames`. Check the format.", "no-poses")
     with reading(path, "a transforms.json", TypeError, OverflowError):
         frames = frames + document.get("test_frames", [])  # ScanNet++ lists them apart.
-        names = _listed(frames, ("file_path",))
+        names = listed_files(frames, ("file_path",))
         if not str(convention := document.get("camera_convention", "opengl")).lower().startswith("opengl"):
             raise ValueError(f"its camera_convention is {convention!r}, which is not known")
-        matrices = np.array([_matrix(frame, index) for index, frame in enumerate(frames)])
+        matrices = np.array([read_matrix(frame, index) for index, frame in enumerate(frames)])
         if not (size or "w" in document or "w" in frames[0]):
             pictures = find_named([path.parent], names, pictures=True).paths
             size = PictureFiles(pictures).size if pictures else None
         shared = ({"w": size[0], "h": size[1]} if size else {}) | document
         applied = np.array(document.get("applied_transform") or np.eye(4), np.float64)[:3].reshape(3, 4)
         lenses = read_lenses(_spelled_out(shared), list(map(_spelled_out, frames)))
-    named, files = None not in names, {stream: _listed(frames, keys) for stream, keys in _FILE_KEYS.items()}
+    named, files = None not in names, {stream: listed_files(frames, keys) for stream, keys in _FILE_KEYS.items()}
     return Trajectory(
         matrix_poses(matrices * _FLIP_Y_AND_Z, lambda row: f"{path}: frame {row}" + f" ({names[row]})" * named),
         np.arange(len(frames)),
@@ -141,7 +141,7 @@ def write_nerfstudio(trajectory: Trajectory, path: Path) -> None:
     path.write_bytes(json_bytes(document))
 
 
-def _matrix(frame: Any, index: int) -> Floats:
+def read_matrix(frame: Any, index: int) -> Floats:
     try:
         matrix = np.array(frame["transform_matrix"], np.float64)
     except (KeyError, TypeError, ValueError):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pyspatial.errors import reading
 from pyspatial.extras import late
-from pyspatial.formats import colmap, controls, euroc, kitti, neoverse, nerfstudio, realestate10k, spatialvid, tum
+from pyspatial.formats import colmap, controls, euroc, kitti, neoverse, nerfstudio, realestate10k, spatialvid, tum, wai
 from pyspatial.formats.format import BAG, Format, Located, RecordingReader
 from pyspatial.formats.layouts import (
     arkitscenes,
@@ -51,6 +51,7 @@ _MODULES = (
     bop.FORMAT,
     *recammaster.FORMATS,
     record3d.FORMAT,
+    wai.FORMAT,
     nerfstudio.FORMAT,  # Any other JSON is taken for it.
     llff.FORMAT,
     mvsnet.FORMAT,

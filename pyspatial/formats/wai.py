@@ -3,13 +3,21 @@
 `scene_meta.json` is a `transforms.json` with OpenCV axes, and with pixel centres at whole coordinates as ours are.
 """
 
+import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from pyspatial.cameras import Cameras
+from pyspatial.errors import InputError, reading
+from pyspatial.formats.format import Format
+from pyspatial.formats.nerfstudio import listed_files, read_lenses, read_matrix
+from pyspatial.formats.pose_text import matrix_poses
 from pyspatial.geometry.poses import pose_to_matrix
-from pyspatial.io.json_file import json_bytes
+from pyspatial.io.json_file import json_bytes, read_json
+from pyspatial.model.profile import ColourSpec, DepthSpec, MaskSpec, PoseSpec, Profile
 from pyspatial.model.rig import DEPTH, MASK
 from pyspatial.model.trajectory import Trajectory
 from pyspatial.schema import Float32s
@@ -18,6 +26,56 @@ SCENE_META = "scene_meta.json"
 COVISIBILITY = "covisibility/v0"
 _FORMATS = {"image": "image", DEPTH: "depth", MASK: "binary"}
 _FRAME_KEYS = {"image": "image", DEPTH: "depth", MASK: "mask_path"}
+_READ_MODALITIES = {DEPTH: ("depth", "rendered_depth"), MASK: ("mask",)}
+_NAMES = (SCENE_META, "scene_meta_distorted.json")
+
+
+def find_scene(path: Path) -> Path | None:
+    files = [path / name for name in _NAMES] if path.is_dir() else [path]
+    return next((file for file in files if file.name in _NAMES and file.exists()), None)
+
+
+def describe(path: Path) -> Profile:
+    """A mask is white where a pixel may be used."""
+    return Profile(
+        path.parent,
+        PoseSpec(path.name, format="wai"),
+        "wai",
+        depth=DepthSpec(folder="."),
+        colour=ColourSpec(folder="."),
+        masks=MaskSpec(folder=".", moving="zero"),
+    )
+
+
+def read_wai(path: Path) -> Trajectory:
+    """In the file's order, which is that of its covisibility. Frames keep their names as numbers, where those rise."""
+    document = read_json(path)
+    frames = document.get("frames") if isinstance(document, dict) else None
+    if not (isinstance(frames, list) and frames):
+        raise InputError(f"{path}: has no list of `frames`. Check the format.", "no-poses")
+    with reading(path, "a WAI scene", TypeError, AttributeError, OverflowError):
+        if (convention := document.get("camera_convention", "opencv")) != "opencv":
+            raise ValueError(f"its camera_convention is {convention!r}, and WAI's is 'opencv'")
+        matrices = np.array([read_matrix(frame, index) for index, frame in enumerate(frames)])
+        cameras = Cameras(**read_lenses(document, frames))
+        modalities, files = document.get("frame_modalities") or {}, {}
+        for stream, names in _READ_MODALITIES.items():
+            keys = tuple(modalities[name].get("frame_key") for name in names if name in modalities)
+            files[stream] = listed_files(frames, keys)
+        images, stamps = listed_files(frames, ("image", "file_path")), [frame.get("timestamp_ns") for frame in frames]
+        timestamp_ns = np.array(stamps, np.int64) if all(isinstance(stamp, int) for stamp in stamps) else None
+    labels = [str(frame.get("frame_name")) for frame in frames]
+    numbers = np.array([int(label) if re.fullmatch("0{,20}[0-9]{1,9}", label) else -1 for label in labels])
+    return Trajectory(
+        matrix_poses(matrices, lambda row: f"{path}: frame {row} ({labels[row]})"),
+        numbers if (np.diff(numbers, prepend=-1) > 0).all() else np.arange(len(frames)),
+        timestamp_ns,
+        None if None in images else list(map(str, images)),
+        # nerfstudio's reader has taken the principal point as counted from the corner.
+        cameras if cameras.intrinsics is None else replace(cameras, intrinsics=cameras.from_corner()),
+        non_trainable=document.get("non_trainable") is True or None,
+        files={stream: names for stream, names in files.items() if any(names)},
+    )
 
 
 def write_wai(trajectory: Trajectory, folder: Path, about: dict[str, Any], covisibility: Float32s | None) -> None:
@@ -54,3 +112,13 @@ def write_wai(trajectory: Trajectory, folder: Path, about: dict[str, Any], covis
         "frames": [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)],
     }
     (folder / SCENE_META).write_bytes(json_bytes(document))
+
+
+FORMAT = Format(
+    "wai",
+    [[name] for name in _NAMES],
+    (".json",),
+    find_scene,
+    read=lambda source: read_wai(source.path),
+    describe=describe,
+)

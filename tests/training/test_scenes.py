@@ -43,6 +43,7 @@ def test_pictures_depth_and_cameras_fit_the_room(rooms, color_error, tmp_path, k
     assert frames[0][1].shape[::-1] == (resize or synthetic.SIZE)
     assert max(color_error(*frame) for frame in frames[::5]) <= 2
     assert np.isfinite(frames[0][1]).all()
+    assert pyspatial.check(tmp_path / "out").verified
 
 
 def test_unchanged_pictures_are_copied_and_others_are_jpeg(cli, rooms, tmp_path):
@@ -144,6 +145,57 @@ def test_a_root_of_datasets_resumes(rooms, tmp_path):
     shutil.copy(tmp_path / "root/b/color/1.png", tmp_path / "root/b/color/4.png")
     assert reused() == 1
     assert names(tmp_path / "out/a") == [0, 4, 8, 12]
+
+
+@pytest.fixture
+def clip(repository, tmp_path):
+    """A SpatialVID clip, in which the top right quarter moves."""
+    root = shutil.copytree(repository / "fixtures/spatialvid", tmp_path / "root")
+    clip = root / "annotations/group_0001/hall-walk"
+    parts = {"data": [1], "indices": [1], "indptr": [0, 1, 1]}
+    masks = {f"f_{row}_{name}": parts[name] for row in range(len(np.load(clip / "poses.npy"))) for name in parts}
+    np.savez(clip / "dyn_masks.npz", shape=[2, 2], **masks)
+    return clip
+
+
+@pytest.mark.parametrize("to", ["wai", "nerfstudio", "colmap"])
+def test_a_scene_reads_back_as_the_loader_gives_it(clip, tmp_path, to):
+    pyspatial.convert(clip, tmp_path / "out", to, media=True, resize=(48, 48), png=True, check=False)
+    source, written = pyspatial.open_dataset(clip), pyspatial.open_dataset(tmp_path / "out")
+    before, after = source.clips(len(source), size=(48, 48))[0], written.clips(len(source))[0]
+
+    assert (after["dynamic_mask"] == np.kron([[0, 1], [0, 0]], np.ones((24, 24)))).all()
+    assert np.asarray(Image.open(next((tmp_path / "out/masks").iterdir())))[0, [0, -1]].tolist() == [255, 0]
+    for name in before if to == "wai" else ("color", "depth", "intrinsics", "dynamic_mask"):
+        if name != "world_from_cam":
+            np.testing.assert_allclose(after[name], before[name], rtol=1e-6)
+    np.testing.assert_allclose(*(pyspatial.pose_to_matrix(one["world_from_cam"]) for one in (before, after)), atol=1e-9)
+
+
+def test_the_share_of_moving_pixels_is_measured(clip):
+    assert pyspatial.check(clip, skip="color").metrics["moving_share"] == 0.25
+
+
+def test_a_scene_from_mapanythings_own_scripts(tmp_path):
+    """Its keys as their README has them: any names, a lens for each frame, and depth under another key."""
+    OpenEXR.File({}, {"Y": np.full((4, 6), 2, np.float16)}).write(str(tmp_path / "z.exr"))
+    Image.new("RGB", (6, 4), (9, 8, 7)).save(tmp_path / "a.png")
+    frame = {"image": "a.png", "render": "z.exr", "transform_matrix": np.eye(4).tolist(), "fl_x": 5, "fl_y": 5}
+    meta = {"camera_model": "PINHOLE", "camera_convention": "opencv", "cx": 3, "cy": 2, "w": 6, "h": 4}
+    meta["frame_modalities"] = {"rendered_depth": {"frame_key": "render", "format": "depth"}}
+    meta["frames"] = [frame | {"frame_name": "DSC_9"}, frame | {"frame_name": "DSC_1", "fl_x": 7}]
+    (tmp_path / "scene_meta.json").write_text(json.dumps(meta))
+
+    frame = pyspatial.open_dataset(tmp_path)[1]
+    assert (frame.frame, frame.intrinsics.tolist(), frame.depth.mean(), frame.color[0, 0, 0]) == (1, [7, 5, 3, 2], 2, 9)
+    (tmp_path / "scene_meta.json").write_text(json.dumps(meta | {"camera_convention": "opengl"}))
+    with pytest.raises(pyspatial.InputError, match="camera_convention"):
+        pyspatial.open_dataset(tmp_path)
+
+
+def test_the_stored_sample_still_opens(repository):
+    assert pyspatial.check(repository / "fixtures/wai").verified
+    assert len(pyspatial.open_dataset(repository / "fixtures/wai")) == len(names(repository / "fixtures/wai"))
 
 
 def test_nerfstudio_gets_pictures_depth_and_points(rooms, color_error, tmp_path):
