@@ -82,7 +82,9 @@ class Report:
     @property
     def verified(self) -> bool:
         """Whether something was compared, every pair of streams that is there agrees, and no error was found."""
-        return self.ok and {comparison.verdict for comparison in self.comparisons or ()} == {"agree"}
+        if self.comparisons is None:  # Many items' report counts those that are.
+            return self.ok and bool(self.metrics.get("verified")) and not self.metrics.get("unverified")
+        return self.ok and {comparison.verdict for comparison in self.comparisons} == {"agree"}
 
     @property
     def caveat(self) -> str | None:

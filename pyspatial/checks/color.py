@@ -62,7 +62,9 @@ class ColorCheck:
             self._depth_rows = nearest(dataset.ticks, stream.ticks[self._view_rows], dataset.timeline.max_skew)
         anchors = np.flatnonzero(self._depth_rows >= 0)
         uses_depth = len(anchors) * color_depth.SPAN_VIEWS > len(self._view_rows)
-        self.size = fitted(store.size, color_depth.SIDE_PX if uses_depth else color_pose.SIDE_PX)
+        # Shrunk by a whole factor, fine texture keeps its look as it moves.
+        whole = max(store.size) // -(-max(store.size) // color_depth.SIDE_PX)
+        self.size = fitted(store.size, whole if uses_depth else color_pose.SIDE_PX)
         # Between its posed frames, the decoder itself tells of damage.
         reads_all = not quick and (uses_depth or isinstance(store, PictureFiles))
         self.rows: Ints = among if reads_all else self._view_rows
@@ -164,7 +166,7 @@ class ColorCheck:
             z, camera = dataset.depth(row), dataset.camera(row)
         except PyspatialError:
             return None  # The check of the depth names it.
-        small = on_raster(camera, fitted(camera.size, color_depth.SIDE_PX))
+        small = on_raster(camera, fitted(camera.size, max(self.size)))
         z = resampler(camera, small).depth(z)
         if (moving := dataset.dynamic_mask(row, small)) is not None:
             z[moving] = np.nan

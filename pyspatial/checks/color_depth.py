@@ -1,6 +1,6 @@
 """Colour against depth and poses: whether a depth map's points look the same in the pictures that follow it."""
 
-from collections import Counter, defaultdict
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -31,7 +31,7 @@ MENDED_PX = 1.0
 
 Key = TypeVar("Key")
 
-SIDE_PX = 240
+SIDE_PX = 256
 _SPAN_RAD, SPAN_VIEWS = 0.2, 10
 """One map serves until the view has changed by this much, or for this many pictures."""
 _LEAST_SPANS = 12
@@ -131,11 +131,9 @@ class ColorAgainstDepth:
         self._rows: list[tuple[int, int, float, bool]] = []
         self._tested: list[tuple[Span, bool, float]] = []
         """Each span whose ends differ: whether they disagree, and the share of their error that a lag of one leaves."""
-        self._due: dict[int, list[Span]] = defaultdict(list)
-        self._uses: Counter[int] = Counter()
-        for span in (spans := list(self._spans())):
-            self._due[max(needed := self._needs(span))].append(span)
-            self._uses.update(needed)
+        spans = list(self._spans())
+        self._due = deque(sorted(((max(self._needs(span)), span) for span in spans), key=lambda due: due[0]))
+        self._uses = Counter(index for span in spans for index in self._needs(span))
         self._kept = spread(spans, _KEPT_SPANS)
         self._uses.update(end for span in self._kept for end in span.ends)
 
@@ -192,14 +190,14 @@ class ColorAgainstDepth:
                     tracks.append(points)
         return self.views.sample(np.array(pairs), tracks) if pairs else None
 
-    def evidence(self, a: int, b: int, pictures: Mapping[int, Gray]) -> tuple[Gray, Gray, Floats]:
-        """Of a link: picture `a`, picture `b` moved onto it, and each tile's error."""
+    def evidence(self, a: int, b: int, pictures: Mapping[int, Gray]) -> tuple[Float32s, Floats]:
+        """Of a link: picture `a` on its depth, and each tile's error."""
         scene = self._scene((a, b))
         assert scene
         first, second = (scene.drape(pictures[index], index) for index in (a, b))
         errors, say = _native.compare_tiles(first, second).T
         tiles = np.where(say > _LEAST_TEXTURE, errors, np.nan).reshape(-1, -(-first.shape[1] // _native.TILE))
-        return np.nan_to_num(first).astype(np.uint8), np.nan_to_num(second).astype(np.uint8), tiles
+        return np.nan_to_num(first), tiles
 
     def _spans(self) -> Iterator[Span]:
         views = self.views
@@ -226,13 +224,12 @@ class ColorAgainstDepth:
         return {span.anchor, *span.others, *(index for index in ends if 0 <= index < len(self.views))}
 
     def _measure_due(self, index: int) -> None:
-        for due in [due for due in self._due if due <= index] if index not in self._due else [index]:
-            for span in self._due.pop(due):
-                self._measure(span)
-                for used in self._needs(span):
-                    self._uses[used] -= 1
-                    if not self._uses[used]:
-                        self._pictures.pop(used, None)
+        while self._due and self._due[0][0] <= index:
+            self._measure(span := self._due.popleft()[1])
+            for used in self._needs(span):
+                self._uses[used] -= 1
+                if not self._uses[used]:
+                    self._pictures.pop(used, None)
 
     def _measure(self, span: Span) -> None:
         pictures, (anchor, last) = self._pictures, span.ends

@@ -12,7 +12,7 @@ from pyspatial.figures import Figure, Lines, Picture
 from pyspatial.findings import Comparison, Finding
 from pyspatial.io.picture import Gray
 from pyspatial.report.drawing import BACKGROUND, INK, draw_scale, gradient, letter
-from pyspatial.schema import Floats, Rgb
+from pyspatial.schema import Float32s, Floats, Rgb
 
 _PICTURED_PAIRS = 2
 _WIDTH_PX, _GAP_PX, _TITLE_PX, _LEGEND_PX = 928, 8, 30, 52
@@ -40,7 +40,7 @@ def color_figures(
             continue
         names = f"Frame {frame[a]}", f"Frame {frame[b]}"
         if isinstance(method, ColorAgainstDepth):
-            rgb = _draped(*method.evidence(a, b, pictures), names)
+            rgb = _draped(pictures[a], pictures[b], *method.evidence(a, b, pictures), names)
         else:
             rgb = _tracked(pictures[a], pictures[b], *method.evidence(link), names)
         title = f"{comparison.name}: frames {frame[a]} and {frame[b]}"
@@ -49,14 +49,14 @@ def color_figures(
             return
 
 
-def _draped(first: Gray, second: Gray, tile_errors: Floats, names: tuple[str, str]) -> Rgb:
-    height, width = first.shape
+def _draped(first: Gray, second: Gray, draped: Float32s, tile_errors: Floats, names: tuple[str, str]) -> Rgb:
+    height, width = draped.shape
     errors = tile_errors.repeat(_native.TILE, 0).repeat(_native.TILE, 1)[:height, :width]
     tint = np.where(np.isnan(errors)[..., None], 0, _colours(errors))
     panels = {
-        f"{names[0]}, where it has static depth": first,
-        f"{names[1]}, moved onto it": second,
-        "Where they differ": (0.35 * first[..., None] + 0.65 * tint).astype(np.uint8),
+        names[0]: first,
+        names[1]: second,
+        "Where they differ, once moved by depth": (0.35 * draped[..., None] + 0.65 * tint).astype(np.uint8),
     }
     return _side_by_side({title: Image.fromarray(pixels) for title, pixels in panels.items()}, "alike", "unrelated")
 

@@ -70,8 +70,8 @@ class Views:
         )
 
     def nearest(self, index: int, count: int) -> Ints:
-        """The views that look most nearly the same way from most nearly the same place."""
-        return np.argsort(self._distances(index))[: min(count, len(self) - 1)]
+        """The views that look most nearly the same way from most nearly the same place. There must be more."""
+        return np.argpartition(self._distances(index), count)[:count]
 
     @cached_property
     def is_ordered(self) -> bool:

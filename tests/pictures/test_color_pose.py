@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from PIL import Image
 from scipy.spatial.transform import Rotation
 
 import pyspatial
@@ -45,6 +46,18 @@ def test_a_lag_and_a_focal_length_are_named(checked, clip):
     assert checked(replace(clip, poses=clip.poses[np.arange(-2, 22).clip(0)]))[2]["color-lag"].cause == "lag"
     message = checked(replace(clip, focal=250))[2]["wrong-intrinsics"].message
     assert float(message.split("focal length of ")[1].split()[0]) == pytest.approx(190, abs=3)
+
+
+def test_masks_set_aside_a_thing_that_fills_the_view(clip, elsewhere, tmp_path):
+    moving = np.broadcast_to(np.arange(240) < 195, (180, 240))
+    pictures = [np.where(moving, *both) for both in zip(elsewhere.pictures, clip.pictures, strict=True)]
+    folder = replace(clip, pictures=pictures).store(tmp_path)
+    assert not pyspatial.check(folder).ok
+    for index in range(24):
+        Image.fromarray(moving[::2, ::2].copy()).save(folder / f"mask{index}.png")
+    with (folder / "profile.toml").open("a") as profile:
+        profile.write('masks = {path = "mask*.png"}')
+    assert pyspatial.check(folder).verified
 
 
 def turned(poses, rows, degrees):
