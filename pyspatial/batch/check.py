@@ -11,6 +11,7 @@ from pyspatial.batch.job import Job
 from pyspatial.batch.running import Run, job_key, option_files
 from pyspatial.commands.check import check, checked_options
 from pyspatial.findings import Report
+from pyspatial.formats.profiles.applied import applying
 from pyspatial.geometry.pinhole import as_intrinsics
 from pyspatial.io.fingerprints import fingerprint
 from pyspatial.io.paths import Sources
@@ -20,6 +21,7 @@ from pyspatial.schema import StrPath
 def check_many(
     paths: Sources,
     *,
+    profile: StrPath | None = None,
     quick: bool = False,
     skip: str | Iterable[str] = (),
     tolerance: float | None = None,
@@ -36,6 +38,7 @@ def check_many(
 
     `results` is a folder for `items.parquet`, `findings.parquet` and `frames.parquet`, and lets a later call skip
     what is unchanged. `scheduler` is the address of a Dask scheduler. `cores` limits a local run.
+    With a `profile`, the items are the folders that hold its poses, and each is read by it.
     """
     run = Run.of("check", list_roots(paths), None, results, scheduler, cores, overwrite)
     rig_files = option_files(calibration)
@@ -48,8 +51,8 @@ def check_many(
         "calibration": rig_files or None,
         "topics": topics,
     }
-    job = Job(job_key("check", options, fingerprint(rig_files)), partial(_check, options))
-    with run.opened() as journal:
+    with applying(profile), run.opened() as journal:
+        job = Job(job_key("check", options, fingerprint(rig_files)), partial(_check, options))
         reused = run.work_through(job, find_items(run.roots, CHECKABLE.find), journal, "Checking")
         return run.report(journal, reused)
 

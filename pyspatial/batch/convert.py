@@ -13,6 +13,7 @@ from pyspatial.errors import InputError, PyspatialError
 from pyspatial.export.table import find_target
 from pyspatial.findings import Finding, Report
 from pyspatial.formats.controls_folder import CASES, is_controls
+from pyspatial.formats.profiles.applied import applying
 from pyspatial.io.fingerprints import fingerprint
 from pyspatial.io.paths import Sources
 from pyspatial.io.rows import TimeUnit
@@ -26,6 +27,7 @@ def convert_many(
     destination: StrPath,
     to: str,
     *,
+    profile: StrPath | None = None,
     results: StrPath | None = None,
     scheduler: str | None = None,
     cores: int | None = None,
@@ -54,7 +56,8 @@ def convert_many(
     run = Run.of("convert", list_roots(sources), destination, results, scheduler, cores, overwrite)
     key = job_key("convert", to, options, fingerprint(rig_files))
     options["overwrite"] = overwrite  # No part of the key: it changes no result.
-    return _write_all(run, key, find, partial(convert, to=to, **options), target.suffix)
+    with applying(profile):
+        return _write_all(run, key, find, partial(convert, to=to, **options), target.suffix)
 
 
 def normalize_many(

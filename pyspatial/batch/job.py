@@ -5,7 +5,7 @@ import math
 import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ import orjson
 from pyspatial.batch.discovery import Item
 from pyspatial.errors import PyspatialError
 from pyspatial.findings import Finding, Report
+from pyspatial.formats.profiles.applied import applied_file, applying
 from pyspatial.io.fingerprints import fingerprint
 from pyspatial.io.paths import path_text
 from pyspatial.reads import ask_again, digest, recording
@@ -41,6 +42,8 @@ class Job:
     written: Path | None = None
     """What the work reads back from this folder is no input."""
     links_input: bool = False
+    profile: Path | None = field(default_factory=applied_file.get)
+    """The one in force where the job was made, as it then is where it is done."""
 
     def is_done(self, item: Item, stamp: bytes) -> bool:
         earlier, questions = json.loads(zlib.decompress(stamp))
@@ -53,7 +56,10 @@ class Job:
             if item.stamp and self.is_done(item, item.stamp):
                 return Outcome(item.stamp, None)
             of_own_files = self._of_own_files(item)  # First, so that a change during the work shows next time.
-            with recording(passed_over=map(str, filter(None, [item.path, self.written]))) as answers:
+            with (
+                recording(passed_over=map(str, filter(None, [item.path, self.written]))) as answers,
+                applying(self.profile),
+            ):
                 report = self._work_when_free(item)
             if not _MAY_PASS.isdisjoint(finding.code for finding in report.findings):
                 return Outcome(None, summarise(report))
@@ -69,7 +75,9 @@ class Job:
         return fingerprint([item.path], status_time=not self.links_input)
 
     def _digest(self, item: Item, of_own_files: str, answers: Iterable[str]) -> str:
-        return digest(self.key, of_own_files, list(answers), self.stamp_output and self.stamp_output(item))
+        return digest(
+            self.key, self.profile, of_own_files, list(answers), self.stamp_output and self.stamp_output(item)
+        )
 
     def _work_when_free(self, item: Item) -> Report:
         """A cluster's worker may still be writing this item for a run that was killed."""

@@ -10,10 +10,12 @@ from pyspatial.cli.options import (
     CalibrationOption,
     CoresOption,
     IntrinsicsOption,
+    ProfileOption,
     ResultsOption,
     SchedulerOption,
     TopicsOption,
     parse_intrinsics,
+    under_profile,
 )
 from pyspatial.cli.reporting import JsonOption, OverwriteOption, PageOption, parse_numbers, run
 from pyspatial.cli.summary import print_summary
@@ -43,6 +45,7 @@ def check(
     ] = None,
     calibration: CalibrationOption = None,
     topics: TopicsOption = None,
+    profile: ProfileOption = None,
     results: ResultsOption = None,
     scheduler: SchedulerOption = None,
     cores: CoresOption = None,
@@ -76,7 +79,7 @@ def check(
         )
 
     run(
-        job,
+        under_profile(profile, job),
         path=paths[0],
         kind="check",
         as_json=as_json,

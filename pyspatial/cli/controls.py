@@ -10,6 +10,7 @@ from pyspatial.cli.app import app
 from pyspatial.cli.options import (
     CoresOption,
     FpsOption,
+    ProfileOption,
     ResultsOption,
     SchedulerOption,
     SizeOption,
@@ -17,6 +18,7 @@ from pyspatial.cli.options import (
     SpareIntrinsicsOption,
     parse_intrinsics,
     parse_size,
+    under_profile,
 )
 from pyspatial.cli.reporting import JsonOption, OverwriteOption, PageOption, print_report, run
 from pyspatial.cli.summary import print_summary
@@ -57,6 +59,7 @@ def build(
     fps: FpsOption = None,
     size: SizeOption = None,
     intrinsics: SpareIntrinsicsOption = None,
+    profile: ProfileOption = None,
     results: ResultsOption = None,
     scheduler: SchedulerOption = None,
     cores: CoresOption = None,
@@ -107,7 +110,7 @@ def build(
         return batch.build_controls_many(sources, out, results=results, scheduler=scheduler, cores=cores, **options)
 
     run(
-        job,
+        under_profile(profile, job),
         path=out,
         kind="controls",
         as_json=as_json,

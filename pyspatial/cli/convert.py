@@ -10,6 +10,7 @@ from pyspatial.cli.options import (
     CalibrationOption,
     CoresOption,
     FpsOption,
+    ProfileOption,
     ResultsOption,
     SchedulerOption,
     SizeOption,
@@ -18,6 +19,7 @@ from pyspatial.cli.options import (
     TopicsOption,
     parse_intrinsics,
     parse_size,
+    under_profile,
 )
 from pyspatial.cli.reporting import JsonOption, OverwriteOption, PageOption, run
 from pyspatial.cli.summary import print_summary
@@ -73,6 +75,7 @@ def convert(
     png: Annotated[bool, typer.Option("--png", help="wai, --media: encode pictures as PNG, not JPEG.")] = False,
     no_check: Annotated[bool, typer.Option("--no-check", help="wai, --media: write without checking.")] = False,
     no_covisibility: Annotated[bool, typer.Option("--no-covisibility", help="wai: leave that matrix out.")] = False,
+    profile: ProfileOption = None,
     results: ResultsOption = None,
     scheduler: SchedulerOption = None,
     cores: CoresOption = None,
@@ -124,7 +127,7 @@ def convert(
         )
 
     run(
-        job,
+        under_profile(profile, job),
         path=sources[0],
         kind="conversion",
         as_json=as_json,

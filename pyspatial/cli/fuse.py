@@ -15,8 +15,10 @@ from pyspatial.findings import Report
 def fuse(
     path: Annotated[Path, typer.Argument(help="A dataset's folder, or a profile.")],
     out: Annotated[Path, typer.Option(metavar="FILE.ply", help="The cloud. The path goes to FILE.path.ply.")],
-    voxel: Annotated[float, typer.Option(help="The spacing of the points, in the poses' unit.")] = 0.1,
-    far: Annotated[float, typer.Option(help="Depth beyond this is left out.")] = 30.0,
+    voxel: Annotated[
+        float | None, typer.Option(help="The spacing of the points, in the poses' unit. [default: 0.1 m]")
+    ] = None,
+    far: Annotated[float | None, typer.Option(help="Depth beyond this is left out. [default: 30 m]")] = None,
     keep_moving: Annotated[
         bool, typer.Option("--keep-moving", help="Keep the points that other frames see through.")
     ] = False,

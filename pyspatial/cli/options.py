@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +9,7 @@ import typer
 
 from pyspatial.cli.reporting import parse_numbers
 from pyspatial.errors import InputError
+from pyspatial.findings import Report
 
 IntrinsicsOption = Annotated[
     str | None, typer.Option(metavar="FX,FY,CX,CY", help="In pixels. They replace the dataset's own.")
@@ -18,7 +20,7 @@ CalibrationOption = Annotated[
 ]
 TopicsOption = Annotated[
     list[str] | None,
-    typer.Option("--topic", metavar="TOPIC", help="In a bag that offers a choice, or /tf:PARENT.CHILD. Repeatable."),
+    typer.Option("--topic", metavar="TOPIC", help="Of a bag, /tf:PARENT.CHILD, or a rig's camera. Repeatable."),
 ]
 
 # What a trajectory may not say of itself.
@@ -32,6 +34,9 @@ SpareIntrinsicsOption = Annotated[
 ]
 
 # For many items.
+ProfileOption = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Read every folder that holds this profile's poses by it.")
+]
 ResultsOption = Annotated[
     Path | None,
     typer.Option(metavar="DIR", help="Keep items.parquet and findings.parquet there, and skip what is done."),
@@ -40,6 +45,16 @@ SchedulerOption = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run many items on this Dask scheduler's workers.")
 ]
 CoresOption = Annotated[int | None, typer.Option(min=1, metavar="N", help="Run many items on N cores. [default: all]")]
+
+
+def under_profile(profile: Path | None, job: Callable[[], Report]) -> Callable[[], Report]:
+    def applied_job() -> Report:
+        from pyspatial.formats.profiles.applied import applying
+
+        with applying(profile):
+            return job()
+
+    return applied_job
 
 
 def parse_intrinsics(text: str | None) -> list[float] | None:

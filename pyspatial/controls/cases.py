@@ -71,6 +71,7 @@ def read_source(source: Source, settings: Settings) -> Trajectory:
         fps=settings.fps,
         size=settings.size,
         intrinsics=settings.intrinsics,
+        in_pixels=True,
     )
     require_trainable(require_one_camera(trajectory, source.path), source.path)
     if trajectory.body:

@@ -12,6 +12,7 @@ from pyspatial.controls.recipe import Settings
 from pyspatial.errors import InputError, PyspatialError, reading
 from pyspatial.findings import Finding
 from pyspatial.formats.controls_folder import CASES, is_controls
+from pyspatial.formats.profiles.applied import applied
 from pyspatial.formats.spatialvid import INTRINSICS, POSES, is_clip
 from pyspatial.formats.trajectories import locate_trajectory
 from pyspatial.formats.trajectory_specs import is_plain_name
@@ -52,7 +53,9 @@ def list_sources(roots: Path | Sequence[Path], settings: Settings) -> Iterator[S
 
 
 def _find(root: Path, source_format: str | None) -> Iterator[Source]:
-    clips = find_clips(root) if root.is_dir() and source_format in (None, "spatialvid") else iter(())
+    clips = (
+        find_clips(root) if root.is_dir() and source_format in (None, "spatialvid") and not applied.get() else iter(())
+    )
     first = next(clips, None)
     if first is None or "annotations" not in first.absolute().parts:
         yield from _find_trajectories(root, root, source_format)
@@ -101,7 +104,11 @@ def _as_source(path: Path, root: Path, source_format: str | None) -> Source:
     place, is_folder = path.relative_to(root), path.is_dir()
     source = Source(_name_of(place, path), path, place.as_posix())
     has_poses, has_intrinsics, has_profile = ((path / file).exists() for file in (POSES, INTRINSICS, PROFILE_NAME))
-    if source_format in (None, "spatialvid") and (is_clip(path) if has_poses else has_intrinsics) and not has_profile:
+    if (
+        source_format in (None, "spatialvid")
+        and (is_clip(path) if has_poses else has_intrinsics)
+        and not (has_profile or applied.get())
+    ):
         return replace(source, scene_id=_own_name(path), is_clip=True)
     try:
         located = locate_trajectory(path, source_format)

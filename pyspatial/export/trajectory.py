@@ -88,7 +88,15 @@ def convert_trajectory(
     for read in _inputs(source, located, times):
         refuse_overlap(read, destination)
     whole = read_trajectory(
-        located, time_unit=time_unit, times=times, fps=fps, size=size, intrinsics=intrinsics, body=body, topics=topics
+        located,
+        time_unit=time_unit,
+        times=times,
+        fps=fps,
+        size=size,
+        intrinsics=intrinsics,
+        body=body,
+        topics=topics,
+        in_pixels=SIZE in target.holds,
     )
     if NAMES not in target.holds:
         require_one_camera(whole, source)

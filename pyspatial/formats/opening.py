@@ -1,6 +1,7 @@
 """From a path to a dataset."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -8,16 +9,17 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyspatial.errors import InputError
+from pyspatial.errors import InputError, PyspatialError
 from pyspatial.extras import late
 from pyspatial.forks import require_polars
 from pyspatial.formats.format import BAG, Format
 from pyspatial.formats.imu_header import is_imu_file
 from pyspatial.formats.locating import locate_file
+from pyspatial.formats.profiles.applied import applied, applied_to, applying, not_an_item
 from pyspatial.formats.profiles.dataset import read_dataset
 from pyspatial.formats.profiles.intrinsics import with_fitting_color_camera
 from pyspatial.formats.profiles.toml_file import read_profile
-from pyspatial.formats.table import BY_NAME, all_formats, detect, read_located
+from pyspatial.formats.table import BY_NAME, detect, read_located
 from pyspatial.geometry.pinhole import as_intrinsics
 from pyspatial.geometry.poses import compose, invert
 from pyspatial.model.dataset import Dataset
@@ -35,6 +37,7 @@ _bags = partial(late, "formats.bags.recording")
 def open_dataset(
     path: StrPath,
     *,
+    profile: StrPath | None = None,
     intrinsics: ArrayLike | None = None,
     calibration: CalibrationFiles = None,
     topics: Sequence[str] | None = None,
@@ -42,17 +45,19 @@ def open_dataset(
 ) -> Dataset:
     """The frames of a folder in a known layout, a profile, a sequence, a bag or a trajectory, read on demand.
 
-    `intrinsics`, `(fx, fy, cx, cy)` in the depth maps' pixels, replace a posed dataset's own, and `calibration` a
-    sequence's. `topics` choose among a bag's. Data flagged `non_trainable` opens only with `inspect_only=True`.
+    `profile` is one to read the folder by, whatever its own `root` says. `intrinsics`, `(fx, fy, cx, cy)` in the depth
+    maps' pixels, replace a posed dataset's own, and `calibration` a sequence's. `topics` choose among a bag's. Data
+    flagged `non_trainable` opens only with `inspect_only=True`.
     """
     path = Path(path)
-    if is_recording(path, topics, calibration):
+    if profile is None and is_recording(path, topics, calibration):
         refuse_options(path, "a sequence", intrinsics=intrinsics)
         dataset = read_recording(path, topics)
         dataset = with_ground_truth(replace(dataset, rig=read_own_rig(dataset, calibration) or Rig()))
     else:
         refuse_options(path, "a posed dataset", calibration=calibration)
-        dataset = read_dataset(require_profile(path, intrinsics, topics))
+        with applying(profile):
+            dataset = read_dataset(require_profile(path, intrinsics, topics))
     if dataset.profile.name == BAG:
         dataset = with_other_topics(dataset, topics)
         dataset = replace(dataset, sources=dataset.streams)
@@ -99,16 +104,15 @@ def require_profile(path: Path, intrinsics: ArrayLike | None = None, topics: Seq
 
 
 def unknown_layout(path: Path, other_kinds: str = "") -> InputError:
-    known = ", ".join(format.name for format in all_formats() if format.describe or format.recording)
-    return InputError(
-        f"{path}: is not {other_kinds}a profile or one dataset in a known layout ({known}). "
-        "`pyspatial diagnose --poses ... --depth ... --write profile.toml` writes a profile for it.",
-        "unknown-layout",
-    )
+    from pyspatial.formats import survey
+
+    return not_an_item(path, profile) if (profile := applied.get()) else survey.unknown_layout(path, other_kinds)
 
 
 def find_profile(path: Path) -> Profile | None:
     """The profile in a .toml file, of a dataset's folder or file, or of the only dataset just below a folder."""
+    if not path.is_dir() and applied.get():
+        raise unknown_layout(path)
     if not path.is_dir():
         return read_profile(path) if path.suffix.lower() == ".toml" else recognise(path) if path.exists() else None
     for _ in range(_WRAPPING_FOLDERS):
@@ -123,11 +127,16 @@ def find_profile(path: Path) -> Profile | None:
 
 def recognise(path: Path, names: Collection[str] | None = None) -> Profile | None:
     """The profile of this very folder or file."""
-    profile = next((format.describe(found) for format, found in detect(path, names) if format.describe), None)
+    if applied.get():
+        return applied_to(path)
+    described = (format.describe(found) for format, found in detect(path, names) if format.describe)
+    if not (PROFILE_NAME in names if names is not None else (path / PROFILE_NAME).is_file()):
+        return next(described, None)
     # A delivered package is held to its format: a profile that came with it could waive the digests, or lead outside.
-    is_package = profile is not None and profile.package is not None
-    has_own = PROFILE_NAME in names if names is not None else (path / PROFILE_NAME).is_file()
-    return read_profile(path / PROFILE_NAME) if has_own and not is_package else profile
+    with suppress(PyspatialError):  # The folder's own profile may be there because its layout does not open.
+        if (profile := next(described, None)) and profile.package:
+            return profile
+    return read_profile(path / PROFILE_NAME)
 
 
 # Recordings

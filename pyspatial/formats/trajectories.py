@@ -10,9 +10,10 @@ from pyspatial.errors import DataError, InputError
 from pyspatial.formats.flags import flagged
 from pyspatial.formats.format import Located
 from pyspatial.formats.locating import DATASET, ask_for_format, locate_file, require_format
-from pyspatial.formats.opening import read_ground_truth, recognise, refuse_topics, require_profile
+from pyspatial.formats.opening import find_profile, read_ground_truth, recognise, refuse_topics, require_profile
 from pyspatial.formats.pose_text import require_width
-from pyspatial.formats.profiles.dataset import read_profile_poses
+from pyspatial.formats.profiles.applied import applied
+from pyspatial.formats.profiles.dataset import read_dataset, read_profile_poses
 from pyspatial.formats.table import BY_NAME, detect, read_located
 from pyspatial.formats.walk import find_clips
 from pyspatial.geometry.pinhole import as_intrinsics, require_pixels
@@ -36,17 +37,18 @@ def read_trajectory(
     intrinsics: Sequence[float] | None = None,
     body: bool = False,
     topics: Sequence[str] | None = None,
+    in_pixels: bool = False,
 ) -> Trajectory:
     """The poses at `path`. A `format` that cannot be told from the file is asked for.
 
     `time_unit` is that of a TUM or EuRoC file which departs from its format's, or that of `times`. The next
     options supply what the source lacks: a clock, from a file of `times` or from `fps`; the image's width and
     height; and `fx fy cx cy` in pixels. With `body`, a sequence gives its ground truth as it is stored, and not the
-    poses of its first camera. `topics` choose among a bag's.
+    poses of its first camera. `topics` choose among a bag's, or name one camera of a rig. With `in_pixels`,
+    intrinsics that are fractions take their size from any pictures that go with the file.
     """
     require_rate(fps)
     source = path if isinstance(path, Located) else locate_trajectory(Path(path), format, time_unit)
-    refuse_topics(source.path, topics)
     source = replace(source, topics=topics or source.topics)
     if source.format == DATASET:
         trajectory = read_profile_poses(require_profile(source.path, intrinsics))
@@ -54,6 +56,13 @@ def read_trajectory(
         is_recording = BY_NAME[source.format].recording
         trajectory = _ground_truth(source, body) if is_recording else read_located(replace(source, fps=fps, size=size))
         trajectory = replace(trajectory, non_trainable=trajectory.non_trainable or next(flagged([source.path])))
+    if topics and trajectory.rig_camera:
+        trajectory = trajectory.of_camera(", ".join(topics), source.path)
+    else:
+        refuse_topics(source.path, topics)
+    if in_pixels and trajectory.cameras.fractions and not size and source.format in (DATASET, "realestate10k"):
+        pictures = (profile := find_profile(source.path)) and read_dataset(profile).color_stream
+        size = pictures.store.size if pictures else None
     if times is not None:
         trajectory = replace(trajectory, timestamp_ns=_read_times(Path(times), time_unit or "s", trajectory))
     return completed(trajectory, source.path, fps=fps, size=size, intrinsics=intrinsics)
@@ -62,6 +71,8 @@ def read_trajectory(
 def locate_trajectory(path: Path, format: str | None = None, time_unit: TimeUnit | None = None) -> Located:
     """A folder that is no trajectory by itself is left to its profile."""
     asked = require_format(format, time_unit)
+    if applied.get():
+        return Located(path, DATASET)
     if not path.is_dir():
         return locate_file(path, asked, time_unit)
     if asked == DATASET or (asked is None and (path / PROFILE_NAME).is_file()):
@@ -123,8 +134,8 @@ def require_one_camera(trajectory: Trajectory, place: Path | str) -> Trajectory:
     if trajectory.rig_camera is not None:
         names = ", ".join(dict.fromkeys(trajectory.rig_camera))
         raise InputError(
-            f"{place}: holds the paths of a rig's cameras ({names}), where one path is needed. Convert it to "
-            "parquet, and filter that on `rig_camera`.",
+            f"{place}: holds the paths of a rig's cameras ({names}), where one path is needed. Choose one with "
+            "--topic in `convert` or `score`, or with `camera` under [poses] in a profile.",
             "many-sources",
         )
     return trajectory

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 from pyspatial.errors import InputError, PyspatialError, reading
 from pyspatial.formats.format import Format
+from pyspatial.formats.profiles.applied import applied, applied_to
 from pyspatial.formats.table import all_formats
 from pyspatial.model.profile import PROFILE_NAME
 from pyspatial.output import is_litter
@@ -37,9 +38,15 @@ class Search:
     def below(self, root: Path) -> Iterator[Found]:
         """Lazily and in sorted order. Links are followed, but not in circles."""
         if root.is_dir():
-            yield from self._walk(root, frozenset())
+            search = _OF_APPLIED_PROFILE if self.profiles and applied.get() else self
+            yield from search._walk(root, frozenset())
         else:
             yield Found(root)
+
+    def among(self, folder: Path, names: Collection[str]) -> list[Path]:
+        """The folder if it is an item, and else the files in it that are."""
+        files = (folder / name for name in names if self._is_item_file(name, folder))
+        return [folder] if self._is_item(folder, names) else list(files)
 
     @cached_property
     def _formats(self) -> list[Format]:
@@ -50,7 +57,7 @@ class Search:
         return [format.is_placed for format in self._formats if format.is_placed]
 
     def _is_item(self, folder: Path, names: Collection[str]) -> bool:
-        if any(sign in names for sign in self.signs) or (self.profiles and PROFILE_NAME in names):
+        if any(sign in names for sign in self.signs) or (self.profiles and _has_profile(folder, names)):
             return True
         try:
             return any(format.find_in(folder, names) for format in self._formats)
@@ -116,6 +123,11 @@ def find_clips(root: Path) -> Iterator[Path]:
 
 
 _CLIPS = Search(lambda format: format.name == "spatialvid")
+_OF_APPLIED_PROFILE = Search(lambda format: False, profiles=True)
+
+
+def _has_profile(folder: Path, names: Collection[str]) -> bool:
+    return bool(applied_to(folder)) if applied.get() else PROFILE_NAME in names
 
 
 def _among_items(folder: Path, names: set[str], usual_names: set[str]) -> Found:

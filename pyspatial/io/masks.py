@@ -9,8 +9,8 @@ import numpy as np
 
 from pyspatial.errors import reading
 from pyspatial.geometry.pinhole import MAX_PIXELS
+from pyspatial.io import npy
 from pyspatial.io.depth_maps import DepthFiles, open_archive
-from pyspatial.io.npy import read_npz
 from pyspatial.schema import Bools
 
 
@@ -43,9 +43,12 @@ class SparseMasks:
     path: Path
 
     def read(self, row: int) -> Bools:
-        names = ["shape", *(f"f_{row}_{part}" for part in ("data", "indices", "indptr"))]
-        shape, data, columns, starts = read_npz(self.path, names).values()
-        with reading(self.path, "sparse masks", IndexError, TypeError):
+        names = [f"{name}.npy" for name in ("shape", f"f_{row}_data", f"f_{row}_indices", f"f_{row}_indptr")]
+        listed = (archive := open_archive(self.path)).names()  # Python's zipfile takes far longer to list it.
+        with reading(self.path, "sparse masks", IndexError, *npy.FAILURES):
+            if absent := [name for name in names if name not in listed]:
+                raise ValueError(f"it has no array {absent[0].removesuffix('.npy')!r}")
+            shape, data, columns, starts = (npy.read_array(io.BytesIO(archive.read(listed.index(n)))) for n in names)
             height, width = map(int, shape)
             counts = np.diff(starts)
             if height * width > MAX_PIXELS or counts.sum() != len(columns):

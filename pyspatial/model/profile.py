@@ -212,6 +212,7 @@ class Profile:
     recognise: list[list[str]] = field(default_factory=list)
     traces: list[str] = field(default_factory=list)
     up: SignedAxis | None = None
+    unit_m: float = 1.0
     pair_gap: int | None = None
     one_clock: bool = False
     non_trainable: bool | None = None
@@ -222,6 +223,7 @@ class Profile:
     package: PackageSpec | None = None
 
     def __post_init__(self) -> None:
+        _require(0 < self.unit_m < math.inf, "unit_m must be a positive number.")
         _require(self.pair_gap is None or 1 <= self.pair_gap <= 1000, "pair_gap must be from 1 to 1,000.")
 
     @property

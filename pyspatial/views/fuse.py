@@ -27,8 +27,8 @@ def fuse(
     path: StrPath,
     out: StrPath,
     *,
-    voxel: float = 0.1,
-    far: float = 30.0,
+    voxel: float | None = None,
+    far: float | None = None,
     keep_moving: bool = False,
     color: bool = True,
     intrinsics: ArrayLike | None = None,
@@ -36,15 +36,18 @@ def fuse(
 ) -> Report:
     """Write a point for each voxel that depth up to `far` falls into, to `out`, a .ply file.
 
+    They are in the poses' unit, and by default 0.1 and 30 m.
     Points that other frames see through are dropped, unless `keep_moving`. The camera's path goes to
     `<name>.path.ply`. Both are in the dataset's world, given a quarter or half turn if +Y is not up in it.
     """
     out = Path(out)
     if out.suffix.lower() != ".ply":
         raise InputError(f"{out}: the cloud is a PLY file. Give a name that ends in .ply.")
+    dataset, path_out = open_posed_depth(path, intrinsics), out.with_suffix(".path.ply")
+    voxel = 0.1 / dataset.profile.unit_m if voxel is None else voxel
+    far = 30 / dataset.profile.unit_m if far is None else far
     if not (0 < voxel < math.inf and 0 < far < math.inf):
         raise InputError(f"--voxel and --far must be positive, finite numbers, got {voxel:g} and {far:g}.")
-    dataset, path_out = open_posed_depth(path, intrinsics), out.with_suffix(".path.ply")
     with whole_files([out, path_out], origin_of("fuse", path, dataset, overwrite)) as (cloud_draft, path_draft):
         scene = fuse_scene(dataset, voxel, far, keep_moving=keep_moving, color=color)
         if not len(scene.cloud):

@@ -37,6 +37,7 @@ def describe(path: Path) -> Profile:
         path.parent,
         PoseSpec(path.name, "frame matrix3x3 position", fields=fields, direction="cam_from_world"),
         "bop",
+        unit_m=0.001,
         depth=DepthSpec(["depth/*.png", "depth/*.tif"], scale=1 / float(steps_mm[0])),
         intrinsics=IntrinsicsSpec(field="cam_K"),
         colour=ColourSpec(path=["rgb/*.png", "rgb/*.jpg", "gray/*.tif", "gray/*.png"]),

@@ -82,7 +82,7 @@ def named_files(profile: Profile, spec: DepthSpec | MaskSpec, poses: Trajectory,
     names = poses.files.get(stream, [])
     if spec.name:
         template, images = spec.name, poses.image or []
-        names = [template.replace("{stem}", splitext(image)[0]).replace("{image}", image) for image in images]
+        names = [template.replace("{stem}", PurePosixPath(image).stem).replace("{image}", image) for image in images]
     return find_named(map(profile.locate, as_patterns(spec.folder)), names)
 
 
