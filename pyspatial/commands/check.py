@@ -11,7 +11,7 @@ from pyspatial.checks.capture import METRICS
 from pyspatial.checks.inspection import POSES, Inspection, as_finding
 from pyspatial.checks.table import run_checks
 from pyspatial.errors import DataError, InputError
-from pyspatial.findings import Finding, Report
+from pyspatial.findings import Comparison, Finding, Report
 from pyspatial.formats.controls_folder import is_controls
 from pyspatial.formats.flags import find_flags
 from pyspatial.formats.opening import (
@@ -94,6 +94,9 @@ def check(
         return replace(opened, comparisons=[])
     with as_finding(opened.report.findings):
         opened.dataset = with_other_topics(opened.dataset, topics)
+        if "topics" in opened.dataset.metadata and opened.dataset.depth_stream:
+            reason = "the bag has no poses that /tf joins to the depth's frame"
+            opened.comparisons.append(Comparison.unmeasured((DEPTH, POSES), reason))
     return run_checks(replace(opened, quick=quick, skip=skipped, tolerance=tolerance, watermark=watermark))
 
 

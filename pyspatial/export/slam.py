@@ -141,8 +141,6 @@ def _own_rig(recording: Dataset, calibration: CalibrationFiles, report: Report) 
     if not cameras or (system and report.kind != "orbslam3" and not recording.stream(IMU)):
         lacking = "an IMU" if cameras else "a camera"
         raise InputError(f"{recording.root}: lacks {lacking}. Give a recording that has one.", "missing-stream")
-    if cameras[2:]:
-        warn("cameras-left-out", f"Only two cameras are written, and not {', '.join(cameras[2:])}.")
     if not (rig and rig.cameras):
         if system:
             message = f"{recording.root}: has no calibration, and {system.title} needs one. Give --calibration FILE."

@@ -8,7 +8,7 @@ import polars as pl
 
 from pyspatial.errors import DataError, InputError
 from pyspatial.findings import Finding
-from pyspatial.formats.recording import SENSORS, SIDES, frame_faults
+from pyspatial.formats.recording import SENSORS, SIDES, camera_names, frame_faults
 from pyspatial.geometry.time import mutually_nearest
 from pyspatial.io.stamped_csv import TIME, Stamped
 from pyspatial.model.dataset import Dataset
@@ -29,6 +29,7 @@ class Pairing:
     imu: Stamped | None
     dropped: list[dict[str, Any]]
     restamped: list[dict[str, Any]]
+    other_cameras: list[str]
 
     @property
     def rows(self) -> dict[str, list[int]]:
@@ -45,6 +46,9 @@ class Pairing:
                 f"away. {listed_in} lists each one."
             )
             findings.append(Finding("restamped", "info", message))
+        if self.other_cameras:
+            message = f"Only the first two cameras are written, and not {', '.join(self.other_cameras)}."
+            findings.append(Finding("cameras-left-out", "warning", message))
         return findings
 
 
@@ -99,4 +103,4 @@ def pair_frames(recording: Dataset, *, trim: bool, within_ms: float | None) -> P
     if faults := frame_faults(streams.values()):
         raise faults[0]
     moved = pairs.filter(apart_ns > 0).select(stream=pl.lit("right"), from_ns="right_ns", to_ns=TIME)
-    return Pairing(pairs.drop("right_ns"), imu, dropped, moved.to_dicts())
+    return Pairing(pairs.drop("right_ns"), imu, dropped, moved.to_dicts(), camera_names(recording)[2:])

@@ -8,7 +8,7 @@ from pyspatial.errors import InputError
 from pyspatial.export.frame_copies import protect_input
 from pyspatial.export.frame_pixels import Frames
 from pyspatial.export.stereo_pairs import Pairing, pair_frames
-from pyspatial.findings import Report
+from pyspatial.findings import Finding, Report
 from pyspatial.formats import sequence
 from pyspatial.formats.bags.recording import sensor_topics
 from pyspatial.formats.calibration import CalibrationFiles, as_camchain
@@ -47,7 +47,13 @@ def import_recording(
             "it as it is, and `--to asl` writes one camera too.",
             "no-topics" if recording.profile.name == BAG else "missing-file",
         )
-    rig = read_own_rig(recording, calibration)
+    try:
+        rig, findings = read_own_rig(recording, calibration), []
+    except InputError as error:
+        if calibration or recording.profile.name != BAG:
+            raise
+        # A file can be corrected, but not what a driver published.
+        rig, findings = None, [Finding("no-calibration", "warning", f"No calibration is stored. {error}")]
     rig = rig and rig.require_consistent()
     protect_input(recording, destination)
     pairing = pair_frames(recording, trim=trim, within_ms=pair_within_ms)
@@ -63,7 +69,7 @@ def import_recording(
         "restamped_frames": len(pairing.restamped),
     }
     details = {"source": str(source), "layout": recording.profile.name, "calibrated": bool(rig and rig.cameras)}
-    return Report(destination, "raw-sequence", metrics, pairing.findings(sequence.METADATA), details)
+    return Report(destination, "raw-sequence", metrics, findings + pairing.findings(sequence.METADATA), details)
 
 
 def _metadata(recording: Dataset, pairing: Pairing, rig: Rig | None) -> dict[str, Any]:

@@ -77,8 +77,11 @@ def suit(rig: Rig, to: str, findings: list[Finding]) -> tuple[Rig, float | None]
         names.remove(RIGHT)
         message = f"The cameras do not see the same, so {system.title} gets {LEFT} alone. OpenVINS can use both."
         findings.append(Finding("no-overlap", "info", message))
-    if to != "orbslam3":
-        rig.require(IMU, LEFT)
+    if to != "orbslam3" and rig.a_from_b(IMU, LEFT) is None:
+        raise InputError(
+            f"{system.title} needs to know where the IMU is. Give --calibration a camchain with T_cam_imu.",
+            "no-imu-extrinsic",
+        )
     if missing := [name for name in NOISE if name not in rig[IMU].noise]:
         lack, remedy = (
             f"The calibration lacks {', '.join(missing)}",

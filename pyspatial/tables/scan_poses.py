@@ -37,6 +37,7 @@ def scan_poses(
     size: tuple[int, int] | None = None,
     intrinsics: Sequence[float] | None = None,
     body: bool = False,
+    topics: Sequence[str] | None = None,
 ) -> pl.LazyFrame:
     """The pose table of a trajectory file, a dataset's folder or a profile, or of a list or glob of them.
 
@@ -50,9 +51,16 @@ def scan_poses(
         paths, many = clips, True
     locate = partial(locate_trajectory, format=format, time_unit=time_unit)
     read = partial(
-        read_trajectory, time_unit=time_unit, times=times, fps=fps, size=size, intrinsics=intrinsics, body=body
+        read_trajectory,
+        time_unit=time_unit,
+        times=times,
+        fps=fps,
+        size=size,
+        intrinsics=intrinsics,
+        body=body,
+        topics=topics,
     )
-    as_stored = all(option is None for option in (times, fps, size, intrinsics))
+    as_stored = all(option is None for option in (times, fps, size, intrinsics, topics))
     if not many:
         source = locate(paths[0])
         lazily = as_stored and source.format == "parquet"

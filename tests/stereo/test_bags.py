@@ -199,12 +199,32 @@ def test_a_truncated_bag_names_the_tool_that_recovers_it(tmp_path, name, tool):
             pyspatial.scan_imu(path)
 
 
+def test_a_third_camera_and_an_unknown_lens_do_not_stop_an_import(tmp_path):
+    images = dict.fromkeys(("/cam0/image", "/cam1/image", "/cam2/image"), raw_image(GRAY, "mono8"))
+    info = camera_info(
+        "/cam0/camera_info", "cam0", K, (8, 6), distortion_model="rational_polynomial", d=np.full(8, 0.1)
+    )
+    report = import_bag(write_bag(tmp_path / "a.bag", images, more=[info]), tmp_path / "out")
+    assert [finding.code for finding in report.findings] == ["no-calibration", "cameras-left-out"]
+
+
+def test_depth_is_no_camera_and_needs_poses_to_be_checked(tmp_path):
+    images = {"/left": raw_image(GRAY, "mono8"), "/right": raw_image(DEEP.astype("<f4"), "32FC1")}
+    bag = write_bag(tmp_path / "a.bag", images, imus={})
+    with pytest.raises(InputError, match="/right holds depth"):
+        import_bag(bag, tmp_path / "out", right_topic="/right")
+    [depth] = [each for each in pyspatial.check(bag).comparisons if each.streams == ("depth", "poses")]
+    assert depth.verdict == "not-measured" and "no poses" in depth.reason
+
+
 @pytest.mark.parametrize("order", ["rggb", "bggr", "gbrg", "grbg"])
 def test_bayer_frames_come_out_in_colour(tmp_path, order):
     colour = {"r": 200, "g": 120, "b": 40}
     mosaic = np.tile(np.array([colour[letter] for letter in order], np.uint8).reshape(2, 2), (4, 4))
     packed = compressed(mosaic, "png") | {"format": f"bayer_{order}8; png compressed "}
-    bag = write_bag(tmp_path / "a.bag", {"/left": packed, "/right": raw_image(mosaic, f"bayer_{order}8")})
+    bag = write_bag(
+        tmp_path / "a.bag", {"/left": packed, "/right": raw_image(mosaic.astype("<u2") * 257, f"bayer_{order}16")}
+    )
     import_bag(bag, tmp_path / "out")
     for side in ("left", "right"):
         assert (np.asarray(Image.open(tmp_path / f"out/source/{side}/{T0 + 10 * MS}.png")) == [200, 120, 40]).all()

@@ -122,6 +122,10 @@ def test_a_model_that_a_system_lacks_is_refitted(export, camchain, tangential, s
 def test_what_a_system_cannot_run_on_is_refused(export, camchain):
     with pytest.raises(InputError, match="lacks gyroscope_noise_density"):
         export("basalt", source=export("asl").path, camchain=camchain | {"imu0": {"rostopic": "/imu"}})
+    alone = {key: value for key, value in camchain["cam0"].items() if key != "T_cam_imu"}
+    shutil.rmtree(tree := export("asl").path / "mav0/cam1")
+    with pytest.raises(InputError, match="where the IMU is"):
+        export("openvins", {"cam0": alone}, tree.parent)
     camchain["cam1"]["T_cn_cnm1"] = np.eye(4).tolist()
     for to in ("stereo-raw", "openvins"):
         with pytest.raises(DataError, match=r"T_cn_cnm1 is .* mm from"):

@@ -31,12 +31,14 @@ _ENCODINGS = {
 
 
 def encoding(message: Any) -> str:
-    """A compressed image's format begins with the encoding that it had."""
+    """A compressed image's format begins with the encoding that it had, or only names its container."""
+    if getattr(message, "format", "") == "png" and message.data[24:26].tolist() == [16, 0]:
+        return "16UC1"
     return str(message.encoding if hasattr(message, "encoding") else re.split("[; ]", message.format)[0])
 
 
-def is_compressed_depth(message: Any) -> bool:
-    return "compressedDepth" in getattr(message, "format", "")
+def is_surely_depth(message: Any) -> bool:
+    return "compressedDepth" in getattr(message, "format", "") or encoding(message) == "32FC1"
 
 
 def as_png(message: Any) -> bytes | None:
@@ -61,9 +63,9 @@ def read_samples(message: Any, place: str) -> NDArray[Any]:
 
 def read_depth(message: Any, place: str) -> Float32s:
     """In metres. ROS counts whole numbers in millimetres, and 0 is no measurement."""
-    if is_compressed_depth(message) or "rvl" in getattr(message, "format", ""):
-        if "rvl" in message.format:
-            raise InputError(f"{place}: RVL is not supported. Republish the topic as raw or as PNG.", "unsupported")
+    if "rvl" in (packing := getattr(message, "format", "")):
+        raise InputError(f"{place}: RVL is not supported. Republish the topic as raw or as PNG.", "unsupported")
+    if "compressedDepth" in packing:
         stored = decompress(message.data[_DEPTH_HEADER_BYTES:], place)[..., 0]
         if encoding(message) == "32FC1":
             gain, shift = message.data[4:_DEPTH_HEADER_BYTES].view("<f4")

@@ -100,11 +100,10 @@ def describe(root: Path, topics: Sequence[str] = ()) -> Profile | None:
     colour, intrinsics = ColourSpec(), _intrinsics(contents, chosen, seeing)
     if chosen.cameras:
         color_frame, own = chosen.frame(chosen.cameras[0]), _intrinsics(contents, chosen, chosen.cameras[0])
-        link = IDENTITY if color_frame == frame else contents.tree.fixed(color_frame, frame)
+        link = contents.tree.fixed(color_frame, frame)  # Without one it is taken as registered, as in any profile.
         intrinsics = intrinsics or (own if color_frame == frame else None)
-        if link is not None:
-            own = None if own == intrinsics else own
-            colour = ColourSpec(topic=chosen.cameras[0], match="time", color_from_depth=_stated(link), intrinsics=own)
+        own = None if own == intrinsics else own
+        colour = ColourSpec(topic=chosen.cameras[0], match="time", color_from_depth=_stated(link), intrinsics=own)
     return Profile(
         root,
         PoseSpec(".", format=BAG, topic=topic, cam_from_body=_stated(mount)),
@@ -253,5 +252,5 @@ def _intrinsics(contents: Contents, chosen: Topics, topic: str) -> IntrinsicsSpe
     return IntrinsicsSpec(list(camera.intrinsics), raster=list(camera.size), model=camera.model, distortion=distortion)
 
 
-def _stated(pose: Poses) -> list[float] | None:
-    return None if (pose == IDENTITY).all() else pose.tolist()
+def _stated(pose: Poses | None) -> list[float] | None:
+    return None if pose is None or (pose == IDENTITY).all() else pose.tolist()

@@ -75,10 +75,7 @@ class BagPicture:
     def _as(self, mode: str, size: Size | None) -> NDArray[np.uint8]:
         from PIL import Image
 
-        if (samples := self.samples).dtype.kind == "f":
-            raise InputError(
-                f"{self.messages.place(self.row)}: holds depth, and no picture. Name a camera's topic.", "unsupported"
-            )
+        samples = self.samples
         samples = (samples >> 8).astype(np.uint8) if samples.itemsize == 2 else samples
         image = Image.fromarray(samples[..., 0] if samples.shape[2] == 1 else samples).convert(mode)
         resample = Image.Resampling.BOX if mode == "L" else Image.Resampling.BILINEAR

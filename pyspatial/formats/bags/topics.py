@@ -28,6 +28,8 @@ class Topics:
             topic = self._spelled(topic)
             if role and (role not in _IMAGE_ROLES or topic not in self._images or topic in self._roles.values()):
                 raise self._refusal(f"cannot take {topic} as {role}. left=, right= and depth= each name an image topic")
+            if role in ("left", "right") and images.is_surely_depth(bag.first(topic)):
+                raise self._refusal(f"{topic} holds depth, and is no camera of a pair. Name another")
             if role:
                 self._roles[role] = topic
             elif topic not in self._named:
@@ -113,7 +115,7 @@ class Topics:
         deep = [topic for topic, message in first.items() if images.encoding(message) == "16UC1"]
 
         def is_depth(topic: str) -> bool:
-            if images.is_compressed_depth(first[topic]) or images.encoding(first[topic]) == "32FC1":
+            if images.is_surely_depth(first[topic]):
                 return True
             if "depth" in topic.lower():
                 return topic in deep or images.encoding(first[topic]) == "mono16"

@@ -3,7 +3,7 @@
 from array import array
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,7 @@ class Motion:
     timestamp_ns: Ints
     parent_from_child: Poses
 
-    @property
+    @cached_property
     def is_fixed(self) -> bool:
         """Before tf2, fixed links were published over and over on /tf."""
         return bool((self.parent_from_child == self.parent_from_child[0]).all())
