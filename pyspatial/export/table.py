@@ -21,7 +21,7 @@ class Target(NamedTuple):
 
 _OF_TRAJECTORIES = ("format", "time_unit", "times", "fps", "size", "intrinsics", "body", "topics", "overwrite")
 _OF_RECORDINGS = ("trim", "pair_within_ms", "calibration", "topics", "overwrite")
-_OF_SCENES = ("media", "resize", "every", "png", "check", "intrinsics", "calibration", "overwrite")
+_OF_SCENES = ("media", "resize", "every", "png", "check", "intrinsics", "calibration", "topics", "overwrite")
 _export_scene = late("export.training", "export_scene")
 TARGETS = {
     **{

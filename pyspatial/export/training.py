@@ -1,16 +1,16 @@
 """`convert --to wai`, and `--media`: a dataset as a checked scene of pinhole pictures, depth and masks."""
 
-from collections.abc import Iterator
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyspatial.checks.capture import METRICS
-from pyspatial.checks.inspection import Inspection
-from pyspatial.checks.table import run_checks
 from pyspatial.errors import DataError, InputError
 from pyspatial.export.derived import refuse_data_overlap
 from pyspatial.export.scene_files import SceneFiles
@@ -22,9 +22,13 @@ from pyspatial.geometry.covisibility import require_few_views
 from pyspatial.io.picture import Size
 from pyspatial.model.cleared import cleared_frames
 from pyspatial.model.registered import Registered
-from pyspatial.model.rig import IMU
+from pyspatial.model.rig import COLOR
 from pyspatial.output import Origin, whole_folder
 from pyspatial.schema import CalibrationFiles, Ints
+
+if TYPE_CHECKING:
+    from pyspatial.checks.color import ColorCheck
+    from pyspatial.model.dataset import Dataset
 
 
 class _NotWrittenError(Exception):
@@ -44,12 +48,13 @@ def export_scene(
     covisibility: bool = True,
     intrinsics: ArrayLike | None = None,
     calibration: CalibrationFiles = None,
+    topics: Sequence[str] | None = None,
     overwrite: bool = False,
 ) -> Report:
     """`media` only chooses this function."""
     if not (isinstance(every, int | np.integer) and every >= 1):
         raise InputError(f"--every takes a whole number from 1, got {every!r}.", "bad-option")
-    dataset = open_dataset(source, intrinsics=intrinsics, calibration=calibration, inspect_only=True)
+    dataset = open_dataset(source, intrinsics=intrinsics, calibration=calibration, topics=topics, inspect_only=True)
     frames, layout = Registered(dataset, resize), LAYOUTS[to]
     if not frames.pictures:
         raise DataError(
@@ -67,12 +72,10 @@ def export_scene(
     origin = Origin("convert", source, overwrite=overwrite)
     with suppress(_NotWrittenError), whole_folder(destination, layout.patterns, origin) as draft:
         scene = SceneFiles(frames, indices.tolist(), draft, layout, png, destination.resolve().name)
-        checked = _check(source, scene) if check else Report(source, "capture")
+        checked = _check(dataset, scene.write_pictures) if check else Report(source, "capture")
         report.findings, report.comparisons, report.figures = checked.findings, checked.comparisons, checked.figures
         if not (is_cleared := cleared_frames(dataset.frame, checked))[indices].any():
-            message = f"Nothing was written, as {source} fails its check. Give --no-check to write it as it is."
-            report.findings.append(Finding("not-written", "error", message))
-            raise _NotWrittenError
+            _refuse(report, "it fails its check")
         if not scene.has_pictures:
             scene.write_pictures()
         scene.leave_out(np.flatnonzero(~is_cleared).tolist())
@@ -81,16 +84,33 @@ def export_scene(
             report.findings += _unreadable(scene, "error")
             raise _NotWrittenError
         layout.write_index(scene)
+        if not checked.ok:
+            # Only the rest itself can show that the fault went with its frames.
+            rest = _check(open_dataset(draft)).comparisons or []
+            if wrong := [comparison.name for comparison in rest if comparison.verdict == "disagree"]:
+                _refuse(report, f"{wrong[0]} disagree even without the frames that its errors name")
+            report.comparisons = rest
         _describe(report, scene, np.setdiff1d(indices, list(scene.pictures)), to == "wai" and covisibility)
     return report
 
 
-def _check(source: Path, scene: SceneFiles) -> Report:
-    """The pictures are written as the check decodes them. An IMU is no part of a scene."""
-    dataset = scene.frames.dataset
+def _check(dataset: Dataset, decode_color: Callable[[ColorCheck], None] | None = None) -> Report:
+    """Of a robot's recording, a scene has only the first camera."""
+    from pyspatial.checks.capture import METRICS
+    from pyspatial.checks.inspection import Inspection
+    from pyspatial.checks.table import run_checks
+
+    if (stream := dataset.color_stream) and stream.sensor != COLOR:
+        dataset = replace(dataset, sources={COLOR: stream})
     records = read_pose_records(dataset.profile) if dataset.profile.package else None
-    report = Report(source, "capture", dict.fromkeys(METRICS))
-    return run_checks(Inspection(report, dataset, skip=[IMU], records=records, decode_color=scene.write_pictures))
+    report = Report(dataset.root, "capture", dict.fromkeys(METRICS))
+    return run_checks(Inspection(report, dataset, records=records, decode_color=decode_color))
+
+
+def _refuse(report: Report, reason: str) -> NoReturn:
+    message = f"{report.path}: was not written, as {reason}. Correct that, or give --no-check to write it as it is."
+    report.findings.append(Finding("not-written", "error", message))
+    raise _NotWrittenError
 
 
 def _describe(report: Report, scene: SceneFiles, left_out: Ints, wants_covisibility: bool) -> None:

@@ -1,6 +1,7 @@
 """Written scenes, read with OpenEXR, Pillow and pycolmap alone."""
 
 import json
+import runpy
 import shutil
 
 import numpy as np
@@ -84,9 +85,33 @@ def test_a_frame_with_a_wrong_pose_is_left_out(rooms, tmp_path):
     poses = np.loadtxt(path := shutil.copytree(rooms["plain"], tmp_path / "room") / "poses.txt")
     poses[7, :3] += 0.6
     np.savetxt(path, poses)
-    assert pyspatial.convert(path.parent, tmp_path / "out", "wai").ok
+    assert pyspatial.convert(path.parent, tmp_path / "out", "wai").verified
     assert 7 not in names(tmp_path / "out")
     assert len(names(tmp_path / "out")) >= 13
+
+
+def test_a_jump_is_not_mended_by_leaving_out_its_frames(rooms, tmp_path):
+    poses = np.loadtxt(path := shutil.copytree(rooms["plain"], tmp_path / "room") / "poses.txt")
+    poses[8:, :3] += 0.6
+    np.savetxt(path, poses)
+    report = pyspatial.convert(path.parent, tmp_path / "out", "wai")
+    assert (report.ok, (tmp_path / "out").exists()) == (False, False)
+    assert "even without" in report.findings[-1].message
+
+
+def test_a_recordings_first_camera_is_undistorted_and_checked(repository, tmp_path):
+    generator = runpy.run_path(str(repository / "fixtures/make_stereo.py"))
+    generator["write_sequence"](tmp_path / "raw", frames=16, size=(256, 192))
+    pyspatial.convert(tmp_path / "raw", tmp_path / "asl", "asl")
+    (truth := tmp_path / "asl/mav0/state_groundtruth_estimate0").mkdir()
+    time_ns = np.arange(-20, 400) * 5_000_000
+    attitude, position = generator["camera_poses"](time_ns / 1e9, cam_from_imu=np.eye(4))
+    poses = np.hstack([position, np.roll(attitude.as_quat(), 1, axis=1)])
+    generator["write_rows"](truth / "data.csv", "#timestamp,x,y,z,qw,qx,qy,qz", generator["START_NS"] + time_ns, poses)
+
+    assert pyspatial.convert(tmp_path / "asl", tmp_path / "out", "wai").verified
+    assert pyspatial.check(tmp_path / "out").verified
+    assert not pyspatial.open_dataset(tmp_path / "out").cameras.is_distorted
 
 
 def test_a_scene_whose_streams_disagree_is_not_written(cli, rooms, tmp_path):
