@@ -60,7 +60,7 @@ def open_dataset(
             dataset = read_dataset(require_profile(path, intrinsics, topics))
     if dataset.profile.name == BAG:
         dataset = with_other_topics(dataset, topics)
-        dataset = replace(dataset, sources=dataset.streams)
+        _ = dataset.color_stream  # A pass over the bag, which each of a loader's workers would else repeat.
     if dataset.non_trainable and not inspect_only:
         raise InputError(
             f"{path}: is flagged non_trainable, so it may not be used to train or evaluate a model. "
