@@ -22,7 +22,8 @@ _ROUNDING_S = 0.0015
 
 def clock_findings(profile: Profile, trajectory: Trajectory, video: VideoFile | None) -> Iterator[Finding]:
     severity: Severity = "error" if profile.package else "warning"
-    frames, stamps = trajectory.frame, trajectory.timestamp_ns
+    first_camera = trajectory.paths()[0]  # The others of a rig may have the same frames.
+    frames, stamps = first_camera.frame, first_camera.timestamp_ns
     ordered = np.sort(frames)
     if repeated := np.unique(ordered[1:][np.diff(ordered) == 0]).tolist():
         message = (

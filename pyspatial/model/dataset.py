@@ -236,6 +236,8 @@ class Dataset:
         )
 
     def depth(self, index: int) -> Float32s:
+        if not self.depth_stream:
+            raise InputError(f"{self.root}: has no depth. Give a dataset that has.", "no-depth")
         index = range(len(self.files))[index]
         with reading(self.files.place(index), "a depth map"):
             return self.maps.read(index)

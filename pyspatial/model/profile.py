@@ -212,7 +212,7 @@ class Profile:
     recognise: list[list[str]] = field(default_factory=list)
     traces: list[str] = field(default_factory=list)
     up: SignedAxis | None = None
-    unit_m: float = 1.0
+    unit_m: float | None = None
     pair_gap: int | None = None
     one_clock: bool = False
     non_trainable: bool | None = None
@@ -223,13 +223,16 @@ class Profile:
     package: PackageSpec | None = None
 
     def __post_init__(self) -> None:
-        _require(0 < self.unit_m < math.inf, "unit_m must be a positive number.")
+        _require(self.unit_m is None or 0 < self.unit_m < math.inf, "unit_m must be a positive number.")
         _require(self.pair_gap is None or 1 <= self.pair_gap <= 1000, "pair_gap must be from 1 to 1,000.")
 
     @property
     def is_bare(self) -> bool:
         """Whether it is that of a trajectory file, with nothing to say of the files beside that."""
-        return self.poses.format is not None and (self.depth, self.colour) == (DepthSpec(), ColourSpec())
+        return (self.depth, self.colour) == (
+            DepthSpec(),
+            ColourSpec(),
+        )
 
     def locate(self, name: str) -> Path:
         """`{name}` and `{parent}` stand for the names of the root and of the folder above it."""

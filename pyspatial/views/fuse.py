@@ -36,7 +36,7 @@ def fuse(
 ) -> Report:
     """Write a point for each voxel that depth up to `far` falls into, to `out`, a .ply file.
 
-    They are in the poses' unit, and by default 0.1 and 30 m.
+    They are in the poses' unit, and by default 0.1 and 30 m, or units where its length is not known.
     Points that other frames see through are dropped, unless `keep_moving`. The camera's path goes to
     `<name>.path.ply`. Both are in the dataset's world, given a quarter or half turn if +Y is not up in it.
     """
@@ -44,8 +44,8 @@ def fuse(
     if out.suffix.lower() != ".ply":
         raise InputError(f"{out}: the cloud is a PLY file. Give a name that ends in .ply.")
     dataset, path_out = open_posed_depth(path, intrinsics), out.with_suffix(".path.ply")
-    voxel = 0.1 / dataset.profile.unit_m if voxel is None else voxel
-    far = 30 / dataset.profile.unit_m if far is None else far
+    unit_m = dataset.profile.unit_m or 1
+    voxel, far = 0.1 / unit_m if voxel is None else voxel, 30 / unit_m if far is None else far
     if not (0 < voxel < math.inf and 0 < far < math.inf):
         raise InputError(f"--voxel and --far must be positive, finite numbers, got {voxel:g} and {far:g}.")
     with whole_files([out, path_out], origin_of("fuse", path, dataset, overwrite)) as (cloud_draft, path_draft):

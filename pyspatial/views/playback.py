@@ -70,7 +70,9 @@ def make_playback(dataset: Dataset) -> Playback:
 
 
 def _video(dataset: Dataset) -> VideoFile | None:
-    return stream.store if (stream := dataset.color_stream) and isinstance(stream.store, VideoFile) else None
+    """One whose frames the poses are numbered by."""
+    stream = None if dataset.profile.colour.match == "time" else dataset.color_stream
+    return stream.store if stream and isinstance(stream.store, VideoFile) else None
 
 
 def _rate(timestamp_ns: Ints) -> float:

@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyspatial.errors import DataError, InputError
-from pyspatial.export.derived import open_posed_depth, origin_of, unreadable_findings
+from pyspatial.export.derived import origin_of, unreadable_findings
 from pyspatial.findings import Report
+from pyspatial.formats.opening import open_dataset
 from pyspatial.model.dataset import Dataset
 from pyspatial.output import whole_file
 from pyspatial.schema import StrPath
 from pyspatial.views.playback import make_playback
-from pyspatial.views.scene import fuse_scene
+from pyspatial.views.scene import empty_scene, fuse_scene
 
 _SAMPLED_MAPS = 12
 _VOXELS_IN_REACH = 200
@@ -30,13 +31,22 @@ def preview(path: StrPath, out: StrPath, *, intrinsics: ArrayLike | None = None,
             from pyspatial.views.preview_rerun import write_preview
         case _:
             raise InputError(f"{out}: a preview is a video or a Rerun recording. End the name in .mp4 or .rrd.")
-    dataset = open_posed_depth(path, intrinsics)
-    playback, (near, reach) = make_playback(dataset), _depth_range(dataset, Path(path))
+    dataset = open_dataset(path, intrinsics=intrinsics, inspect_only=True)
+    if 0 in dataset.size or not (dataset.depth_stream or dataset.color_stream) or not len(dataset.trajectory):
+        raise DataError(
+            f"{path}: has no readable depth map or picture with a pose and a camera. `pyspatial check` says what is "
+            "missing.",
+            "no-depth",
+        )
+    extent = float(np.linalg.norm(np.ptp(dataset.world_from_cam[:, :3], axis=0))) or 1
+    playback = make_playback(dataset)
+    near, reach = _depth_range(dataset, Path(path)) if dataset.depth_stream else (extent / 100, extent)
     # A long drive gets coarser voxels, so that its cloud stays within bounds.
     ground_area = len(np.unique(dataset.world_from_cam[:, :3] // reach, axis=0)) * reach**2
     voxel = max(reach / _VOXELS_IN_REACH, math.sqrt(ground_area / _MOST_GROUND_VOXELS))
     with whole_file(out, origin_of("preview", path, dataset, overwrite)) as draft:
-        scene = fuse_scene(dataset, voxel, reach, keep_moving=False, color=True)
+        has_depth = dataset.depth_stream is not None
+        scene = fuse_scene(dataset, voxel, reach, keep_moving=False, color=True) if has_depth else empty_scene(dataset)
         write_preview(draft, playback, scene, (near, reach))
     return Report(
         Path(path),

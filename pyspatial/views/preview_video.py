@@ -77,6 +77,10 @@ class _Painter:
         if index is None:
             return image
         image.paste(self._view.following(index, self._near, self._reach), CLOUD_AT)
+        if not self._dataset.depth_stream:
+            _tag(image, CLOUD_AT, "Camera path")
+            _tag(image, DEPTH_AT, "No depth")
+            return image
         _tag(image, CLOUD_AT, "Fused cloud and camera path")
         try:
             depth = Image.fromarray(self._dataset.depth(index))
@@ -117,9 +121,9 @@ class _Painter:
         if self._dataset.non_trainable:
             letter(image, (x, 22), "non-trainable: for inspection only", (255, 120, 120), 16)
 
-        # Inverse depth comes from a reconstruction, whose unit is its own. So may that of an unknown layout.
-        profile = self._dataset.profile
-        unit = "" if profile.depth.kind == "inverse" or profile.name == "custom" else " m"
+        if not self._dataset.depth_stream:
+            return image
+        unit = {1: " m", 0.001: " mm"}.get(self._dataset.profile.unit_m or 0, "")
         steps = (1, 2, 5) if self._far > 8 * self._near else (1, 1.5, 2, 3, 4, 5, 7)
         powers = range(math.floor(math.log10(self._near)), math.ceil(math.log10(self._far)))
         values = np.array([step * 10.0**power for power in powers for step in steps], np.float32)

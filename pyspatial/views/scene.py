@@ -48,6 +48,14 @@ class Scene:
         return arrays
 
 
+def empty_scene(dataset: Dataset) -> Scene:
+    """For a path without depth."""
+    turn = upright_from_world(dataset.world_from_cam, dataset.up)
+    origin = turn @ dataset.world_from_cam[0, :3]
+    scene_from_world = matrix_to_pose(np.column_stack([turn, -origin]))
+    return Scene(_native.Volume(1, 1, MAX_VOXELS).take_cloud(), turn, origin, scene_from_world, False, None, [])
+
+
 def fuse_scene(dataset: Dataset, voxel: float, far: float, *, keep_moving: bool, color: bool) -> Scene:
     turn = upright_from_world(dataset.world_from_cam, dataset.up)
     positions = dataset.world_from_cam[:, :3] @ turn.T

@@ -108,6 +108,7 @@ def describe(root: Path, topics: Sequence[str] = ()) -> Profile | None:
         root,
         PoseSpec(".", format=BAG, topic=topic, cam_from_body=_stated(mount)),
         BAG,
+        unit_m=1,
         depth=DepthSpec(topic=chosen.depth, match="time"),
         intrinsics=intrinsics or IntrinsicsSpec(),
         colour=colour,

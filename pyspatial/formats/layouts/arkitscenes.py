@@ -35,7 +35,7 @@ def read_arkitscenes(path: Path) -> Trajectory:
 def describe(path: Path) -> Profile:
     depth = DepthSpec(["lowres_depth/*.png", "highres_depth/*.png"], match="time", scale=1000)
     poses, colour = PoseSpec(path.name, format="arkitscenes"), ColourSpec(path=["lowres_wide/*.png", "wide/*.png"])
-    return Profile(path.parent, poses, "arkitscenes", up="+z", depth=depth, colour=colour)
+    return Profile(path.parent, poses, "arkitscenes", up="+z", unit_m=1, depth=depth, colour=colour)
 
 
 def _read_pincam(path: Path) -> Floats:

@@ -6,6 +6,7 @@ from pathlib import Path
 from pyspatial.errors import DataError
 from pyspatial.io.paths import name_numbers
 from pyspatial.model.profile import ColourSpec, matching
+from pyspatial.reads import note_files
 
 PICTURES = "*.[jJpP][pPnN]*[gG]"
 """JPEG and PNG files, in either case."""
@@ -13,6 +14,7 @@ PICTURES = "*.[jJpP][pPnN]*[gG]"
 
 def head(path: Path, count: int = 1 << 12) -> bytes:
     """A file's first bytes, and none if it cannot be read."""
+    note_files([path])
     try:
         with path.open("rb") as file:
             return file.read(count)

@@ -32,15 +32,18 @@ def describe(path: Path) -> Profile:
     steps_mm = np.unique(field_numbers(path, records, "depth_scale", 1)) if has_depth else np.ones(1)
     if len(steps_mm) > 1 or steps_mm[0] <= 0:
         raise DataError(f"{path}: expected one positive `depth_scale` for the whole scene. Restore it.", "schema")
+    depth = DepthSpec(["depth/*.png", "depth/*.tif"], scale=1 / float(steps_mm[0]))
+    colour = ColourSpec(path=["rgb/*.png", "rgb/*.jpg", "gray/*.tif", "gray/*.png"])
+    is_scene = path.name == CAMERAS  # A renamed copy has left its frames behind.
     fields = ["$key", "cam_R_w2c", "cam_t_w2c"]
     return Profile(
         path.parent,
         PoseSpec(path.name, "frame matrix3x3 position", fields=fields, direction="cam_from_world"),
         "bop",
         unit_m=0.001,
-        depth=DepthSpec(["depth/*.png", "depth/*.tif"], scale=1 / float(steps_mm[0])),
+        depth=depth if is_scene else DepthSpec(),
         intrinsics=IntrinsicsSpec(field="cam_K"),
-        colour=ColourSpec(path=["rgb/*.png", "rgb/*.jpg", "gray/*.tif", "gray/*.png"]),
+        colour=colour if is_scene else ColourSpec(),
     )
 
 

@@ -44,7 +44,7 @@ def read_mvsnet(folder: Path) -> Trajectory:
 
 
 def describe(folder: Path) -> Profile:
-    depth = DepthSpec("rendered_depth_maps/*.pfm")
+    depth = DepthSpec("rendered_depth_maps/*.pfm" if matching(folder / "rendered_depth_maps") else None)
     return Profile(folder, PoseSpec(".", format="mvsnet"), "mvsnet", depth=depth, colour=ColourSpec(folder="."))
 
 

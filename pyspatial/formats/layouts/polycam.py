@@ -34,7 +34,7 @@ def read_polycam(folder: Path) -> Trajectory:
 
 def describe(folder: Path) -> Profile:
     depth, colour = DepthSpec(folder="keyframes/depth", name="{stem}.png", scale=1000), ColourSpec(folder=".")
-    return Profile(folder, PoseSpec(".", format="polycam"), "polycam", up="+y", depth=depth, colour=colour)
+    return Profile(folder, PoseSpec(".", format="polycam"), "polycam", up="+y", unit_m=1, depth=depth, colour=colour)
 
 
 def _read_camera(path: Path) -> list[float]:

@@ -48,7 +48,9 @@ def read_record3d(path: Path) -> Trajectory:
 
 def describe(path: Path) -> Profile:
     depth, colour = DepthSpec("depth/*.exr", channel="R"), ColourSpec(path=["rgb/*.jpg", "rgbd/*.jpg"])
-    return Profile(path.parent, PoseSpec(path.name, format="record3d"), "record3d", up="+y", depth=depth, colour=colour)
+    return Profile(
+        path.parent, PoseSpec(path.name, format="record3d"), "record3d", up="+y", unit_m=1, depth=depth, colour=colour
+    )
 
 
 FORMAT = Format(

@@ -42,7 +42,7 @@ def describe(path: Path) -> Profile:
         depth = DepthSpec(["frame-*.depth.pgm", "frame-*.depth.png"], scale=numbers("m_depthShift", 1)[0])
         colour = ColourSpec(path=["frame-*.color.jpg", "frame-*.color.png"], intrinsics=camera("Color"))
         poses = PoseSpec(_POSES, "matrix4x4", one_per_file=True)
-        return Profile(path.parent, poses, "sens", depth=depth, intrinsics=camera("Depth"), colour=colour)
+        return Profile(path.parent, poses, "sens", unit_m=1, depth=depth, intrinsics=camera("Depth"), colour=colour)
 
 
 FORMAT = Format("sens", [[name, _POSES] for name in _NAMES], find=find_info, describe=describe)

@@ -36,7 +36,7 @@ def read_stray(folder: Path) -> Trajectory:
 
 def describe(folder: Path) -> Profile:
     depth, colour = DepthSpec(["depth/*.png", "depth/*.npy"], scale=1000), ColourSpec(video="rgb.mp4")
-    return Profile(folder, PoseSpec(".", format="stray"), "stray", up="+y", depth=depth, colour=colour)
+    return Profile(folder, PoseSpec(".", format="stray"), "stray", up="+y", unit_m=1, depth=depth, colour=colour)
 
 
 FORMAT = Format(

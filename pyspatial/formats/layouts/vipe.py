@@ -41,6 +41,7 @@ def describe(path: Path) -> Profile:
         path.parent.parent if path.parent.name else folder.parent,
         PoseSpec(f"{folder.name}/{path.name}", format="vipe"),
         "vipe",
+        unit_m=1,
         depth=DepthSpec("*.exr", archive=f"depth/{name}.zip"),
         colour=ColourSpec(video=f"rgb/{name}.mp4"),
         masks=MaskSpec("*.png", archive=f"mask/{name}.zip", still=[int(id) for id in ids if id.isdecimal()]),
