@@ -70,7 +70,14 @@ def write_preview(path: Path, playback: Playback, scene: Scene, depth_range: tup
 
 @contextmanager
 def _recording(path: Path) -> Iterator[rr.RecordingStream]:
-    with _watched(path) as sink, rr.RecordingStream("pyspatial") as recording:
+    """We write the file ourselves: on a full disk Rerun's own writer hangs, or drops the error."""
+    if sys.platform == "win32":  # A pipe has no path there, so the recording waits in memory.
+        with rr.RecordingStream("pyspatial") as recording:
+            stream = recording.binary_stream()
+            yield recording
+            path.write_bytes(stream.read() or b"")
+        return
+    with _pipe_into(path) as sink, rr.RecordingStream("pyspatial") as recording:
         recording.save(sink)
         try:
             yield recording
@@ -80,12 +87,7 @@ def _recording(path: Path) -> Iterator[rr.RecordingStream]:
 
 
 @contextmanager
-def _watched(path: Path) -> Iterator[Path]:
-    """A pipe into `path`. On a full disk Rerun's own writer hangs, or drops the error."""
-    if sys.platform == "win32":  # A pipe has no path there.
-        yield path
-        return
-
+def _pipe_into(path: Path) -> Iterator[Path]:
     def copy() -> None:
         with os.fdopen(outlet, "rb") as pipe:
             try:

@@ -1,6 +1,7 @@
 import json
 import sys
 from collections import defaultdict
+from types import SimpleNamespace
 
 import av
 import numpy as np
@@ -70,7 +71,9 @@ def test_the_flag_travels_into_the_video(make_dataset, tmp_path):
         assert "non_trainable: true" in container.metadata["comment"]
 
 
-def test_a_recording_holds_every_part(flagged_capture, tmp_path):
+@pytest.mark.parametrize("platform", ["linux", "win32"])
+def test_a_recording_holds_every_part(flagged_capture, tmp_path, monkeypatch, platform):
+    monkeypatch.setattr("pyspatial.views.preview_rerun.sys", SimpleNamespace(platform=platform))
     report = preview(flagged_capture, tmp_path / "preview.rrd")
     batches = defaultdict(list)
     for chunk in RrdReader(tmp_path / "preview.rrd").stream():
