@@ -23,8 +23,8 @@ DATASET = "dataset"
 """Stands for a format where the poses are read through a profile."""
 _KEYFRAME_STEP = 5
 """Whole times closer than this are frame numbers or seconds. Evenly further apart, they may be milliseconds."""
-_WRITERS = {rb"\d+\.\d{6}( \S+){7}": "tum", rb"\d+(,[^,]+){7}(,|(,[^,]+){3},?)": "euroc"}
-"""ORB-SLAM3's first row, and VINS's, which ends in a comma or a velocity."""
+_ORBSLAM3_ROW, _VINS_ROW = re.compile(rb"\d+\.\d{6}( \S+){7}"), re.compile(rb"[\d.]+(,[^,]+){7}(,|(,[^,]+){3},?)")
+"""They write no header, and opposite orders. Their punctuation tells: VINS ends a row in a comma or a velocity."""
 
 
 def require_format(format: str | None, time_unit: TimeUnit | None = None) -> str | None:
@@ -131,19 +131,19 @@ def _time_unit(rows: Rows, layout: Layout, asked: str | None) -> TimeUnit:
     return unit or "s"
 
 
-def _by_writer(rows: Rows) -> str | None:
-    """Two systems write nanoseconds without a header, in opposite orders. Their punctuation tells them apart."""
-    with reading(rows.path, "text"), rows.path.open("rb") as file:
-        line = file.readline(1000).strip()
-    return next((format for row, format in _WRITERS.items() if re.fullmatch(row, line)), None)
+def _first_line(path: Path) -> bytes:
+    with reading(path, "text"), path.open("rb") as file:
+        return file.readline(1000).strip()
 
 
 def _by_columns(rows: Rows, layout: Layout, unit: TimeUnit) -> str:
     path, width = rows.path, rows.values.shape[1]
     if layout.pose_columns is None:
-        if (width, unit == "ns") not in ((8, False), (17, True)):
-            if unit == "ns" and (format := _by_writer(rows)):
-                return format
+        is_vins = _VINS_ROW.fullmatch(line := _first_line(path))
+        if unit == "ns" and (is_vins or _ORBSLAM3_ROW.fullmatch(line)):
+            return "euroc" if is_vins else "tum"
+        # Who changed VINS's unit may have changed its order too.
+        if is_vins or (width, unit == "ns") not in ((8, False), (17, True)):
             order = "its quaternions may end in w, as ORB-SLAM3's do (tum), or start with it, as VINS's do (euroc)"
             ask_for_format(path, f"no header names its {width} columns, so {order}")
         if width == 8 and hints_at_w_first(rows):

@@ -77,7 +77,9 @@ def locate_trajectory(path: Path, format: str | None = None, time_unit: TimeUnit
         return locate_file(path, asked, time_unit)
     if asked == DATASET or (asked is None and (path / PROFILE_NAME).is_file()):
         return Located(path, DATASET)
-    found = [(format, place) for format, place in detect(path) if asked in (None, format.name)]
+    # A EuRoC tree is a sequence by either name, so that its body's poses are not taken for the camera's.
+    names = (asked, "asl") if asked == "euroc" else (asked,)
+    found = [(format, place) for format, place in detect(path) if asked is None or format.name in names]
     if recording := next((format for format, _ in found if format.recording), None):
         return Located(path, recording.name)
     if found and not (found[0][0].read or found[0][0].rows):
@@ -194,5 +196,5 @@ def _with_camera(
             raise InputError(f"Expected positive focal lengths, got {pixel_values}.")
         cameras = replace(cameras, intrinsics=np.full((len(trajectory), 4), pixel_values))
     if not cameras.fractions:
-        require_pixels(cameras.intrinsics, None if cameras.size is None else cameras.size[0], path)
+        require_pixels(cameras.intrinsics, None if cameras.size is None else cameras.size[0], path, stored=True)
     return replace(trajectory, cameras=cameras)

@@ -67,15 +67,19 @@ def split_projections(projections: Floats) -> tuple[Floats, Floats]:
     return matrix_intrinsics(camera_matrix), rows
 
 
-def require_pixels(intrinsics: ArrayLike | None, size: ArrayLike | None, place: object) -> None:
-    """Refuse (..., 4) intrinsics that are fractions of a raster, which is of this `size` if that is known."""
+def require_pixels(intrinsics: ArrayLike | None, size: ArrayLike | None, place: object, stored: bool = False) -> None:
+    """Refuse (..., 4) intrinsics that are fractions of a raster, which is of this `size` if that is known.
+
+    From `stored` ones, a reader may have taken half a pixel. A caller's own may be the identity, for normalized rays.
+    """
     if intrinsics is None or (size is not None and np.min(size) <= _TINY_RASTER_PX):
         return
+    lowest, shift = (-0.5, "") if stored else (0, ", and take 0.5 from cx and cy")
     for fx, fy, cx, cy in np.reshape(intrinsics, (-1, 4))[:1].tolist():
-        if 0 < min(cx, cy) <= max(cx, cy) < 1 and max(abs(fx), abs(fy)) < _LONGEST_FOCAL_FRACTION:
+        if lowest < min(cx, cy) <= max(cx, cy) < 1 and max(abs(fx), abs(fy)) < _LONGEST_FOCAL_FRACTION:
             raise InputError(
                 f"{place}: fx, fy, cx, cy = {fx:g}, {fy:g}, {cx:g}, {cy:g} are fractions of the picture, where pixels "
-                "are expected. Multiply them by its width and height, and take 0.5 from cx and cy.",
+                f"are expected. Multiply them by its width and height{shift}.",
                 "bad-option",
             )
 

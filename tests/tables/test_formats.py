@@ -95,6 +95,7 @@ def test_a_header_gives_the_order_and_the_unit(tmp_path, header, row, timestamp_
     ("text", "format", "error", "message"),
     [
         (f"{FIRST_NS} 1 2 3 0 0 0 1", None, InputError, "end in w, as ORB-SLAM3.* VINS.* format="),
+        ("1403638130.145,1,2,3,1,0,0,0,", None, InputError, "start with it, as VINS's do"),
         ("0 1 2 3 0 0 0 1\n20 1 2 3 0 0 0 1", None, InputError, "more than one unit"),
         ("1 2 3 0 0 0 1", None, InputError, "7 numbers .* profile"),
         ("sec nsec x y z qx qy qz qw\n1 2 0 0 0 0 0 0 1", None, InputError, "times sec, nsec"),
