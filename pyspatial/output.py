@@ -18,7 +18,7 @@ import re
 import shutil
 import stat
 import sys
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import islice
@@ -36,15 +36,20 @@ _FLUSHED_TOGETHER = 32
 _BLOCK_BYTES = 1 << 20
 _LOCK = "lock"
 
+IsSame = Callable[[Path, Path], bool]
+
 
 class Origin:
     """The command that makes an output, and what it makes it from. Options that only vary the output are no part.
 
     With `overwrite` the output also replaces files that were edited or came from elsewhere, but never a source.
+    `is_same(old, new)` recognises a file that says what its replacement does, in other bytes.
     """
 
-    def __init__(self, command: str, *sources: str | os.PathLike[str], overwrite: bool = False) -> None:
-        self.command, self.overwrite = command, overwrite
+    def __init__(
+        self, command: str, *sources: str | os.PathLike[str], overwrite: bool = False, is_same: IsSame | None = None
+    ) -> None:
+        self.command, self.overwrite, self.is_same = command, overwrite, is_same
         self.sources = sorted({Path(source).resolve() for source in sources})
         self._key = hashlib.blake2b(os.fsencode("\0".join([command, *map(str, self.sources)]))).digest()
 
@@ -149,7 +154,9 @@ def refuse_loss(output: Path, draft: Path, origin: Origin) -> None:
     def is_lost(name: str, path: str) -> bool:
         status = os.lstat(path)
         is_placeholder = not name and not status.st_size and status.st_mode & stat.S_IWUSR  # As `mktemp` leaves.
-        return not (is_placeholder or origin.has_sealed(status) or _same_bytes(Path(path), draft / name))
+        if is_placeholder or origin.has_sealed(status) or _same_bytes(old := Path(path), new := draft / name):
+            return False
+        return not (origin.is_same and origin.is_same(old, new))
 
     if not (lost := _first(name or output.name for name, path in _files(output.resolve()) if is_lost(name, path))):
         return

@@ -24,7 +24,16 @@ from pyspatial.controls.verify import draw_sources
 from pyspatial.controls.writing import Record, write_index, write_source
 from pyspatial.errors import PyspatialError
 from pyspatial.findings import Finding, Report
-from pyspatial.formats.controls_folder import CASES, FILES, MANIFEST, SOURCE_FILES, SPEC_FILES, SPECS, ControlsFolder
+from pyspatial.formats.controls_folder import (
+    CASES,
+    FILES,
+    MANIFEST,
+    SOURCE_FILES,
+    SPEC_FILES,
+    SPECS,
+    ControlsFolder,
+    is_same_manifest,
+)
 from pyspatial.io.paths import Sources
 from pyspatial.output import Origin, is_litter, refuse_loss, refuse_overlap, refuse_strangers, swap, workspace_of
 from pyspatial.reads import digest
@@ -56,6 +65,7 @@ def build_controls_many(
     listed = list_sources(run.roots, recipe.settings)
     with run.opened() as journal:
         origin = run.origin(journal)
+        origin.is_same = is_same_manifest
         key = job_key("controls", _of_each_source(recipe), origin.sources)
         if not (is_update := _holds(run.out, recipe)):
             refuse_strangers(run.out, FILES)

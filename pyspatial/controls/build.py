@@ -15,7 +15,8 @@ from pyspatial.controls.verify import check_against_source, draw_sources
 from pyspatial.controls.writing import Record, prepare_all, write_index, write_prepared
 from pyspatial.errors import InputError
 from pyspatial.findings import Finding, Report
-from pyspatial.formats.controls_folder import FILES, ControlsFolder
+from pyspatial.forks import require_polars
+from pyspatial.formats.controls_folder import FILES, ControlsFolder, is_same_manifest
 from pyspatial.io.paths import expand_sources
 from pyspatial.output import Origin, refuse_overlap, whole_folder
 from pyspatial.progress import track
@@ -109,6 +110,8 @@ def require_sources(root: Path, built: int, skipped: int, findings: Sequence[Fin
 
 
 def _build(roots: list[Path], out: Path, recipe: Recipe, specs: Iterable[Path], overwrite: bool) -> Report:
+    if recipe.settings.format == "parquet":
+        require_polars()  # Here, as it is no fault of any source.
     for path in specs:
         refuse_overlap(path, out)
     sources, findings, skipped = list_sources(roots, recipe.settings), list[Finding](), 0
@@ -122,9 +125,10 @@ def _build(roots: list[Path], out: Path, recipe: Recipe, specs: Iterable[Path], 
                 advance(1)
                 yield record
 
+    origin = Origin("controls build", *roots, overwrite=overwrite, is_same=is_same_manifest)
     with (
         suppress(NothingMadeError),
-        whole_folder(out, FILES, Origin("controls build", *roots, overwrite=overwrite)) as draft,
+        whole_folder(out, FILES, origin) as draft,
         in_threads(
             partial(write_prepared, recipe=recipe, out=draft), prepare_all(sources, recipe), SOURCES_AHEAD
         ) as records,

@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import dropwhile, islice, takewhile
+from itertools import dropwhile, islice, takewhile, zip_longest
 from pathlib import Path
 from typing import Any, Literal
 
@@ -29,11 +29,10 @@ MANIFEST, SPECS, CASES = "manifest.json", "trajectory_specs", "camera_controls"
 SOURCE_FILES, SPEC_FILES = (f"*/{TRANSFORMS}", PARQUET, "source_*.mp4"), ("*.json",)
 FILES = (MANIFEST, *(f"{SPECS}/{name}" for name in SPEC_FILES), *(f"{CASES}/*/{name}" for name in SOURCE_FILES))
 """As patterns, under any options."""
-_ABOUT = {
-    "synthetic": True,
-    "has_target_video": False,
-    "translation_unit": "that of each source's own reconstruction, not metres",
-}
+_ABOUT = (
+    b' "synthetic":true,"has_target_video":false,'
+    b'"translation_unit":"that of each source\'s own reconstruction, not metres",\n'
+)
 
 Entry = dict[str, Any]
 Section = Literal["sources", "skipped", "cases"]
@@ -102,7 +101,7 @@ def write_manifest(root: Path, layout: Layout, settings: Entry, entries: Iterabl
         counts = layout.counts(lengths["sources"])
         with (root / MANIFEST).open("wb") as file:
             file.write(b'{"format_version": %d, "counts": %s,\n' % (FORMAT_VERSION, orjson.dumps(counts)))
-            file.write(b" %s,\n" % orjson.dumps(_ABOUT)[1:-1])
+            file.write(_ABOUT)
             file.write(b' "settings": %s,\n' % orjson.dumps(settings))
             file.write(b' "specs": [%s\n ]' % _as_lines([spec.document for spec in layout.specs]))
             for name, rows in lists.items():
@@ -112,6 +111,14 @@ def write_manifest(root: Path, layout: Layout, settings: Entry, entries: Iterabl
                 file.write(b"\n ]")
             file.write(b"}\n")
     return counts
+
+
+def is_same_manifest(old: Path, new: Path) -> bool:
+    """Whether both describe one build. A manifest of this version need not say what all builds have in common."""
+    if not (old.name == MANIFEST and old.is_file() and new.is_file()):
+        return False
+    with old.open("rb") as first, new.open("rb") as second:
+        return all(one == other for one, other in zip_longest(first, filter(_ABOUT.__ne__, second)))
 
 
 class ControlsFolder:

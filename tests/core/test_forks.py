@@ -2,6 +2,7 @@
 
 import multiprocessing
 import sys
+import tempfile
 
 import pytest
 
@@ -23,6 +24,14 @@ CALLS = {
     "scan_imu": lambda fixtures: len(ps.scan_imu(fixtures / "stereo_raw").collect()),
     "frames": lambda fixtures: len(ps.open_dataset(fixtures / "capture").frames().collect()),
 }
+
+
+def build_parquet(fixtures):
+    with tempfile.TemporaryDirectory() as folder:
+        return ps.build_controls(fixtures / "spatialvid", f"{folder}/x", frames=3, format="parquet").ok
+
+
+CALLS["build parquet"] = build_parquet
 
 
 def call(name, fixtures):

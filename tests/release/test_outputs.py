@@ -50,3 +50,16 @@ def test_a_glob_with_two_matches_costs_no_input(cli, tmp_path):
 def test_only_the_same_source_replaces_an_output(cli):
     lines = ["tum.txt x.txt --to kitti", "tum.txt x.txt --to euroc", "colmap x.txt --to euroc"]
     assert [cli("convert", *f"in/trajectories/{line}".split()).status for line in lines] == [0, 0, 2]
+
+
+@pytest.mark.parametrize("options", ["", "--results r"])
+def test_a_build_replaces_its_manifest_that_lacks_the_remarks(cli, tmp_path, options):
+    line = f"controls build in/spatialvid --out x --frames 3 {options}".split()
+    assert cli(*line).status == 0
+    whole = (manifest := tmp_path / "x/manifest.json").read_bytes()
+    earlier = b"".join(row for row in whole.splitlines(keepends=True) if b'"synthetic"' not in row)
+    manifest.write_bytes(earlier.replace(b'"scale":1.0', b'"scale":1.0,"note":"mine"'))
+    assert cli(*line, "--json").codes == ["output-in-the-way"]
+    manifest.write_bytes(earlier)
+    assert cli(*line).status == 0
+    assert manifest.read_bytes() == whole
