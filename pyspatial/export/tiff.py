@@ -21,6 +21,7 @@ from pyspatial.export.derived import open_posed_depth, provenance, refuse_data_o
 from pyspatial.findings import Report
 from pyspatial.formats.profiles.toml_file import profile_text
 from pyspatial.geometry.poses import compose, relative
+from pyspatial.io.paths import refuse_false_pictures
 from pyspatial.io.pictures import PictureFiles
 from pyspatial.model.dataset import Dataset
 from pyspatial.model.profile import PROFILE_NAME, ColourSpec, DepthSpec, IntrinsicsSpec, PoseSpec, Profile
@@ -133,8 +134,9 @@ def _write_color(dataset: Dataset, folder: Path) -> ColourSpec:
     (folder / _COLOR).mkdir()
     stems = [folder / _COLOR / f"{frame:06}" for frame in dataset.frame[shown].tolist()]
     if is_plain and isinstance(stream.store, PictureFiles):
-        for stem, row in zip(stems, rows[shown].tolist(), strict=True):
-            shutil.copyfile(source := Path(stream.store.paths[row]), stem.with_suffix(source.suffix))
+        refuse_false_pictures(sources := [Path(stream.store.paths[row]) for row in rows[shown].tolist()])
+        for source, stem in zip(sources, stems, strict=True):
+            shutil.copyfile(source, stem.with_suffix(source.suffix))
     else:
         from pyspatial.export.picture_files import write_picture
 

@@ -46,3 +46,14 @@ def test_a_link_to_what_is_no_picture_is_not_copied(cli, repository, tmp_path):
     frame.symlink_to(tmp_path / "notes")
     assert cli("normalize", raw, "--out", tmp_path / "out", "--json").codes == ["unsafe-path"]
     assert not (tmp_path / "out").exists()
+
+
+def test_a_link_among_colour_pictures_is_not_copied_with_the_depth(cli, repository, tmp_path):
+    clip = repository / "fixtures/spatialvid/annotations/group_0001/hall-walk"
+    scene = tmp_path / "scene"
+    assert cli("convert", clip, scene, "--to", "wai").status == 0
+    (tmp_path / "notes").write_text("private")
+    (picture := max(scene.glob("images/*"))).unlink()
+    picture.symlink_to(tmp_path / "notes")
+    assert cli("convert", scene, tmp_path / "out", "--to", "tiff", "--json").codes == ["unsafe-path"]
+    assert not (tmp_path / "out").exists()
