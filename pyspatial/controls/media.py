@@ -12,8 +12,9 @@ from pyspatial.controls.sources import Source
 from pyspatial.errors import DataError, InputError
 from pyspatial.findings import name_some
 from pyspatial.formats import spatialvid
-from pyspatial.formats.opening import find_profile, open_dataset, require_profile
+from pyspatial.formats.opening import find_profile, find_recording, open_dataset, require_profile
 from pyspatial.formats.profiles.dataset import read_dataset
+from pyspatial.formats.trajectories import completed
 from pyspatial.geometry.time import nearest
 from pyspatial.io.pictures import PictureFiles, Pictures, Size
 from pyspatial.io.video_writer import video_writer
@@ -50,15 +51,35 @@ def median_depth(source: Source, settings: Settings) -> float:
 
 
 def at_its_pictures(source: Source, settings: Settings) -> Trajectory | None:
-    """A pose for each picture, where a dataset's camera has a clock of its own: no stored pose then has a picture."""
-    profile = find_profile(source.path)
-    if profile is None or profile.depth.match != "time" or profile.colour.video:
+    """A pose for each picture, where colour has a clock or a camera of its own: no stored pose is then a picture's."""
+    if profile := find_profile(source.path):
+        color = profile.colour
+        has_clock = profile.depth.match == "time" and not color.video
+        has_camera = bool(color.intrinsics or color.color_from_depth)
+    else:
+        has_clock, has_camera = bool(find_recording(source.path)), False
+    if not (has_camera or has_clock):
         return None
     dataset = open_dataset(source.path, intrinsics=settings.intrinsics)
-    if not len(rows := np.flatnonzero(dataset.color_rows >= 0)):
+    if (stream := dataset.color_stream) is None or not len(dataset.trajectory):
+        return None
+    if has_camera and not (dataset.depth_stream and dataset.is_color_registered):
+        path = _color_path(dataset, stream)
+        return completed(path, source.path, fps=settings.fps, size=None, intrinsics=None) if len(path) else None
+    if not (has_clock and len(rows := np.flatnonzero(dataset.color_rows >= 0))):
         return None
     poses, cameras = dataset.world_from_cam[rows], dataset.cameras.take(rows)
     return Trajectory(poses, np.arange(len(rows)), dataset.ticks[rows], None, cameras, dataset.non_trainable)
+
+
+def _color_path(dataset: Dataset, stream: Stream[Pictures]) -> Trajectory:
+    poses, timeline = dataset.poses_of(stream), dataset.timeline
+    rows = np.flatnonzero(~np.isnan(poses[:, 6]))
+    ticks, cameras = stream.ticks[rows], dataset.cameras_of(stream).take(rows)
+    if timeline.unit == "s":
+        return Trajectory(poses[rows], np.arange(len(rows)), ticks, None, cameras, dataset.non_trainable)
+    clock = dataset.trajectory.take(timeline.rows_at(ticks)).timestamp_ns
+    return Trajectory(poses[rows], stream.frame[rows], clock, None, cameras, dataset.non_trainable)
 
 
 def depth_moments(dataset: Dataset, trajectory: Trajectory) -> Floats:
@@ -122,8 +143,11 @@ def named_pictures(source: Source, settings: Settings) -> list[str]:
 
 
 def _open_color(source: Source, settings: Settings) -> tuple[Stream[Pictures] | None, Timeline | None]:
-    if find_profile(source.path) is None:
+    if find_profile(source.path):
+        profile = require_profile(source.path, settings.intrinsics)
+        dataset = read_dataset(profile if profile.depth.match == "time" else replace(profile, depth=DepthSpec()))
+    elif find_recording(source.path):
+        dataset = open_dataset(source.path, intrinsics=settings.intrinsics)
+    else:
         return None, None
-    profile = require_profile(source.path, settings.intrinsics)
-    dataset = read_dataset(profile if profile.depth.match == "time" else replace(profile, depth=DepthSpec()))
     return dataset.color_stream, dataset.timeline

@@ -18,7 +18,7 @@ from pyspatial.controls.sources import Source, list_sources
 from pyspatial.controls.streaming import NothingMadeError
 from pyspatial.controls.views import warp_frame
 from pyspatial.errors import DataError, InputError, PyspatialError
-from pyspatial.findings import Finding, Report
+from pyspatial.findings import Finding, Report, name_some
 from pyspatial.formats import warps
 from pyspatial.formats.controls import Case
 from pyspatial.formats.controls_folder import ControlsFolder, Entry
@@ -91,6 +91,9 @@ def warp_controls(
         if not cases:
             raise NothingMadeError
         warps.write_index(draft, cases, pictures)
+    if blank := [case["case_id"] for case in cases if case["hole_share"] == 1]:
+        message = f"No pixel of the source lands in any frame of {name_some(blank)}. Give a smaller move."
+        findings.append(Finding("empty-warp", "error", message))
     shares = [case["hole_share"] for case in cases]
     metrics = {"cases": len(cases), "hole_share": float(np.mean(shares)) if shares else None}
     return Report(out, "warp", metrics, findings, {"by_case": cases})

@@ -257,7 +257,7 @@ class Dataset:
         wanted = self.color_rows[list(indices)] if rows is None else np.array(rows, np.int64)
         if not (stream := self.color_stream):
             return (None for _ in wanted)
-        is_plain = not self.depth_stream or self._is_color_registered
+        is_plain = not self.depth_stream or self.is_color_registered
         pictures = stream.store.read(wanted[wanted >= 0].tolist(), size if is_plain else None)
         return (
             None if row < 0 else next(pictures) if is_plain else self._on_depth(next(pictures), index, size)
@@ -380,7 +380,7 @@ class Dataset:
         return poses
 
     @cached_property
-    def _is_color_registered(self) -> bool:
+    def is_color_registered(self) -> bool:
         """Whether each picture shows what its depth map does, to half a pixel."""
         if not len(shown := np.flatnonzero(self.color_rows >= 0)):
             return True

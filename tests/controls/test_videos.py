@@ -1,13 +1,14 @@
 """`--videos` from picture files. Each picture's grey level says where its camera stood."""
 
 import json
+import shutil
 
 import av
 import numpy as np
 import pytest
 from PIL import Image
 
-from pyspatial import build_controls, scan_controls, warp_controls
+from pyspatial import build_controls, scan_controls, scan_poses, warp_controls
 
 GREY_PER_UNIT = 8
 
@@ -73,3 +74,31 @@ def test_a_camera_with_its_own_clock_is_sampled_at_its_pictures(tmp_path, out):
     (case,) = warp_controls(out, room, tmp_path / "warps").details["by_case"]
     assert (case["hole_share"], case["max_frame_gap"]) == (0, 0)
     assert_pictures_are_at_their_poses(out, tmp_path / "warps/room/static/colour.mp4")
+
+
+@pytest.fixture
+def two_cameras(tmp_path):
+    """ScanNet's layout, whose colour sees a narrower view than its depth, on a raster of its own."""
+    root = tmp_path / "scene"
+    for folder in ("pose", "depth", "intrinsic"):
+        (root / folder).mkdir(parents=True)
+    np.savetxt(root / "intrinsic/intrinsic_depth.txt", [[30, 0, 15.5], [0, 30, 11.5], [0, 0, 1]])
+    np.savetxt(root / "intrinsic/intrinsic_color.txt", [[80, 0, 31.5], [0, 80, 23.5], [0, 0, 1]])
+    for frame in range(3):
+        np.savetxt(root / f"pose/{frame}.txt", np.eye(4) + np.eye(4, k=3) * 6 * frame)
+        Image.fromarray(np.full((24, 32), 2000, np.uint16)).save(root / f"depth/{frame}.png")
+        save_picture(root / f"color/{frame}.png", 6 * frame)
+    return root
+
+
+def test_a_video_comes_with_the_camera_that_took_it(two_cameras, out, tmp_path):
+    assert build_controls(two_cameras, out, moves=["static"], frames=3, videos=True).ok
+    assert scan_controls(out).select("fx", "cx", "width").collect().row(0) == (80, 31.5, 64)
+    assert_pictures_are_at_their_poses(out, out / "camera_controls/scene/source_3.mp4")
+    assert warp_controls(out, two_cameras, tmp_path / "warps").metrics["hole_share"] < 0.05
+
+
+def test_without_depth_the_camera_is_the_colours(two_cameras):
+    assert scan_poses(two_cameras).select("fx", "width").collect().row(0) == (30, 32)
+    shutil.rmtree(two_cameras / "depth")
+    assert scan_poses(two_cameras).select("fx", "width").collect().row(0) == (80, 64)

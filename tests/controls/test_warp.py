@@ -112,3 +112,11 @@ def test_videos_replace_an_earlier_warp_and_a_bad_source_is_named(cli, clips, ou
         holes = np.array([frame.to_ndarray(format="rgb24")[..., 0] for frame in container.decode(video=0)])
     np.testing.assert_array_equal(holes, 255 * np.isnan(np.load(out / "hall-turn/pan_left/depth.npy")))
     assert holes.shape == (4, 28, 48) and holes[-1, :, :5].all() and not holes[-1, 10:18, 20:].any()
+
+
+def test_a_warp_that_shows_nothing_is_no_success(clips, out, tmp_path):
+    away = {"num_frames": 2, "keyframes": [{"0": [{"pan_left": {"angle": 170}}]}, {"1": [{"static": {}}]}]}
+    (spec := tmp_path / "away.json").write_text(json.dumps(away))
+    build_controls(clips, controls := tmp_path / "controls", specs=[spec])
+    report = warp_controls(controls, clips, out)
+    assert (report.ok, report.metrics["hole_share"], report.findings[0].code) == (False, 1, "empty-warp")

@@ -185,9 +185,18 @@ def test_a_sequence_gives_its_first_cameras_poses(euroc, tmp_path):
     for pose, expected in ((dataset[2].world_from_cam, imu_from_cam), (camera, imu_from_cam), (body, np.eye(4))):
         np.testing.assert_allclose(as_matrix(pose), expected, atol=1e-6)
 
+    assert ps.scan_poses(tree, "euroc").collect().equals(ps.scan_poses(tree).collect())
+
     ps.build_controls(tree, tmp_path / "cases", moves=["boom_up"])
     poses = ps.scan_controls(tmp_path / "cases").collect()["world_from_cam"].to_numpy()
     np.testing.assert_allclose(poses[-1, :3] - poses[0, :3], imu_from_cam[:3, :3] @ [0, -0.1, 0], atol=1e-6)
+
+
+def test_a_sequence_gives_controls_with_videos(euroc, tmp_path):
+    assert ps.build_controls(euroc[0], tmp_path / "x", moves=["static"], frames=2, videos=True).ok
+    targets = ps.scan_controls(tmp_path / "x").collect()["world_from_cam"].to_numpy()
+    expected = ps.open_dataset(euroc[0]).world_from_cam[[0, -1]]
+    np.testing.assert_allclose(ps.pose_to_matrix(targets), ps.pose_to_matrix(expected), atol=1e-12)
 
 
 def test_a_bodys_poses_are_never_taken_for_the_cameras(euroc, tmp_path):

@@ -1,5 +1,6 @@
 """A file, its folder and a profile of it give the same poses, and carry the same flags."""
 
+import json
 import shutil
 
 import numpy as np
@@ -114,3 +115,12 @@ def test_the_flag_follows_a_sequence(repository, tmp_path, to):
     assert ps.check(out, quick=True).details["non_trainable"]
     with pytest.raises(ps.InputError, match="inspect_only"):
         ps.open_dataset(out)
+
+
+def test_fractions_in_a_file_that_counts_from_the_corner_are_refused(tmp_path):
+    camera = {"fl_x": 0.9, "fl_y": 1.2, "cx": 0.5, "cy": 0.5, "w": 64, "h": 48}
+    frames = [{"file_path": "a.png", "transform_matrix": np.eye(4).tolist()}]
+    (path := tmp_path / "transforms.json").write_text(json.dumps(camera | {"frames": frames}))
+    for read in (ps.scan_poses, ps.open_dataset):
+        with pytest.raises(ps.InputError, match="fractions of the picture"):
+            read(path)

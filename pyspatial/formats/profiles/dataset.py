@@ -54,15 +54,15 @@ def read_dataset(profile: Profile, records: list[Record] | None = None) -> Datas
             )
         size = common_size(depth.store.select(posed.tolist())) or (0, 0)
         on_depth = depth_cameras(cameras, profile, size, poses.picture_size)
-        require_pixels(on_depth.intrinsics, size, profile.root)
         cameras = _sized(cameras, calibrated_size(profile, size, poses.picture_size)) if all(size) else cameras
-    color, on_color = profile.colour, cameras
-    if color.intrinsics:
-        own = read_cameras(profile, color.intrinsics, len(trajectory), records, Cameras())[0]
-        on_color = cameras if own.intrinsics is None else own
+    if not on_depth.fractions:
+        require_pixels(
+            on_depth.intrinsics, None if on_depth.size is None else on_depth.size[0], profile.root, stored=True
+        )
+    on_color = _color_cameras(profile, cameras, len(trajectory), records)
     sensors = {
         DEPTH: Sensor(on_depth, IDENTITY),
-        COLOR: Sensor(on_color, np.array(color.color_from_depth or IDENTITY)),
+        COLOR: Sensor(on_color, np.array(profile.colour.color_from_depth or IDENTITY)),
         MASK: Sensor(cameras, IDENTITY),
     }
     streams: dict[str, Stream[Any] | LazyStream] = {
@@ -83,8 +83,11 @@ def read_dataset(profile: Profile, records: list[Record] | None = None) -> Datas
 
 
 def read_profile_poses(profile: Profile, records: list[Record] | None = None) -> Trajectory:
-    """Every pose, with the intrinsics as they were calibrated. Streams that cannot be read do not stop it."""
-    poses = _read_poses(profile, records or read_pose_records(profile))
+    """Every pose, with the intrinsics as they were calibrated. Streams that cannot be read do not stop it.
+
+    They are those of the depth's camera or, without depth, of the colour's.
+    """
+    poses = _read_poses(profile, records := records or read_pose_records(profile))
     trajectory, cameras, size = poses.trajectory, poses.trajectory.cameras, None
     if cameras.intrinsics is None or cameras.size is not None or cameras.fractions:
         return trajectory
@@ -94,7 +97,9 @@ def read_profile_poses(profile: Profile, records: list[Record] | None = None) ->
         with suppress(PyspatialError):
             bare, timeline = replace(profile, depth=DepthSpec()), make_timeline(profile, trajectory)
             color = color_stream(profile, trajectory, timeline, depth_stream(bare, trajectory, timeline))
-            size = color.store.size if color else None
+            if color:
+                size = color.store.size
+                cameras = _color_cameras(profile, cameras, len(trajectory), records)
     return replace(trajectory, cameras=_sized(cameras, size)) if size else trajectory
 
 
@@ -124,6 +129,13 @@ def _read_poses(profile: Profile, records: list[Record] | None) -> _Poses:
     )
     size = named.cameras.size
     return _Poses(trajectory, stored, convention, None if size is None else tuple(size[0].tolist()), flags)
+
+
+def _color_cameras(profile: Profile, shared: Cameras, poses: int, records: list[Record] | None) -> Cameras:
+    if profile.colour.intrinsics is None:
+        return shared
+    own = read_cameras(profile, profile.colour.intrinsics, poses, records, Cameras())[0]
+    return shared if own.intrinsics is None else own
 
 
 def _sized(cameras: Cameras, size: Size) -> Cameras:
