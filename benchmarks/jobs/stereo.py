@@ -112,9 +112,9 @@ def cases(size: Size, scratch: Path) -> Iterator[Case]:
     pairs = max(pairs // 3, 30)
     raw = make_sequence(folder / "compressed", pairs, 10 * pairs, compressed=True)
     yield Case(
-        "check (sequence)",
+        "check --skip imu (sequence, no calibration)",
         f"{pairs:,} pairs of {WIDTH}×{HEIGHT}",
-        [PYSPATIAL, "check", raw, "--json"],
+        [PYSPATIAL, "check", raw, "--skip", "imu", "--json"],
         {"pandas + OpenCV": [*PEER, "check", raw]},
         lambda report, count: json.loads(report)["metrics"]["decoded_frames"] == int(count),
     )

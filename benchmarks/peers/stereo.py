@@ -58,6 +58,57 @@ def check(raw):
         print(len(set(pool.map(summarise, [*left.source_path, *right.source_path]))))
 
 
+def compare(raw):
+    """OpenCV + scipy, on all cores. It prints the median epipolar error in pixels and the IMU's offset in seconds."""
+    import json
+
+    import cv2
+    import numpy as np
+    import pandas as pd
+    from scipy.optimize import minimize_scalar
+
+    chain = json.loads((raw / "sequence.json").read_text())["rig"]["camchain"]
+    left, right = (pd.read_csv(raw / f"{side}_frames.csv") for side in SIDES)
+    imu = pd.read_csv(raw / "imu_samples.csv").to_numpy()
+    cam_from_imu = np.array(chain["cam0"]["T_cam_imu"])
+    right_from_left = np.array(chain["cam1"]["T_cam_imu"]) @ np.linalg.inv(cam_from_imu)
+    essential = np.cross(right_from_left[:3, 3], right_from_left[:3, :3].T).T
+    focal = chain["cam1"]["intrinsics"][0]
+
+    def undistort(points, camera):
+        fx, fy, cx, cy = chain[camera]["intrinsics"]
+        matrix = np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]])
+        return cv2.fisheye.undistortPoints(points, matrix, np.array(chain[camera]["distortion_coeffs"]))[:, 0]
+
+    def follow(first, second, corners, camera):
+        there, found, _ = cv2.calcOpticalFlowPyrLK(first, second, corners, None, winSize=(15, 15), maxLevel=4)
+        back = cv2.calcOpticalFlowPyrLK(second, first, there, None, winSize=(15, 15), maxLevel=4)[0]
+        kept = (found[:, 0] > 0) & (np.linalg.norm(back - corners, axis=2)[:, 0] < 0.5)
+        return undistort(corners[kept], "cam0"), undistort(there[kept], camera)
+
+    def measure(frame):
+        corners = cv2.goodFeaturesToTrack(lefts[frame], 300, 0.01, 10)
+        a, b = follow(lefts[frame], cv2.imread(f"{raw}/{right.source_path[frame]}", 0), corners, "cam1")
+        lines = np.c_[a, np.ones(len(a))] @ essential.T
+        error = np.median(abs(np.sum(lines[:, :2] * b, axis=1) + lines[:, 2]) / np.hypot(*lines[:, :2].T)) * focal
+        a, b = follow(lefts[frame], lefts[frame + 1], corners, "cam0")
+        motion = cv2.findEssentialMat(a, b, np.eye(3), cv2.USAC_ACCURATE, threshold=0.3 / focal)[0]
+        turns = (-cv2.Rodrigues(each)[0][:, 0] for each in cv2.decomposeEssentialMat(motion[:3])[:2])
+        return error, *min(turns, key=np.linalg.norm)
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        lefts = list(pool.map(lambda path: cv2.imread(f"{raw}/{path}", 0), left.source_path))
+        measured = np.array(list(pool.map(measure, range(len(left) - 1))))
+    frame_s, imu_s = ((ns - imu[0, 0]) / 1e9 for ns in (left.timestamp_ns.to_numpy(), imu[:, 0]))
+    rates, gyro = measured[:, 1:] / np.diff(frame_s)[:, None], cam_from_imu[:3, :3] @ imu[:, 1:4].T
+
+    def misfit(offset_s):
+        errors = rates.T - [np.interp((frame_s[1:] + frame_s[:-1]) / 2 + offset_s, imu_s, axis) for axis in gyro]
+        return abs(errors - np.median(errors, axis=1, keepdims=True)).mean()
+
+    print(np.median(measured[:, 0]), minimize_scalar(misfit, bounds=(-0.1, 0.1)).x)
+
+
 def unpack(bag, out):
     """rosbags + OpenCV, encoding on all cores."""
     import cv2
@@ -83,4 +134,6 @@ def unpack(bag, out):
 
 
 if __name__ == "__main__":
-    {"normalize": normalize, "check": check, "unpack": unpack}[sys.argv[1]](*map(Path, sys.argv[2:]))
+    {"normalize": normalize, "check": check, "compare": compare, "unpack": unpack}[sys.argv[1]](
+        *map(Path, sys.argv[2:])
+    )

@@ -30,7 +30,7 @@ def compare_camera(
     if diagnosis.fit and diagnosis.is_timed:
         judge_calibration(diagnosis, diagnosis.fit, stated)
     if doubted:
-        diagnosis.findings = [finding for finding in diagnosis.findings if finding.cause != "imu-values"]
+        diagnosis.findings = [finding for finding in diagnosis.findings if finding.code != "gyro-mirrored"]
         diagnosis.is_timed = False
         diagnosis.leave_open("calibration-untested", f"Only the timing of {sensor} is tested while it has a fault.")
     elif diagnosis.is_timed and not stated.has_lens:

@@ -18,22 +18,20 @@ from pyspatial.diagnosis.frame_pass import Pairing, pass_over
 from pyspatial.diagnosis.imu_calibration import Stated
 from pyspatial.diagnosis.imu_motion import Integral, integrate
 from pyspatial.diagnosis.imu_verdict import ImuDiagnosis
-from pyspatial.diagnosis.rig_limits import MAX_LAG_S
 from pyspatial.diagnosis.spells import spread
 from pyspatial.diagnosis.stereo_fit import StereoCalibration
-from pyspatial.diagnosis.stereo_pairs import StereoPairs
+from pyspatial.diagnosis.stereo_pairs import StereoPairs, simultaneous
 from pyspatial.diagnosis.visual_turns import as_turns, guess_lens, tracked_pairs
 from pyspatial.errors import InputError
 from pyspatial.findings import Comparison, Finding
 from pyspatial.formats.imu import ACCEL, GYRO
 from pyspatial.geometry.poses import compose, relative
-from pyspatial.geometry.time import mutually_nearest
 from pyspatial.io.pictures import Pictures
 from pyspatial.io.stamped_csv import Stamped
 from pyspatial.model.dataset import Dataset
 from pyspatial.model.rig import COLOR, DEPTH, IMU, LEFT, Rig
 from pyspatial.model.stream import Stream
-from pyspatial.schema import NS_PER_S, Floats, Ints, Poses
+from pyspatial.schema import Floats, Ints, Poses
 
 SAMPLED_PAIRS = 12
 _CLEAR_THE_LENS = ("stereo-lag", "stereo-extrinsic-inverted", "baseline-unit", "camera-capped", "epipolar-unmeasured")
@@ -125,9 +123,7 @@ def _stereo_pairs(cameras: Cameras, rig: Rig, compared: Compared, sampled: bool)
         if not {left, right} <= lenses.keys() or (right_from_left := rig.a_from_b(right, left)) is None:
             compared.skip((left, right), "it takes both lenses and the stereo extrinsic: give --calibration FILE")
         elif rig.overlap(left, right):
-            left_ns, right_ns = cameras[left].ticks, cameras[right].ticks
-            rows = np.column_stack(mutually_nearest(left_ns, right_ns))
-            if len(rows := rows[abs(left_ns[rows[:, 0]] - right_ns[rows[:, 1]]) <= MAX_LAG_S * NS_PER_S]):
+            if len(rows := simultaneous(cameras[left].ticks, cameras[right].ticks)):
                 calibration = StereoCalibration(lenses[left], lenses[right], right_from_left)
                 yield StereoPairs(cameras[left], cameras[right], _sample(rows, sampled), calibration)
             else:

@@ -12,6 +12,7 @@ from pyspatial.checks.imu_camera import check_findings, turn_figures
 from pyspatial.checks.inspection import Inspection
 from pyspatial.checks.rig_streams import Compared, compare_streams
 from pyspatial.checks.stereo import stereo_figures
+from pyspatial.diagnosis.stereo_pairs import simultaneous
 from pyspatial.figures import Figure, Lines
 from pyspatial.findings import Finding
 from pyspatial.formats import sequence
@@ -36,7 +37,7 @@ def check_sequence(inspection: Inspection) -> list[Finding]:
     first_ns, last_ns = recording.index(LEFT if camera else IMU).rows[TIME].gather([0, -1])
     report.metrics.setdefault("duration_s", (last_ns - first_ns) / NS_PER_S)
     if camera and partner:
-        report.metrics["stereo_pairs"] = len(np.intersect1d(camera.timestamp_ns, partner.timestamp_ns))
+        report.metrics["stereo_pairs"] = len(simultaneous(camera.timestamp_ns, partner.timestamp_ns))
     if camera:
         clock = sensor_clocks.read_clock(camera.timestamp_ns)
         findings += sensor_clocks.camera_findings(camera, clock) if clock else []
@@ -84,8 +85,9 @@ def _index_findings(
     """The raw and normalized layouts promise whole pairs of PNGs among IMU samples. Elsewhere, loose ends are usual."""
     slight = {"not-png"}
     if camera and partner:
-        unpaired = np.setxor1d(camera.timestamp_ns, partner.timestamp_ns)
-        slight |= {"stereo-gap"} if len(unpaired) <= max(MAX_UNPAIRED * len(camera), 1) else set()
+        unpaired = len(camera) + len(partner) - 2 * len(simultaneous(camera.timestamp_ns, partner.timestamp_ns))
+        are_apart = {LEFT, RIGHT} <= recording.rig.cameras.keys() and not recording.rig.overlap(LEFT, RIGHT)
+        slight |= {"stereo-gap"} if are_apart or unpaired <= max(MAX_UNPAIRED * len(camera), 1) else set()
     if camera and imu:
         before_ns, after_ns = camera.timestamp_ns[[0, -1]] - imu.timestamp_ns[[0, -1]]
         slight |= {"imu-coverage"} if max(-before_ns, after_ns) <= MAX_UNCOVERED_S * NS_PER_S else set()

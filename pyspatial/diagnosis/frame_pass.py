@@ -64,7 +64,8 @@ def pass_over(
         def look(picture: Picture) -> _Decoded:
             gray = np.ascontiguousarray(picture.gray())
             digest, blank = hashlib.sha256(gray.data).digest()[:8], is_blank(gray)
-            return _Decoded(gray.shape[1], gray.shape[0], digest, blank, None if blank else pyramid(gray))
+            is_tracked = not blank and (name, picture.row) in pairs_of
+            return _Decoded(gray.shape[1], gray.shape[0], digest, blank, pyramid(gray) if is_tracked else None)
 
         for each in cameras[name].store.measure(wanted[name], look, value_bytes=4_000_000):
             yield int(cameras[name].ticks[each.row]), (name, each.row), each.value

@@ -22,9 +22,9 @@ from pyspatial.schema import Floats, Poses
 
 _GYRO_UNITS = {"rad/s": 1.0, "deg/s": np.pi / 180}
 _MOST_SLIP = 2.0
-"""A skid-steered robot's wheels can count up to about twice the true turn."""
-_MOST_LENS_ERROR = 8.0
-"""How far a guessed focal length can be from any real lens's, as a factor."""
+"""A skid-steered robot's wheels can miscount a turn by up to about this factor."""
+_LENS_ERRORS = (1 / 3, 8.0)
+"""The factors by which a guessed lens can misjudge a turn: from the widest fisheye's to a telephoto's."""
 _MOST_DECENTRING_DEG = 15.0
 """Up to this much, a tilt of the camera and a shift of its principal point move the picture alike."""
 
@@ -83,7 +83,7 @@ def _scale_faults(diagnosis: ImuDiagnosis, fit: GyroFit, stated: Stated) -> Iter
         )
         yield Finding("gyro-mirrored", "error", message, cause="imu-values")
         return
-    if fit.misfit > 2 * fit.free_misfit + MAX_GYRO_SCALE_ERROR / 2:
+    if fit.misfit > np.hypot(2 * fit.free_misfit, MAX_GYRO_SCALE_ERROR / 2):
         other = ", and the camera's focal length" if stated.in_frames else ""
         message = (
             f"No rotation and single scale fit the gyro to {diagnosis.partner}: {fit.misfit:.0%} of the motion stays, "
@@ -95,7 +95,8 @@ def _scale_faults(diagnosis: ImuDiagnosis, fit: GyroFit, stated: Stated) -> Iter
     ratio = fit.scale / _GYRO_UNITS[unit]
     # Vibration that a gyro feels and an exposure smooths away lowers the scale, by up to the misfit's square.
     allowed = max(MAX_GYRO_SCALE_ERROR, min(SIGMAS * fit.scale_sigma, fit.misfit)) + (ratio < 1) * fit.misfit**2
-    if abs(np.log(ratio)) > (allowed if stated.has_lens else np.log(_MOST_LENS_ERROR)):
+    least, most = np.exp([-allowed, allowed]) if stated.has_lens else _LENS_ERRORS
+    if not least <= ratio <= (most if unit == "rad/s" else 1 / least):
         yield _wrong_scale(diagnosis, fit, stated, ratio)
         return
     diagnosis.gyro_unit, diagnosis.metrics["gyro_scale"] = unit, ratio if stated.has_lens else None
@@ -113,10 +114,10 @@ def _wrong_scale(diagnosis: ImuDiagnosis, fit: GyroFit, stated: Stated, ratio: f
         message = f"{facts}. The gyro's scale or the focal length is wrong. Record a roll about the lens to tell which."
         return Finding("gyro-unit", "error", message)
     message = (
-        f"{facts}. Turns about one axis cannot tell which of them is wrong, and wheel odometry overcounts turns when "
+        f"{facts}. Turns about one axis cannot tell which of them is wrong, and wheel odometry miscounts turns when "
         "the wheels slip. Compare with a camera, or with a trajectory that also tilts."
     )
-    is_slip = abs(np.log(ratio)) < np.log(_MOST_SLIP) or 1 / _MOST_SLIP < fit.scale < 1
+    is_slip = abs(np.log(ratio)) < np.log(_MOST_SLIP)
     return Finding("turn-scale", "warning" if is_slip else "error", message)
 
 
@@ -194,12 +195,12 @@ def _lag_faults(diagnosis: ImuDiagnosis, fit: GyroFit, stated: Stated) -> Iterat
         return
     if (lag_s := abs(fit.offset_s - stated.offset_s)) <= max(MAX_LAG_S, SIGMAS * fit.offset_sigma_s):
         return
-    remedy = f"Add {fit.offset_s:.5f} s to its timestamps."
+    remedy = f"Add {fit.offset_s - stated.offset_s:.5f} s to the timestamps of {diagnosis.partner}"
     if stated.in_frames or stated.offset_s:
-        remedy = f"Set timeshift_cam_imu to {fit.offset_s:.5f} in the calibration, or add that to its timestamps."
+        remedy += f", or set timeshift_cam_imu to {fit.offset_s:.5f} in the calibration"
     message = (
         f"The IMU's clock is {fit.offset_s * 1e3:+.1f} ms (± {2e3 * fit.offset_sigma_s:.1f}) from that of "
-        f"{diagnosis.partner}, where the recording states {stated.offset_s * 1e3:+.1f} ms. {remedy}"
+        f"{diagnosis.partner}, where the recording states {stated.offset_s * 1e3:+.1f} ms. {remedy}."
     )
     yield Finding("time-shift", "error" if lag_s > BREAKING_LAG_S else "warning", message, cause="lag")
 

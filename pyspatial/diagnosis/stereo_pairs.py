@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from pyspatial._native import Pyramid
-from pyspatial.diagnosis.rig_limits import BROKEN_EPIPOLAR_PX, MIN_MATCHES, SOUND_EPIPOLAR_PX
+from pyspatial.diagnosis.rig_limits import BROKEN_EPIPOLAR_PX, MAX_LAG_S, MIN_MATCHES, SOUND_EPIPOLAR_PX
 from pyspatial.diagnosis.stereo_fit import Matches, StereoCalibration
 from pyspatial.diagnosis.tracking import match_points, track_points
+from pyspatial.geometry.time import mutually_nearest
 from pyspatial.io.picture import Gray
 from pyspatial.io.pictures import Pictures
 from pyspatial.model.stream import Stream
-from pyspatial.schema import Bools, Floats, Ints
+from pyspatial.schema import NS_PER_S, Bools, Floats, Ints
 
 Matcher = Callable[[Gray | Pyramid, Gray | Pyramid], tuple[Floats, Floats]]
 
@@ -80,6 +81,13 @@ class StereoPairs:
         allowed_px = np.clip(2 * measured[..., 2], SOUND_EPIPOLAR_PX * self.pixel, BROKEN_EPIPOLAR_PX * self.pixel)
         sound: Bools = measured[..., 1] <= allowed_px
         return sound
+
+
+def simultaneous(left_ns: Ints, right_ns: Ints) -> Ints:
+    """The (N, 2) rows of the frames that two cameras took together. A driver may stamp each on its own."""
+    rows = np.column_stack(mutually_nearest(left_ns, right_ns))
+    together: Ints = rows[abs(left_ns[rows[:, 0]] - right_ns[rows[:, 1]]) <= MAX_LAG_S * NS_PER_S]
+    return together
 
 
 def match(matcher: Matcher, first: Gray | None, second: Gray | None) -> Matches:
