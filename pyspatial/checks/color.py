@@ -33,7 +33,10 @@ def check_color(inspection: Inspection) -> list[Finding]:
     with_depth = DEPTH not in inspection.skip
     check = ColorCheck(inspection.dataset, quick=inspection.quick, with_depth=with_depth)
     (inspection.decode_color or ColorCheck.decode)(check)
-    comparison, findings = check.judge(explain=all(each.verdict != "disagree" for each in inspection.comparisons))
+    comparison, findings = check.judge(
+        explain=all(each.verdict != "disagree" for each in inspection.comparisons),
+        fit_camera=not any(each.cause or each.code in ("loose-poses", "pose-drift") for each in inspection.found),
+    )
     inspection.comparisons.append(comparison)
     inspection.figures.append(partial(check.figures, comparison, findings))
     return findings
@@ -92,13 +95,19 @@ class ColorCheck:
                 self.feed(picture)
                 advance(1)
 
-    def judge(self, *, explain: bool = True) -> tuple[Comparison, list[Finding]]:
-        """Leave out `explain` where depth and poses disagree with each other, as colour then shows no cause."""
+    def judge(self, *, explain: bool = True, fit_camera: bool = True) -> tuple[Comparison, list[Finding]]:
+        """Leave out `explain` where depth and poses disagree with each other, as colour then shows no cause.
+
+        Leave out `fit_camera` where they have a slighter flaw, which a camera for the colour would absorb.
+        """
         findings = list(self._faults.findings())
         if (method := self.method) is None:
             return Comparison.unmeasured((COLOR, POSES), self._why_not()), findings
         links = method.links
-        findings += map(self._unless_frames_are_lost, method.findings(explain))
+        found = (
+            method.findings(explain, fit_camera) if isinstance(method, ColorAgainstDepth) else method.findings(explain)
+        )
+        findings += map(self._unless_frames_are_lost, found)
         findings += self._faults.repeats(method.views, self._view_rows, links.b, method.distance)
         comparison = links.comparison(method.streams, method.unit, method.views, findings, method.why_none)
         coverage = (comparison.coverage or 0) * len(self._view_rows) / self._posed_count

@@ -160,11 +160,11 @@ class ColorAgainstDepth:
         # A bare floor, or a bus that fills the view, leaves a few spans unexplained in sound data.
         return links if links.mostly_bad else replace(links, is_bad=is_gross)
 
-    def findings(self, with_causes: bool) -> Iterator[Finding]:
-        """A cause is looked for only `with_causes`: where depth and poses disagree, colour cannot show one."""
+    def findings(self, with_causes: bool, fit_camera: bool) -> Iterator[Finding]:
+        """A cause is looked for only `with_causes`, and the colour's own camera only with `fit_camera` too."""
         views, links = self.views, self.links
         accused = np.arange(len(views)) if links.mostly_bad else links.accused(views)
-        if with_causes and (explained := self._flip() or self._lag() or self._own_camera()):
+        if with_causes and (explained := self._flip() or self._lag() or (self._own_camera() if fit_camera else None)):
             yield explained
             accused = accused[~np.isin(views.frame[accused], explained.frames) | (explained.severity != "error")]
         if not len(accused):

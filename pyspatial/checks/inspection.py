@@ -46,6 +46,8 @@ class Inspection:
     records: list[Record] | None = None
     """The JSON rows that the poses were read from."""
     figures: list[Callable[[], Iterable[Figure]]] = field(default_factory=list)
+    found: list[Finding] = field(default_factory=list)
+    """By the checks that have run so far, for one that must not contradict them."""
     cancelled: Event = field(default_factory=Event)
     """Set when the run is over, for the checks that run beside the others."""
 

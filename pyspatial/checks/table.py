@@ -47,6 +47,7 @@ def run_checks(inspection: Inspection) -> Report:
         if check.compares and not any(each.streams[0] == check.needs[0] for each in inspection.comparisons):
             reason = f"left out with --skip {skipped[0]}" if skipped else "an error stopped the comparison"
             inspection.comparisons.append(Comparison.unmeasured(check.needs, reason))
+        inspection.found += [] if check.beside else findings
         return findings
 
     report, due = inspection.report, [check for check in CHECKS if all(map(inspection.has, check.needs))]

@@ -8,6 +8,7 @@ import numpy as np
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 from numpy.typing import NDArray
 
+from pyspatial import _native
 from pyspatial.io.picture import Gray, Size
 from pyspatial.schema import Rgb
 
@@ -52,17 +53,26 @@ class Frame:
 
     def gray(self, size: Size | None = None) -> Gray:
         """Brightness from 0 to 255, shrunk by area."""
-        return self._convert(size or self._size, "gray", "AREA")
+        picture, (width, height) = self._picture, self._orientation.turn_size(size or self._size)
+        factor, plane = picture.width // width, self._luma_plane()
+        if plane is None or factor > 16 or (picture.width, picture.height) != (factor * width, factor * height):
+            return self._convert(size or self._size, "gray", "AREA")
+        is_full = picture.color_range == ColorRange.JPEG or picture.format.name.startswith(("gray", "yuvj"))
+        _native.shrink_luma(plane, (0, 255) if is_full else (16, 235), gray := np.empty((height, width), np.uint8))
+        return np.ascontiguousarray(self._orientation.turn(gray))
 
     def luma(self) -> Gray:
         """Brightness at full size. For 8-bit video it is a view of the decoder's plane, often from 16 to 235."""
-        picture, orientation = self._picture, self._orientation
-        size = orientation.turn_size((picture.width, picture.height))
-        if picture.format.name not in _LUMA_FIRST or size != self._size or picture.planes[0].line_size < 0:
-            return self.gray()
-        plane = picture.planes[0]
-        rows = np.frombuffer(memoryview(plane), np.uint8).reshape(-1, plane.line_size)
-        return orientation.turn(rows[:, : picture.width])
+        plane = self._luma_plane()
+        return self.gray() if plane is None else self._orientation.turn(plane[:, : self._picture.width])
+
+    def _luma_plane(self) -> Gray | None:
+        """As it is stored, with its lines' padding."""
+        picture, plane = self._picture, self._picture.planes[0]
+        size = self._orientation.turn_size((picture.width, picture.height))
+        if picture.format.name not in _LUMA_FIRST or size != self._size or plane.line_size < 0:
+            return None
+        return np.frombuffer(memoryview(plane), np.uint8).reshape(-1, plane.line_size)
 
     def _convert(self, size: Size, pixel_format: str, interpolation: str) -> NDArray[np.uint8]:
         orientation = self._orientation

@@ -110,6 +110,16 @@ fn drop_changed(
     Ok(())
 }
 
+#[pyfunction]
+fn shrink_luma(luma: PyReadonlyArray2<'_, u8>, levels: [f32; 2], mut out: PyReadwriteArray2<'_, u8>) -> PyResult<()> {
+    let ((lines, stride), (height, width)) = (luma.as_array().dim(), out.as_array().dim());
+    let factor = lines / height.max(1);
+    require((1..=16).contains(&factor) && (1..=stride).contains(&(width * factor)), "a factor from 1 to 16")?;
+    let (py, luma, out) = (luma.py(), rows(&luma)?, rows_mut(&mut out)?);
+    py.detach(|| pictures::shrink_luma(luma, stride, factor, levels, out, width));
+    Ok(())
+}
+
 fn ray_pairs(a: &PyReadonlyArray2<'_, f64>, b: &PyReadonlyArray2<'_, f64>) -> PyResult<Vec<[DVec3; 2]>> {
     let (a, b): (&[[f64; 3]], &[[f64; 3]]) = (rows(a)?, rows(b)?);
     require(a.len() == b.len(), "rays in pairs")?;
@@ -146,6 +156,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(epipolar_errors, module)?)?;
     module.add_function(wrap_pyfunction!(fit_motions, module)?)?;
     module.add_function(wrap_pyfunction!(drop_changed, module)?)?;
+    module.add_function(wrap_pyfunction!(shrink_luma, module)?)?;
     module.add_class::<Features>()?;
     module.add_class::<Pyramid>()
 }
