@@ -24,7 +24,7 @@ _SEVERITIES = ("error", "warning", "info")
 
 def write_page(report: Report, path: StrPath, *, overwrite: bool = False) -> None:
     """Write a report, with its plots and pictures, as one HTML page that needs no network."""
-    origin = Origin(f"write_page {report.kind} {report.path.resolve()}", overwrite=overwrite)
+    origin = Origin(f"write_page {report.kind}", report.path, overwrite=overwrite)
     with whole_file(Path(path), origin) as draft:
         draft.write_bytes(page_bytes(report))
 

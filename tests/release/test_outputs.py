@@ -4,6 +4,8 @@ import shutil
 
 import pytest
 
+import pyspatial as ps
+
 CLIP = "in/spatialvid/annotations/group_0001/hall-walk"
 # A command line, and a file that it writes.
 COMMANDS = [
@@ -63,3 +65,9 @@ def test_a_build_replaces_its_manifest_that_lacks_the_remarks(cli, tmp_path, opt
     manifest.write_bytes(earlier)
     assert cli(*line).status == 0
     assert manifest.read_bytes() == whole
+
+
+def test_a_page_never_takes_the_place_of_what_it_describes(tmp_path):
+    poses = tmp_path / shutil.copy("in/trajectories/tum.txt", "a.txt")
+    with pytest.raises(ps.InputError, match="overlaps the input"):
+        ps.write_page(ps.check(poses), poses, overwrite=True)
