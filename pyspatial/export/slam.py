@@ -12,7 +12,7 @@ import polars as pl
 
 from pyspatial.checks.frame_files import size_findings
 from pyspatial.checks.sensor_clocks import read_clock
-from pyspatial.errors import DataError, InputError
+from pyspatial.errors import DataError, InputError, PyspatialError
 from pyspatial.export.frame_copies import protect_input
 from pyspatial.export.frame_pixels import GREY8, GREY16, RGB8, Frames
 from pyspatial.export.stereo_pairs import Pairing, pair_frames
@@ -22,10 +22,12 @@ from pyspatial.formats import asl
 from pyspatial.formats.bags.recording import names_poses
 from pyspatial.formats.bags.writing import write_bag
 from pyspatial.formats.calibration import CalibrationFiles, euroc, read_rig
+from pyspatial.formats.calibration.documents import read_yaml
 from pyspatial.formats.calibration.loading import as_paths, stated_rates
 from pyspatial.formats.euroc import find_ground_truth, write_euroc
 from pyspatial.formats.opening import read_own_rig, read_recording, with_ground_truth
 from pyspatial.formats.recording import camera_names, pictures_of
+from pyspatial.formats.trajectories import read_trajectory
 from pyspatial.formats.tum import write_tum
 from pyspatial.geometry.poses import compose
 from pyspatial.io.json_file import json_bytes
@@ -209,10 +211,23 @@ def _write_tree(mav0: Path, recording: Dataset, pairing: Pairing, frames: dict[s
         # Kimera also reads its velocities and biases, and the sensor.yaml beside it.
         (folder := mav0 / own.parent.name).mkdir()
         for path in filter(Path.is_file, (own, own.with_name(euroc.SENSOR))):
+            if path.is_symlink():
+                _refuse_false_link(path)
             shutil.copyfile(path, folder / path.name)
     elif truth := _ground_truth(recording, rig):
         (mav0 / "mocap0").mkdir()
         write_euroc(truth, mav0 / "mocap0" / "data.csv")
+
+
+def _refuse_false_link(path: Path) -> None:
+    """A link may lead anywhere, so it is copied only if it reads as the ground truth or as its sensor."""
+    with suppress(PyspatialError):
+        if "T_BS" in read_yaml(path) if path.name == euroc.SENSOR else len(read_trajectory(path, "euroc")):
+            return
+    raise InputError(
+        f"{path}: is a link to {path.resolve()}, which is no EuRoC {path.name}. Put the file in its place.",
+        "unsafe-path",
+    )
 
 
 def _write_texts(folder: Path, files: dict[str, str]) -> None:

@@ -57,3 +57,20 @@ def test_a_link_among_colour_pictures_is_not_copied_with_the_depth(cli, reposito
     picture.symlink_to(tmp_path / "notes")
     assert cli("convert", scene, tmp_path / "out", "--to", "tiff", "--json").codes == ["unsafe-path"]
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("data.csv", "1700000000000000000,0,0,0,1,0,0,0\n"), ("sensor.yaml", "T_BS: {}\n")]
+)
+def test_linked_ground_truth_is_copied_only_if_it_is_that(cli, repository, tmp_path, name, text):
+    tree, blob = tmp_path / "tree", tmp_path / "blob"
+    assert cli("convert", repository / "fixtures/stereo_raw", tree, "--to", "asl").status == 0
+    (truth := tree / "mav0/state_groundtruth_estimate0").mkdir()
+    (truth / "data.csv").write_text("1700000000000000000,0,0,0,1,0,0,0\n")
+    (truth / name).unlink(missing_ok=True)
+    (truth / name).symlink_to(blob)
+    blob.write_text("token: private\n")
+    assert cli("convert", tree, tmp_path / "out", "--to", "asl", "--json").codes == ["unsafe-path"]
+    blob.write_text(text)
+    assert cli("convert", tree, tmp_path / "out", "--to", "asl").status == 0
+    assert (tmp_path / "out/mav0" / truth.name / name).read_text() == text
