@@ -159,6 +159,7 @@ def _profile_toml(dataset: Dataset, root: Path, colour: ColourSpec) -> str:
         poses,
         _PROFILE_LABEL,
         up=source.up,
+        unit_m=source.unit_m,
         pair_gap=source.pair_gap,
         one_clock=source.one_clock,
         non_trainable=dataset.non_trainable,

@@ -168,6 +168,7 @@ def _losses(trajectory: Trajectory, to: str) -> Iterator[Finding]:
         CLOCK: clock is not None,
         FRAMES: not numbered and not np.array_equal(trajectory.frame, np.arange(len(trajectory))),
         NAMES: trajectory.image is not None,
+        "the names of depth maps or masks": bool(trajectory.files),
         INTRINSICS: trajectory.cameras.intrinsics is not None,
         SIZE: trajectory.cameras.size is not None,
         DISTORTION: trajectory.cameras.distortion is not None,

@@ -10,6 +10,7 @@ import numpy as np
 from pyspatial.cameras import Cameras
 from pyspatial.errors import DataError
 from pyspatial.formats.format import Format
+from pyspatial.formats.layouts.beside import as_sizes
 from pyspatial.formats.profiles.frame_files import name_timestamps_ns
 from pyspatial.formats.profiles.poses import cut_poses
 from pyspatial.geometry.time import nearest
@@ -28,7 +29,7 @@ def read_arkitscenes(path: Path) -> Trajectory:
     if files := matching(path.parent / "lowres_wide_intrinsics/*.pincam"):
         rows = nearest(name_timestamps_ns(list(map(str, files)), "s"), stored.timestamp_ns)
         numbers = np.array([_read_pincam(files[row]) for row in rows.tolist()])
-        cameras = Cameras(numbers[:, 2:], numbers[:, :2].astype(np.int64))
+        cameras = Cameras(numbers[:, 2:], as_sizes(numbers[:, :2], files[0].parent))
     return Trajectory(_POSES.convention.to_world_from_cam(stored), stored.frame, stored.timestamp_ns, cameras=cameras)
 
 

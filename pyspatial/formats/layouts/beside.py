@@ -3,10 +3,14 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from pyspatial.errors import DataError
 from pyspatial.io.paths import name_numbers
 from pyspatial.model.profile import ColourSpec, matching
 from pyspatial.reads import note_files
+from pyspatial.schema import Ints
 
 PICTURES = "*.[jJpP][pPnN]*[gG]"
 """JPEG and PNG files, in either case."""
@@ -20,6 +24,13 @@ def head(path: Path, count: int = 1 << 12) -> bytes:
             return file.read(count)
     except OSError:
         return b""
+
+
+def as_sizes(sides: ArrayLike, place: Path) -> Ints:
+    """Widths and heights as a file states them."""
+    if not (((values := np.asarray(sides, np.float64)) >= 1) & (values < 2**32)).all():
+        raise DataError(f"{place}: gives a picture no positive width and height. Restore it.", "bad-intrinsics")
+    return values.round().astype(np.int64)
 
 
 def only(paths: Iterable[Path]) -> Path | None:

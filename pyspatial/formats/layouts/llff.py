@@ -10,7 +10,7 @@ import numpy as np
 from pyspatial.cameras import Cameras
 from pyspatial.errors import DataError
 from pyspatial.formats.format import Format
-from pyspatial.formats.layouts.beside import PICTURES, first_pictures, pictures_by_row
+from pyspatial.formats.layouts.beside import PICTURES, as_sizes, first_pictures, pictures_by_row
 from pyspatial.formats.pose_text import matrix_poses
 from pyspatial.formats.reconstruction import IMAGES, SMALLER_IMAGES
 from pyspatial.geometry.conventions import axes_matrix
@@ -34,15 +34,14 @@ def find_poses(path: Path) -> Path | None:
 def read_llff(path: Path) -> Trajectory:
     matrices = _rows(path)[:, :15].reshape(-1, 3, 5)
     height, width, focal = matrices[:, :, 4].T
-    if not ((size := np.column_stack([width, height])) >= 1).all() or size.max() >= 2**32:
-        raise DataError(f"{path}: its fifth column is no height, width and focal length. Restore it.", "bad-intrinsics")
+    size = as_sizes(np.column_stack([width, height]), path)
     matrices[:, :, :3] = matrices[:, :, :3] @ axes_matrix("down right back")
     pictures = first_pictures(path.parent, _PICTURES)[1]
     return Trajectory(
         matrix_poses(matrices[:, :, :4], lambda row: f"{path}: row {row}"),
         np.arange(len(matrices)),
         image=[picture.name for picture in pictures] if len(pictures) == len(matrices) else None,
-        cameras=Cameras(np.column_stack([focal, focal, size / 2]) - CENTRE_TO_CORNER, size.round().astype(np.int64)),
+        cameras=Cameras(np.column_stack([focal, focal, size / 2]) - CENTRE_TO_CORNER, size),
         image_folder=IMAGES,
     )
 

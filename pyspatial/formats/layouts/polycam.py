@@ -7,6 +7,7 @@ import numpy as np
 from pyspatial.cameras import Cameras
 from pyspatial.errors import InputError, reading
 from pyspatial.formats.format import Format
+from pyspatial.formats.layouts.beside import as_sizes
 from pyspatial.formats.pose_text import matrix_poses
 from pyspatial.formats.profiles.frame_files import name_timestamps_ns
 from pyspatial.io.json_file import read_json
@@ -28,7 +29,7 @@ def read_polycam(folder: Path) -> Trajectory:
         np.arange(len(paths)),
         name_timestamps_ns(list(map(str, paths)), "us"),
         [f"{prefix}images/{path.stem}.jpg" for path in paths],
-        Cameras(numbers[:, 12:16], numbers[:, 16:].astype(np.int64)),
+        Cameras(numbers[:, 12:16], as_sizes(numbers[:, 16:], paths[0].parent)),
     )
 
 

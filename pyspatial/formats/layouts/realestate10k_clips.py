@@ -14,6 +14,7 @@ import numpy as np
 from pyspatial.errors import DataError
 from pyspatial.formats.format import Format
 from pyspatial.formats.layouts.beside import PICTURES, head, only, pictures_by_row
+from pyspatial.formats.realestate10k import WIDTH
 from pyspatial.geometry.time import usual_step
 from pyspatial.io.paths import name_numbers
 from pyspatial.io.rows import read_rows
@@ -22,7 +23,7 @@ from pyspatial.model.profile import ColourSpec, DepthSpec, PoseSpec, Profile, ma
 from pyspatial.reads import note_files
 from pyspatial.schema import NS_PER_S, Ints
 
-_START = re.compile(rb"(?:.*?(?:v=|be/)([\w-]+))?.*\n\d+(?: +[-+.\deE]+){18} *\r?\n")
+_VIDEO_ID = re.compile(rb"(?:v=|be/)([\w-]+)")
 _MEDIA_FOLDER = re.compile("video|clip|frame|image|rgb|dataset", re.IGNORECASE)
 _LISTED_NEIGHBOURS = 64
 _VIDEO_SUFFIXES = (".mp4", ".mkv", ".webm")
@@ -46,9 +47,10 @@ def describe(path: Path) -> Profile:
 
 
 def _find_media(path: Path) -> Path | None:
-    if not (start := _START.match(head(path))):
+    url, row, *_ = *head(path).splitlines(), b"", b""
+    if len(cells := row.split()) != WIDTH or not cells[0].isdigit():
         return None
-    names = [path.stem, *filter(None, [(start[1] or b"").decode()])]
+    names = [path.stem, *map(bytes.decode, _VIDEO_ID.findall(url))]
     for folder in _media_folders(path.absolute().parent):
         note_files(places := [folder / f"{name}{ending}" for name in names for ending in (*_VIDEO_SUFFIXES, "")])
         if found := next((place for place in places if (place.is_file() if place.suffix else place.is_dir())), None):

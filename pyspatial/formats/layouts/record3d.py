@@ -10,7 +10,7 @@ import numpy as np
 from pyspatial.cameras import Cameras
 from pyspatial.errors import reading
 from pyspatial.formats.format import Format
-from pyspatial.formats.layouts.beside import head
+from pyspatial.formats.layouts.beside import as_sizes, head
 from pyspatial.formats.profiles.poses import cut_poses
 from pyspatial.geometry.pinhole import matrix_intrinsics
 from pyspatial.io.json_file import read_json
@@ -40,7 +40,7 @@ def read_record3d(path: Path) -> Trajectory:
         rows = len(stored)
         shared = matrix_intrinsics(np.reshape(document["K"], (3, 3)).T.astype(np.float64))
         intrinsics = np.broadcast_to(np.array(document.get("perFrameIntrinsicCoeffs") or shared, np.float64), (rows, 4))
-        cameras = Cameras(intrinsics).resized((document["w"], document["h"]))
+        cameras = Cameras(intrinsics).resized(as_sizes([document["w"], document["h"]], path))
         times = [f"{time:.9f}" for time in document.get("frameTimestamps") or ()]
     stamps = parse_timestamps_ns(times, "s", place=lambda row: f"{path}: time {row}") if len(times) == rows else None
     return Trajectory(_POSES.convention.to_world_from_cam(stored), stored.frame, stamps, cameras=cameras)

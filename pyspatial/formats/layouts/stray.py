@@ -3,6 +3,7 @@
 The app turns ARKit's camera into OpenCV's before it writes a pose.
 """
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,7 @@ _VIDEO_SIZE = 1920, 1440
 
 
 def find_recording(folder: Path) -> Path | None:
-    return folder if b"timestamp,frame,x,y,z,qx" in head(folder / "odometry.csv").replace(b" ", b"") else None
+    return folder if re.search(rb"timestamp\W+frame\W+x\W+y\W+z\W+qx", head(folder / "odometry.csv")) else None
 
 
 def read_stray(folder: Path) -> Trajectory:

@@ -102,7 +102,7 @@ def read_intrinsics(path: Path, key: str | None = None) -> tuple[Floats, tuple[i
             values = np.empty(0)
     else:
         values = read_numbers(path, key).values
-    if list(values.shape[-2:]) in ([3, 3], [4, 4]) and (values[..., 1, 0] == 0).all():
+    if list(values.shape[-2:]) in ([3, 3], [4, 4]) and values.size and (values[..., 1, 0] == 0).all():
         return matrix_intrinsics(values).reshape(-1, 4), None
     if values.shape[-1:] == (4,) and values.size:
         return values.reshape(-1, 4), None
