@@ -64,10 +64,10 @@ class ColorCheck:
         if with_depth and len(dataset.files):
             self._depth_rows = nearest(dataset.ticks, stream.ticks[self._view_rows], dataset.timeline.max_skew)
         anchors = np.flatnonzero(self._depth_rows >= 0)
-        uses_depth = len(anchors) * color_depth.SPAN_VIEWS > len(self._view_rows)
         # Shrunk by a whole factor, fine texture keeps its look as it moves.
-        whole = max(store.size) // -(-max(store.size) // color_depth.SIDE_PX)
-        self.size = fitted(store.size, whole if uses_depth else color_pose.SIDE_PX)
+        self.size = fitted(store.size, max(store.size) // -(-max(store.size) // color_depth.SIDE_PX))
+        uses_depth = len(anchors) * color_depth.SPAN_VIEWS > len(self._view_rows) and self._is_dense(anchors)
+        self.size = self.size if uses_depth else fitted(store.size, color_pose.SIDE_PX)
         # Between its posed frames, the decoder itself tells of damage.
         reads_all = not quick and (uses_depth or isinstance(store, PictureFiles))
         self.rows: Ints = among if reads_all else self._view_rows
@@ -140,6 +140,11 @@ class ColorCheck:
         rows = np.flatnonzero(~np.isnan(self._dataset.poses_of(self._stream)[:, 6]))
         are_sparse = usual_step(pose_ticks) > 1.5 * usual_step(ticks)
         return np.intersect1d(rows, mutually_nearest(ticks, pose_ticks)[0]) if are_sparse else rows
+
+    def _is_dense(self, anchors: Ints) -> bool:
+        """A lidar's points lie too far apart to carry a picture's detail."""
+        valid = [depth.z > 0 for depth in map(self._depth, spread(anchors.tolist(), 3)) if depth]
+        return any((each[:, 2:] & each[:, :-2]).sum() > each.sum() / 3 for each in valid)
 
     def _views(self, run: Ints) -> Views:
         dataset, stream, rows = self._dataset, self._stream, self._view_rows

@@ -248,6 +248,12 @@ class ColorAgainstPoses:
                 "two sides share a world. Split the sequence there."
             )
             yield Finding("cut", "warning", message, self.views.frame[frames].tolist())
+        if len(alone := np.setdiff1d(lost, np.r_[self.links.a, self.links.b])):
+            message = (
+                f"No other picture shares enough points with {name_frames(self.views.frame, alone)} to test the poses "
+                "there. Look for blur, a flash, or pictures of another recording."
+            )
+            yield Finding("no-overlap", "warning", message, self.views.frame[alone].tolist())
 
     def _track(self, key: _Picture, picture: _Picture) -> Pair | None:
         start = key.corners

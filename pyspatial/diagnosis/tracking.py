@@ -1,30 +1,16 @@
 """Points of one picture found again in another."""
 
-from pathlib import Path
-
 import numpy as np
 from numpy.typing import NDArray
 
 from pyspatial._native import Features, Pyramid
-from pyspatial.errors import reading
+from pyspatial.io.picture import Gray as Gray
 from pyspatial.schema import Float32s, Floats
 
-Gray = NDArray[np.uint8]
 Mask = NDArray[np.bool_]
 
 MAX_CORNERS = 300
 MAX_FEATURES = 1200
-
-
-def read_gray(path: Path | str) -> Gray:
-    """A picture's brightness. 16-bit frames are stretched, as many fill only their low 10 or 12 bits."""
-    from PIL import Image
-
-    with reading(path, "a picture", SyntaxError), Image.open(path) as picture:
-        if not picture.mode.startswith("I"):
-            return np.asarray(picture.convert("L"))
-        pixels = np.asarray(picture)
-    return np.rint(pixels * (255 / (pixels.max() or 1))).astype(np.uint8)
 
 
 def pyramid(gray: Gray | Pyramid) -> Pyramid:

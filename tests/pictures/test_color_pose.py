@@ -84,6 +84,17 @@ def test_a_cut_is_an_error_unless_the_poses_jump_with_it(checked, clip, elsewher
     assert report.ok and [each.frames for each in report.findings if each.code == "cut"] == [[16]]
 
 
+def test_a_picture_that_nothing_ties_to_the_rest_is_warned_of(checked, clip, elsewhere):
+    report = checked(replace(clip, pictures=[*clip.pictures[:9], elsewhere.pictures[0], *clip.pictures[10:]]))[0]
+    assert [(each.code, each.frames) for each in report.findings] == [("no-overlap", [9])]
+
+
+def test_sparse_depth_is_not_used(checked, walk):
+    kept = np.random.default_rng(0).random((180, 240)) < 0.05
+    comparison = checked(replace(walk, depth=[z * kept for z in walk.depth]))[1]
+    assert (comparison.streams, comparison.verdict) == (("color", "poses"), "agree")
+
+
 def test_a_model_that_is_folded_between_like_views_is_warned_of(checked, clip):
     poses = np.r_[clip.poses[:12], pyspatial.compose([0, 0, 0, 0.6, 0.8, 0, 0], clip.poses[12:])]
     assert "look-alike-views" in [each.code for each in checked(replace(clip, poses=poses))[0].findings]
