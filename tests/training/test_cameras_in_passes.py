@@ -5,6 +5,7 @@ import shutil
 import numpy as np
 import pytest
 import synthetic
+from PIL import Image
 
 import pyspatial
 from pyspatial.views.scene import fuse_scene
@@ -36,13 +37,22 @@ def test_a_stated_distortion_is_allowed_for_in_the_check(rooms, tmp_path):
     assert error("barrel") < 2 * error("plain") < error("barrel", "#")
 
 
-def test_fuse_takes_colours_through_their_own_camera(rooms):
-    def colour_of_voxels(kind):
-        scene = fuse_scene(pyspatial.open_dataset(rooms[kind]), 0.1, 30, keep_moving=True, color=True)
-        return scene.points()[1].astype(int)
+def colour_of_voxels(path):
+    scene = fuse_scene(pyspatial.open_dataset(path), 0.1, 30, keep_moving=True, color=True)
+    return scene.points()[1].astype(int)
 
-    difference = abs(colour_of_voxels("aside") - colour_of_voxels("plain"))
-    assert np.percentile(difference, 90) <= 4
+
+def test_fuse_takes_colours_through_their_own_camera(rooms):
+    assert np.percentile(abs(colour_of_voxels(rooms["aside"]) - colour_of_voxels(rooms["plain"])), 90) <= 4
+
+
+def test_what_a_narrow_colour_camera_misses_darkens_no_voxel(rooms, tmp_path):
+    for path in shutil.copytree(rooms["aside"], tmp_path / "room").glob("color/*"):
+        Image.open(path).crop((0, 0, 80, 96)).save(path)
+    found, expected = colour_of_voxels(tmp_path / "room"), colour_of_voxels(rooms["plain"])
+    is_seen = found.sum(axis=1) > 0
+    assert 0.3 < is_seen.mean() < 0.9
+    assert np.percentile(abs(found - expected)[is_seen], 90) <= 6
 
 
 def test_covisibility_is_that_of_the_undistorted_views(rooms):

@@ -132,7 +132,9 @@ fn add(pixels: &[[u32; 2]], map: &DepthMap, picture: Option<Picture>, sensor: &S
         cell.first_map = cell.first_map.min(sensor.map_index);
         if let Some(picture) = picture {
             let [r, g, b] = picture.colour_of(pixels[i], map);
-            accumulate(&mut cell.sums[4..], Vec4::new(r.into(), g.into(), b.into(), 1.0) * samples[i][3]);
+            // Black also stands for what the colour camera did not see, so it yields to any other colour.
+            let weight = samples[i][3] * if r | g | b == 0 { 1e-4 } else { 1.0 };
+            accumulate(&mut cell.sums[4..], Vec4::new(r.into(), g.into(), b.into(), 1.0) * weight);
         }
     }
 }
