@@ -8,7 +8,8 @@ from typing import Generic, Protocol, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from pyspatial.schema import Rgb
+from pyspatial import _native
+from pyspatial.schema import Floats, Rgb
 
 Size: TypeAlias = tuple[int, int]
 """Width and height."""
@@ -40,3 +41,15 @@ class Measured(Generic[Value]):
     """None if the picture could not be decoded."""
     damaged_at: int | None = None
     """The last row that the decoder found corrupt or lost: this one, or a frame of its group that it may rest on."""
+
+
+def scale_picture(rgb: Rgb, size: Size, window: Floats | None = None) -> Rgb:
+    """The picture on another raster: all of it, or a window given by two corners as fractions."""
+    stored = rgb.shape[1::-1]
+    start, end = np.array([(0, 0), stored]) if window is None else window * stored
+    if stored == size == tuple(end - start):
+        return rgb
+    out = np.empty((size[1], size[0], 3), np.uint8)
+    # Rounding must not push the window's end past the picture's.
+    _native.scale_picture(np.ascontiguousarray(rgb), [*start, *(end - start) * (1 - 1e-15)], out)
+    return out

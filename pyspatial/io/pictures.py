@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyspatial.errors import InputError, reading
-from pyspatial.io.picture import Gray, Measured, Picture, Value, plain_file
+from pyspatial.io.picture import Gray, Measured, Picture, Value, plain_file, scale_picture
 from pyspatial.io.picture import Size as Size
 from pyspatial.io.video import VideoFile as VideoFile
 from pyspatial.schema import Ints, Rgb
@@ -118,8 +118,9 @@ class PictureFile:
             _, box = image.draft(mode, size) or (None, None)
             pixels = Image.fromarray(_eight_bits(np.asarray(image), mode == "L")) if image.mode[0] == "I" else image
             pixels = pixels if pixels.mode == mode else pixels.convert(mode)
-            resample = Image.Resampling.BOX if mode == "L" else Image.Resampling.BILINEAR
-            return np.asarray(pixels.resize(size, resample, box) if size else pixels)
+            if size and mode == "RGB":
+                return scale_picture(np.asarray(pixels), size, np.reshape(box, (2, 2)) / pixels.size if box else None)
+            return np.asarray(pixels.resize(size, Image.Resampling.BOX, box) if size else pixels)
 
 
 def picture_size(path: Path | str) -> Size:

@@ -14,10 +14,8 @@ from pyspatial import _native
 from pyspatial.cameras import Camera, Cameras
 from pyspatial.errors import InputError
 from pyspatial.geometry.pinhole import CENTRE_TO_CORNER, backproject, resize_intrinsics
+from pyspatial.io.picture import Size, scale_picture
 from pyspatial.schema import Bools, Float32s, Floats, Poses, Rgb
-
-Size = tuple[int, int]
-"""Width and height."""
 
 _OUTSIDE = np.iinfo(np.uint32).max
 _ZOOMS = 1.005 ** np.arange(280)
@@ -183,18 +181,6 @@ class Resampler:
 
 resampler = lru_cache(8)(Resampler)
 """Frames mostly share their cameras, and so the tables."""
-
-
-def scale_picture(rgb: Rgb, size: Size, window: Floats | None = None) -> Rgb:
-    """The picture on another raster: all of it, or a window given by two corners as fractions."""
-    stored = rgb.shape[1::-1]
-    start, end = np.array([(0, 0), stored]) if window is None else window * stored
-    if stored == size == tuple(end - start):
-        return rgb
-    out = np.empty((size[1], size[0], 3), np.uint8)
-    # Rounding must not push the window's end past the picture's.
-    _native.scale_picture(np.ascontiguousarray(rgb), [*start, *(end - start) * (1 - 1e-15)], out)
-    return out
 
 
 def register_depth(z: Float32s, camera: Camera, target_from_cam: Poses, target: Camera) -> Float32s:
