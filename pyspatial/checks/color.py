@@ -8,8 +8,10 @@ import numpy as np
 
 from pyspatial.cameras import Cameras
 from pyspatial.checks import color_depth, color_pose
-from pyspatial.checks.color_depth import ColorAgainstDepth, DepthView
+from pyspatial.checks.color_causes import find_cause
+from pyspatial.checks.color_depth import ColorAgainstDepth
 from pyspatial.checks.color_pose import ColorAgainstPoses
+from pyspatial.checks.draping import DepthView
 from pyspatial.checks.inspection import POSES, Inspection
 from pyspatial.checks.links import Views, runs_of, spread
 from pyspatial.checks.picture_faults import PictureFaults
@@ -105,7 +107,9 @@ class ColorCheck:
             return Comparison.unmeasured((COLOR, POSES), self._why_not()), findings
         links = method.links
         found = (
-            method.findings(explain, fit_camera) if isinstance(method, ColorAgainstDepth) else method.findings(explain)
+            method.findings(find_cause(method, fit_camera) if explain else None)
+            if isinstance(method, ColorAgainstDepth)
+            else method.findings(explain)
         )
         findings += map(self._unless_frames_are_lost, found)
         findings += self._faults.repeats(method.views, self._view_rows, links.b, method.distance)

@@ -36,7 +36,8 @@ _FINEST_PX = 0.05
 _MOST_FREE_PX = 1.5
 """Points that no motion fits better than this were matched wrongly."""
 _KEY_FLOW_PX, _KEY_SPAN = 12, 8
-"""Pictures are held against one key picture until its points have moved this far, or for this many."""
+"""Pictures are held against one key picture until its points have moved this far, or for this many; thrice that if they
+hardly move."""
 _NEAREST_VIEWS = 2
 _LEAST_STRETCH = 8
 _FITTED_PAIRS = 24
@@ -120,7 +121,8 @@ class ColorAgainstPoses:
                 return
         elif min(len(previous.corners), len(picture.corners)) >= _AMPLE_POINTS:
             self._lost.append(index)
-        if not pair or pair.flow > _KEY_FLOW_PX or len(pair.pixels) < _AMPLE_POINTS or index - pair.a >= _KEY_SPAN:
+        span = _KEY_SPAN * (3 if pair and pair.flow < 2 * LEAST_FLOW_PX else 1)
+        if not pair or pair.flow > _KEY_FLOW_PX or len(pair.pixels) < _AMPLE_POINTS or index - pair.a >= span:
             self._key, self._guesses = picture, None
 
     @cached_property

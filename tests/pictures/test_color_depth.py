@@ -93,6 +93,11 @@ def test_black_frozen_and_broken_pictures_are_named_without_their_depth(walk, tm
     assert (frames["black-picture"], frames["repeated-picture"], frames["broken-picture"]) == ([3], [11], [17])
 
 
+@pytest.mark.parametrize("skip", ["", "depth"])
+def test_a_slow_camera_is_verified(checked, rendered, skip):
+    assert checked(rendered(frames=15, travel=0.05, turn=0.015), skip=skip)[1].verdict == "agree"
+
+
 def test_dim_pictures_are_not_black(checked, walk):
     assert checked(replace(walk, pictures=[each // 10 for each in walk.pictures]))[0].verified
 
