@@ -2,7 +2,9 @@
 
 import os
 import re
+import time
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import Literal
@@ -18,7 +20,9 @@ _TAG = re.compile(
 )
 """The word as a value, in YAML or JSON."""
 _FRONT_MATTER = re.compile(rb"\A\W*?---[ \t\r]*\n(.*?)^---", re.DOTALL | re.MULTILINE)
-_LISTS_FRAMES = re.compile(rb'"frames":\s*\[')
+_IS_APART = re.compile(rb'"(?:frames|findings)":\s*\[')
+_SETTLED_NS = 2_000_000_000
+"""A file system's times may be this coarse, so a folder that changed more lately may change again unseen."""
 _SEARCHED_BYTES, _COMMENT_BYTES = 1 << 20, 1 << 12
 _SEARCHED_FILES = 64
 """Of the JSON files beside the data, which may be one for each frame. Those without a number come first."""
@@ -62,21 +66,35 @@ def _mentions(folder: Path, among: Literal["dataset", "loose", "above"]) -> list
 def _beside(folder: Path, is_dataset: bool) -> Iterator[bytes]:
     """A folder's JSON files, profile and README, and its QC folder's files."""
     try:
-        names = os.listdir(folder)  # noqa: PTH208 (a Path for each of thousands of frames is slow)
+        status = folder.stat()
+        changed_ns = max(status.st_ctime_ns, status.st_mtime_ns)
+        is_settled = time.time_ns() - changed_ns > _SETTLED_NS
+        names = _remembered_names(folder, status.st_ino, changed_ns) if is_settled else _names(folder)
     except OSError:
         return
-    documents = sorted((any(map(str.isdigit, name)), name) for name in names if name.endswith(".json"))
-    for _, name in documents[:_SEARCHED_FILES]:
-        # Among loose files, another trajectory or a report speaks for itself alone.
-        if not _LISTS_FRAMES.search(text := _start_of(f"{folder}/{name}")) or is_dataset:
-            yield text
     for name in names:
-        if name == PROFILE_NAME:
-            yield _start_of(folder / name)
-        elif name == "README.md":
+        if name == "README.md":
             yield _front_matter(folder)
         elif name.lower() == "qc":
             yield from map(_start_of, (folder / name).glob("**/*.json"))
+        elif is_dataset:
+            yield _start_of(folder / name)
+        # Among loose files, another trajectory or a report speaks for itself alone, and one may be somebody else's.
+        elif os.access(path := f"{folder}/{name}", os.R_OK) and not _IS_APART.search(text := _start_of(path)):
+            yield text
+
+
+def _names(folder: Path) -> list[str]:
+    names = os.listdir(folder)  # noqa: PTH208 (a Path for each of thousands of frames is slow)
+    documents = sorted((any(map(str.isdigit, name)), name) for name in names if name.endswith(".json"))
+    others = [name for name in names if name in (PROFILE_NAME, "README.md") or name.lower() == "qc"]
+    return [name for _, name in documents[:_SEARCHED_FILES]] + others
+
+
+@lru_cache(maxsize=16)
+def _remembered_names(folder: Path, inode: int, changed_ns: int) -> list[str]:
+    """Each of a folder's many trajectories asks, and listing it for each would take the square of their number."""
+    return _names(folder)
 
 
 def _front_matters(folder: Path) -> Iterator[bytes]:
@@ -86,7 +104,8 @@ def _front_matters(folder: Path) -> Iterator[bytes]:
 
 
 def _front_matter(folder: Path) -> bytes:
-    return matter[1] if (matter := _FRONT_MATTER.match(_start_of(folder / "README.md"))) else b""
+    text = _start_of(path) if os.access(path := folder / "README.md", os.R_OK) else b""
+    return matter[1] if (matter := _FRONT_MATTER.match(text)) else b""
 
 
 def _start_of(path: Path | str, count: int = _SEARCHED_BYTES) -> bytes:

@@ -203,16 +203,19 @@ def read_ground_truth(
     reader = format.recording.of_topics(topics)
     if (located := reader.ground_truth(root)) is None:
         return None, None
-    body, rig = read_located(located), _read_rig(format, root, None, topics) or Rig() if rig is None else rig
+    body = replace(read_located(located), body="the IMU or the robot's base")
+    if rig is None:
+        rig = _read_rig(format, root, None, topics) or Rig()
     if (cam_from_body := reader.cam_from_body(root, rig)) is None or body.timestamp_ns is None:
-        return replace(body, body="the IMU or the robot's base"), None
+        return body, None
     camera = replace(
         body,
+        body=None,
         world_from_cam=compose(body.world_from_cam, invert(cam_from_body)),
         timestamp_ns=body.timestamp_ns - round(rig[LEFT].time_offset_s * NS_PER_S),
         cameras=rig[LEFT].cameras.take(np.zeros(len(body), np.int64)),
     )
-    return replace(body, body="the IMU or the robot's base"), camera
+    return body, camera
 
 
 def _read_rig(format: Format | None, root: Path, calibration: CalibrationFiles, topics: Sequence[str]) -> Rig | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -314,7 +315,7 @@ class Dataset:
         return len(self._kept)
 
     def __getitem__(self, index: int) -> Frame:
-        index = range(len(self))[index]
+        index = range(len(self))[operator.index(index)]
         return Frame(
             int(self.frame[index]),
             None if self.timestamp_ns is None else int(self.timestamp_ns[index]),

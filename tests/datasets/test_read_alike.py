@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import synthetic
 from synthetic import pose_rows
 
 import pyspatial as ps
+from pyspatial.formats import flags
 
 POSES = pose_rows(synthetic.room(frames=6).world_from_cam)
 SECONDS = 1.3e9 + np.arange(6) / 50
@@ -104,7 +106,18 @@ def test_the_flag_reaches_the_poses(repository, tmp_path, fixture, mark, named):
 def test_one_trajectorys_flag_is_not_its_neighbours(repository, tmp_path):
     shutil.copy(repository / "fixtures/trajectories/tum.txt", tmp_path)
     (tmp_path / "other.json").write_text('{"non_trainable": true, "frames": []}')
+    (tmp_path / "report.json").write_text('{"non_trainable": true, "findings": []}')
     assert "non_trainable" not in ps.scan_poses(tmp_path / "tum.txt").collect_schema()
+
+
+def test_a_folder_of_trajectories_is_listed_once_until_it_changes(repository, tmp_path, monkeypatch):
+    paths = [shutil.copy(repository / "fixtures/trajectories/tum.txt", tmp_path / f"{name}.txt") for name in "abc"]
+    monkeypatch.setattr(flags, "_SETTLED_NS", 0)
+    monkeypatch.setattr(flags, "_names", listing := Mock(wraps=flags._names))
+    assert not any(ps.open_dataset(path).non_trainable for path in paths)
+    assert listing.call_count == 1
+    (tmp_path / "usage.json").write_text('{"non_trainable": true}')
+    assert ps.open_dataset(paths[0], inspect_only=True).non_trainable
 
 
 @pytest.mark.parametrize("to", ["normalized", "stereo-raw", "asl", "orbslam3"])
