@@ -43,8 +43,8 @@ def locate_file(path: Path, asked: str | None = None, time_unit: TimeUnit | None
         return Located(path, DATASET)
     if asked and BY_NAME[asked].rows:
         return locate_rows(peek_rows(path), asked, time_unit)
-    detected = list(detect(path))
-    if detected and not (asked or detected[0][0].read or detected[0][0] is realestate10k_clips.FORMAT):
+    detected = list(detect(path, but=realestate10k_clips.FORMAT))  # Its poses do not need its video.
+    if detected and not (asked or detected[0][0].read):
         return Located(path, DATASET)
     found = [Located(place, format.name) for format, place in detected if format.read]
     if located := next((each for each in found if asked in (None, each.format)), None):

@@ -116,13 +116,15 @@ def all_formats() -> list[Format]:
     return [sens.FORMAT, *described, *_MODULES]  # A .sens export has 7-Scenes' names too.
 
 
-def detect(path: Path, names: Collection[str] | None = None) -> Iterator[tuple[Format, Path]]:
+def detect(
+    path: Path, names: Collection[str] | None = None, but: Format | None = None
+) -> Iterator[tuple[Format, Path]]:
     """Each format that this very file or folder is in, with what its reader takes. `names` spares a listing."""
     if names is None and path.is_dir():
         with reading(path, "a folder"):
             names = set(os.listdir(path))  # noqa: PTH208 (a Path for each of thousands of frames is slow)
     for format in _MODULES if names is None else all_formats():
-        if found := format.find_in(path, names):
+        if format is not but and (found := format.find_in(path, names)):
             yield format, found
 
 

@@ -6,7 +6,8 @@ Its stamps are those of the whole video, and not of a clip that was cut from it.
 import os
 import re
 from collections.abc import Iterator
-from itertools import islice
+from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +26,7 @@ from pyspatial.schema import NS_PER_S, Ints
 
 _VIDEO_ID = re.compile(rb"(?:v=|be/)([\w-]+)")
 _MEDIA_FOLDER = re.compile("video|clip|frame|image|rgb|dataset", re.IGNORECASE)
-_LISTED_NEIGHBOURS = 64
+_MOST_MEDIA_FOLDERS = 8
 _VIDEO_SUFFIXES = (".mp4", ".mkv", ".webm")
 
 
@@ -53,7 +54,7 @@ def _find_media(path: Path) -> Path | None:
     names = [path.stem, *map(bytes.decode, _VIDEO_ID.findall(url))]
     for folder in _media_folders(path.absolute().parent):
         note_files(places := [folder / f"{name}{ending}" for name in names for ending in (*_VIDEO_SUFFIXES, "")])
-        if found := next((place for place in places if (place.is_file() if place.suffix else place.is_dir())), None):
+        if found := next(filter(os.path.isfile, places), None) or next(filter(os.path.isdir, places), None):
             return found
     return None
 
@@ -62,10 +63,17 @@ def _media_folders(folder: Path) -> Iterator[Path]:
     """The file's own, and those in or beside it that are named for media, with any split such as `test` in them."""
     yield folder
     for above in (folder, *folder.parents[:1]):
-        with os.scandir(above) as entries:
-            names = sorted(entry.name for entry in islice(entries, _LISTED_NEIGHBOURS) if entry.is_dir())
-        for name in filter(_MEDIA_FOLDER.search, names):
-            yield from (above / name, above / name / folder.name)
+        with suppress(OSError):
+            for name in _named_for_media(above, above.stat().st_mtime_ns):
+                yield from (above / name, above / name / folder.name)
+
+
+@lru_cache(4)
+def _named_for_media(folder: Path, changed_ns: int) -> list[str]:
+    """The shortest few, as a dataset may have a `clip_N` for each of its thousands of files."""
+    with os.scandir(folder) as entries:
+        names = [entry.name for entry in entries if _MEDIA_FOLDER.search(entry.name) and entry.is_dir()]
+    return sorted(sorted(names), key=len)[:_MOST_MEDIA_FOLDERS]
 
 
 def _pair_frames(root: Path, folder: str, stamps: Ints) -> ColourSpec:
