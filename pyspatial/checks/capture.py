@@ -10,20 +10,16 @@ import numpy as np
 
 from pyspatial.checks.capture_figures import capture_figures, path_figure
 from pyspatial.checks.clocks import clock_findings, video_rate_findings
-from pyspatial.checks.depth_pose import judge_reading, unmeasured_pairs
+from pyspatial.checks.depth_pose import unmeasured_pairs
 from pyspatial.checks.depth_quality import (
     expected_maps,
     pairing_findings,
-    quality_findings,
-    quality_metrics,
-    video_shape_findings,
 )
 from pyspatial.checks.digests import digest_findings
-from pyspatial.checks.inspection import POSES, Inspection
+from pyspatial.checks.inspection import Inspection
 from pyspatial.checks.motion import motion_findings
-from pyspatial.checks.stretches import bad_stretches
 from pyspatial.checks.sweep import Sweep, median
-from pyspatial.findings import Agreement, Comparison, Finding, name_some
+from pyspatial.findings import Finding, name_some
 from pyspatial.io.json_file import read_json
 from pyspatial.model.dataset import Dataset
 from pyspatial.model.profile import as_patterns
@@ -83,21 +79,6 @@ def check_video(inspection: Inspection) -> Iterator[Finding]:
         yield from watermark_findings(video.path, marks, bits)
 
 
-def check_depth_against_poses(inspection: Inspection) -> Iterator[Finding]:
-    dataset = inspection.dataset
-    yield from (misread := list(judge_reading(dataset)))
-    sweep = inspection.sweep
-    yield from video_shape_findings(dataset, inspection.video)
-    yield from quality_findings(dataset, sweep)
-    if not any(
-        finding.code in ("wrong-convention", "depth-lag") and finding.severity == "error" for finding in misread
-    ):
-        misread += (stretches := list(bad_stretches(dataset, sweep)))
-        yield from stretches
-    inspection.comparisons.append(_depth_comparison(dataset, sweep, misread))
-    inspection.report.metrics |= quality_metrics(dataset, sweep)
-
-
 def check_pairing(inspection: Inspection) -> Iterator[Finding]:
     """Whether the frames that should have depth do."""
     dataset, video = inspection.dataset, inspection.video
@@ -134,20 +115,6 @@ def check_poses(inspection: Inspection) -> Iterator[Finding]:
     for path in dataset.trajectory.paths():
         yield from motion_findings(path)
     metrics |= _path_metrics(dataset) | ({} if inspection.video else {"duration_s": _duration_s(dataset.trajectory)})
-
-
-def _depth_comparison(dataset: Dataset, sweep: Sweep, findings: list[Finding]) -> Comparison:
-    streams, measured = (DEPTH, POSES), ~np.isnan(sweep.errors)
-    if not measured.any():
-        return Comparison.unmeasured(streams, "no two depth maps with poses overlap")
-    coverage = len(np.union1d(sweep.maps[measured], sweep.partners[measured])) / len(dataset)
-    percent = 100 * sweep.errors[measured]
-    by_frame = dict(zip(dataset.frame[sweep.maps[measured]].tolist(), percent.tolist(), strict=True))
-    disagrees = any(finding.severity == "error" for finding in findings)
-    if not disagrees and any(finding.code == "barely-moves" for finding in findings):
-        return Comparison.unmeasured(streams, "the camera barely moves, so almost any poses would fit")
-    verdict: Agreement = "disagree" if disagrees else "agree"
-    return Comparison(streams, verdict, float(np.median(percent)), "%", coverage, None, by_frame)
 
 
 def _duration_s(trajectory: Trajectory) -> float | None:

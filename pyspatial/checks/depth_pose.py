@@ -1,67 +1,106 @@
-"""Whether depth and poses agree: no rival reading fits better, the declared one fits, and pairs were measured."""
+"""Depth against poses: the conventions and calibration on a sample, then every pair in turn."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
-from pyspatial.checks.sweep import Sweep
-from pyspatial.diagnosis.depth_evidence import choose_pairs, depth_evidence, scene_test
-from pyspatial.diagnosis.describe import contrast, error_phrase, lag_phrase
-from pyspatial.diagnosis.evidence import Evidence, Fit
-from pyspatial.diagnosis.free_motion import fit_freely
-from pyspatial.diagnosis.hypothesis import Hypothesis
-from pyspatial.diagnosis.search import search, short_list
-from pyspatial.diagnosis.verdict import explains, is_nearly_still
-from pyspatial.findings import Finding, name_some
+from pyspatial.checks.depth_quality import quality_findings, quality_metrics, video_shape_findings
+from pyspatial.checks.inspection import POSES, Inspection
+from pyspatial.checks.links import LEAST_COVERAGE
+from pyspatial.checks.stretches import bad_stretches
+from pyspatial.checks.sweep import Sweep, median
+from pyspatial.diagnosis.advice import calibration_findings, error_phrase
+from pyspatial.diagnosis.describe import describe_calibration
+from pyspatial.diagnosis.gather import Study, declared_hypothesis, study_depth
+from pyspatial.diagnosis.reporting import departures, scale_findings
+from pyspatial.findings import Cause, Comparison, Finding, name_some
 from pyspatial.model.dataset import Dataset
+from pyspatial.model.rig import DEPTH
 
-RIVAL_MARGIN = 0.25
-"""A profile is wrong if a rival's errors are smaller by this log ratio. Real calibrations are a little off."""
-LAG_MARGIN = 0.05
-_LOOSE, _GROSSLY_LOOSE = (0.003, 1.6), (0.007, 2.5)
-"""The least error, and how many times that of freely fitted motion it is."""
+_CAUSES: dict[str, Cause] = {"scale": "depth-values", "encoding": "depth-values", "raster": "intrinsics"}
+"""Of a point in which the data departs from its profile. That of any other is a convention."""
 
 
-def judge_reading(dataset: Dataset) -> Iterator[Finding]:
-    """Hold the profile's reading against its rivals, on a sample."""
-    spec = dataset.profile.depth
-    if (evidence := depth_evidence(dataset, choose_pairs(dataset), scene_test(spec))) is None:
+def check_depth_against_poses(inspection: Inspection) -> Iterator[Finding]:
+    dataset, tolerance = inspection.dataset, inspection.tolerance
+    study = study_depth(dataset)
+    findings = list(_sample_findings(dataset, study, tolerance))
+    sweep = inspection.sweep
+    # A fault of the whole recording is worse in some stretches than in others, which says nothing about those.
+    if not any(finding.severity == "error" and finding.cause for finding in findings):
+        findings += bad_stretches(dataset, sweep, tolerance)
+    yield from findings
+    yield from _background_findings(dataset, study)
+    yield from video_shape_findings(dataset, inspection.video)
+    yield from quality_findings(dataset, sweep)
+    inspection.report.metrics |= quality_metrics(dataset, sweep)
+    inspection.comparisons.append(_comparison(dataset, study, sweep, findings))
+
+
+def _sample_findings(dataset: Dataset, study: Study, tolerance: float | None) -> Iterator[Finding]:
+    if (best := study.best) is None:
         return
-    declared = evidence.fit(Hypothesis(dataset.convention, spec.kind, spec.scale))
-    rivals = short_list(evidence, declared.reading)
-    lagged = [fit for fit in rivals if replace(fit.reading, lag=0.0) == declared.reading]
-    if (
-        lagged
-        and evidence.beats(lagged[0], declared, LAG_MARGIN)
-        and not evidence.beats(rivals[0], lagged[0], RIVAL_MARGIN)
-        and explains(evidence, lagged[0])
-    ):
-        yield _lag_finding(dataset, declared, lagged[0])
-        return
-    is_still = is_nearly_still(evidence, declared)
-    if not evidence.beats(rivals[0], declared, RIVAL_MARGIN) and (is_still or explains(evidence, declared)):
-        if not explains(evidence, declared):
-            message = "The camera barely moves, so depth and poses agree under almost any convention."
-            yield Finding("barely-moves", "warning", message)
-        yield from _loose_poses(dataset, evidence, declared)
-        return
-    winner = _winner(evidence, declared, rivals)
-    if evidence.beats(winner, declared, RIVAL_MARGIN) and explains(evidence, winner):
-        words = contrast(winner.reading, declared.reading, dataset.stored_poses, evidence.unit)
+    found, own = best.explanation, best.evidence.fit(declared_hypothesis(dataset))
+    stored, corrected = (error_phrase(error, of_depth=True) for error in (own.error, best.fit.error))
+    is_accepted = tolerance is not None and (own.error or np.inf) <= tolerance
+    if best.is_explained and (words := departures(study)):
+        causes = {_CAUSES.get(point, "convention") for point in words}
+        words |= describe_calibration(best)
+        against = f" against {stored}" * ("encoding" not in words)
         yield Finding(
             "wrong-convention",
-            "error",
-            f"A rival reading fits better ({error_phrase(winner)} against {error_phrase(declared)}): "
-            f"{'; '.join(words.values())}. Correct the data, or save that reading with `pyspatial diagnose --write`.",
+            "info" if is_accepted else "error",
+            f"The data fits better ({corrected}{against}) as: {'; '.join(words.values())}. "
+            "Correct the data, or save that with `pyspatial diagnose --write`.",
+            cause=causes.pop() if len(causes) == 1 else "convention",
         )
-    elif not (is_still or explains(evidence, declared)):
+        return
+    if not (best.is_explained or best.is_still or found.varying):
         yield Finding(
             "no-reading-fits",
-            "error",
-            f"Depth and poses do not agree ({error_phrase(declared)}), and no other convention mends that. "
+            "info" if is_accepted else "error",
+            f"Depth and poses do not agree ({stored}), and no other convention or calibration explains that. "
             "Check that they are of one recording and in one order.",
         )
+        return
+    yield from calibration_findings(found, DEPTH, tolerance)
+    yield from () if is_accepted else scale_findings(study)
+    if best.is_still and not best.is_explained:
+        message = "The camera barely moves, so depth and poses agree under almost any convention."
+        yield Finding("barely-moves", "warning", message)
+
+
+def _background_findings(dataset: Dataset, study: Study) -> Iterator[Finding]:
+    """A value that the sample shows to be no surface, and that users of the dataset would get as one."""
+    marks = {*study.special_values.invalid} - {*dataset.profile.depth.invalid} if study.special_values else set()
+    for mark in sorted(marks) if study.dataset is dataset else ():
+        frame = max((pair.frames[1] for pair in study.pairs), key=lambda b: _count(dataset, b, mark))
+        if _count(dataset, frame, mark):
+            yield Finding(
+                "unmarked-background",
+                "warning",
+                f"The stored depth {mark:g} fills whole regions, as a sky or a clipped range does, and is read as a "
+                "surface. List it under `invalid` in a profile, as `pyspatial diagnose --write` does.",
+            )
+
+
+def _count(dataset: Dataset, frame: int, mark: float) -> int:
+    (stored,) = dataset.store.read_many([frame])
+    return int(((stored == mark) & (dataset.depth(frame) > 0)).sum())
+
+
+def _comparison(dataset: Dataset, study: Study, sweep: Sweep, findings: list[Finding]) -> Comparison:
+    streams, is_measured = (DEPTH, POSES), ~np.isnan(sweep.errors)
+    linked, percent = np.union1d(sweep.maps[is_measured], sweep.partners[is_measured]), 100 * sweep.errors[is_measured]
+    by_frame = dict(zip(dataset.frame[sweep.maps[is_measured]].tolist(), percent.tolist(), strict=True))
+    measured = median(percent), "%", len(linked) / max(len(dataset), 1), None, by_frame
+    if any(finding.severity == "error" for finding in findings):
+        return Comparison(streams, "disagree", *measured)
+    if study.best is None or len(linked) < LEAST_COVERAGE * len(sweep.maps):
+        return Comparison.unmeasured(streams, "too few depth maps with poses overlap")
+    if study.best.is_still and not study.best.is_explained:
+        return Comparison.unmeasured(streams, "the camera barely moves, so almost any poses would fit")
+    return Comparison(streams, "agree", *measured)
 
 
 def unmeasured_pairs(dataset: Dataset, sweep: Sweep) -> Iterator[Finding]:
@@ -87,38 +126,3 @@ def unmeasured_pairs(dataset: Dataset, sweep: Sweep) -> Iterator[Finding]:
             "measured. Look for a cut, a very fast turn, nearly empty maps or wrong poses there.",
             frames.tolist(),
         )
-
-
-def _loose_poses(dataset: Dataset, evidence: Evidence, declared: Fit) -> Iterator[Finding]:
-    if (error := declared.error or 0) < _LOOSE[0]:
-        return
-    free = fit_freely(evidence, declared)
-    is_loose, is_gross = (
-        error > max(least, ratio * (free.error or error)) for least, ratio in (_LOOSE, _GROSSLY_LOOSE)
-    )
-    if is_loose:
-        yield Finding(
-            "loose-poses",
-            "error" if is_gross and dataset.profile.package else "warning",
-            f"The depth agrees with itself far better under other motion than the poses give ({error_phrase(free)} "
-            f"against {error_phrase(declared)}). Check that they are the camera's own and in step with the depth, "
-            "and that the intrinsics are right.",
-        )
-
-
-def _winner(evidence: Evidence, declared: Fit, rivals: list[Fit]) -> Fit:
-    """Of the readings that fit best, the one that changes least."""
-    fits = [*rivals, *search(evidence, has_depth=True)]
-    best = max(fits, key=lambda fit: fit.gain)
-    return next(fit for fit in fits if not evidence.beats(best, fit))
-
-
-def _lag_finding(dataset: Dataset, declared: Fit, lagged: Fit) -> Finding:
-    lag, unit = lagged.reading.lag, dataset.timeline.unit
-    key = "time_offset_s" if unit == "s" else "lag_frames"
-    return Finding(
-        "depth-lag",
-        "error" if dataset.profile.one_clock else "warning",
-        f"This is {lag_phrase(lag, unit)}: the error falls from {error_phrase(declared)} to {error_phrase(lagged)} "
-        f"with that. Pair them anew, or add {lag:g} to {key} in a profile.",
-    )

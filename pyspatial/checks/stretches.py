@@ -27,7 +27,7 @@ class _Stretch:
     """Each side agrees within itself, so the poses jump between the first map and the last."""
 
 
-def bad_stretches(dataset: Dataset, sweep: Sweep) -> Iterator[Finding]:
+def bad_stretches(dataset: Dataset, sweep: Sweep, tolerance: float | None = None) -> Iterator[Finding]:
     errors, poses = sweep.errors, dataset.world_from_cam
     if not (measured := ~np.isnan(errors)).any():
         return
@@ -35,7 +35,7 @@ def bad_stretches(dataset: Dataset, sweep: Sweep) -> Iterator[Finding]:
     moves = (poses[sweep.maps] != poses[sweep.partners]).any(axis=1)
     standard = np.sort(errors[measured & moves] if (measured & moves).any() else errors[measured])
     usual = standard[len(standard) * 2 // 5]
-    limit = max(STANDS_OUT * usual, LEAST_BAD_ERROR)
+    limit = max(STANDS_OUT * usual, LEAST_BAD_ERROR, tolerance or 0)
     is_lost = _spans_a_false_cut(dataset, sweep)
     if not (is_bad := (errors > limit) | is_lost).any():
         return

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from typing import NamedTuple
 
-from pyspatial.checks import capture
+from pyspatial.checks import capture, depth_pose
 from pyspatial.checks.content import measure_content
 from pyspatial.checks.inspection import PACKAGE, POSES, ROBOT, VIDEO, Inspection, as_finding
 from pyspatial.extras import late
@@ -27,7 +27,7 @@ CHECKS = (
     Check((PACKAGE,), capture.check_package_files, beside=True),
     Check((VIDEO,), capture.check_video, beside=True),
     Check((PACKAGE,), capture.check_package_rows, beside=True),
-    Check((DEPTH, POSES), capture.check_depth_against_poses, compares=True),
+    Check((DEPTH, POSES), depth_pose.check_depth_against_poses, compares=True),
     Check((COLOR, POSES), late("checks.color", "check_color"), compares=True),
     Check((POSES,), capture.check_pairing),
     Check((POSES,), capture.check_poses),

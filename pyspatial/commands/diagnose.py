@@ -1,27 +1,24 @@
-"""`diagnose`: work out a dataset's conventions from its data."""
+"""`diagnose`: work out a dataset's conventions and calibration from its data."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from numpy.typing import ArrayLike
 
-from pyspatial.diagnosis.gather import inquire
-from pyspatial.diagnosis.layouts import guess_depth, guess_profile, relative_pattern
-from pyspatial.diagnosis.reporting import (
-    profile_findings,
-    report_inquiry,
-    save_profile,
-    write_profile,
-)
-from pyspatial.errors import InputError
+from pyspatial.diagnosis.gather import study_profile
+from pyspatial.diagnosis.given_pictures import with_pictures
+from pyspatial.diagnosis.layouts import guess_depth, guess_profile
+from pyspatial.diagnosis.reporting import profile_findings, report_study, write_profile
+from pyspatial.diagnosis.saving import save_profile
+from pyspatial.errors import InputError, PyspatialError
 from pyspatial.findings import Report
-from pyspatial.formats.opening import find_profile, find_recording, require_profile
+from pyspatial.formats.opening import is_recording, refuse_options, require_profile
 from pyspatial.formats.profiles.poses import read_stored_poses
 from pyspatial.geometry.pinhole import as_intrinsics, require_pixels
-from pyspatial.io.paths import expand_sources, name_numbers
-from pyspatial.model.profile import ColourSpec, IntrinsicsSpec, Profile
+from pyspatial.model.profile import IntrinsicsSpec, Profile
 from pyspatial.output import Origin
 from pyspatial.schema import StrPath
 
@@ -35,14 +32,16 @@ def diagnose(
     imu: StrPath | None = None,
     intrinsics: ArrayLike | None = None,
     stride: int = 1,
+    channel: str | None = None,
+    topics: Sequence[str] | None = None,
     calibration: StrPath | Iterable[StrPath] | None = None,
     write: StrPath | None = None,
     overwrite: bool = False,
 ) -> Report:
     """Find what the stored numbers mean. `details["verdict"]` is resolved, ambiguous or inconsistent.
 
-    Give the `path` of a dataset, a profile or a stereo sequence; or `poses` with `depth` or `video` and the
-    `intrinsics` in pixels; or `poses` with `imu`. `write` saves what was found as a profile.
+    Give the `path` of a dataset, a profile or a stereo sequence; or `poses` with `depth` or `video`; or `poses`
+    with `imu`. `intrinsics`, in pixels, are measured if none are known. `write` saves what was found as a profile.
     """
     source = Path(path or poses or "")
     if bool(path) == bool(poses) or bool(poses) != bool(depth or video or imu) or (imu and (depth or video)):
@@ -52,28 +51,30 @@ def diagnose(
     if write and Path(write).suffix.lower() != ".toml":
         raise InputError(f"{write}: a profile is TOML. Give a name that ends in .toml.")
     origin = Origin("diagnose", source, overwrite=overwrite)
-    if imu or (source.is_dir() and not find_profile(source)):
+    if imu or (path and is_recording(source, topics, calibration)):
         from pyspatial.diagnosis.imu import diagnose_imu, diagnose_sequence
 
-        if (imu or find_recording(source)) and intrinsics is not None:
-            raise InputError("--intrinsics is for posed depth or video, not for an IMU. Leave it out.", "bad-option")
+        refuse_options(Path(imu or source), "of an IMU", intrinsics=intrinsics, channel=channel)
         if imu:
             report = diagnose_imu(imu, source, calibration=calibration)
             return _write_convention(report, source, Path(write), origin) if write else report
-        if find_recording(source):
-            if write:
-                raise InputError("--write saves what poses mean, and a sequence has none. Leave it out.", "bad-option")
-            return diagnose_sequence(source, calibration=calibration)
+        if write:
+            raise InputError("--write saves what poses mean, and a sequence has none. Leave it out.", "bad-option")
+        return diagnose_sequence(source, calibration=calibration, topics=topics)
     if calibration:
         raise InputError("--calibration is for an IMU or a stereo sequence. Give --intrinsics instead.", "bad-option")
     if path:
-        inquiry = inquire(require_profile(source, intrinsics))
+        profile = require_profile(source, intrinsics, topics)
     else:
-        inquiry = inquire(_open_bare_files(os.fspath(poses or ""), depth, video, intrinsics, stride))
-    report = report_inquiry(inquiry, source)
-    report.findings += profile_findings(inquiry) if path else []
+        refuse_options(source, "no bag", topic=topics or None)
+        profile = _describe_files(os.fspath(poses or ""), depth, video, intrinsics, stride)
+    if channel:
+        profile = replace(profile, depth=replace(profile.depth, channel=channel))
+    study = study_profile(profile, is_declared=bool(path))
+    report = report_study(study, source)
+    report.findings += profile_findings(study) if path else []
     if write and report.ok:
-        write_profile(inquiry, Path(write), origin)
+        write_profile(study, Path(write), origin)
     report.details["profile"] = os.fspath(write) if write and report.ok else None
     return report
 
@@ -95,29 +96,29 @@ def _write_convention(report: Report, poses: Path, destination: Path, origin: Or
     return report
 
 
-def _open_bare_files(
+def _describe_poses(poses: str, stride: int) -> Profile:
+    """Bare numbers are taken as they are stored, so that the result speaks of those. The rest needs its format."""
+    named = None
+    with suppress(PyspatialError):
+        own = require_profile(Path(poses))
+        named = Profile(own.root, replace(own.poses, stride=stride), intrinsics=own.intrinsics)
+    if named and named.poses.format == "colmap":  # Its rows of points can pass for poses.
+        return named
+    try:
+        return guess_profile(poses, stride)
+    except InputError:
+        if named is None:
+            raise
+        return named
+
+
+def _describe_files(
     poses: str, depth: StrPath | None, video: StrPath | None, intrinsics: ArrayLike | None, stride: int
 ) -> Profile:
-    if intrinsics is None:
-        raise InputError("Intrinsics are never guessed. Give --intrinsics fx,fy,cx,cy, in pixels.", "no-intrinsics")
-    require_pixels(values := as_intrinsics(intrinsics), None, "--intrinsics")
-    profile = replace(guess_profile(poses, stride), intrinsics=IntrinsicsSpec(values))
-    stored, _ = read_stored_poses(profile)
+    profile = _describe_poses(poses, stride)
+    if intrinsics is not None:
+        require_pixels(values := as_intrinsics(intrinsics), None, "--intrinsics")
+        profile = replace(profile, intrinsics=IntrinsicsSpec(values))
     if depth:
-        profile = replace(profile, depth=guess_depth(profile, os.fspath(depth), stored))
-    if video:
-        matches, pattern = expand_sources(video), relative_pattern(os.fspath(video), profile.root)
-        if Path(video).is_dir():
-            colour = ColourSpec(path=[f"{pattern}/*.{suffix}" for suffix in ("png", "jpg", "jpeg", "PNG", "JPG")])
-        else:
-            colour = (
-                ColourSpec(path=pattern)
-                if len(matches) > 1
-                else ColourSpec(video=relative_pattern(str(matches[0]), profile.root))
-            )
-        numbers = name_numbers(names := list(map(str, profile.find(colour.path))))
-        is_subset = len(stored) != len(names) <= stored.frame.max()
-        if names and not (is_subset and numbers is not None and (numbers[1:] > numbers[:-1]).all()):
-            colour = replace(colour, match="order")
-        profile = replace(profile, colour=colour)
-    return profile
+        profile = replace(profile, depth=guess_depth(profile, os.fspath(depth), read_stored_poses(profile)[0]))
+    return with_pictures(profile, video) if video else profile

@@ -1,12 +1,12 @@
 """What a fit of the calibration has shown, in words and as findings. `check` and `diagnose` both say it from here."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from pyspatial.diagnosis.calibration import SLOTS, Sample, changed_intrinsics
-from pyspatial.diagnosis.corrections import CAUSES, Estimate, Explanation
+from pyspatial.diagnosis.corrections import CAUSES, SOUND_EXCESS, Estimate, Explanation
 from pyspatial.diagnosis.solver import resolution
 from pyspatial.findings import Cause, Finding, Severity
 
@@ -14,7 +14,7 @@ GROSS_CHANGE = 3.5
 """A correction of this many least changes, such as 3.5 % or 1.75°, is an error, and a smaller one a warning."""
 GROSS_LAG = {"frames": 0.5, "s": 0.1}
 """Frames that are paired by number are on time or wrongly paired. Two clocks are often a frame apart."""
-LOOSE, GROSSLY_LOOSE = math.log(1.8), math.log(2.5)
+LOOSE, GROSSLY_LOOSE = math.log(2), math.log(2.5)
 """An unexplained error of this many times that of free motion is a warning, and an error."""
 HARMLESS = 3
 """Unexplained errors up to this many times the resolution are accepted, unless the user gives a tolerance."""
@@ -105,8 +105,8 @@ def correction_phrases(explanation: Explanation, stream: str = "depth") -> dict[
     return phrases
 
 
-def suspects_phrase(explanation: Explanation) -> str:
-    return " or ".join(dict.fromkeys(_NOUNS[POINTS[name]] for name in explanation.suspects))
+def nouns(names: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(_NOUNS[POINTS[name]] for name in names))
 
 
 def calibration_findings(
@@ -126,7 +126,16 @@ def calibration_findings(
     def severity(is_gross: bool) -> Severity:
         return "info" if is_accepted else "error" if is_gross else "warning"
 
-    phrases = correction_phrases(explanation, stream)
+    if travel := _missing_travel(explanation):
+        yield Finding(
+            "no-travel",
+            severity(True),
+            f"The poses never leave one place, but the depth shows the camera travel about {travel:.2g} from one "
+            f"compared frame to the other ({floor} against {before}). Restore the positions.",
+        )
+        return
+    noun = stream.replace("color", "colour")
+    phrases = correction_phrases(explanation, noun)
     for cause in dict.fromkeys(CAUSES[name] for name in phrases):
         names = [name for name in phrases if CAUSES[name] == cause]
         is_gross = any(_is_gross(name, explanation.corrections[name], sample) for name in names)
@@ -134,7 +143,7 @@ def calibration_findings(
         yield Finding(
             _CODES.get(cause, f"{stream}-lag"),
             severity(is_gross if cause else stored.cost - explanation.floor.cost > GROSSLY_LOOSE),
-            f"The {stream} shows {', and '.join(phrases[name] for name in names)}. "
+            f"The data shows {', and '.join(phrases[name] for name in names)}. "
             f"The error falls from {before} to {after}{' with the other corrections' * (len(names) < len(phrases))}. "
             f"{remedy}",
             cause=cause,
@@ -155,19 +164,31 @@ def calibration_findings(
         yield Finding(
             f"{stream}-lag",
             severity(max(-low, high) >= GROSS_LAG[sample.frame_length[1]]),
-            f"The {stream} leads its poses by a time that changes, from {low:.2g} to {high:.2g} "
+            f"The {noun} leads its poses by a time that changes, from {low:.2g} to {high:.2g} "
             f"{sample.frame_length[1]}. The error falls from {before} to {floor} with that. Pair them anew.",
             cause="lag",
         )
     elif (explanation.excess > LOOSE and is_material) or (explanation.suspects and not phrases):
-        doubt = f"The motion cannot show whether that is from {suspects_phrase(explanation)}"
+        doubt = f"The motion cannot show whether that is from {' or '.join(nouns(explanation.suspects))}"
         yield Finding(
             "loose-poses",
             severity(is_gross),
-            f"The {stream} agrees with itself better under other motion than the poses give ({floor} against {after}). "
+            f"The {noun} agrees with itself better under other motion than the poses give ({floor} against {after}). "
             f"{doubt if explanation.suspects else 'No lag, mount or change of the intrinsics explains that'}. "
             "Check how the poses were made.",
         )
+
+
+def _missing_travel(explanation: Explanation) -> float | None:
+    """How far free motion moves the camera, if the poses never do and that clearly costs them."""
+    stored, floor = explanation.stored, explanation.floor
+    sample, positions = stored.sample, stored.sample.world_from_body[:, :3]
+    if not sample.kind or (np.nanmax(positions, axis=0) != np.nanmin(positions, axis=0)).any():
+        return None
+    travel = float(np.median(np.linalg.norm(sample.b_from_a(floor.changes)[:, :3], axis=1))) / sample.translation_factor
+    is_mount = any(CAUSES[name] == "mount" for name in explanation.corrections)
+    is_clear = stored.cost - floor.cost > 2 * SOUND_EXCESS and travel > sample.units[SLOTS["motion"].start] / 2
+    return travel if is_clear and not is_mount else None
 
 
 def _is_gross(name: str, estimate: Estimate, sample: Sample) -> bool:

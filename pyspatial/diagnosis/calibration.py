@@ -7,10 +7,12 @@ from itertools import accumulate
 
 import numpy as np
 
-from pyspatial.geometry.poses import compose, interpolate_poses, relative
+from pyspatial.cameras import COEFFICIENTS
+from pyspatial.geometry.poses import compose, from_rotation_vector, interpolate_poses, relative, rotation_angle
 from pyspatial.model.profile import DepthKind
 from pyspatial.schema import Float32s, Floats, Ints, Poses
 
+MAX_LAG_FRAMES = 24
 _WIDTHS = {
     "focal": 1,  # The logarithms of factors, on both focal lengths and on each.
     "fx": 1,
@@ -49,19 +51,24 @@ def changes_of(**values: float | Floats) -> Floats:
     return changes
 
 
-def as_pose(position: Floats, rotation_vector: Floats) -> Poses:
-    half_angle = np.linalg.norm(rotation_vector, axis=-1, keepdims=True) / 2
-    return np.concatenate([position, rotation_vector * np.sinc(half_angle / np.pi) / 2, np.cos(half_angle)], axis=-1)
+def as_vectors(poses: Poses) -> Floats:
+    """(..., 6): the position and the rotation vector."""
+    sines = np.copysign(2, poses[..., 6:]) * poses[..., 3:6]
+    return np.concatenate([poses[..., :3], sines / np.sinc(rotation_angle(poses)[..., None] / 2 / np.pi)], axis=-1)
 
 
 def body_from_cam(changes: Floats) -> Poses:
-    return as_pose(changes[..., SLOTS["mount_position"]], changes[..., SLOTS["mount_rotation"]])
+    return from_rotation_vector(changes[..., SLOTS["mount_position"]], changes[..., SLOTS["mount_rotation"]])
 
 
 def changed_intrinsics(intrinsics: Floats, changes: Floats) -> Floats:
     focal = changes[..., SLOTS["focal"]] + changes[..., slots_of(["fx", "fy"])]
     centre = changes[..., slots_of(["cx", "cy"])]
     return np.concatenate([intrinsics[..., :2] * np.exp(focal), intrinsics[..., 2:] + centre], axis=-1)
+
+
+def changed_distortion(model: str, distortion: Sequence[float], added_k1: float) -> list[float]:
+    return [value + added_k1 * (name == "k1") for name, value in zip(COEFFICIENTS[model], distortion, strict=True)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,15 +101,17 @@ class Sample:
         """Each pair's motion under (..., P, SIZE) changes, in the unit of the depth."""
         part = {name: changes[..., slot] for name, slot in SLOTS.items()}
         lag = (part["lag"] + part["lag_drift"] * self.progress) * self.ticks_per_frame
-        ticks = (self.ticks + np.rint(lag).astype(np.int64)).clip(*self.pose_ticks[[0, -1]])
+        # A pair that a lag would push past the end of the poses stops there. Lost, it would count against the lag.
+        ticks, (first, last) = self.ticks + np.rint(lag).astype(np.int64), self.pose_ticks[[0, -1]]
+        ticks += (first - ticks.min(-1, keepdims=True)).clip(0) - (ticks.max(-1, keepdims=True) - last).clip(0)
         bodies = interpolate_poses(self.pose_ticks, self.world_from_body, ticks.ravel()).reshape(*ticks.shape, 7)
         a, b = np.moveaxis(compose(bodies, body_from_cam(changes)[..., None, :]), -2, 0)
         frames = np.diff(self.ticks) / self.ticks_per_frame
-        turned = compose(as_pose(0 * part["position_drift"], part["rotation_drift"] * frames), a)
+        turned = compose(from_rotation_vector(0 * part["position_drift"], part["rotation_drift"] * frames), a)
         turned[..., :3] = a[..., :3] + part["position_drift"] * frames
         motion = relative(b, turned)
         motion[..., :3] *= np.exp(part["depth_scale"])
-        motion = compose(as_pose(part["motion"][..., :3], part["motion"][..., 3:]), motion)
+        motion = compose(from_rotation_vector(part["motion"][..., :3], part["motion"][..., 3:]), motion)
         motion[..., :3] *= self.translation_factor
         return motion
 
@@ -110,6 +119,10 @@ class Sample:
         """With the first points of each pair."""
         seen = self.seen if self.kind else [tracks[:count] for tracks in self.seen]
         return replace(self, points=[points[:count] for points in self.points], seen=seen)
+
+    @property
+    def is_pinhole(self) -> bool:
+        return self.model == "radtan" and not any(self.distortion)
 
     @cached_property
     def progress(self) -> Floats:
@@ -127,6 +140,16 @@ class Sample:
             return self.usual_value ** (-1 if self.kind == "inverse" else 1) / self.translation_factor
         steps = np.linalg.norm(self.b_from_a(np.zeros((len(self.points), SIZE)))[:, :3], axis=1)
         return 10 * float(np.median(np.nan_to_num(steps))) or 1.0
+
+    @cached_property
+    def limits(self) -> Floats:
+        """Past these a change is no calibration: a lens or a clock that is odd enough makes any poses fit."""
+        frames, poses = (float(np.ptp(ticks)) / self.ticks_per_frame for ticks in (self.ticks, self.pose_ticks))
+        lens = dict.fromkeys(["focal", "fx", "fy", "k1", "relative_scale"], 1.2)
+        clock = {"lag": min(MAX_LAG_FRAMES + 1, poses / 3), "lag_drift": min(MAX_LAG_FRAMES + 1, frames / 8)}
+        return changes_of(
+            **dict.fromkeys(_WIDTHS, 1e9) | lens | clock | {"depth_scale": 12, "mount_position": self.distance}
+        )
 
     @cached_property
     def units(self) -> Floats:

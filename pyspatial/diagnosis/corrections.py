@@ -6,10 +6,12 @@ from itertools import combinations
 
 import numpy as np
 
-from pyspatial.cameras import COEFFICIENTS
-from pyspatial.diagnosis.calibration import SIZE, SLOTS, Sample, changes_of, slots_of
-from pyspatial.diagnosis.solver import State, measure, solve
+from pyspatial.cameras import COEFFICIENTS, Camera
+from pyspatial.diagnosis.calibration import MAX_LAG_FRAMES, SIZE, SLOTS, Sample, as_vectors, changes_of, slots_of
+from pyspatial.diagnosis.solver import State, measure, merged, solve
+from pyspatial.diagnosis.two_view import fit_motion
 from pyspatial.findings import Cause
+from pyspatial.geometry.poses import IDENTITY, invert, relative
 from pyspatial.schema import Floats, Ints
 
 FROM_TRACKS = ("focal", "lag", "mount_rotation", "position_drift", "rotation_drift")
@@ -25,17 +27,20 @@ CAUSES: dict[str, Cause | None] = {
 }
 FROM_DEPTH = tuple(CAUSES)
 
-MAX_LAG_FRAMES = 24
 PRICE = 0.12
 """A change must make the errors smaller by this, as a log ratio. Chance and real sensors' quirks give less."""
 _PRICES = {"lag": 0.05, "depth_scale": 0.08, "focal": 0.1, "depth_offset": 0.15}
 """Common faults cost less, so that they win a tie."""
 TIE = 0.035
 """Two explanations whose costs are this close cannot be told apart."""
-SOUND_EXCESS, LEFT_OVER = 0.12, 0.25
+SOUND_EXCESS, LEFT_OVER = 0.12, 1 / 3
 """Sound poses cost this much more than free motion. An explanation may leave that, and this share of what it found."""
 SIGMAS = 4.0
+_MOST_CAUTION = 3
+_MOST_HARMED = 0.1
 _SLIGHT = 0.015
+_GROSS = 10
+"""In least changes: 10 % of a focal length, or 5°."""
 _FOCALS = frozenset({"focal", "fx", "fy"})
 _MOST_CHANGES = 4
 _FOLDS, _LEAST_FOLDS = 8, 3
@@ -60,7 +65,7 @@ class Estimate:
     @property
     def is_shown(self) -> bool:
         spread = float(np.linalg.norm(self.sigma / self.units))
-        return bool(self.size > max(spread, 1) and np.linalg.norm(self.value / self.sigma) > SIGMAS)
+        return bool(self.size > max(2 * spread, 1) and np.linalg.norm(self.value / self.sigma) > SIGMAS)
 
 
 @dataclass(frozen=True)
@@ -86,6 +91,13 @@ class Explanation:
         """What no correction has explained, as the log of the ratio of the errors to the floor's."""
         return self.corrected.cost - self.floor.cost
 
+    def unseen(self, names: Iterable[str]) -> list[str]:
+        """Those that the motion cannot show: they could be grossly wrong, and cost less than their price."""
+        names = [name for name in names if name not in self.corrections]
+        curvatures = np.zeros(SIZE)
+        curvatures[slots_of(names)] = np.diag(self.corrected.equations(slots_of(names))[0].mean(axis=0))
+        return [name for name in names if np.log1p(_GROSS**2 * curvatures[SLOTS[name]].mean()) / 2 < PRICE]
+
 
 def explain(
     sample: Sample, candidates: Sequence[str], unknown: Sequence[str] = (), starts: Iterable[Floats] = ()
@@ -99,27 +111,49 @@ def explain(
     stored = solve(measure(sample, changes_of()), unknown)
     start = min([stored, *(measure(sample, changes) for changes in starts)], key=lambda state: state.cost)
     full = solve(best_lag(start) if "lag" in names else start, [*unknown, *names])
-    chosen, state, rivals = list[str](), stored, dict[str, tuple[str, ...]]()
+    floor = free_fit(full)
+    nothing = Explanation(stored, stored, floor, _cross_validate(stored, unknown, full)[0])
     if stored.cost - full.cost > min(_PRICES.values()) and len(_folds(sample)) >= _LEAST_FOLDS:
-        chosen, state, rivals = _Selection(stored, names, unknown).run(full)
-    floor = free_fit(state)
-    if chosen:
-        full = solve(state, [*unknown, *names])
-        chosen, state = _with_companions(state, chosen, names, unknown, full)
-    estimates, held_out = _cross_validate(state, [*unknown, *chosen], full)
-    nothing = Explanation(stored, stored, floor, _cross_validate(stored, unknown, full)[0] if chosen else estimates)
+        # Where even the best few changes leave much, a fault is not among them, and any can soak some of it up.
+        selection = _Selection(stored, names, unknown)
+        chosen, state, rivals = selection.run(full, caution=1)
+        if (caution := (state.cost - floor.cost) / SOUND_EXCESS) > 1:
+            chosen, state, rivals = selection.run(full, min(caution**2, _MOST_CAUTION))
+        if chosen and (found := _validate(nothing, state, chosen, rivals, names)):
+            return found
+    return replace(nothing, varying=_varying(stored, floor, [*unknown, *names]))
 
+
+def _validate(
+    nothing: Explanation, state: State, chosen: list[str], rivals: dict[str, tuple[str, ...]], names: Sequence[str]
+) -> Explanation | None:
+    """None unless the chosen changes reach the floor. Of those that do, only the ones beyond doubt are made."""
+    stored, floor, unknown = nothing.stored, nothing.floor, list(nothing.corrections)
+    full = solve(state, [*unknown, *names])
+    chosen, state = _with_companions(state, chosen, names, unknown, full)
+    estimates, held_out = _cross_validate(state, [*unknown, *chosen], full)
     material = [name for name in chosen if estimates[name].size >= 1]
-    if not (material and _reaches_floor(stored, held_out, floor)):
-        return replace(nothing, varying=_varying(stored, floor, [*unknown, *names]))
+    gap, left = stored.cost - floor.cost, held_out.cost - floor.cost
+    if not material or left > min(SOUND_EXCESS + LEFT_OVER * gap, gap - min(_PRICES.values())):
+        return None
+    # A fault of most of a recording is not corrected at the cost of the rest.
+    if np.mean(held_out.costs > stored.costs + 3 * PRICE) > _MOST_HARMED:
+        return None
     shown = [name for name in material if name not in rivals and estimates[name].is_shown]
+    if shown and shown != material:
+        # They must not lean on the doubtful ones.
+        alone = solve(measure(stored.sample, _only(state.changes[0], [*unknown, *shown])), [*unknown, *shown])
+        estimates = _cross_validate(state, [*unknown, *chosen], full, alone)[0]
+        shown = [name for name in shown if estimates[name].is_shown]
+    corrected = measure(stored.sample, _only(state.changes[0], [*unknown, *shown]))
+    if corrected.cost - floor.cost > max(gap / 2, SOUND_EXCESS + TIE):
+        shown = []
     doubted = [name for name in material if name not in shown]
-    suspects = list(dict.fromkeys([*doubted, *(other for name in doubted for other in rivals.get(name, ()))]))
-    corrected = measure(sample, _only(state.changes[0], [*unknown, *shown]))
-    if stored.cost - corrected.cost < (stored.cost - state.cost) / 2 or not shown:
-        return replace(nothing, suspects=list(dict.fromkeys([*shown, *suspects])))
-    corrections = {name: estimates[name] for name in (*unknown, *shown)}
-    return Explanation(stored, corrected, floor, corrections, [name for name in suspects if name not in shown])
+    suspects = dict.fromkeys([*doubted, *(other for name in doubted for other in rivals.get(name, ()))])
+    found = replace(nothing, suspects=[name for name in suspects if name not in shown])
+    if shown:
+        return replace(found, corrected=corrected, corrections={name: estimates[name] for name in (*unknown, *shown)})
+    return found if gap - left > 2 * left or left < SOUND_EXCESS + TIE else None
 
 
 def _with_companions(
@@ -145,7 +179,19 @@ def _reaches_floor(before: State, after: State, floor: State) -> bool:
 
 
 def free_fit(start: State) -> State:
-    return solve(start, _FREE if start.sample.kind else _FREE[:1], each_pair=True)
+    sample = start.sample
+    if sample.usual_value:
+        return solve(start, _FREE if sample.kind else _FREE[:1], each_pair=True)
+    # Tracks without depth have many dips, so each pair's motion is also sought afresh, through the stored lens.
+    changes = np.zeros_like(start.changes)
+    stored, motions = sample.b_from_a(changes), np.tile(IDENTITY, (len(changes), 1))
+    for motion, points, tracks, both in zip(motions, sample.points, sample.seen, sample.intrinsics, strict=True):
+        a, b = (Camera(sample.model, tuple(each), sample.distortion, sample.size) for each in both)
+        motion[:] = fit_motion(a.unproject(points[:, :2]), b.unproject(tracks))
+    motions[:, :3] *= sample.distance / 10
+    changes[:, SLOTS["motion"]] = np.nan_to_num(as_vectors(relative(invert(motions), invert(stored))))
+    fits = [solve(each, ["motion"], each_pair=True) for each in (start, measure(sample, changes))]
+    return merged(fits[0].costs < fits[1].costs, *fits)
 
 
 def best_lag(start: State, *, each_pair: bool = False) -> State:
@@ -153,8 +199,7 @@ def best_lag(start: State, *, each_pair: bool = False) -> State:
     sample = start.sample
     sparse = sample.thinned(48)
     lags = np.array(sorted([*range(-8, 9), *range(10, MAX_LAG_FRAMES + 1, 2), *range(-MAX_LAG_FRAMES, -8, 2)], key=abs))
-    # Past the end of the poses there is no motion left to compare.
-    lags = lags[abs(lags) <= np.ptp(sample.pose_ticks) / sample.ticks_per_frame / 3]
+    lags = lags[abs(lags) <= sample.limits[SLOTS["lag"]]]
     costs = np.array([measure(sparse, start.changes + changes_of(lag=lag)).costs for lag in lags])
     costs += PRICE * (lags != 0)[:, None]
     changes = start.changes.copy()
@@ -176,17 +221,18 @@ class _Selection:
         has = np.array([[name in chosen for name in names] for chosen in self.sets])
         owners = np.array([np.isin(self.slots, slots_of([name])) for name in names])
         self.is_free = has @ owners | ~owners.any(axis=0)
-        self.prices = has @ np.array([_PRICES.get(name, PRICE) for name in names])
+        self.prices = self.usual_prices = has @ np.array([_PRICES.get(name, PRICE) for name in names])
         self.lacks = {
             name: ~(has @ np.array([other == name or {other, name} <= _FOCALS for other in names])) for name in names
         }
         self.fitted = {0: stored}
 
-    def run(self, full: State) -> tuple[list[str], State, dict[str, tuple[str, ...]]]:
+    def run(self, full: State, caution: float) -> tuple[list[str], State, dict[str, tuple[str, ...]]]:
         """The best set and its fit; and for each change in it, any set without that change that does as well."""
-        costs, guesses = self._predict(full)
-        for index in np.argsort(costs)[:2]:
-            self._fit(index, guesses[index])
+        self.prices = caution * self.usual_prices
+        for costs, guesses in map(self._predict, (full, self.fitted[0])):
+            for index in np.argsort(costs)[:2]:
+                self._fit(index, guesses[index])
         best = -1
         while best != (best := min(self.fitted, key=self._priced)):
             costs, guesses = self._predict(self.fitted[best])
@@ -194,7 +240,7 @@ class _Selection:
             for index in [costs.argmin(), *others]:
                 if costs[index] < self._priced(best) + 3 * PRICE:
                     self._fit(index, guesses[index])
-        tied = [index for index in self.fitted if self._priced(index) < self._priced(best) + TIE]
+        tied = [index for index in self.fitted if self._priced(index) < self._priced(best) + caution * TIE]
         rivals = {name: self.sets[index] for index in tied for name in self.sets[best] if self.lacks[name][index]}
         return [*self.sets[best]], self.fitted[best], rivals
 
@@ -203,7 +249,7 @@ class _Selection:
 
     def _fit(self, index: np.intp, guess: Floats) -> None:
         if int(index) not in self.fitted:
-            start = measure(self.fitted[0].sample, guess)
+            start = measure(sample := self.fitted[0].sample, guess.clip(-sample.limits, sample.limits))
             self.fitted[int(index)] = solve(start, [*self.unknown, *self.sets[index]])
 
     def _predict(self, state: State) -> tuple[Floats, Floats]:
@@ -219,11 +265,11 @@ class _Selection:
         return state.cost + np.log(squares.clip(0.05)) / 2 + self.prices, guesses
 
 
-def _cross_validate(state: State, names: Sequence[str], full: State) -> tuple[dict[str, Estimate], State]:
+def _cross_validate(state: State, names: Sequence[str], *others: State) -> tuple[dict[str, Estimate], State]:
     """The jackknife over stretches of time, and each stretch measured under the fit to all the others.
 
     What was left as stored may be a little wrong too. So a sigma also takes in half of how far its value lies from
-    that of the `full` fit, in which everything is free.
+    that of `others`, which are fits with more or less that is free.
     """
     if not names:
         return {}, state
@@ -240,10 +286,10 @@ def _cross_validate(state: State, names: Sequence[str], full: State) -> tuple[di
         variance[slots] += (len(folds) - 1) * np.var(steps, axis=0)
         for fold, step in zip(folds, steps, strict=True):
             held_out[np.ix_(fold, slots)] += step * units[slots]
-    moved, focals = full.changes[0] - value, slots_of(["fx", "fy"])
-    moved[focals] += moved[SLOTS["focal"]]
-    moved[SLOTS["focal"]] = abs(moved[focals]).max()
-    sigma = np.hypot(np.sqrt(variance) * units, moved / 2)
+    moved, focals = np.array([other.changes[0] for other in others]) - value, slots_of(["fx", "fy"])
+    moved[:, focals] += moved[:, SLOTS["focal"]]
+    moved[:, SLOTS["focal"].start] = abs(moved[:, focals]).max(axis=1)
+    sigma = np.hypot(np.sqrt(variance) * units, abs(moved).max(axis=0) / 2)
     estimates = {name: Estimate(value[SLOTS[name]], sigma[SLOTS[name]], units[SLOTS[name]]) for name in names}
     return estimates, measure(state.sample, held_out)
 
@@ -261,8 +307,10 @@ def _varying(stored: State, floor: State, names: Sequence[str]) -> State | None:
         return None
     fits = [solve(stored, ["relative_scale"], each_pair=True)] if stored.sample.kind else []
     fits += [solve(best_lag(stored, each_pair=True), ["lag"], each_pair=True)] if "lag" in names else []
-    best = min(fits, key=lambda fit: fit.cost, default=None)
-    return best if best and best.cost - floor.cost < SOUND_EXCESS else None
+    best, is_off = min(fits, key=lambda fit: fit.cost, default=None), stored.costs > floor.costs + 3 * PRICE
+    # A pair that spans a change of the lag has none of its own.
+    is_enough = best and is_off.sum() >= _LEAST_FOLDS and np.median((best.costs - floor.costs)[is_off]) < SOUND_EXCESS
+    return best if is_enough else None
 
 
 def _only(changes: Floats, names: Sequence[str]) -> Floats:

@@ -1,13 +1,16 @@
-"""A reading in plain words, and as numpy."""
+"""A hypothesis and its calibration in plain words, and as numpy."""
 
 import itertools
 
 import numpy as np
 
-from pyspatial.diagnosis.evidence import MAX_LAG, Fit
+from pyspatial.diagnosis.advice import POINTS, correction_phrases
+from pyspatial.diagnosis.attempts import Attempt
+from pyspatial.diagnosis.corrections import CAUSES
 from pyspatial.diagnosis.hypothesis import NAMED_AXES, Hypothesis
 from pyspatial.geometry.conventions import OPENCV_AXES, PoseConvention, StoredPoses, mirror_axis
-from pyspatial.model.profile import LAYOUT_WIDTHS, Profile
+from pyspatial.geometry.poses import invert, pose_to_matrix
+from pyspatial.model.profile import LAYOUT_WIDTHS, PoseSpec, Profile
 
 _DIRECTIONS = {
     ("world_from_cam", "world_from_cam"): "camera-to-world",
@@ -18,59 +21,59 @@ _DIRECTIONS = {
 _KINDS = {"z": "view-space Z", "ray": "distance along the ray", "inverse": "inverse depth"}
 
 
-def describe(reading: Hypothesis, stored: StoredPoses, lag_unit: str) -> dict[str, str]:
-    """A phrase for each point of a reading, by the point's name."""
-    convention = reading.convention
+def describe(hypothesis: Hypothesis, stored: StoredPoses) -> dict[str, str]:
+    """A phrase for each point of a hypothesis, by the point's name."""
+    convention = hypothesis.convention
     phrases = {"direction": _DIRECTIONS[convention.rotation, convention.translation]}
     if stored.has_quaternions:
         phrases["quaternion"] = f"quaternion order {convention.quaternion_order}"
     phrases["axes"] = _axes_phrase(convention, stored)
     if convention.negated_position:
         phrases["position"] = f"{convention.negated_position} negated in the positions alone (a wrong handedness)"
-    if reading.kind:
-        phrases["depth"] = _KINDS[reading.kind]
-        phrases["scale"] = f"stored depth is {reading.scale:g} times its value in the poses' unit"
-    if reading.raster_scale != (1, 1):
-        factors = " and ".join(f"{factor:.4g}" for factor in dict.fromkeys(reading.raster_scale))
+    if hypothesis.kind:
+        phrases["depth"] = _KINDS[hypothesis.kind]
+        phrases["scale"] = f"stored depth is {hypothesis.scale:g} times its value in the poses' unit"
+    if hypothesis.is_rescaled:
+        factors = " and ".join(f"{factor:.4g}" for factor in dict.fromkeys(hypothesis.raster_scale))
         phrases["raster"] = f"intrinsics for another raster, to be scaled by {factors}"
-    if reading.focal_scale != 1:
-        phrases["focal"] = f"a focal length {reading.focal_scale:g} times the one given"
-    if reading.lag:
-        phrases["lag"] = lag_phrase(reading.lag, lag_unit)
     return phrases
 
 
-def contrast(reading: Hypothesis, other: Hypothesis, stored: StoredPoses, lag_unit: str) -> dict[str, str]:
-    """The phrases of `reading` that are not true of `other`."""
-    theirs = describe(other, stored, lag_unit)
-    ours = describe(reading, stored, lag_unit)
+def describe_calibration(attempt: Attempt) -> dict[str, str]:
+    """The same for what was corrected. The scale's phrase is that of the hypothesis, with the sigma."""
+    phrases: dict[str, list[str]] = {}
+    for name, phrase in correction_phrases(
+        attempt.explanation, "depth" if attempt.hypothesis.kind else "colour"
+    ).items():
+        if name == "depth_scale":
+            sigma = attempt.explanation.corrections[name].sigma[0]
+            phrase = f"{describe(attempt.fit.hypothesis, attempt.evidence.stored)['scale']}, ± {100 * sigma:.1g} %"
+        if CAUSES[name]:
+            phrases.setdefault(POINTS[name], []).append(phrase)
+    return {point: "; ".join(each) for point, each in phrases.items()}
+
+
+def contrast(hypothesis: Hypothesis, other: Hypothesis, stored: StoredPoses) -> dict[str, str]:
+    """The phrases of `hypothesis` that are not true of `other`."""
+    ours, theirs = describe(hypothesis, stored), describe(other, stored)
     differing = {point: phrase for point, phrase in ours.items() if theirs.get(point) != phrase}
     return differing | {point: f"no {point} correction" for point in theirs if point not in ours}
-
-
-def lag_phrase(lag: float, unit: str) -> str:
-    amount = f"{abs(lag) * 1000:.0f} ms" if unit == "s" else f"{abs(lag):.3g} frame{'s' * (abs(lag) != 1)}"
-    return (
-        f"depth that {'leads' if lag > 0 else 'lags'} its poses by {amount}{' or more' * (abs(lag) >= MAX_LAG[unit])}"
-    )
-
-
-def error_phrase(fit: Fit) -> str:
-    if fit.error is None:
-        return "no overlap"
-    amount, unit = (100 * fit.error, "%") if fit.reading.kind else (fit.error, "px")
-    return f"{float(f'{amount:.2g}'):g} {unit}"
 
 
 def numpy_lines(profile: Profile, convention: PoseConvention, stored: StoredPoses) -> list[str]:
     """Code that takes `stored`, a row of numbers for each pose, to OpenCV camera-to-world matrices."""
     spec = profile.poses
-    parts = spec.layout.split()
+    if spec.format:  # Its reader gives a position and a quaternion.
+        spec = PoseSpec(spec.path)
+    if {"matrix3x3", "rotation_vector", "projection3x4"} & {*(parts := spec.layout.split())}:
+        return []
     names = dict(zip(parts, spec.fields or parts, strict=True))
     parts = [part for part in parts if LAYOUT_WIDTHS[part] > 1] if spec.fields else parts
     ends = itertools.accumulate(LAYOUT_WIDTHS[part] for part in parts)
     column = {part: f"stored[:, {end - LAYOUT_WIDTHS[part]}:{end}]" for part, end in zip(parts, ends, strict=True)}
     lines = [f"# stored: a row for each pose, with {', '.join(names[part] for part in parts)!r}"]
+    if profile.poses.format:
+        lines = [f"# stored: pyspatial.read_trajectory({spec.path!r}).world_from_cam"]
     if stored.has_quaternions:
         lines += [
             f"t, q = {column['position']}, {column['quaternion']}",
@@ -96,6 +99,9 @@ def numpy_lines(profile: Profile, convention: PoseConvention, stored: StoredPose
     ]
     if convention.is_left_handed(stored):
         lines.append(f"world_from_cam[:, {mirror_axis(profile.up)}] *= -1  # The stored world is left-handed.")
+    if convention.cam_from_body:
+        body_from_cam = pose_to_matrix(invert(convention.cam_from_body)).round(6).tolist()
+        lines.append(f"world_from_cam = world_from_cam @ np.array({body_from_cam})  # The camera's mount.")
     return lines
 
 

@@ -1,4 +1,4 @@
-"""A reading: one way to take a dataset's stored numbers."""
+"""A hypothesis: one set of conventions under which to take a dataset's stored numbers."""
 
 import itertools
 from dataclasses import dataclass, replace
@@ -7,7 +7,6 @@ import numpy as np
 
 from pyspatial.geometry.conventions import OPENCV_AXES, Direction, PoseConvention, QuaternionOrder, axes_words
 from pyspatial.model.profile import DepthKind
-from pyspatial.schema import Floats
 
 KINDS: tuple[DepthKind, ...] = ("z", "ray", "inverse")
 USUAL_SCALES = (1.0, 1000.0, 5000.0, 256.0, 6553.5, 100.0, 10000.0, 0.01, 0.001)
@@ -38,17 +37,13 @@ DIRECTIONS: tuple[tuple[Direction, Direction], ...] = (
 
 @dataclass(frozen=True)
 class Hypothesis:
-    """`raster_scale`, `focal_scale` and `lag` are corrections, on top of what the profile says."""
-
     convention: PoseConvention
     kind: DepthKind | None = None
     """None where there is no depth."""
     scale: float = 1.0
     """A stored depth value is this times its meaning in the poses' unit."""
     raster_scale: tuple[float, float] = (1.0, 1.0)
-    focal_scale: float = 1.0
-    lag: float = 0.0
-    """A depth map goes with the pose that is this many frames or seconds later."""
+    """Takes intrinsics that are meant for another raster to the depth's."""
 
     @property
     def translation_factor(self) -> float:
@@ -56,27 +51,28 @@ class Hypothesis:
         return 1 / self.scale if self.kind == "inverse" else self.scale
 
     @property
-    def intrinsics_factors(self) -> Floats:
-        x, y = self.raster_scale
-        return np.array([x * self.focal_scale, y * self.focal_scale, x, y])
-
-    @property
-    def corrections(self) -> int:
-        return (self.raster_scale != (1, 1)) + (self.focal_scale != 1) + (self.lag != 0)
+    def is_rescaled(self) -> bool:
+        return self.raster_scale != (1, 1)
 
     @property
     def strangeness(self) -> tuple[int, int, int]:
-        """Orders readings that fit equally: the one that people use most comes first."""
+        """Orders hypotheses that fit equally: the one that people use most comes first."""
         convention = self.convention
         direction = DIRECTIONS.index((convention.rotation, convention.translation))
         axes = ALL_AXES.index(convention.camera_axes)
-        oddities = (direction > 1) + (axes >= len(NAMED_AXES)) + (self.kind not in ("z", None)) + self.corrections
+        oddities = (direction > 1) + (axes >= len(NAMED_AXES)) + (self.kind not in ("z", None)) + self.is_rescaled
         oddities += convention.negated_position is not None
         return oddities, axes, 2 * direction + (convention.quaternion_order != "xyzw")
 
     @property
     def is_usual(self) -> bool:
-        return self.strangeness[0] == self.corrections
+        return self.strangeness[0] == self.is_rescaled
+
+    @property
+    def family(self) -> tuple[object, ...]:
+        """What no continuous calibration changes. A mount turns axes into any others of the same hand."""
+        is_mirrored = np.linalg.det(self.convention.stored_from_opencv) < 0
+        return replace(self.convention, camera_axes=OPENCV_AXES), is_mirrored, self.kind, self.raster_scale
 
     def with_pose(self, **changes: str | None) -> "Hypothesis":
         return replace(self, convention=replace(self.convention, **changes))  # type: ignore[arg-type]

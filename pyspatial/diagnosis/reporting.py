@@ -1,7 +1,6 @@
-"""An inquiry as a report and as a profile."""
+"""A study as a report, and as the remarks in a profile."""
 
 import math
-import os
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -9,195 +8,205 @@ from typing import Any
 
 import numpy as np
 
-from pyspatial.diagnosis.describe import contrast, describe, error_phrase, numpy_lines
+from pyspatial.diagnosis.advice import POINTS, calibration_findings, error_phrase, measured_values, nouns
+from pyspatial.diagnosis.attempts import Attempt
+from pyspatial.diagnosis.calibration import changed_intrinsics
+from pyspatial.diagnosis.corrections import CAUSES, FROM_DEPTH, FROM_TRACKS
+from pyspatial.diagnosis.describe import contrast, describe, describe_calibration, numpy_lines
+from pyspatial.diagnosis.diagnosis import Diagnosis
 from pyspatial.diagnosis.evidence import Fit
-from pyspatial.diagnosis.gather import Examination
-from pyspatial.diagnosis.hypothesis import Hypothesis
-from pyspatial.diagnosis.verdict import Judgement, is_same_reading
+from pyspatial.diagnosis.gather import Study, declared_hypothesis
+from pyspatial.diagnosis.saving import found_lag, found_profile, save_profile
+from pyspatial.diagnosis.verdict import Judgement, gives_same_cameras
 from pyspatial.findings import Finding, Report
-from pyspatial.formats.profiles.toml_file import profile_text
-from pyspatial.model.profile import Profile
-from pyspatial.output import Origin, whole_file
+from pyspatial.output import Origin
 
-HEADING = "Written by pyspatial diagnose."
-_PROFILE_KEYS = {
+_CONVENTION_KEYS = {
     "direction": "poses.direction",
     "quaternion": "poses.quaternion_order",
     "axes": "poses.camera_axes",
-    "position": "poses.negated_position",
     "depth": "depth.kind",
     "scale": "depth.scale",
+}
+_PROFILE_KEYS = _CONVENTION_KEYS | {
+    "position": "poses.negated_position",
+    "mount": "poses.cam_from_body",
+    "offset": "depth.offset",
+    "distortion": "intrinsics.distortion",
+    "focal": ".intrinsics",
 }
 _SIDESTEP = "frames in which the camera travels a tenth of the scene's distance while it turns about two axes"
 _TRAVEL = "frames in which the camera travels, as turning alone cannot show scale"
 
 
-def report_inquiry(inquiry: Examination, path: Path) -> Report:
-    judgement = inquiry.judgement
-    report = Report(path, "diagnosis", {"error": None, "error_unit": None, "pairs": inquiry.pairs})
+def report_study(study: Study, path: Path) -> Report:
+    judgement, diagnosis = study.judgement, _diagnosis(study)
+    report = Report(path, "diagnosis", {"error": None, "error_unit": None, "pairs": 0, "floor": None})
     report.details = {
-        "verdict": judgement.verdict if judgement else "ambiguous",
-        "non_trainable": inquiry.dataset.non_trainable,
+        "verdict": diagnosis.verdict,
+        "non_trainable": study.dataset.non_trainable,
         "reading": None,
         "ties": [],
         "rivals": [],
-        "open": open_points(inquiry),
+        "open": open_points(study),
+        "unseen": [],
         "numpy": None,
     }
-    report.findings += _findings(inquiry)
+    report.findings += [*diagnosis.doubts, *diagnosis.findings]
     if judgement is None:
         return report
-    best = judgement.best
-    report.metrics |= {"error": best.error, "error_unit": "fraction of depth" if best.reading.kind else "px"}
+    best, profile = judgement.best, found_profile(study)
+    report.metrics |= {
+        "error": best.fit.error,
+        "error_unit": "fraction of depth" if best.hypothesis.kind else "px",
+        "pairs": len(best.evidence),
+        "floor": best.explanation.floor.error,
+    }
+    depth, measured = profile.depth, measured_values(best.explanation)
     report.details |= {
-        "reading": _as_dict(inquiry, best) | _special_values(inquiry),
-        "ties": [_as_dict(inquiry, fit, best.reading) for fit in judgement.ties],
-        "rivals": [_as_dict(inquiry, fit, best.reading) for fit in judgement.rivals],
+        "reading": _as_dict(study, best, best.fit)
+        | {"invalid": depth.invalid, "near": depth.near or None, "far": None if depth.far == math.inf else depth.far}
+        | {"depth_offset": depth.offset, "intrinsics": _intrinsics(best).tolist()}
+        | {"calibration": {name: {"value": value, "sigma": sigma} for name, (value, sigma) in measured.items()}},
+        "ties": [_as_dict(study, best, fit) for fit in judgement.ties],
+        "rivals": [_as_dict(study, best, fit) for fit in judgement.runners_up],
     }
     if judgement.verdict != "inconsistent":
-        report.details["numpy"] = "\n".join(
-            numpy_lines(inquiry.profile, best.reading.convention, inquiry.dataset.stored_poses)
-        )
+        names = [name for name in (FROM_DEPTH if best.hypothesis.kind else FROM_TRACKS) if CAUSES[name]]
+        unseen = best.explanation.unseen(name for name in names if name != "lag_drift")
+        convention = replace(best.hypothesis.convention, cam_from_body=profile.poses.convention.cam_from_body)
+        report.details["unseen"] = list(dict.fromkeys(POINTS[name] for name in unseen))
+        report.details["numpy"] = "\n".join(numpy_lines(profile, convention, study.dataset.stored_poses))
     return report
 
 
-def profile_findings(inquiry: Examination) -> Iterator[Finding]:
-    """Where the data contradicts the profile that it was opened with."""
-    if (judgement := inquiry.judgement) is None or judgement.verdict == "inconsistent":
+def departures(study: Study) -> dict[str, str]:
+    """The points of the best hypothesis that contradict a dataset's profile. Its calibration is not among them."""
+    assert study.best
+    dataset, depth = study.dataset, study.declared.depth
+    found, own, stored = study.best.hypothesis, declared_hypothesis(dataset, depth), dataset.stored_poses
+    same = ("direction", "quaternion", "axes", "position") if gives_same_cameras(stored, found, own) else ()
+    phrases = {point: phrase for point, phrase in contrast(found, own, stored).items() if point not in same}
+    return phrases if dataset.profile.depth == depth else phrases | _encoding_phrase(study)
+
+
+def profile_findings(study: Study) -> Iterator[Finding]:
+    if study.judgement is None or study.judgement.verdict == "inconsistent":
         return
-    best, stored, depth = judgement.best.reading, inquiry.dataset.stored_poses, inquiry.profile.depth
-    declared = Hypothesis(inquiry.dataset.convention, best.kind and depth.kind, depth.scale if best.kind else 1.0)
-    settled = set(open_points(inquiry)) | (
-        {"direction", "quaternion", "axes"} if is_same_reading(stored, best, declared) else set()
-    )
-    differences = [
-        phrase for point, phrase in contrast(best, declared, stored, inquiry.lag_unit).items() if point not in settled
-    ]
-    if differences:
+    phrases, doubts = departures(study) | describe_calibration(study.judgement.best), open_points(study)
+    if differences := [phrase for point, phrase in phrases.items() if point not in doubts]:
         message = f"The data fits better than by its profile with: {'; '.join(differences)}. --write saves that."
         yield Finding("profile-differs", "warning", message)
 
 
-def open_points(inquiry: Examination) -> list[str]:
-    """The points of the best reading that the data does not settle."""
-    judgement = inquiry.judgement
-    if judgement is None:
-        return [point for point in _PROFILE_KEYS if point != "position"]
-    best, stored = judgement.best.reading, inquiry.dataset.stored_poses
-    points = describe(best, stored, inquiry.lag_unit)
-    if judgement.verdict == "inconsistent" or (judgement.verdict == "ambiguous" and not judgement.is_explained):
-        return list(points)
-    disputed = {point for tie in judgement.ties for point in contrast(tie.reading, best, stored, inquiry.lag_unit)}
-    return [point for point in points if point in disputed or (point == "scale" and not judgement.scale_shows)]
+def open_points(study: Study) -> list[str]:
+    """The points that the data does not settle."""
+    if (judgement := study.judgement) is None:
+        return list(_CONVENTION_KEYS)
+    best, stored = judgement.best.fit.hypothesis, study.dataset.stored_poses
+    if not judgement.best.is_explained:
+        return list(describe(best, stored))
+    disputed = {point for tie in judgement.ties for point in contrast(tie.hypothesis, best, stored)}
+    points = [point for point in describe(best, stored) if point in disputed]
+    return list(dict.fromkeys([*points, *(POINTS[name] for name in judgement.unshown)]))
 
 
-def found_profile(inquiry: Examination) -> Profile:
-    """The inquiry's profile, changed to the best reading."""
-    profile = inquiry.profile
-    if inquiry.judgement is None:
-        return profile
-    reading = inquiry.judgement.best.reading
-    # Readers fold a negative focal length into the axes, so the profile holds them as they are before that.
-    signs = np.diag(profile.poses.convention.stored_from_opencv.T @ inquiry.dataset.convention.stored_from_opencv)
-    convention = reading.convention.with_flipped_axes(signs)
-    poses = replace(
-        profile.poses,
-        direction=convention.rotation,
-        translation_direction=None if convention.translation == convention.rotation else convention.translation,
-        quaternion_order=convention.quaternion_order,
-        camera_axes=convention.camera_axes,
-        negated_position=convention.negated_position,
-    )
-    scale_x, scale_y = reading.raster_scale
-    intrinsics = replace(
-        profile.intrinsics,
-        scale=profile.intrinsics.scale * scale_x,
-        aspect_scale=profile.intrinsics.aspect_scale * scale_y / scale_x,
-        focal_scale=profile.intrinsics.focal_scale * reading.focal_scale,
-    )
-    depth = profile.depth
-    if reading.kind and inquiry.special_values:
-        lag_key = "time_offset_s" if inquiry.lag_unit == "s" else "lag_frames"
-        lag: dict[str, Any] = {lag_key: round(getattr(depth, lag_key) + reading.lag, 6)}
-        depth = inquiry.special_values.applied_to(replace(depth, kind=reading.kind, scale=reading.scale, **lag))
-    return replace(
-        profile, poses=poses, depth=depth, intrinsics=intrinsics, non_trainable=inquiry.dataset.non_trainable
-    )
-
-
-def write_profile(inquiry: Examination, destination: Path, origin: Origin) -> None:
-    profile, judgement = found_profile(inquiry), inquiry.judgement
-    summary = f"{judgement.verdict}, with an error of {error_phrase(judgement.best)}" if judgement else "ambiguous"
-    phrases = describe(judgement.best.reading, inquiry.dataset.stored_poses, inquiry.lag_unit) if judgement else {}
+def write_profile(study: Study, destination: Path, origin: Origin) -> None:
+    judgement = study.judgement
+    summary = f"{judgement.verdict}, with an error of {_error(judgement.best.fit)}" if judgement else "ambiguous"
+    phrases = _words(study, judgement.best) if judgement else {}
     remarks = {key: phrases[point] for point, key in _PROFILE_KEYS.items() if point in phrases}
-    for point in set(open_points(inquiry)) & set(_PROFILE_KEYS):
-        remarks[_PROFILE_KEYS[point]] = (
-            f"OPEN: the data does not settle this. Likeliest: {phrases.get(point, 'as set')}"
-        )
-    save_profile(profile, summary, remarks, destination, origin)
+    for point in set(open_points(study)) & set(_PROFILE_KEYS):
+        likeliest = phrases.get(point, "as set")
+        remarks[_PROFILE_KEYS[point]] = f"OPEN: the data does not settle this. Likeliest: {likeliest}"
+    save_profile(found_profile(study), summary, remarks, destination, origin)
 
 
-def save_profile(profile: Profile, summary: str, remarks: dict[str, str], destination: Path, origin: Origin) -> None:
-    # The root's own links stay, as `{name}` and `{parent}` are the names that it was given by.
-    root = Path(os.path.relpath(profile.root.absolute(), destination.resolve().parent)).as_posix()
-    with whole_file(destination, origin) as draft:
-        draft.write_bytes(
-            profile_text(profile, f"{HEADING} The verdict is {summary}.", remarks, root).encode(errors="replace")
-        )
-
-
-def _findings(inquiry: Examination) -> Iterator[Finding]:
-    judgement = inquiry.judgement
-    if judgement is None:
+def _diagnosis(study: Study) -> Diagnosis:
+    diagnosis = Diagnosis()
+    if (judgement := study.judgement) is None:
         message = "No two posed frames could be compared, so nothing shows. Give frames that overlap and hold detail."
-        yield Finding("ambiguous", "warning", message)
+        diagnosis.leave_open("ambiguous", message)
     elif judgement.verdict == "inconsistent":
-        yield Finding(
+        diagnosis.contradict(
             "inconsistent",
-            "error",
-            f"No reading fits: the best leaves {error_phrase(judgement.best)}. Check that the poses and frames are of "
-            "one recording, in one order and in step, that --stride and the intrinsics are right, and that the "
-            "poses are the camera's own.",
+            f"No convention or calibration fits: the best leaves {_error(judgement.best.fit)}. Check that the poses "
+            "and frames are of one recording and in one order, and that --stride is right.",
         )
-    elif judgement.verdict == "ambiguous":
-        yield Finding("ambiguous", "warning", _why_ambiguous(inquiry, judgement))
+    else:
+        if judgement.verdict == "ambiguous":
+            diagnosis.leave_open("ambiguous", _why_ambiguous(study, judgement))
+        # What a profile cannot correct is told as `check` tells it. The conventions hold all the same.
+        found = judgement.best.explanation
+        told = calibration_findings(found, judgement.best.stream)
+        diagnosis.findings += [replace(each, severity="warning") for each in told if not each.cause or found.varying]
+        diagnosis.findings += scale_findings(study)
+    return diagnosis
 
 
-def _why_ambiguous(inquiry: Examination, judgement: Judgement) -> str:
-    if not judgement.is_explained:
+def scale_findings(study: Study) -> Iterator[Finding]:
+    if factor := study.doubted_scale:
+        yield Finding(
+            "doubtful-scale",
+            "warning",
+            f"Over the widest pairs, the depth shows {factor:.3g} times the travel that the poses give. The camera "
+            "travels too little to say whether the depth's scale or the poses are at fault. Check the depth's unit.",
+        )
+
+
+def _why_ambiguous(study: Study, judgement: Judgement) -> str:
+    if not judgement.best.is_explained:
         return f"The camera is still or barely moves, which shows nothing. It takes {_SIDESTEP}."
-    points = ", ".join(open_points(inquiry))
     if not judgement.ties:
-        return f"The data does not settle: {points}. It takes {_TRAVEL}."
-    count = len(judgement.ties)
-    scale = "" if judgement.scale_shows else " Turning alone, or too little travel, cannot show scale."
-    others = f"{count} other readings fit" if count > 1 else "1 other reading fits"
+        wanted = _TRAVEL if judgement.unshown == ["depth_scale"] else _SIDESTEP
+        return f"The data does not settle {' or '.join(nouns(judgement.unshown))}. It takes {wanted}."
+    count, points = len(judgement.ties), ", ".join(open_points(study))
+    scale = " Turning alone, or too little travel, cannot show scale." * ("depth_scale" in judgement.unshown)
+    others = f"{count} other conventions fit" if count > 1 else "1 other convention fits"
     return f"{others} as well, which leaves open: {points}.{scale} It takes {_SIDESTEP} to part them."
 
 
-def _as_dict(inquiry: Examination, fit: Fit, best: Hypothesis | None = None) -> dict[str, Any]:
-    """A rival's words say only how it differs from the best reading."""
-    reading, stored, unit = fit.reading, inquiry.dataset.stored_poses, inquiry.lag_unit
-    convention = reading.convention
+def _words(study: Study, best: Attempt) -> dict[str, str]:
+    words = describe(best.fit.hypothesis, study.dataset.stored_poses)
+    if format := study.dataset.profile.poses.format:
+        words = {"format": f"{format}, and the rest is of the poses that its reader gives"} | words
+    return words | describe_calibration(best) | _encoding_phrase(study)
+
+
+def _encoding_phrase(study: Study) -> dict[str, str]:
+    spec = study.dataset.profile.depth
+    if spec.scale > 0:
+        return {}
+    return {"encoding": "a z-buffer: inverse depth, counted down from the top" if spec.offset else "negative values"}
+
+
+def _error(fit: Fit) -> str:
+    return error_phrase(fit.error, of_depth=bool(fit.hypothesis.kind))
+
+
+def _intrinsics(best: Attempt) -> Any:
+    return changed_intrinsics(best.explanation.stored.sample.intrinsics[0, 0], best.explanation.changes)
+
+
+def _as_dict(study: Study, best: Attempt, fit: Fit) -> dict[str, Any]:
+    """The words of any but the best say only how it differs from that."""
+    hypothesis, dataset = fit.hypothesis, study.dataset
+    convention, stored = hypothesis.convention, dataset.stored_poses
+    focal_scale = np.sqrt(np.prod(_intrinsics(best)[:2] / best.explanation.stored.sample.intrinsics[0, 0, :2]))
     return {
-        "words": contrast(reading, best, stored, unit) if best else describe(reading, stored, unit),
+        "words": _words(study, best) if fit is best.fit else contrast(hypothesis, best.fit.hypothesis, stored),
         "error": fit.error,
-        "error_text": error_phrase(fit),
+        "error_text": _error(fit),
         "rotation": convention.rotation,
         "translation": convention.translation,
         "quaternion_order": convention.quaternion_order if stored.has_quaternions else None,
-        "transposed": inquiry.profile.poses.column_major,
+        "transposed": dataset.profile.poses.column_major,
         "camera_axes": convention.camera_axes,
         "negated_position": convention.negated_position,
         "left_handed_world": convention.is_left_handed(stored),
-        "depth_kind": reading.kind,
-        "depth_scale": reading.scale if reading.kind else None,
-        "raster_scale": list(reading.raster_scale),
-        "focal_scale": reading.focal_scale,
-        "lag_s" if unit == "s" else "lag_frames": reading.lag if reading.kind else None,
+        "depth_kind": hypothesis.kind,
+        "depth_scale": math.copysign(hypothesis.scale, dataset.profile.depth.scale) if hypothesis.kind else None,
+        "raster_scale": list(hypothesis.raster_scale),
+        "focal_scale": round(float(focal_scale), 4),
+        "lag_s" if dataset.timeline.unit == "s" else "lag_frames": found_lag(best),
     }
-
-
-def _special_values(inquiry: Examination) -> dict[str, Any]:
-    depth = found_profile(inquiry).depth
-    return {"invalid": depth.invalid, "near": depth.near or None, "far": None if depth.far == math.inf else depth.far}

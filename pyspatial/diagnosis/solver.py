@@ -8,8 +8,15 @@ from itertools import count
 import numpy as np
 
 from pyspatial import _native
-from pyspatial.cameras import COEFFICIENTS
-from pyspatial.diagnosis.calibration import SIZE, SLOTS, Sample, changed_intrinsics, slots_of
+from pyspatial.diagnosis.calibration import (
+    SIZE,
+    SLOTS,
+    Sample,
+    as_vectors,
+    changed_distortion,
+    changed_intrinsics,
+    slots_of,
+)
 from pyspatial.geometry.poses import compose, invert, pose_to_matrix
 from pyspatial.schema import Bools, Float32s, Floats, Ints
 
@@ -95,7 +102,8 @@ class State:
         weights = self.overlaps / np.maximum(squares, 0.1 * self._sorted[1].clip(1))
         sums = np.nan_to_num(self.sums * weights[:, None, None])
         hessians = chain @ sums[:, :-1, :-1] @ chain.transpose(0, 2, 1) / _OVERSTEP
-        return hessians + _DAMPING * np.eye(len(slots)), (chain @ sums[:, :-1, -1:])[..., 0]
+        # The share of the diagonal outweighs the rounding of sums in single precision.
+        return hessians + (_DAMPING + 1e-6 * abs(hessians)) * np.eye(len(slots)), (chain @ sums[:, :-1, -1:])[..., 0]
 
     def _chain(self, slots: Ints) -> Floats:
         """(P, slots, 13): how far a unit of each slot moves the kernel's parameters."""
@@ -105,8 +113,7 @@ class State:
         if len(moving := np.intersect1d(slots, _MOVING)):
             nudges = np.eye(SIZE)[moving, None] * sample.units / 2
             more, less = sample.b_from_a(self.changes + np.stack([nudges, -nudges]))
-            step = np.nan_to_num(compose(more, invert(less))).transpose(1, 0, 2)
-            chain[:, moving, :6] = np.concatenate([step[..., :3], 2 * step[..., 3:6] * np.sign(step[..., 6:])], axis=-1)
+            chain[:, moving, :6] = np.nan_to_num(as_vectors(compose(more, invert(less)))).transpose(1, 0, 2)
         return chain[:, slots]
 
 
@@ -121,7 +128,7 @@ def measure(sample: Sample, changes: Floats) -> State:
     cameras = np.ascontiguousarray(changed_intrinsics(sample.intrinsics, changes[:, None]))
     terms = np.hstack([np.exp(changes[:, SLOTS["relative_scale"]]), changes[:, SLOTS["depth_offset"]]])
     k1s = changes[:, SLOTS["k1"].start]
-    is_pinhole = sample.model == "radtan" and not (any(sample.distortion) or k1s.any())
+    is_pinhole = sample.is_pinhole and not k1s.any()
     lenses = [] if is_pinhole else [[_lens(sample, k1), _lens(sample, k1 + _native.K1_STEP)] for k1 in k1s]
     found = _native.normal_equations(pairs, sample.kind, motions, cameras, terms, lenses, resolution(sample))
     return State(sample, changes, *found)
@@ -140,13 +147,13 @@ def solve(start: State, names: Sequence[str], *, each_pair: bool = False) -> Sta
             break
         changes = state.changes.copy()
         changes[:, slots] += steps * reach[:, None] * state.sample.units[slots]
-        tried = measure(state.sample, changes)
+        tried = measure(state.sample, changes.clip(-state.sample.limits, state.sample.limits))
         is_better = tried.costs < state.costs if each_pair else np.full(len(reach), tried.cost < state.cost)
-        state, reach = _merged(is_better, tried, state), np.where(is_better, np.minimum(2 * reach, 1), reach / 3)
+        state, reach = merged(is_better, tried, state), np.where(is_better, np.minimum(2 * reach, 1), reach / 3)
     return state
 
 
-def _merged(is_first: Bools, first: State, second: State) -> State:
+def merged(is_first: Bools, first: State, second: State) -> State:
     if is_first.all() or not is_first.any():
         return first if is_first[0] else second
     errors = zip(is_first, first.point_errors, second.point_errors, strict=True)
@@ -159,5 +166,4 @@ def _merged(is_first: Bools, first: State, second: State) -> State:
 
 
 def _lens(sample: Sample, added_k1: float) -> tuple[str, list[float], list[float]]:
-    named = zip(COEFFICIENTS[sample.model], sample.distortion, strict=True)
-    return sample.model, [1.0, 1.0, 0.0, 0.0], [value + added_k1 * (name == "k1") for name, value in named]
+    return sample.model, [1.0, 1.0, 0.0, 0.0], changed_distortion(sample.model, sample.distortion, added_k1)

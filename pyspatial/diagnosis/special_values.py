@@ -52,11 +52,11 @@ class SpecialValues:
         viewmodel, sky = (self.high, self.low) if is_inverse else (self.low, self.high)
 
         def distance(cluster: Cluster) -> float:
-            return float(f"{spec.scale / cluster.limit if is_inverse else cluster.limit / spec.scale:.3g}")
+            return float(f"{(cluster.limit / abs(spec.scale)) ** (-1 if is_inverse else 1):.3g}")
 
         return replace(
             spec,
-            invalid=self.invalid,
+            invalid=sorted({*spec.invalid, *(self.invalid if spec.scale > 0 and not spec.offset else ())}),
             near=spec.near or (distance(viewmodel) if viewmodel else 0.0),
             far=distance(sky) if sky and sky.gap >= _SKY_GAP and spec.far == math.inf else spec.far,
         )

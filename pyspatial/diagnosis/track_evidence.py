@@ -1,72 +1,81 @@
-"""Evidence from pictures alone: points tracked between posed frames."""
+"""Evidence from pictures alone: points found again between posed frames."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
+from pyspatial._native import Pyramid
 from pyspatial.diagnosis.evidence import Evidence, SampledPair
-from pyspatial.diagnosis.sampling import MAX_TURN_RAD, spread_by_motion, turn_rad
-from pyspatial.diagnosis.tracking import Gray, track_points
-from pyspatial.geometry.conventions import PoseConvention, StoredPoses
-from pyspatial.model.timeline import TICKS_PER_FRAME, Timeline
-from pyspatial.schema import Floats, Ints, Poses
+from pyspatial.diagnosis.sampling import MAX_TURN_RAD, is_unordered, nearest_views, spread_by_motion, turn_rad
+from pyspatial.diagnosis.tracking import match_points, pyramid, track_points
+from pyspatial.errors import InputError
+from pyspatial.model.dataset import Dataset
+from pyspatial.model.resampling import fitted
+from pyspatial.schema import Floats, Poses
 
 TRACKED_SIDE_PX = 640
 _GAPS = (1, 2, 4, 8, 16, 32)
 _ENOUGH_FLOW = (0.015, 0.04, 0.08)
 """A near and a far partner: the first whose points have moved this share of the picture's longer side."""
-_LEAST_TRACKS = 24
+_LEAST_TRACKS, _AMPLE_TRACKS = 24, 80
 _LEAST_ANCHORS = 4
 
 
-@dataclass(frozen=True)
-class Pictures:
-    gray: Callable[[int, tuple[int, int]], Gray]
-    """A frame's picture, scaled to a width and height."""
-    size: tuple[int, int]
-    frames: Ints
-    keyframes: Ints
-    """The frames that are read without decoding others."""
-
-
-def track_evidence(pictures: Pictures, stored: StoredPoses, timeline: Timeline, intrinsics: Floats) -> Evidence | None:
-    """None if no points could be followed. `intrinsics` has a row for each stored pose."""
-    rows = timeline.pose_rows[np.isin(stored.frame[timeline.pose_rows], pictures.frames)]
-    rows = rows[~np.isnan(stored.translation[rows, 0])]
-    if len(rows) < 2:
+def track_evidence(dataset: Dataset) -> Evidence | None:
+    """None if no points could be followed."""
+    stream, frames = dataset.color_stream, np.flatnonzero(dataset.color_rows >= 0)
+    if stream is None or len(frames) < 2:
         return None
-    frames, poses = stored.frame[rows], PoseConvention().to_world_from_cam(stored)[rows]
+    store, rows, poses = stream.store, dataset.color_rows[frames], dataset.world_from_cam[frames]
+    small = fitted(store.size, TRACKED_SIDE_PX)
+
+    @lru_cache(8)
+    def picture(view: int) -> Pyramid:
+        if (gray := next(store.gray([int(rows[view])], small)).value) is None:
+            raise InputError(f"{store.place(rows[view])}: cannot be decoded. Restore it from its source.", "unreadable")
+        return pyramid(gray)
+
+    def link(a: int, b: int, may_match: bool) -> SampledPair | None:
+        ends = track_points(picture(a), picture(b))
+        if may_match and len(ends[0]) < _AMPLE_TRACKS:
+            ends = max(ends, match_points(picture(a), picture(b)), key=lambda found: len(found[0]))
+        return _pair(a, b, (np.hstack(ends) + 0.5) * np.tile(np.divide(store.size, small), 2) - 0.5)
+
     anchors = spread_by_motion(poses[:-1])
-    starts = np.searchsorted(frames, pictures.keyframes)
-    cheap_anchors = np.unique(starts[(np.searchsorted(starts, anchors, "right") - 1).clip(0)])
-    anchors = cheap_anchors if len(cheap_anchors) >= _LEAST_ANCHORS else anchors
-    # An anchor stops at the next, so that a video is decoded forwards only.
-    ends = [*anchors[1:].tolist(), len(rows) - 1]
-    pairs = [
-        pair for a, end in zip(anchors.tolist(), ends, strict=True) for pair in _follow(pictures, frames, poses, a, end)
-    ]
-    return (
-        Evidence(pairs, stored, timeline, frames * TICKS_PER_FRAME, intrinsics[rows], pictures.size) if pairs else None
-    )
+    if dataset.profile.video_path() is None and is_unordered(poses):
+        found = (link(a, b, True) for a in anchors.tolist() for b in nearest_views(poses, a, 2))
+        pairs = list(filter(None, found))
+    else:
+        starts = np.searchsorted(rows, store.keyframes)
+        cheap_anchors = np.unique(starts[(np.searchsorted(starts, anchors, "right") - 1).clip(0)])
+        anchors = cheap_anchors if len(cheap_anchors) >= _LEAST_ANCHORS else anchors
+        # An anchor stops at the next, so that a video is decoded forwards only.
+        spans = zip(anchors.tolist(), [*anchors[1:].tolist(), len(rows) - 1], strict=True)
+        pairs = [pair for a, end in spans for pair in _follow(link, poses, a, end, max(store.size))]
+    return Evidence.of(pairs, dataset, stream.ticks[rows], dataset.cameras_of(stream).take(rows)) if pairs else None
 
 
-def _follow(pictures: Pictures, frames: Ints, poses: Poses, a: int, end: int) -> Iterator[SampledPair]:
-    shrink = max(max(pictures.size) / TRACKED_SIDE_PX, 1)
-    small = round(pictures.size[0] / shrink), round(pictures.size[1] / shrink)
-    first = pictures.gray(int(frames[a]), small)
+def _follow(
+    link: Callable[[int, int, bool], SampledPair | None], poses: Poses, a: int, end: int, side_px: int
+) -> Iterator[SampledPair]:
     wanted, pending = list(_ENOUGH_FLOW), None
     for b in (a + gap for gap in _GAPS):
         if b > end or not wanted or (b > a + 1 and turn_rad(poses[a], poses[b]) > MAX_TURN_RAD):
             break
-        tracks = np.hstack(track_points(first, pictures.gray(int(frames[b]), small)))
-        if len(tracks) < _LEAST_TRACKS:
+        if (pair := link(a, b, b == a + 1)) is None:
             break
-        tracks = ((tracks + 0.5) * np.tile(np.divide(pictures.size, small), 2) - 0.5).astype(np.float32)
-        flow_px = float(np.median(np.linalg.norm(tracks[:, 2:] - tracks[:, :2], axis=1)))
-        pending = SampledPair((a, b), np.pad(tracks[:, :2], [(0, 0), (0, 1)]), tracks[:, 2:].copy(), flow_px)
-        if flow_px > wanted[0] * max(pictures.size):
-            yield pending
+        pending = pair
+        if pair.unmoved_error > wanted[0] * side_px:
+            yield pair
             wanted, pending = wanted[1:], None
     if pending:
         yield pending
+
+
+def _pair(a: int, b: int, tracks: Floats) -> SampledPair | None:
+    if len(tracks) < _LEAST_TRACKS:
+        return None
+    shuffled = np.random.default_rng(0).permutation(tracks).astype(np.float32)
+    flow_px = float(np.median(np.linalg.norm(tracks[:, 2:] - tracks[:, :2], axis=1)))
+    return SampledPair((a, b), np.pad(shuffled[:, :2], [(0, 0), (0, 1)]), shuffled[:, 2:].copy(), flow_px)

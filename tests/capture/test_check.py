@@ -87,7 +87,6 @@ def intrinsics_times(factor, keys=("fx", "fy", "cx", "cy")):
         (times("camera_position", [-1, 1, 1]), "x negated in the positions"),
         (intrinsics_times(1.5), "another raster, to be scaled by 0.6667"),
         (intrinsics_times(2 / 3), "another raster, to be scaled by 1.5"),
-        (intrinsics_times(1.25, ("fx", "fy")), "a focal length 0."),
         (times("camera_position", 100), "stored depth is 0.01 times"),
         (
             lambda row: row.update(camera_rotation_quaternion=np.roll(row["camera_rotation_quaternion"], 1).tolist()),
@@ -99,6 +98,13 @@ def intrinsics_times(factor, keys=("fx", "fy", "cx", "cy")):
 def test_a_wrong_convention_names_the_rival_that_wins(package, change, rival, quick):
     package.edit_rows(change)
     assert rival in errors(ps.check(package.path, quick=quick))["wrong-convention"].message
+
+
+def test_a_wrong_focal_length_is_measured(package):
+    package.edit_rows(intrinsics_times(1.25, ("fx", "fy")))
+    finding = errors(ps.check(package.path, quick=True))["wrong-intrinsics"]
+    assert finding.cause == "intrinsics"
+    assert "a focal length of 116." in finding.message
 
 
 def test_depth_of_another_order_fits_no_reading(package):
@@ -113,7 +119,7 @@ def test_depth_that_leads_or_lags_is_an_error_that_says_by_how_much(package, fra
     package.write_members(
         {f"depth_{n}.exr": members[f"depth_{np.clip(n + frames, 0, 238)}.exr"] for n in range(0, 240, 2)}
     )
-    words = f"{'leads' if frames > 0 else 'lags'} its poses by {abs(frames)} frames"
+    words = f"{'leads' if frames > 0 else 'lags'} its poses by {abs(frames)}.0"
     assert words in errors(ps.check(package.path))["depth-lag"].message
 
 
@@ -161,12 +167,12 @@ def test_a_jump_in_the_poses_is_pinned_between_two_maps(package):
     assert "98 to 100 (a jump in the poses or the depth)" in errors(ps.check(package.path))["bad-stretch"].message
 
 
-def test_a_lag_beyond_the_searched_range_is_not_given_as_exact(package):
+def test_a_long_lag_is_measured(package):
     rows = json.loads((package.path / "action_camera_30fps.json").read_text())
     pose = ("camera_position", "camera_rotation_quaternion")
     package.edit_rows(lambda row: row.update({name: rows[min(row["frame"] + 15, 239)][name] for name in pose}))
-    assert "12 frames or more" in errors(ps.check(package.path, quick=True))["depth-lag"].message
-    assert ps.diagnose(package.path).details["verdict"] == "inconsistent"
+    assert "lags its poses by 15.0" in errors(ps.check(package.path, quick=True))["depth-lag"].message
+    assert ps.diagnose(package.path).details["reading"]["lag_frames"] == -15
 
 
 def test_one_time_that_is_no_date_is_named(package):
@@ -361,7 +367,7 @@ def test_a_tilted_mount_is_no_pass(package):
         row["camera_rotation_quaternion"] = turn.as_quat().tolist()
 
     package.edit_rows(tilt)
-    assert list(errors(ps.check(package.path))) == ["loose-poses"]
+    assert list(errors(ps.check(package.path))) == ["wrong-mount"]
 
 
 def test_a_video_with_a_hole_is_named(package):

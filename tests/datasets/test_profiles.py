@@ -194,7 +194,7 @@ def test_a_late_clock_is_a_warning_that_says_how_late(root):
     report = ps.check(root, intrinsics=INTRINSICS)
     (lag,) = (finding for finding in report.findings if finding.code == "depth-lag")
     assert lag.severity == "warning"
-    assert any(f"leads its poses by {ms} ms" in lag.message for ms in (39, 40, 41))
+    assert any(f"leads its poses by {ms}." in lag.message for ms in (39, 40, 41))
 
 
 PROFILE = """

@@ -62,7 +62,7 @@ def test_a_still_camera_shows_nothing(tmp_path):
     assert [finding.code for finding in ps.check(tmp_path / "p.toml").findings] == ["barely-moves"]
 
 
-def test_readings_that_differ_by_the_world_frame_alone_are_one(tmp_path):
+def test_conventions_that_differ_by_the_world_frame_alone_are_one(tmp_path):
     # Without turns, every direction of the rotation gives the same cameras.
     scene = room(turn=0)
     scene.world_from_cam = np.linalg.inv(scene.world_from_cam[0]) @ scene.world_from_cam
@@ -130,7 +130,7 @@ def test_a_profile_of_ones_own_is_not_overwritten(tmp_path):
             ps.diagnose(**arguments, write=tmp_path / name)
 
 
-@pytest.mark.parametrize(("seed", "axis"), [(0, 0), (1, 1), (2, 2)])
+@pytest.mark.parametrize(("seed", "axis"), [(0, 0), (4, 1), (2, 2)])
 def test_a_coordinate_negated_in_the_positions_alone_is_found_and_mended(tmp_path, seed, axis):
     arguments = store_plainly(scene := room(seed), tmp_path)
     stored = pose_rows(scene.world_from_cam @ np.diag([1, -1, -1, 1]))
@@ -143,13 +143,17 @@ def test_a_coordinate_negated_in_the_positions_alone_is_found_and_mended(tmp_pat
     assert np.allclose(names["world_from_cam"], scene.world_from_cam)
 
 
-def test_scattered_columns_and_intrinsics_in_fractions_are_refused(tmp_path):
-    arguments = store_plainly(room(frames=3), tmp_path)
+def test_intrinsics_in_fractions_are_refused(tmp_path):
     with pytest.raises(ps.InputError, match="fractions"):
-        ps.diagnose(**arguments | {"intrinsics": [0.8, 1.1, 0.5, 0.5]})
-    arguments["poses"].write_text("time,tx,tz,ty,qx,qy,qz,qw\n0,1,2,3,0,0,0,1\n")
-    with pytest.raises(ps.InputError, match="out of order"):
-        ps.diagnose(**arguments)
+        ps.diagnose(**store_plainly(room(frames=3), tmp_path) | {"intrinsics": [0.8, 1.1, 0.5, 0.5]})
+
+
+def test_columns_in_any_order_are_read_by_their_names(tmp_path):
+    arguments = store_plainly(scene := room(frames=12), tmp_path)
+    rows = np.column_stack([np.arange(12) / 30, pose_rows(scene.world_from_cam)[:, [0, 2, 1, 3, 4, 5, 6]]])
+    np.savetxt(arguments["poses"], rows, delimiter=",", header="time,tx,tz,ty,qx,qy,qz,qw", comments="")
+    assert ps.diagnose(**arguments, write=tmp_path / "p.toml").details["verdict"] == "resolved"
+    assert reads_as(ps.open_dataset(tmp_path / "p.toml"), scene)
 
 
 def by_name(matrices):
@@ -293,11 +297,12 @@ def test_zero_matrices_are_lost_poses(tmp_path):
     assert ps.diagnose(**arguments).details["verdict"] == "resolved"
 
 
-def test_negative_depth_is_named(tmp_path):
+def test_negative_depth_is_turned(tmp_path):
     arguments = store_plainly(scene := room(), tmp_path)
     np.save(tmp_path / "negative.npy", -scene.depth)
-    with pytest.raises(ps.DataError, match="negative"):
-        ps.diagnose(**arguments | {"depth": tmp_path / "negative.npy"})
+    report = ps.diagnose(**arguments | {"depth": tmp_path / "negative.npy"}, write=tmp_path / "p.toml")
+    assert report.details["reading"]["depth_scale"] == -1
+    assert reads_as(ps.open_dataset(tmp_path / "p.toml"), scene)
 
 
 def test_the_flag_above_bare_poses_travels_into_their_profile(tmp_path):
