@@ -155,6 +155,7 @@ def test_a_profile_s_other_rotations(tmp_path, layout):
     dataset = pyspatial.open_dataset(tmp_path)
     assert_allclose(pose_to_matrix(dataset.world_from_cam), truth().poses, atol=1e-9)
     assert_allclose(dataset.intrinsics[3], INTRINSICS)
+    assert pyspatial.diagnose(tmp_path).ok
 
 
 def test_one_profile_for_every_item(tmp_path, cli):
