@@ -21,6 +21,8 @@ BAD_ERROR = 0.5
 """1 − correlation, in the quarter of the view that agrees best. Sound pairs give up to 0.3."""
 UNEXPLAINED, FAINT_ERROR = 0.6, 0.1
 """Poses explain nothing if they leave this share of the error of no motion at all, unless that is fainter than this."""
+DOUBTFUL = 4.0
+"""Times the usual error. In a span that the poses do not explain, any more than the usual is doubtful."""
 NEGLIGIBLE = 0.005
 """Added to both of two errors, so that the ratio of faint ones says nothing."""
 
@@ -94,8 +96,14 @@ class ColorAgainstDepth:
         a, b = rows[:, :2].T.astype(int)
         is_gross = rows[:, 2] > BAD_ERROR
         links = Links(a, b, rows[:, 2], is_gross | (rows[:, 3] > 0), self.moves(a, b))
-        # A bare floor, or a bus that fills the view, leaves a few spans unexplained in sound data.
-        return links if links.mostly_bad else replace(links, is_bad=is_gross)
+        if links.mostly_bad or not len(rows):
+            return links
+        # A bare floor, or a bus that fills the view, leaves sound links doubtful. They count only beside a gross one.
+        is_doubtful = is_gross | (
+            links.errors > np.where(links.is_bad, 1, DOUBTFUL) * (np.median(links.errors) + NEGLIGIBLE)
+        )
+        stretch = np.cumsum(~(is_doubtful | links.is_bad))
+        return replace(links, is_bad=is_doubtful & np.isin(stretch, stretch[is_gross]))
 
     def findings(self, explained: Finding | None) -> Iterator[Finding]:
         """A finding that names a cause, and then the frames that it does not account for."""

@@ -213,7 +213,8 @@ class ColorAgainstPoses:
         return self.views.sample(np.array([pair[:2] for pair in pairs]), tracks) if pairs else None
 
     def _causes(self) -> Iterator[Finding]:
-        if not (sample := self.sample()):
+        # Some mixture of corrections fits a few pairs of any poses.
+        if not (sample := self.sample()) or (self.links.mostly_bad and len(sample.points) < _FITTED_PAIRS / 2):
             return
         explanation, frame = explain(sample, FROM_TRACKS), self.views.frame
         # From grossly wrong poses, that fit finds neither the truth nor how well free motion does.
