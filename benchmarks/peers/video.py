@@ -17,8 +17,8 @@ def decode(path):
 
 
 def scaled(path, every, size, pixel_format):
-    scaler, interpolation = av.video.reformatter.VideoReformatter(), "AREA" if pixel_format == "gray" else "BILINEAR"
-    options = {"interpolation": interpolation, "dst_color_range": "JPEG"}
+    scaler = av.video.reformatter.VideoReformatter()
+    options = {"interpolation": "AREA", "dst_color_range": "JPEG"}
     frames = islice(decode(path), 0, None, every)
     return [scaler.reformat(frame, *size, pixel_format, **options).to_ndarray() for frame in frames]
 

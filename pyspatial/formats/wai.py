@@ -63,7 +63,9 @@ def read_wai(path: Path) -> Trajectory:
             keys = tuple(modalities[name].get("frame_key") for name in names if name in modalities)
             files[stream] = listed_files(frames, keys)
         images, stamps = listed_files(frames, ("image", "file_path")), [frame.get("timestamp_ns") for frame in frames]
-        timestamp_ns = np.array(stamps, np.int64) if all(isinstance(stamp, int) for stamp in stamps) else None
+        if odd := [stamp for stamp in stamps if stamp is not None and not isinstance(stamp, int)]:
+            raise ValueError(f"its timestamp_ns {odd[0]!r} is not a whole number")
+        timestamp_ns = None if None in stamps else np.array(stamps, np.int64)
     labels = [str(frame.get("frame_name")) for frame in frames]
     numbers = np.array([int(label) if re.fullmatch("0{,20}[0-9]{1,9}", label) else -1 for label in labels])
     return Trajectory(

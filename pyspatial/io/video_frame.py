@@ -49,7 +49,9 @@ class Frame:
     _scalers: dict[object, VideoReformatter]
 
     def rgb(self, size: Size | None = None) -> Rgb:
-        return self._convert(size or self._size, "rgb24", "BILINEAR")
+        size = size or self._size
+        # Shrinking by area takes two thirds of the time, but would enlarge in blocks.
+        return self._convert(size, "rgb24", "AREA" if 2 * size[0] <= self._size[0] else "BILINEAR")
 
     def gray(self, size: Size | None = None) -> Gray:
         """Brightness from 0 to 255, shrunk by area."""

@@ -30,7 +30,7 @@ def covisibility(dataset: Dataset, *, size: int = LONG_SIDE, rtol: float = 0.05,
         raise InputError(f"Expected a dataset, got a path. Pass open_dataset({str(dataset)!r}).")
     if not (isinstance(size, int | np.integer) and size >= 1):
         raise InputError(f"Expected size as the whole number of pixels on the long side, got {size!r}.")
-    if not (len(dataset.files) and all(dataset.size)):
+    if not (len(dataset.files) and len(dataset.trajectory) and all(dataset.size)):
         raise DataError(f"{dataset.root}: has no depth map with a pose, and covisibility needs them.", "no-depth")
     require_few_views(len(dataset))
     width, height = small = fitted(dataset.size, size)

@@ -55,6 +55,14 @@ def test_what_a_narrow_colour_camera_misses_darkens_no_voxel(rooms, tmp_path):
     assert np.percentile(abs(found - expected)[is_seen], 90) <= 6
 
 
+def test_covisibility_says_what_it_lacks(rooms, repository, tmp_path):
+    (shutil.copytree(rooms["plain"], tmp_path / "room") / "depth/3.png").write_bytes(b"broken")
+    with pytest.raises(pyspatial.InputError, match=r"3\.png"):
+        pyspatial.covisibility(pyspatial.open_dataset(tmp_path / "room"))
+    with pytest.raises(pyspatial.DataError, match="no depth map"):
+        pyspatial.covisibility(pyspatial.open_dataset(repository / "fixtures/trajectories/tum.txt"))
+
+
 def test_covisibility_is_that_of_the_undistorted_views(rooms):
     plain, barrel = (pyspatial.covisibility(pyspatial.open_dataset(rooms[kind])) for kind in ("plain", "barrel"))
     small = pyspatial.covisibility(pyspatial.open_dataset(rooms["plain"]), size=48)

@@ -40,9 +40,9 @@ def test_each_move_gets_its_own_name_in_every_step_and_as_a_whole():
 
 
 def test_travel_counts_against_the_scenes_depth():
-    table = pl.DataFrame({"world_from_cam": path(ENDS["orbit_left"], 5), "depth": [1.0, 0.1, 1, 10, None]})
+    table = pl.DataFrame({"world_from_cam": path(ENDS["orbit_left"], 6), "depth": [1.0, 0.32, 0.35, 2.9, 3.1, None]})
     names = table.select(pyspatial.expr.move(scene_depth="depth"))["move"]
-    assert names.to_list() == [None, "move_left", "orbit_left", "pan_right", None]
+    assert names.to_list() == [None, "move_left", "orbit_left", "orbit_left", "pan_right", None]
 
 
 def test_rolls_lost_poses_and_empty_tables_have_no_name():
@@ -55,6 +55,7 @@ def test_rolls_lost_poses_and_empty_tables_have_no_name():
 def test_main_moves_come_largest_first_and_leave_out_small_ones():
     motions = np.array([[0, 0, 0.3, 0, 0, 0], [0, 0, 0, 0, 0.6, 0], [0.1, 0, 0, 0, 0, 0]])
     assert main_moves(motions) == ["pan_right", "push_in"]
+    assert main_moves(motions / 99) == ["pan_right", "push_in"]
     assert main_moves(motions / 101) == ["static"]
 
 

@@ -213,9 +213,10 @@ def test_a_scene_from_mapanythings_own_scripts(tmp_path):
 
     frame = pyspatial.open_dataset(tmp_path)[1]
     assert (frame.frame, frame.intrinsics.tolist(), frame.depth.mean(), frame.color[0, 0, 0]) == (1, [7, 5, 3, 2], 2, 9)
-    (tmp_path / "scene_meta.json").write_text(json.dumps(meta | {"camera_convention": "opengl"}))
-    with pytest.raises(pyspatial.InputError, match="camera_convention"):
-        pyspatial.open_dataset(tmp_path)
+    for key, change in [("camera_convention", "opengl"), ("frames", [meta["frames"][0] | {"timestamp_ns": 1.5}])]:
+        (tmp_path / "scene_meta.json").write_text(json.dumps(meta | {key: change}))
+        with pytest.raises(pyspatial.InputError, match=r"is 'opengl'|not a whole number"):
+            pyspatial.open_dataset(tmp_path)
 
 
 def test_the_stored_sample_still_opens(repository):
