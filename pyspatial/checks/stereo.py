@@ -15,6 +15,7 @@ from pyspatial.findings import Comparison, Finding, Severity
 from pyspatial.schema import Bools, Floats, Poses
 
 _PROBES = 8
+_NO_BASELINE_M = 1e-6
 _SPELL_FRAMES = 4
 """A few frames can be mismatched by chance, or blocked by a hand."""
 
@@ -25,7 +26,8 @@ def compare_stereo(
     """`measured` has each pair's `Measurement`, and `is_blank` is (N, 2). A broken frame's are NaN and false."""
     names, frames = (pairs.left.sensor, pairs.right.sensor), pairs.rows[:, 0]
     findings = _baseline_findings(pairs) + _capped_findings(pairs, is_blank)
-    findings += _match_findings(pairs, measured, left_from_imu)
+    if np.linalg.norm(pairs.calibration.right_from_left[:3]) > _NO_BASELINE_M:
+        findings += _match_findings(pairs, measured, left_from_imu)
     errors, is_off = measured[:, 1], np.isin(frames, [frame for finding in findings for frame in finding.frames])
     seen = ~np.isnan(errors)
     frame_errors = dict(zip(frames[seen].tolist(), errors[seen].tolist(), strict=True))
@@ -70,7 +72,7 @@ def _baseline_findings(pairs: StereoPairs) -> list[Finding]:
     if least <= baseline <= most:
         return []
     facts = f"The calibration puts {pairs.left.sensor} and {pairs.right.sensor}"
-    if baseline < 1e-6:
+    if baseline <= _NO_BASELINE_M:
         return [Finding("epipolar-error", "error", f"{facts} in one place. Give it the stereo extrinsic.")]
     message = (
         f"{facts} {baseline:.4g} apart, which cannot be metres: rigs have baselines of {least:g} to {most:g} m. "

@@ -8,7 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from pyspatial.diagnosis.rig_limits import MIN_MATCHES, SOUND_EPIPOLAR_PX
-from pyspatial.diagnosis.stereo_fit import EVERYTHING, EXTRINSIC, INTRINSICS, Matches, StereoCalibration
+from pyspatial.diagnosis.stereo_fit import (
+    BASELINE_NEGATED,
+    EVERYTHING,
+    EXTRINSIC,
+    INTRINSICS,
+    Matches,
+    StereoCalibration,
+)
 from pyspatial.diagnosis.stereo_pairs import Measurement, StereoPairs, match
 from pyspatial.diagnosis.tracking import track_points
 from pyspatial.findings import Cause
@@ -47,7 +54,7 @@ def undo_mistake(pairs: StereoPairs, matches: dict[int, Matches], left_from_imu:
         return None
     best = min(errors, key=errors.__getitem__)
     tied = [each for each in errors if errors[each] <= _TIED * errors[best]]
-    if len(tied) == 1 or all(each.cause == "lag" for each in tied):
+    if len(tied) == 1 or (best.code != "camera-flipped" and all(each.code == best.code for each in tied)):
         return Explanation(best.code, f"The error is {errors[best]:.2f} px {best.words}. {best.remedy}", best.cause)
     ways = ", or ".join(f"{errors[each]:.2f} px {each.words}" for each in tied)
     words = f"The error is {ways}. The frames cannot tell which: check them, then the calibration."
@@ -104,6 +111,8 @@ def _calibration_mistakes(
     stated = pairs.calibration.right_from_left
     remedy = "T_cn_cnm1 must take the left camera's points to the right camera's."
     yield _Correction("stereo-extrinsic-inverted", "with the stereo extrinsic inverted", remedy, under(invert(stated)))
+    negated = under(stated * BASELINE_NEGATED)
+    yield _Correction("stereo-extrinsic-inverted", "with the sign of the baseline turned", remedy, negated)
     if left_from_imu is not None:
         misnamed = under(relative(compose(stated, left_from_imu), left_from_imu))
         words = "with both camera-IMU transforms inverted"

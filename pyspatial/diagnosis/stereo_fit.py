@@ -12,6 +12,7 @@ from pyspatial.schema import Floats, Poses
 
 EXTRINSIC, INTRINSICS, EVERYTHING = range(6), range(6, 14), range(14)
 """The numbers that `changed` takes: a shift in baselines, a turn, and each camera's fx fy cx cy in focal lengths."""
+BASELINE_NEGATED = np.repeat([-1.0, 1.0], [3, 4])
 _STEPS, _NUDGE = 12, 1e-7
 
 Matches = Floats
@@ -26,10 +27,10 @@ class StereoCalibration:
 
     def errors_px(self, matches: Matches, *, in_front: bool = True) -> Floats:
         """Each right point's distance from where the left one allows it. A pixel with no ray is a radian off."""
-        rays = self.left.unproject(matches[0]), self.right.unproject(matches[1])
+        rays = self._rays(matches)
         errors = epipolar_errors(*rays, self.right_from_left)
         if not in_front:
-            errors = np.minimum(errors, epipolar_errors(*rays, self.right_from_left * np.repeat([-1, 1], [3, 4])))
+            errors = np.minimum(errors, epipolar_errors(*rays, self.right_from_left * BASELINE_NEGATED))
         return np.nan_to_num(errors, nan=1.0) * self._px_per_rad
 
     def error_px(self, matches: Matches) -> float:
@@ -37,14 +38,15 @@ class StereoCalibration:
 
     def noise_px(self, matches: Matches) -> float:
         """The error that the best motion leaves on one pair's matches, which no extrinsic or timing could lessen."""
-        rays = self.left.unproject(matches[0]), self.right.unproject(matches[1])
-        if np.isfinite(rays[0] + rays[1]).all(axis=1).mean() < 0.75:
+        if np.isfinite(np.hstack(self._rays(matches))).all(axis=1).mean() < 0.75:
             return np.inf
-        return replace(self, right_from_left=fit_motion(*rays, self.right_from_left)).error_px(matches)
+        return self._with_free_motion(matches).error_px(matches)
 
     def refitted(self, matches: Matches, free: range) -> "StereoCalibration":
         """Points that lie behind the cameras pull a fit towards infinity, so one start ignores where they lie."""
-        starts = self, self._descend(matches, free, in_front=False)
+        starts = [self, self._descend(matches, free, in_front=False)]
+        if EXTRINSIC.start in free:
+            starts.append(self._with_free_motion(matches))
         fits = (start._descend(matches, free, in_front=True) for start in starts)
         return min(fits, key=lambda fit: fit.error_px(matches))
 
@@ -62,7 +64,7 @@ class StereoCalibration:
                 step = -np.linalg.solve(damped, weighted @ errors)
                 tried = best.changed(step @ axes / max(5 * abs(step).max(), 1))
                 errors_after = tried.errors_px(matches, in_front=in_front)
-                if np.log1p((errors_after / width) ** 2).mean() < cost:
+                if np.log1p((errors_after / width) ** 2).mean() < cost and self._is_near(tried):
                     break
                 if (damping := damping * 10) > 1:
                     return best
@@ -76,6 +78,17 @@ class StereoCalibration:
         step = np.r_[by[:3] * np.linalg.norm(self.right_from_left[:3]), by[3:6] / 2, 1]
         right_from_left = compose(step, self.right_from_left)
         return StereoCalibration(lens(self.left, by[6:10]), lens(self.right, by[10:]), right_from_left)
+
+    def _is_near(self, other: "StereoCalibration") -> bool:
+        """A lens that is free to shrink its view to a point or a line fits any matches."""
+        lenses = (self.left, other.left), (self.right, other.right)
+        return all(abs(np.subtract(a.intrinsics, b.intrinsics)).max() < min(a.intrinsics[:2]) / 2 for a, b in lenses)
+
+    def _rays(self, matches: Matches) -> tuple[Floats, Floats]:
+        return self.left.unproject(matches[0]), self.right.unproject(matches[1])
+
+    def _with_free_motion(self, matches: Matches) -> "StereoCalibration":
+        return replace(self, right_from_left=fit_motion(*self._rays(matches), self.right_from_left))
 
     @cached_property
     def _px_per_rad(self) -> float:

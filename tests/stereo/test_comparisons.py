@@ -130,6 +130,8 @@ STEREO_FAULTS = {
     "another recording": (lambda r: change_frames(r, other_view), ("no-common-view", "error", None)),
     "centimetres": (lambda r: scale_baseline(r, 100), ("baseline-unit", "error", "rig")),
     "kilometres": (lambda r: scale_baseline(r, 1e-3), ("baseline-unit", "error", "rig")),
+    "no baseline": (lambda r: scale_baseline(r, 0), ("epipolar-error", "error", None)),
+    "baseline negated": (lambda r: scale_baseline(r, -1), ("stereo-extrinsic-inverted", "error", "rig")),
     "turned": (lambda r: turn(r, [0, 0, 20], ["cam1"]), ("epipolar-error", "error", "rig")),
     "turned a little": (lambda r: turn(r, [0.7, 0, 0], ["cam1"]), ("epipolar-error", "warning", None)),
     "cy": (lambda r: scale_lens(r, [1, 1, 1, 1.15]), ("epipolar-error", "error", "intrinsics")),
