@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import av
 import numpy as np
@@ -24,6 +24,8 @@ Packet: TypeAlias = "av.Packet[av.VideoStream]"
 
 # A playlist under a video's name would have FFmpeg open other files and addresses.
 _CONTAINERS = {"format_whitelist": "mov,matroska,avi,mpegts", "protocol_whitelist": "file"}
+_LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
+"""Cameras write tags that are not UTF-8, at which PyAV stopped until version 19."""
 _UNKNOWN = -(1 << 63)
 
 
@@ -187,7 +189,7 @@ def _open(path: Path, probe: bool = True) -> InputContainer:
     # With no decoder allowed, FFmpeg does not decode the first frames to learn about the streams.
     options = None if probe else {"codec_whitelist": "none"}
     container = av.open(
-        str(plain_file(path).absolute()), options=options, container_options=_CONTAINERS, metadata_errors="replace"
+        str(plain_file(path).absolute()), options=options, container_options=_CONTAINERS, **_LENIENT_TAGS
     )
     if not container.streams.video or container.streams.video[0].codec_context is None:
         container.close()
