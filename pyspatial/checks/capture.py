@@ -71,7 +71,10 @@ def check_video(inspection: Inspection) -> Iterator[Finding]:
     metrics = inspection.report.metrics
     metrics |= {"video_frames": len(video), "duration_s": len(video) / video.fps}
     yield from video_rate_findings(video.path, video, "error" if inspection.dataset.profile.package else "warning")
-    if watermark := inspection.watermark:
+    if broken := video.broken_frames.tolist():
+        message = f"{video.path}: the data of frames {name_some(broken)} is damaged. Restore it from its source."
+        yield Finding("unreadable", "error", message, broken)
+    elif watermark := inspection.watermark:
         from pyspatial.checks.watermark import mismatched_frames, read_watermarks, watermark_findings
 
         marks, bits = read_watermarks(video.path, watermark, video), int(watermark[3])

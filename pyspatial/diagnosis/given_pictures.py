@@ -32,7 +32,7 @@ def with_pictures(profile: Profile, source: StrPath) -> Profile:
     elif len(matches) > 1 or matches[0].suffix[1:] in _SUFFIXES:
         colour = _of_files(profile, [pattern], poses)
     else:
-        video, stamps = VideoFile.open(matches[0]), poses.timestamp_ns
+        video, stamps = VideoFile.open(matches[0], allow_damage=True), poses.timestamp_ns
         has_its_clock = stamps is not None and stamps.min() >= 0 and stamps.max() / NS_PER_S <= len(video) / video.fps
         by_time = has_its_clock and len(video) != len(poses) and profile.poses.stride == 1
         colour = ColourSpec(relative_pattern(str(matches[0]), profile.root), match="time" if by_time else None)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import av
 import numpy as np
 import polars as pl
 import pytest
@@ -55,6 +56,17 @@ def test_a_trajectory_takes_a_video_or_pictures(cli, folder, video):
 def test_a_video_needs_intrinsics_and_must_exist(cli, folder):
     assert cli("check", folder / "path.tum", "--video", folder / "video.mp4", "--json").codes == ["no-intrinsics"]
     assert cli("check", folder / "path.tum", "--video", folder / "absent.mp4", "--intrinsics", LENS).status == 2
+
+
+def test_a_damaged_packet_is_named_and_the_rest_of_the_video_is_compared(cli, folder, tmp_path):
+    with av.open(folder / "video.mp4") as source:
+        last = max(packet.pos for packet in source.demux() if packet.size)
+    data = (folder / "video.mp4").read_bytes()
+    (tmp_path / "video.mp4").write_bytes(data[:last] + bytes(8) + data[last + 8 :])
+    arguments = folder / "path.tum", "--video", tmp_path / "video.mp4", "--intrinsics", LENS, "--json"
+    outcome = cli("check", *arguments)
+    assert min(outcome.finding("broken-picture")["frames"]) > 18 and outcome.json["comparisons"][0]["coverage"] > 0.8
+    assert cli("check", *arguments, "--skip", "color").codes == ["unreadable"]
 
 
 def test_quick_says_how_little_it_covered(cli, folder):

@@ -72,7 +72,7 @@ def color_stream(
     if spec.topic:
         return _from_bag("color_stream", profile.root, spec.topic, clock, timeline)
     if path := profile.video_path():
-        video = VideoFile.open(path)
+        video = VideoFile.open(path, allow_damage=True)
         ticks = _video_ticks(profile, video, poses, timeline, depth)
         return Stream(COLOR, "color", video, np.arange(len(video)), _lagged(ticks, clock, timeline))
     if whole := _pictures_of_poses(profile, poses):
