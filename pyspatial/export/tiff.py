@@ -22,8 +22,7 @@ from pyspatial.findings import Report
 from pyspatial.formats.profiles.toml_file import profile_text
 from pyspatial.geometry.poses import compose, relative
 from pyspatial.io.paths import refuse_false_pictures
-from pyspatial.io.pictures import PictureFiles
-from pyspatial.io.video import VideoFile
+from pyspatial.io.pictures import PictureFiles, VideoFile
 from pyspatial.model.dataset import Dataset
 from pyspatial.model.profile import PROFILE_NAME, ColourSpec, DepthSpec, IntrinsicsSpec, PoseSpec, Profile
 from pyspatial.model.resampling import is_same_place
@@ -129,13 +128,8 @@ def _write_color(dataset: Dataset, folder: Path) -> ColourSpec:
         _write_intrinsics(dataset, folder / _COLOR_INTRINSICS, cameras.intrinsics)
         lens = IntrinsicsSpec(path=_COLOR_INTRINSICS, raster=list(stream.store.size))
         own = ColourSpec(intrinsics=lens, color_from_depth=dataset.profile.colour.color_from_depth)
-    is_sound = not (isinstance(stream.store, VideoFile) and len(stream.store.broken_frames))
-    if (
-        is_plain
-        and is_sound
-        and (video := dataset.profile.video_path())
-        and np.array_equal(rows[shown], dataset.frame[shown])
-    ):
+    video = stream.store.path if isinstance(stream.store, VideoFile) and not len(stream.store.broken_frames) else None
+    if is_plain and video and np.array_equal(rows[shown], dataset.frame[shown]):
         return replace(own, video=Path(shutil.copyfile(video, folder / f"video{video.suffix}")).name)
 
     (folder / _COLOR).mkdir()
