@@ -108,7 +108,10 @@ def _wrong_scale(diagnosis: ImuDiagnosis, fit: GyroFit, stated: Stated, ratio: f
     """The gyro is blamed only where the motion clears the other side."""
     facts = f"In the time that the gyro counts one radian, {diagnosis.partner} turns by {fit.scale:.4g}"
     if stated.has_lens and (_roll_agrees(fit) if stated.in_frames else shows_rotation(fit)):
-        message = f"{facts}, about every axis. The gyro is in neither rad/s nor deg/s. Multiply it by that."
+        message = (
+            f"{facts} (± {2 * fit.scale_sigma + fit.misfit**2:.1%}), about every axis. The gyro is in neither rad/s "
+            "nor deg/s. Multiply it by about that: its range setting or its unit gives the exact factor."
+        )
         return Finding("gyro-unit", "error", message, cause="imu-values")
     if stated.in_frames:
         message = f"{facts}. The gyro's scale or the focal length is wrong. Record a roll about the lens to tell which."
