@@ -15,6 +15,7 @@ from pyspatial.schema import Floats, Ints, Poses
 
 COEFFICIENTS = {
     "radtan": ("k1", "k2", "p1", "p2", "k3"),
+    "rational": ("k1", "k2", "p1", "p2", "k3", "k4", "k5", "k6"),
     "kannala_brandt": ("k1", "k2", "k3", "k4"),
     "double_sphere": ("xi", "alpha"),
     "eucm": ("alpha", "beta"),
@@ -25,7 +26,7 @@ _GRID_SIDE = 48
 
 @dataclass(frozen=True)
 class Camera:
-    """A pinhole with radial-tangential distortion (`radtan`), or one of four models of a fisheye."""
+    """A pinhole with radial-tangential distortion (`radtan`, `rational`), or one of four models of a fisheye."""
 
     model: str
     intrinsics: tuple[float, ...]

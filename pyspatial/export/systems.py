@@ -10,12 +10,10 @@ from pyspatial.errors import InputError
 from pyspatial.export.frame_pixels import GREY8, GREY16, RGB8
 from pyspatial.findings import Finding
 from pyspatial.formats.calibration import NOISE, basalt, openvins, orbslam3, vins
-from pyspatial.formats.calibration.refit import refit
+from pyspatial.formats.calibration.refit import refit, refit_finding
 from pyspatial.model.rig import IMU, LEFT, RIGHT, Rig
 
 BAG, TIMES = "recording.bag", "times.txt"
-NOTABLE_REFIT_PX = 1.0
-"""These systems weigh a feature as good to a pixel, so a refit that is further off than that is a warning."""
 
 
 @dataclass(frozen=True)
@@ -97,11 +95,7 @@ def suit(rig: Rig, to: str, findings: list[Finding]) -> tuple[Rig, float | None]
         fits = {name: refit(rig.cameras[name], {"kannala_brandt": 4}) for name in names}
     changed = {name: fit for name, fit in fits.items() if fit.camera != rig.cameras[name]}
     for name, fit in changed.items():
-        message = (
-            f"{system.title} cannot take {name}'s {rig.cameras[name].model} as it is. Refitted as {fit.camera.model}, "
-            f"it is off by {fit.rms_px:.2g} px RMS, and {fit.max_px:.2g} px at most."
-        )
-        findings.append(Finding("refitted", "warning" if fit.max_px > NOTABLE_REFIT_PX else "info", message))
+        findings.append(refit_finding(fit, f"{system.title} cannot take {name}'s {rig.cameras[name].model}"))
     sensors = {name: replace(rig[name], cameras=Cameras.of(fit.camera)) for name, fit in fits.items()}
     return Rig(sensors | {IMU: rig[IMU]}), max((fit.max_px for fit in changed.values()), default=None)
 

@@ -1,11 +1,12 @@
 """One trajectory from format to format, and what is lost on the way."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from pyspatial.cameras import Cameras
 from pyspatial.errors import DataError, InputError
 from pyspatial.figures import Paths
 from pyspatial.findings import Finding, Report, name_some
@@ -39,6 +40,8 @@ class Writer:
     usual_name: str | None = None
     """For a file whose name the format fixes, so that the destination may be its folder."""
     suffix: str = ""
+    models: Mapping[str, int] | None = None
+    """Where it holds only some lenses: those, with the number of coefficients of each."""
 
 
 def _write_parquet(trajectory: Trajectory, path: Path) -> None:
@@ -53,12 +56,13 @@ def _write_controls(trajectory: Trajectory, path: Path) -> None:
 
 
 _CAMERA = (NAMES, INTRINSICS, SIZE, DISTORTION, FLAG)
+_OPENCV = {"radtan": 5, "kannala_brandt": 4}
 WRITERS = {
     "tum": Writer(write_tum, (CLOCK, FLAG), suffix=".txt"),
     "kitti": Writer(write_kitti, (FLAG, GAPS), suffix=".txt"),
     "euroc": Writer(write_euroc, (CLOCK, FLAG), suffix=".csv"),
-    "colmap": Writer(colmap.write_colmap, _CAMERA, files=colmap.FILES),
-    "nerfstudio": Writer(write_nerfstudio, _CAMERA, usual_name=controls.TRANSFORMS),
+    "colmap": Writer(colmap.write_colmap, _CAMERA, files=colmap.FILES, models=_OPENCV | {"rational": 8}),
+    "nerfstudio": Writer(write_nerfstudio, _CAMERA, usual_name=controls.TRANSFORMS, models=_OPENCV),
     "realestate10k": Writer(write_realestate10k, (CLOCK, INTRINSICS, FLAG), suffix=".txt"),
     "spatialvid": Writer(spatialvid.write_clip, (FRAMES, INTRINSICS), files=spatialvid.CLIP_FILES),
     "parquet": Writer(_write_parquet, (*_CAMERA, CLOCK, FRAMES, GAPS), suffix=".parquet"),
@@ -118,11 +122,12 @@ def convert_trajectory(
             "out-of-order",
         )
 
+    kept, refitted = _in_models(kept, target.models, to)
     origin = Origin("convert", source, overwrite=overwrite)
     with whole_folder(destination, target.files, origin) if target.files else whole_file(destination, origin) as draft:
         target.write(kept, draft)
 
-    findings = [*_unused_options(whole, fps, size, intrinsics), *_losses(kept, to), *_stand_ins(kept, to)]
+    findings = [*_unused_options(whole, fps, size, intrinsics), *refitted, *_losses(kept, to), *_stand_ins(kept, to)]
     if lost.any():
         frames, fate = whole.frame[lost].tolist(), "written as such" if GAPS in target.holds else "left out"
         findings.append(
@@ -146,6 +151,29 @@ def convert_trajectory(
         findings=findings,
         figures=lambda: [Paths("Camera path", {source.name: kept.world_from_cam})],
     )
+
+
+def _in_models(trajectory: Trajectory, models: Mapping[str, int] | None, to: str) -> tuple[Trajectory, list[Finding]]:
+    """With its lenses refitted, if the format lacks their model."""
+    cameras = trajectory.cameras
+    if models is None or cameras.model in models or cameras.distortion is None or cameras.intrinsics is None:
+        return trajectory, []
+    if cameras.size is None:
+        raise InputError(f"{to} lacks the model {cameras.model}, and a refit needs --size WxH.", "missing-size")
+    from pyspatial.formats.calibration.refit import refit, refit_finding
+
+    numbers = np.hstack([cameras.intrinsics, cameras.size, cameras.distortion])
+    _, rows, of_frame = np.unique(numbers, axis=0, return_index=True, return_inverse=True)
+    lenses = [lens for row in rows if (lens := cameras.at(row))]
+    model = refit(lenses[0], models).camera.model
+    fits = [refit(lens, {model: models[model]}) for lens in lenses]
+    intrinsics, distortion = (
+        np.array([fit.camera.intrinsics for fit in fits]),
+        np.array([fit.camera.distortion for fit in fits]),
+    )
+    refitted = Cameras(intrinsics, cameras.size[rows], model, distortion).take(of_frame.ravel())
+    finding = refit_finding(max(fits, key=lambda fit: fit.max_px), f"{to} cannot take the model {cameras.model}")
+    return replace(trajectory, cameras=refitted), [finding]
 
 
 def _inputs(source: Path, located: Located, times: StrPath | None) -> Iterator[Path]:

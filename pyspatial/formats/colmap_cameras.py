@@ -46,7 +46,7 @@ UNKNOWN = ColmapCamera("PINHOLE", 0, 0, [0.0] * 4)
 def per_frame(cameras: dict[int, ColmapCamera], camera_ids: list[int]) -> dict[str, Any]:
     """The fields of `Cameras` for frames taken by those cameras.
 
-    A distortion that neither of our models holds keeps COLMAP's name for it, and has no coefficients.
+    A distortion that none of our models holds keeps COLMAP's name for it, and has no coefficients.
     """
     ids, of_frame = np.unique(camera_ids, return_inverse=True)
     used = [cameras[camera_id] for camera_id in ids.tolist()]
@@ -60,8 +60,9 @@ def per_frame(cameras: dict[int, ColmapCamera], camera_ids: list[int]) -> dict[s
     intrinsics = [[named.get(name, named.get("f")) for name in ("fx", "fy", "cx", "cy")] for named in params]
     fields["intrinsics"] = (np.array(intrinsics) - CENTRE_TO_CORNER)[of_frame]
     fisheye = ["FISHEYE" in model for model in models]
-    ours = "kannala_brandt" if any(fisheye) else "radtan"
     bending = {name for named in params for name, value in named.items() if value} - {"f", "fx", "fy", "cx", "cy"}
+    is_rational = bending & {"k4", "k5", "k6"}
+    ours = "kannala_brandt" if any(fisheye) else "rational" if is_rational else "radtan"
     if any(fisheye) != all(fisheye) or not bending <= set(COEFFICIENTS[ours]):
         return fields | {"model": ", ".join(models)}
     if bending or any(fisheye):
@@ -84,7 +85,7 @@ def distinct(trajectory: Trajectory) -> tuple[list[ColmapCamera], list[int]]:
     elif trajectory.cameras.model == "kannala_brandt":
         model = "OPENCV_FISHEYE"
     elif distortion[:, 4:].any():
-        model, distortion = "FULL_OPENCV", np.pad(distortion, [(0, 0), (0, 3)])
+        model, distortion = "FULL_OPENCV", np.pad(distortion, [(0, 0), (0, 8 - distortion.shape[1])])
     else:
         model, distortion = "OPENCV", distortion[:, :4]
     numbers: dict[tuple[float, ...], int] = {}

@@ -79,6 +79,8 @@ def _as_trajectory(table: pl.DataFrame, path: Path) -> Trajectory:
     distortion = None
     if model in COEFFICIENTS and known("distortion"):
         distortion = table["distortion"].cast(pl.Array(pl.Float64, 5)).to_numpy()[:, : len(COEFFICIENTS[model])]
+        if model == "rational":
+            distortion = np.hstack([distortion, table["distortion_divisor"].cast(pl.Array(pl.Float64, 3)).to_numpy()])
     intrinsics, size = numbers(INTRINSICS, pl.Float64), numbers(("width", "height"), pl.Int64)
     # A table says fractions by having no size. Pixels of an unknown raster lack one too, and are never below 2.
     is_fractional = intrinsics is not None and are_fractions(intrinsics[np.isfinite(intrinsics).all(axis=1)])

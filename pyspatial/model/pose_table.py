@@ -18,7 +18,7 @@ def pose_table(trajectories: Sequence[Trajectory], sources: Sequence[str] | None
 
     `frame`, `timestamp_ns` and `world_from_cam` are always there. Any other column is there if some
     trajectory knows it, and null for the rest. A lost pose is null.
-    `distortion` has five coefficients, padded with zeros.
+    `distortion` has five coefficients, padded with zeros, and `distortion_divisor` the other three of `rational`.
     """
     require_polars()
     owner = np.repeat(np.arange(len(trajectories)), [len(trajectory) for trajectory in trajectories])
@@ -41,7 +41,11 @@ def pose_table(trajectories: Sequence[Trajectory], sources: Sequence[str] | None
 
     def coefficients(trajectory: Trajectory) -> NDArray[Any] | None:
         known = trajectory.cameras.distortion
-        return None if known is None else np.pad(known, [(0, 0), (0, 5 - known.shape[1])])
+        return None if known is None else np.pad(known[:, :5], [(0, 0), (0, max(5 - known.shape[1], 0))])
+
+    def divisor(trajectory: Trajectory) -> NDArray[Any] | None:
+        known = trajectory.cameras.distortion
+        return None if known is None or trajectory.cameras.model != "rational" else known[:, 5:]
 
     def texts(name: str) -> list[pl.Series]:
         return stacked([name], lambda each: None if (known := getattr(each, name)) is None else np.array(known, object))
@@ -60,6 +64,7 @@ def pose_table(trajectories: Sequence[Trajectory], sources: Sequence[str] | None
             *stacked(["width", "height"], lambda trajectory: trajectory.cameras.size),
             *each("distortion_model", [trajectory.cameras.model for trajectory in trajectories], pl.String),
             *stacked(["distortion"], coefficients),
+            *stacked(["distortion_divisor"], divisor),
             *each("non_trainable", [trajectory.non_trainable for trajectory in trajectories], pl.Boolean),
         ]
     )

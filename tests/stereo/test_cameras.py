@@ -8,6 +8,7 @@ from pyspatial.cameras import Camera
 K = np.array([[300.0, 0, 420], [0, 305, 400], [0, 0, 1]])
 PINHOLE = Camera("radtan", (300, 305, 420, 400), (-0.28, 0.07, 2e-3, -1e-3, 0.004), (848, 800))
 FISHEYE = Camera("kannala_brandt", (300, 305, 420, 400), (3e-3, 7e-4, -1e-3, 1e-4), (848, 800))
+RATIONAL = Camera("rational", (300, 305, 420, 400), (0.5, -2.7, 6e-4, -3e-4, 1.6, 0.38, -2.5, 1.5), (848, 800))
 
 
 def rays_within(angle_deg):
@@ -16,7 +17,8 @@ def rays_within(angle_deg):
 
 
 @pytest.mark.parametrize(
-    ("camera", "project", "angle_deg"), [(PINHOLE, cv2.projectPoints, 55), (FISHEYE, cv2.fisheye.projectPoints, 89)]
+    ("camera", "project", "angle_deg"),
+    [(PINHOLE, cv2.projectPoints, 55), (RATIONAL, cv2.projectPoints, 55), (FISHEYE, cv2.fisheye.projectPoints, 89)],
 )
 def test_agrees_with_opencv(camera, project, angle_deg):
     rays = rays_within(angle_deg)
@@ -108,3 +110,8 @@ def test_every_pixel_comes_back_however_far_out(camera):
     assert seen.mean() > 0.9 and np.isnan(rays[~seen]).all()
     np.testing.assert_allclose(np.linalg.norm(rays[seen], axis=1), 1, atol=1e-14)
     np.testing.assert_allclose(camera.project(rays[seen]), pixels[seen], atol=1e-8)
+
+
+def test_a_rational_lens_sees_nothing_past_its_pole():
+    camera = Camera("rational", (1, 1, 0, 0), (0, 0, 0, 0, 0, -1, 0, 0), (2, 2))
+    assert np.isnan(camera.project([[0.9, 0, 1], [1.1, 0, 1]])[:, 0]).tolist() == [False, True]

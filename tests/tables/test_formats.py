@@ -8,8 +8,12 @@ import pytest
 from evo.tools import file_interface as evo
 from numpy.testing import assert_allclose
 
+from pyspatial import convert
+from pyspatial.cameras import Camera, Cameras
 from pyspatial.errors import DataError, InputError
 from pyspatial.formats.trajectories import read_trajectory
+from pyspatial.model.pose_table import pose_table
+from pyspatial.model.trajectory import Trajectory
 
 FIRST_NS = 1_700_000_000_123_456_789
 SAMPLES = ["tum.txt", "euroc.csv", "kitti.txt", "realestate10k.txt", "colmap", "nerfstudio", "poses_v1.parquet"]
@@ -173,7 +177,7 @@ def synthetic_model(model):
         ("PINHOLE", None, None),
         ("SIMPLE_RADIAL", "radtan", [0.01, 0, 0, 0, 0]),
         ("OPENCV_FISHEYE", "kannala_brandt", [0.01, 0.02, 0.003, 0.004]),
-        ("FULL_OPENCV", "FULL_OPENCV", None),
+        ("FULL_OPENCV", "rational", [0.01, 0.02, 0.003, 0.004, 0.005, 0.006, 0, 0]),
     ],
 )
 def test_models_that_colmap_wrote_are_read(tmp_path, matrices, writer, model, ours, distortion):
@@ -263,3 +267,20 @@ def test_a_line_of_units_belongs_to_the_names_above_it(tmp_path):
 def test_tum_rows_whose_times_can_only_be_nanoseconds(tmp_path):
     (path := tmp_path / "f_dataset.txt").write_text(f"{FIRST_NS}.000000 1 2 3 0 0 0 1")
     assert read_trajectory(path, "tum").timestamp_ns.tolist() == [FIRST_NS]
+
+
+@pytest.mark.parametrize("to", ["parquet", "colmap", "nerfstudio"])
+@pytest.mark.parametrize(
+    ("model", "distortion"),
+    [("rational", (0.5, -2.7, 0, 0, 1.6, 0.38, -2.5, 1.5)), ("eucm", (0.6, 1.1)), ("mei", (0.9, -0.1, 0.01, 0, 0))],
+)
+def test_a_lens_still_sees_the_same_after_a_conversion(tmp_path, to, model, distortion):
+    camera = Camera(model, (900, 905, 320, 240), distortion, (640, 480))
+    cameras = Cameras.of(camera).take(np.zeros(2, int))
+    table = pose_table([Trajectory(np.tile([0.0, 0, 0, 0, 0, 0, 1], (2, 1)), np.arange(2), cameras=cameras)])
+    table.write_parquet(tmp_path / "in.parquet")
+    report = convert(tmp_path / "in.parquet", out := tmp_path / f"out.{to}", to=to)
+    found, (pixels, rays) = read_trajectory(out).cameras.at(1), camera.sample_view(90)
+    assert_allclose(found.project(rays), pixels, atol=0.2)
+    is_held = to == "parquet" or (to, model) == ("colmap", "rational")
+    assert (found == camera) == is_held != ("refitted" in [finding.code for finding in report.findings])

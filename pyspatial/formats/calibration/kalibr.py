@@ -91,6 +91,7 @@ def camera_entry(camera: Camera) -> Document:
     """Kalibr lists the parameters of a sphere model among the intrinsics, before the focal lengths."""
     projection, distortion, leading = {
         "radtan": ("pinhole", "radtan", 0),
+        "rational": ("pinhole", "rational_polynomial", 0),
         "kannala_brandt": ("pinhole", "equidistant", 0),
         "double_sphere": ("ds", "none", 2),
         "eucm": ("eucm", "none", 2),
@@ -134,7 +135,10 @@ def parse_camera(name: str, entry: Document) -> Camera:
         return Camera(_SPHERES[projection], numbers[2:], numbers[:2], size)
     if projection == "pinhole" and kind in _EQUIDISTANT:
         return Camera("kannala_brandt", numbers, _sized(given, 4), size)
-    if projection in ("pinhole", "omni") and kind in (*_RADTAN, "none") and not (len(given) >= 8 and any(given[5:])):
+    is_rational = len(given) >= 8 and any(given[5:])
+    if projection == "pinhole" and kind in _RADTAN and is_rational and not any(given[8:]):
+        return Camera("rational", numbers, _sized(given, 8), size)
+    if projection in ("pinhole", "omni") and kind in (*_RADTAN, "none") and not is_rational:
         given = [0.0] * 4 if kind == "none" else given
         if any(abs(tangential) >= 1 for tangential in given[2:4]):
             raise InputError(f"{name} has p1, p2 = {given[2:4]}, which no lens has. Look for a decimal comma.")

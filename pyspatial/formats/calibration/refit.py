@@ -7,8 +7,11 @@ import numpy as np
 
 from pyspatial.cameras import COEFFICIENTS, Camera
 from pyspatial.errors import InputError
+from pyspatial.findings import Finding
 from pyspatial.schema import Floats
 
+NOTABLE_REFIT_PX = 1.0
+"""SLAM and SfM weigh a feature as good to a pixel, so a refit that is further off than that is a warning."""
 _WIDEST_DEG = 100
 """Past this lie the black corners of a fisheye's picture, where its calibration had nothing to go by."""
 _STEPS = 60
@@ -33,6 +36,14 @@ def refit(camera: Camera, models: Mapping[str, int]) -> Refit:
     if not (fits := [fit for fit in fits if np.isfinite(fit.rms_px)]):
         raise InputError(f"No {' or '.join(models)} camera sees what this {camera.model} one does.", "unsupported")
     return min(fits, key=lambda fit: fit.rms_px)
+
+
+def refit_finding(fit: Refit, lack: str) -> Finding:
+    message = (
+        f"{lack} as it is. Refitted as {fit.camera.model}, "
+        f"it is off by {fit.rms_px:.2g} px RMS, and {fit.max_px:.2g} px at most."
+    )
+    return Finding("refitted", "warning" if fit.max_px > NOTABLE_REFIT_PX else "info", message)
 
 
 def _fit(original: Camera, model: str, free: int, pixels: Floats, rays: Floats) -> Refit:

@@ -17,6 +17,9 @@ pub type LensNumbers = (String, [f64; 4], Vec<f64>);
 pub fn lens((model, intrinsics, distortion): LensNumbers) -> PyResult<Lens> {
     match (model.as_str(), &distortion[..]) {
         ("radtan", &[k1, k2, p1, p2, k3]) => Ok(Lens::radial_tangential(intrinsics.into(), [k1, k2, p1, p2, k3])),
+        ("rational", &[k1, k2, p1, p2, k3, k4, k5, k6]) => {
+            Ok(Lens::rational(intrinsics.into(), [k1, k2, p1, p2, k3, k4, k5, k6]))
+        }
         ("kannala_brandt", &[k1, k2, k3, k4]) => Ok(Lens::kannala_brandt(intrinsics.into(), [k1, k2, k3, k4])),
         ("double_sphere", &[xi, alpha]) => Ok(Lens::double_sphere(intrinsics.into(), [xi, alpha])),
         ("eucm", &[alpha, beta]) => Ok(Lens::eucm(intrinsics.into(), [alpha, beta])),

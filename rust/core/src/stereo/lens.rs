@@ -18,28 +18,31 @@ const MAX_PINHOLE_RADIUS: f64 = 20.0;
 #[derive(Clone, Copy, Debug)]
 struct Radial {
     k: [f64; 4],
+    /// The coefficients of a second such polynomial, by which OpenCV's rational model divides the first.
+    divisor: Option<[f64; 4]>,
     limit: f64,
 }
 
 impl Radial {
-    fn new(k: [f64; 4], widest: f64) -> Self {
+    fn new(k: [f64; 4], divisor: Option<[f64; 4]>, widest: f64) -> Self {
         const SAMPLES: usize = 4096;
-        let whole = Self { k, limit: widest };
+        let whole = Self { k, divisor, limit: widest };
         let radii = (1..=SAMPLES).map(|i| widest * i as f64 / SAMPLES as f64);
-        Self { k, limit: radii.take_while(|r| whole.slope(r * r) > 0.0).last().unwrap_or(0.0) }
+        let rises = |r2: f64| whole.slope(r2) > 0.0 && divisor.is_none_or(|k| polynomial(k, r2) > 0.0);
+        Self { limit: radii.take_while(|r| rises(r * r)).last().unwrap_or(0.0), ..whole }
     }
 
     #[inline(always)]
     fn gain(&self, r2: f64) -> f64 {
-        let [k1, k2, k3, k4] = self.k;
-        1.0 + r2 * (k1 + r2 * (k2 + r2 * (k3 + r2 * k4)))
+        let gain = polynomial(self.k, r2);
+        self.divisor.map_or(gain, |k| gain / polynomial(k, r2))
     }
 
     /// The derivative of `gain` by `r2`.
     #[inline(always)]
     fn gain_rate(&self, r2: f64) -> f64 {
-        let [k1, k2, k3, k4] = self.k;
-        k1 + r2 * (2.0 * k2 + r2 * (3.0 * k3 + r2 * 4.0 * k4))
+        let rate = polynomial_rate(self.k, r2);
+        self.divisor.map_or(rate, |k| (rate - self.gain(r2) * polynomial_rate(k, r2)) / polynomial(k, r2))
     }
 
     #[inline(always)]
@@ -61,6 +64,16 @@ impl Radial {
         }
         None
     }
+}
+
+#[inline(always)]
+fn polynomial([k1, k2, k3, k4]: [f64; 4], r2: f64) -> f64 {
+    1.0 + r2 * (k1 + r2 * (k2 + r2 * (k3 + r2 * k4)))
+}
+
+#[inline(always)]
+fn polynomial_rate([k1, k2, k3, k4]: [f64; 4], r2: f64) -> f64 {
+    k1 + r2 * (2.0 * k2 + r2 * (3.0 * k3 + r2 * 4.0 * k4))
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -90,16 +103,21 @@ pub struct Lens {
 impl Lens {
     /// The coefficients come in OpenCV's order.
     pub fn radial_tangential(pinhole: Pinhole, [k1, k2, p1, p2, k3]: [f64; 5]) -> Self {
-        let radial = Radial::new([k1, k2, k3, 0.0], MAX_PINHOLE_RADIUS);
+        let radial = Radial::new([k1, k2, k3, 0.0], None, MAX_PINHOLE_RADIUS);
+        Self::new(pinhole, radial, Model::RadialTangential { p1, p2 })
+    }
+
+    pub fn rational(pinhole: Pinhole, [k1, k2, p1, p2, k3, k4, k5, k6]: [f64; 8]) -> Self {
+        let radial = Radial::new([k1, k2, k3, 0.0], Some([k4, k5, k6, 0.0]), MAX_PINHOLE_RADIUS);
         Self::new(pinhole, radial, Model::RadialTangential { p1, p2 })
     }
 
     pub fn kannala_brandt(pinhole: Pinhole, k: [f64; 4]) -> Self {
-        Self::new(pinhole, Radial::new(k, PI), Model::KannalaBrandt)
+        Self::new(pinhole, Radial::new(k, None, PI), Model::KannalaBrandt)
     }
 
     pub fn eucm(pinhole: Pinhole, [alpha, beta]: [f64; 2]) -> Self {
-        Self::new(pinhole, Radial { k: [0.0; 4], limit: PI }, Model::Ellipsoid { alpha, beta })
+        Self::new(pinhole, Radial { k: [0.0; 4], divisor: None, limit: PI }, Model::Ellipsoid { alpha, beta })
     }
 
     pub fn double_sphere(pinhole: Pinhole, [xi, alpha]: [f64; 2]) -> Self {
@@ -155,8 +173,8 @@ impl Lens {
     pub fn unproject_all(&self, pixels: &[[f64; 2]], rays: &mut [[f64; 3]]) {
         fill_chunks(rays, 1 << 12, |offset, rays| {
             let pixels = &pixels[offset..][..rays.len()];
-            match self.model {
-                Model::Ellipsoid { .. } => rays.fill([f64::NAN; 3]),
+            match (self.model, self.radial.divisor) {
+                (Model::Ellipsoid { .. }, _) | (_, Some(_)) => rays.fill([f64::NAN; 3]),
                 _ => unproject_usual(self, pixels, rays),
             }
             for (ray, &pixel) in rays.iter_mut().zip(pixels) {
@@ -228,7 +246,9 @@ fn off_ellipsoid(distorted: DVec2, alpha: f64, beta: f64) -> DVec3 {
 vectorised! {
     /// A fixed number of unguarded Newton steps, which has no branch. Where they do not arrive, z is NaN.
     fn unproject_usual(lens: &Lens, pixels: &[[f64; 2]], rays: &mut [[f64; 3]]) {
-        let (lens, radial) = (*lens, lens.radial);
+        // No lens with a divisor comes here, and saying so takes its branch out of the loops.
+        let radial = Radial { divisor: None, ..lens.radial };
+        let lens = Lens { radial, ..*lens };
         let Model::RadialTangential { p1, p2 } = lens.model else {
             for (ray, &pixel) in rays.iter_mut().zip(pixels) {
                 let distorted = (DVec2::from(pixel) - lens.centre) * lens.focal.recip();
