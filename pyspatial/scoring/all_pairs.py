@@ -47,6 +47,8 @@ def _errors_deg(target_xyz: Floats, estimate_xyz: Floats, turns: Poses) -> tuple
     overlap, *squares = (np.einsum("aib,aib->ab", *two) for two in ((wanted, found), (wanted, wanted), (found, found)))
     lengths = np.sqrt(squares[0]) * np.sqrt(squares[1])
     follows = np.triu(np.ones(overlap.shape, np.bool_), 1)
-    cosines = turns[block, 3:] @ turns[:, 3:].T, overlap / np.where(lengths, lengths, 1)
+    # Two cameras at one place in both paths agree. VGGT's formula would count 90° even for the target against itself.
+    coincide = (squares[0] == 0) & (squares[1] == 0)
+    cosines = turns[block, 3:] @ turns[:, 3:].T, overlap / np.where(lengths, lengths, 1) + coincide
     half_turn, direction = (np.degrees(np.arccos(np.minimum(abs(cosine[follows]), 1))) for cosine in cosines)
     return 2 * half_turn, direction

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from pyspatial.errors import DataError
-from pyspatial.geometry.time import nearest, usual_step
+from pyspatial.geometry.time import nearest
 from pyspatial.io.paths import name_numbers
 from pyspatial.model.trajectory import Trajectory
 from pyspatial.schema import NS_PER_S, Ints, Poses
@@ -18,7 +18,7 @@ COUNTS = ("pairs", "unpaired_target", "unpaired_estimate", "repeated_target", "r
 _DIVERGED = 1e50
 """A pose this far out is lost, and its square would overflow."""
 _BRIDGED_STEPS = 10
-"""Keyframes come this many of their usual steps apart. A longer gap is a stretch that was not tracked."""
+"""Keyframes come this many of their mean steps apart. What a gap has beyond that is a stretch that was not tracked."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,7 @@ class Pairs:
     estimate: Poses
     counts: dict[str, int]
     coverage: float
-    """The share of the target's poses that are paired or, on a clock, lie between two close pairs."""
+    """The share of the target's poses that are paired or, on a clock, lie between pairs and close to one."""
 
 
 def pair_poses(
@@ -69,10 +69,9 @@ def whole_seconds(trajectory: Trajectory) -> Ints | None:
 
 def _share_of_time(target_ns: Ints, estimate_ns: Ints, paired_ns: Ints) -> float:
     """All three are sorted. However sparse the estimate, a tenth of the target's duration is a gap."""
-    longest_ns = min(_BRIDGED_STEPS * usual_step(estimate_ns), (target_ns[-1] - target_ns[0]) / 10)
-    is_bridged = np.concatenate([[False], np.diff(paired_ns) <= longest_ns, [False]])
-    after = np.searchsorted(paired_ns, target_ns)
-    return float((is_bridged[after] | (paired_ns.take(after, mode="clip") == target_ns)).mean())
+    longest_ns = min(_BRIDGED_STEPS * np.diff(estimate_ns).mean(), (target_ns[-1] - target_ns[0]) / 10)
+    is_between = (paired_ns[0] <= target_ns) & (target_ns <= paired_ns[-1])
+    return float((is_between & (nearest(paired_ns, target_ns, longest_ns / 2) >= 0)).mean())
 
 
 def _keys(target: Trajectory, estimate: Trajectory, place: Path, by_frame: bool) -> tuple[str, list[Ints]]:
@@ -135,9 +134,16 @@ def _nearest_rows(rows: list[Ints], keys: list[Ints], tolerance: int) -> list[In
     wanted, offered = keys[short][rows[short]], keys[long][rows[long]]
     found = nearest(offered, wanted, tolerance)
     close = found >= 0
+    found, wanted = _as_evo_breaks_ties(offered, wanted[close], found[close]), wanted[close]
     # Of poses with one stamp, evo takes the last if that stamp has passed.
-    found = np.maximum(
-        found[close], np.searchsorted(offered, np.minimum(offered[found[close]], wanted[close]), "right") - 1
-    )
+    found = np.maximum(found, np.searchsorted(offered, np.minimum(offered[found], wanted), "right") - 1)
     paired = {short: rows[short][close], long: rows[long][found]}
     return [paired[0], paired[1]]
+
+
+def _as_evo_breaks_ties(offered: Ints, wanted: Ints, found: Ints) -> Ints:
+    """Of two stamps that are as near, it takes the one that the rounding of its seconds favours."""
+    later = np.minimum(np.searchsorted(offered, wanted), len(offered) - 1)
+    before, at, after = (ns // NS_PER_S + ns % NS_PER_S * 1e-9 for ns in (offered[found], wanted, offered[later]))
+    is_tied = offered[later] - wanted == wanted - offered[found]
+    return np.where(is_tied & (after - at < at - before), later, found)

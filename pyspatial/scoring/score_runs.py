@@ -26,7 +26,7 @@ _TILTED = 3
 """An ATE this many times that of a rigid alignment comes from the tilt between the worlds, and not from drift."""
 
 _SLAM = metrics.ATE | metrics.RPE | drift.DEFINITIONS
-_COVERAGE = {"coverage": "the share of the target's poses that are paired, or lie between two close pairs"}
+_COVERAGE = {"coverage": "the share of the target's poses that are paired, or lie between pairs and close to one"}
 
 
 def score_runs(runs: Runs, align: Align, distances: Sequence[float], every_pair: bool, correct: bool) -> Report:

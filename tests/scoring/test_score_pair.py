@@ -136,3 +136,14 @@ def test_a_diverged_pose_is_a_lost_one(tum):
     diverged[30:, :3] *= 1e200
     found = score(tum("target", wander(0)), tum("estimate", diverged)).metrics
     assert found["pairs"] == 30 and found["ate_rmse"] < 1e-9
+
+
+def test_a_path_that_pauses_is_perfect_against_itself(tum):
+    path = tum("paused", np.repeat(wander(0), 3, axis=0))
+    assert score(path, path).metrics["auc_3"] == 1
+
+
+def test_keyframes_cover_the_span_that_they_were_picked_from(tum):
+    poses, rows = wander(0, 400), np.cumsum([0, *[1, 1, 1, 30] * 12])
+    report = score(tum("target", poses, np.arange(400) / 30), tum("keyframes", poses[rows], rows / 30))
+    assert report.metrics["coverage"] == pytest.approx(397 / 400)
