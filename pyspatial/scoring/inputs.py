@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from pyspatial.errors import PyspatialError
 from pyspatial.formats.controls import require_trainable
+from pyspatial.formats.flags import flagged
+from pyspatial.formats.format import BAG
 from pyspatial.formats.locating import read_positions, require_format
 from pyspatial.formats.trajectories import locate_trajectory, read_trajectory
 from pyspatial.geometry.time import TimeUnit
@@ -40,6 +43,13 @@ def _read(
     if format is None and not topic and (positions := read_positions(path, unit)):
         return Run(path, positions, frame, positions_only=True)
     located = locate_trajectory(path, format, unit)
+    if located.format == BAG:
+        from pyspatial.formats.bags import recording
+
+        if positions := recording.read_positions(located.path, topic):
+            return Run(
+                path, replace(positions, non_trainable=next(flagged([located.path]))), frame, positions_only=True
+            )
     is_assumed = format is None and located.format in ("tum", "euroc") and located.layout.pose_columns is None
     return Run(
         path,

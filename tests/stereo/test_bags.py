@@ -202,7 +202,7 @@ def test_a_truncated_bag_names_the_tool_that_recovers_it(tmp_path, name, tool):
 def test_a_third_camera_and_an_unknown_lens_do_not_stop_an_import(tmp_path):
     images = dict.fromkeys(("/cam0/image", "/cam1/image", "/cam2/image"), raw_image(GRAY, "mono8"))
     info = camera_info(
-        "/cam0/camera_info", "cam0", K, (8, 6), distortion_model="rational_polynomial", d=np.full(8, 0.1)
+        "/cam0/camera_info", "cam0", K, (8, 6), distortion_model="rational_polynomial", d=np.full(14, 0.1)
     )
     report = import_bag(write_bag(tmp_path / "a.bag", images, more=[info]), tmp_path / "out")
     assert [finding.code for finding in report.findings] == ["no-calibration", "cameras-left-out"]
@@ -438,3 +438,77 @@ def test_a_bag_of_two_cameras_that_are_not_placed_says_what_is_lost(tmp_path):
     more = [camera_info(f"/{side}/camera_info", side, K, (8, 6)) for side in ("left", "right")]
     report = pyspatial.convert(write_bag(tmp_path / "a.bag", images, imus={}, more=more), tmp_path / "out", "asl")
     assert [finding.code for finding in report.findings] == ["no-stereo-extrinsic"]
+
+
+def test_a_rational_lens_is_read_and_exported(tmp_path):
+    lens = (0.5, -2.7, 6e-4, -3e-4, 1.6, 0.38, -2.5, 1.5)
+    info = camera_info("/cam0/camera_info", "cam0", K, (8, 6), distortion_model="rational_polynomial", d=np.array(lens))
+    bag = write_bag(tmp_path / "a.bag", {"/cam0/image": raw_image(GRAY, "mono8")}, more=[info])
+    assert pyspatial.open_dataset(bag).rig.cameras["cam0"].distortion == lens
+    assert pyspatial.convert(bag, tmp_path / "out", to="orbslam3").metrics["refit_error_px"] < 0.1
+
+
+@pytest.mark.parametrize("name", ["a.bag", "mcap"])
+def test_names_of_any_length_leave_the_poses_in_place(tmp_path, name):
+    poses = [[step, 2, 3, 0, 0.6, 0, 0.8] for step in range(2)]
+    frames = [("p" * parent, "c" * parent + "x" * child) for parent in range(1, 9) for child in range(8)]
+    messages = [
+        (
+            "/tf",
+            "tf2_msgs/TFMessage",
+            ms,
+            "",
+            {"transforms": [tf("", ms, *two, pose)[4]["transforms"][0] for two in frames]},
+        )
+        for ms, pose in enumerate(poses)
+    ]
+    bag = write_messages(tmp_path / name, messages)
+    for two in frames:
+        found = read_trajectory(bag, topics=["/tf:" + ".".join(two)])
+        assert (found.world_from_cam.tolist(), found.timestamp_ns.tolist()) == (poses, [T0, T0 + MS])
+
+
+def test_robots_that_name_their_frames_alike_are_not_mixed(tmp_path):
+    messages = [
+        tf(f"/robot{y}/tf", ms + y / 4, "odom", "base", [ms, y, 0, 0, 0, 0, 1]) for ms in range(3) for y in (1, 2)
+    ]
+    bag = write_messages(tmp_path / "a.bag", messages)
+    with pytest.raises(InputError, match=r"/robot1/tf:odom\.base, /robot2/tf:odom\.base"):
+        read_trajectory(bag)
+    assert read_trajectory(bag, topics=["/robot2/tf:odom.base"]).world_from_cam[:, 1].tolist() == [2, 2, 2]
+
+
+def test_a_frame_with_two_parents_has_two_paths(tmp_path):
+    parents = {"odom": 1, "mocap": 2}
+    messages = [tf("/tf", ms, name, "base", [ms, y, 0, 0, 0, 0, 1]) for ms in range(3) for name, y in parents.items()]
+    bag = write_messages(tmp_path / "a.bag", messages)
+    with pytest.raises(InputError, match=r"/tf:mocap\.base, /tf:odom\.base"):
+        read_trajectory(bag)
+    for name, y in parents.items():
+        assert read_trajectory(bag, topics=[f"/tf:{name}.base"]).world_from_cam[:, 1].tolist() == [y] * 3
+
+
+@pytest.mark.parametrize("name", ["a.bag", "mcap"])
+def test_a_total_station_is_a_target(tmp_path, name):
+    points = np.random.default_rng(0).normal(size=(9, 3))
+    messages = [
+        ("/leica/position", "geometry_msgs/PointStamped", 100 * row, "w", {"point": xyzw(point)})
+        for row, point in enumerate(points)
+    ]
+    moved = [
+        tf("/tf", 100 * row, "w", "b", [*point + np.array([0, 0.3, 0.4]), 0, 0, 0, 1])
+        for row, point in enumerate(points)
+    ]
+    alone, both = write_messages(tmp_path / name, messages), write_messages(tmp_path / "b.bag", messages + moved)
+    for target, topic in ((alone, None), (both, "/leica/position")):
+        figures = pyspatial.score(target, both, target_topic=topic, align="none").metrics
+        assert (figures["ate_rmse"], figures["rpe_rot_rmse_deg"]) == (pytest.approx(0.5), None)
+
+
+def test_stamps_midway_between_two_pair_as_in_evo(real_data):
+    bag, topics = real_data / "traj/nav2_turtlebot.mcap", ("/odom", "/amcl_pose")
+    with rosbag2.Reader(bag) as reader:
+        paths = [file_interface.read_bag_trajectory(reader, topic) for topic in topics]
+    (ape := metrics.APE()).process_data(sync.associate_trajectories(*paths, max_diff=0.02))
+    report = pyspatial.score(bag, bag, target_topic=topics[0], estimate_topic=topics[1], max_diff=0.02, align="none")
+    assert report.metrics["ate_rmse"] == pytest.approx(ape.get_statistic(metrics.StatisticsType.rmse), abs=1e-9)

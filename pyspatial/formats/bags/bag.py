@@ -2,7 +2,7 @@
 
 import os
 import weakref
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from threading import RLock
@@ -13,6 +13,8 @@ from pyspatial.extras import needs_extra
 from pyspatial.progress import track
 from pyspatial.schema import NS_PER_S
 
+_PACKAGES = ("geometry_msgs", "nav_msgs", "sensor_msgs", "tf", "tf2_msgs")
+"""Other packages use the same names for types with other fields."""
 _RECOVERY = {".bag": "rosbag reindex", ".mcap": "mcap recover -o recovered.mcap", ".db3": "ros2 bag reindex"}
 
 
@@ -41,7 +43,8 @@ class Bag:
         """Those of these types, named without their package, that have a message."""
         with self._reading() as reader:
             kinds = {each.topic: each.msgtype for each in reader.connections if each.msgcount}
-        return sorted(topic for topic, kind in kinds.items() if not types or kind.rpartition("/")[2] in types)
+        wanted = {f"{package}/msg/{name}" for package in _PACKAGES for name in types}
+        return sorted(topic for topic, kind in kinds.items() if not types or kind in wanted)
 
     def first(self, topic: str) -> Any:
         if topic not in self._first:
@@ -61,6 +64,15 @@ class Bag:
             with track("Reading the bag", total) as advance:
                 for row in reader.messages(topics) if total else ():
                     yield row
+                    advance(1)
+
+    def feed(self, topics: Collection[str], take: Callable[[str, str, bytes, bool], None]) -> None:
+        """Calls `take(topic, type, bytes, is_ros1)` for each message. If that fails, the bag is damaged."""
+        with self._reading() as reader:
+            connections = [each for each in reader.connections if each.topic in topics]
+            with track("Reading the bag", total := sum(each.msgcount for each in connections)) as advance:
+                for connection, _, data in reader.stored(connections) if total else ():
+                    take(connection.topic, connection.msgtype, data, reader.is_ros1)
                     advance(1)
 
     @contextmanager
@@ -89,19 +101,20 @@ class _Reader:
         with needs_extra("bags", "Reading a ROS bag"):
             from rosbags import rosbag1, rosbag2
 
-        self._is_ros1 = path.suffix.lower() == ".bag" and not path.is_dir()
-        self._reader: Any = rosbag1.Reader(path) if self._is_ros1 else rosbag2.Reader(path)
+        self.is_ros1 = path.suffix.lower() == ".bag" and not path.is_dir()
+        self._reader: Any = rosbag1.Reader(path) if self.is_ros1 else rosbag2.Reader(path)
         self._reader.open()
         weakref.finalize(self, _close, self._reader, os.getpid())
         self.connections, self.lock = list(self._reader.connections), RLock()
+        self.stored = self._reader.messages
         self._stores: dict[int, Any] = {}
 
     def messages(self, topics: Collection[str], *span_ns: int) -> Iterator[tuple[str, int, Any]]:
         connections = [connection for connection in self.connections if connection.topic in topics]
-        for connection, arrival_ns, data in self._reader.messages(connections, *span_ns):
+        for connection, arrival_ns, data in self.stored(connections, *span_ns):
             if (store := self._stores.get(connection.id)) is None:
                 store = self._stores[connection.id] = _types_of(connection)
-            deserialize = store.deserialize_ros1 if self._is_ros1 else store.deserialize_cdr
+            deserialize = store.deserialize_ros1 if self.is_ros1 else store.deserialize_cdr
             yield connection.topic, arrival_ns, deserialize(data, connection.msgtype)
 
 

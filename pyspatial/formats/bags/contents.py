@@ -9,8 +9,9 @@ import numpy as np
 
 from pyspatial.errors import DataError, InputError, reading
 from pyspatial.formats.bags.bag import Bag, frame_id, stamp_ns
+from pyspatial.formats.bags.pose_messages import TF_TYPES
 from pyspatial.formats.bags.stores import Messages
-from pyspatial.formats.bags.topics import TF
+from pyspatial.formats.bags.topics import TF, is_path
 from pyspatial.formats.bags.transforms import Motion, Tree, read_motion
 from pyspatial.formats.imu import ACCEL, GYRO, imu_table, merge_clocks
 from pyspatial.io.stamped_csv import Stamped
@@ -64,26 +65,40 @@ class Contents:
 
     def motion(self, topic: str) -> Motion:
         if topic not in self._motions:
-            motion = self._in_tree(topic) if topic.startswith(TF) else read_motion(self.bag, topic)
+            motion = self._in_tree(topic) if is_path(topic) else read_motion(self.bag, topic)
             self._order(topic, motion.timestamp_ns)
             self._motions[topic] = motion
         return self._motions[topic]
 
     @cached_property
     def tree(self) -> Tree:
-        return Tree(self.bag)
+        """That of /tf, or of the only other such topic."""
+        return self._trees.get("/tf") or Tree(self.bag, [])
 
     def paths_in_tree(self, camera_frame: str = "") -> list[str]:
-        """The camera's path from its root, if it has one, or else every link that moves."""
+        """The camera's path from its root, if it has one, or else every path that moves."""
         if not all(link.is_fixed for link in self.tree.chain(camera_frame)):
             return [f"{TF}{self.tree.chain(camera_frame)[-1].parent}.{camera_frame}"]
-        return sorted(f"{TF}{link.parent}.{child}" for child, link in self.tree.links.items() if not link.is_fixed)
+        return [f"{topic}:{path}" for topic, tree in self._trees.items() for path in tree.paths()]
+
+    @cached_property
+    def _trees(self) -> dict[str, Tree]:
+        """Robots in their own namespaces use the same names for their frames, so each topic makes a tree."""
+        topics = self.bag.topics(*TF_TYPES)
+        moving = [topic for topic in topics if not topic.endswith("tf_static")]
+        if len(moving) < 2:
+            return {"/tf": Tree(self.bag, topics)}
+        shared = [topic for topic in topics if topic.removesuffix("_static") not in moving]
+        return {"/" + topic.lstrip("/"): Tree(self.bag, [topic, f"{topic}_static", *shared]) for topic in moving}
 
     def _in_tree(self, name: str) -> Motion:
-        parent, _, child = name.removeprefix(TF).partition(".")
-        if (motion := self.tree.motion(frame_id(parent), frame_id(child))) is None:
+        topic, _, path = name.partition(":")
+        parent, _, child = path.partition(".")
+        is_only = len(self._trees) == 1 and topic in self.bag.topics(*TF_TYPES)
+        tree = self.tree if is_only else self._trees.get("/" + topic.lstrip("/"))
+        if not tree or (motion := tree.motion(frame_id(parent), frame_id(child))) is None:
             raise InputError(
-                f"{self.bag.path}: in /tf, {child!r} does not move in {parent!r}, or no links join the two. "
+                f"{self.bag.path}: in {topic}, {child!r} does not move in {parent!r}, or no links join the two. "
                 f"Those that move are: {', '.join(self.paths_in_tree()) or 'none'}. Give --topic a path along them.",
                 "choose-topics",
             )

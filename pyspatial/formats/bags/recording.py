@@ -14,6 +14,7 @@ import polars as pl
 from pyspatial.cameras import Camera, Cameras
 from pyspatial.errors import InputError
 from pyspatial.formats.bags.contents import Contents, open_bag
+from pyspatial.formats.bags.pose_messages import POINT_TYPE
 from pyspatial.formats.bags.stores import BagDepth, BagPictures, Messages
 from pyspatial.formats.bags.topics import Topics
 from pyspatial.formats.calibration import Camchain, ros, understanding
@@ -71,8 +72,20 @@ def read_poses(source: Located) -> Trajectory:
         raise InputError(
             f"{source.path}: has no Odometry, PoseStamped or /tf that moves. Give a trajectory.", "no-poses"
         )
-    motion = contents.motion(topic)
-    return Trajectory(motion.parent_from_child, np.arange(len(motion.timestamp_ns)), motion.timestamp_ns)
+    return _trajectory(contents, topic)
+
+
+def read_positions(root: Path, topic: str | None) -> Trajectory | None:
+    """A total station's or a tracker's points, if they are named, or are the only path that the bag has."""
+    contents, chosen = _opened(root, ())
+    found = contents.bag.topics(POINT_TYPE)
+    if topic:
+        found = [name for name in found if name.lstrip("/") == topic.lstrip("/")]
+    elif found and _pose_topic(contents, chosen):
+        return None
+    if len(found) > 1:
+        raise InputError(f"{root}: choose the positions with --topic, from {', '.join(found)}.", "choose-topics")
+    return _trajectory(contents, found[0]) if found else None
 
 
 def cam_from_body(root: Path, rig: Rig, topics: Sequence[str] = ()) -> Poses | None:
@@ -180,6 +193,11 @@ def names_poses(recording: Dataset) -> bool:
 def _opened(root: Path, topics: Sequence[str]) -> tuple[Contents, Topics]:
     contents = open_bag(root)
     return contents, Topics(contents.bag, topics)
+
+
+def _trajectory(contents: Contents, topic: str) -> Trajectory:
+    motion = contents.motion(topic)
+    return Trajectory(motion.parent_from_child, np.arange(len(motion.timestamp_ns)), motion.timestamp_ns)
 
 
 def _images(root: Path, topic: str) -> Messages:

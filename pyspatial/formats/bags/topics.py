@@ -7,7 +7,7 @@ from functools import cached_property
 from pyspatial.errors import InputError
 from pyspatial.formats.bags import images
 from pyspatial.formats.bags.bag import Bag, frame_id
-from pyspatial.formats.bags.transforms import POSE_TYPES
+from pyspatial.formats.bags.pose_messages import POSE_TYPES
 
 TF = "/tf:"
 """`/tf:odom.base_link` names a path through the tree of frames, as it does for evo."""
@@ -81,7 +81,7 @@ class Topics:
     @property
     def named_poses(self) -> str | None:
         found = self._bag.topics(*POSE_TYPES)
-        return self._one("the poses", [topic for topic in self._named if topic in found or topic.startswith(TF)])
+        return self._one("the poses", [topic for topic in self._named if topic in found or is_path(topic)])
 
     def poses(self, in_tree: Callable[[], list[str]]) -> str | None:
         """/tf mostly repeats what a topic says, so its paths count where no topic has poses."""
@@ -126,7 +126,7 @@ class Topics:
 
     def _spelled(self, topic: str) -> str:
         """As the bag has it: with its leading slash, or without."""
-        if topic.startswith(TF):
+        if is_path(topic):
             return topic
         usable = self._bag.topics("Image", "CompressedImage", "Imu", *POSE_TYPES)
         if found := [name for name in usable if name.lstrip("/") == topic.lstrip("/")]:
@@ -148,6 +148,10 @@ class Topics:
 
     def _refusal(self, message: str) -> InputError:
         return InputError(f"{self._bag.path}: {message}.", "choose-topics")
+
+
+def is_path(topic: str) -> bool:
+    return ":" in topic
 
 
 def _uncompressed(topic: str) -> str:

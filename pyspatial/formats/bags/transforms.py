@@ -1,21 +1,17 @@
 """Poses in a bag: those of one topic, and the tree of frames that /tf and /tf_static make."""
 
-from array import array
-from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from typing import Any
 
 import numpy as np
 
 from pyspatial.errors import DataError
-from pyspatial.formats.bags.bag import Bag, frame_id, stamp_ns
+from pyspatial.formats.bags.bag import Bag
+from pyspatial.formats.bags.pose_messages import read_samples
 from pyspatial.geometry.poses import IDENTITY, compose, interpolate_poses, relative
 from pyspatial.geometry.time import bridged_gap_ns
 from pyspatial.schema import Ints, Poses
-
-POSE_TYPES = ("Odometry", "PoseStamped", "PoseWithCovarianceStamped", "TransformStamped")
-TF_TYPES = ("TFMessage", "tfMessage")
 
 
 @dataclass(frozen=True)
@@ -40,48 +36,25 @@ class Motion:
         return interpolate_poses(key_ns, self.parent_from_child[rows], timestamp_ns, max_gap_ns=bridged_gap_ns(key_ns))
 
 
-class _Samples:
-    def __init__(self) -> None:
-        self.stamps, self.numbers = array("q"), array("d")
-
-    def add(self, message: Any) -> None:
-        if hasattr(message, "transform"):
-            t, q = message.transform.translation, message.transform.rotation
-        else:
-            pose = getattr(message.pose, "pose", message.pose)
-            t, q = pose.position, pose.orientation
-        self.stamps.append(stamp_ns(message))
-        self.numbers.extend((t.x, t.y, t.z, q.x, q.y, q.z, q.w))
-
-    def motion(self, parent: str, child: str) -> Motion:
-        order = np.argsort(self.stamps, kind="stable")
-        poses = np.asarray(self.numbers).reshape(-1, 7)[order]
-        with np.errstate(invalid="ignore", divide="ignore"):
-            poses[:, 3:] /= np.linalg.norm(poses[:, 3:], axis=1, keepdims=True)
-        poses[~np.isfinite(poses).all(axis=1)] = np.nan
-        return Motion(parent, child, np.asarray(self.stamps)[order], poses)
-
-
 def read_motion(bag: Bag, topic: str) -> Motion:
-    links: dict[tuple[str, str], _Samples] = defaultdict(_Samples)
-    for _, _, message in bag.messages([topic]):
-        links[_frames(message)].add(message)
-    if len(links) > 1:
-        listed = ", ".join(f"{child or 'a body'} in {parent}" for parent, child in links)
+    motions = _motions(bag, [topic])
+    if len(motions) > 1:
+        listed = ", ".join(f"{motion.child or 'a body'} in {motion.parent}" for motion in motions)
         raise DataError(f"{bag.path}: {topic} mixes the poses of {listed}. Filter the bag to one.", "mixed-frames")
-    return next(samples.motion(*frames) for frames, samples in links.items())
+    return motions[0]
 
 
 class Tree:
-    def __init__(self, bag: Bag) -> None:
-        links: dict[tuple[str, str], _Samples] = defaultdict(_Samples)
-        for topic, _, message in bag.messages(bag.topics(*TF_TYPES)):
-            for transform in message.transforms:
-                if topic.endswith("tf_static"):  # It holds for all time, and a later one corrects an earlier.
-                    links.pop(_frames(transform), None)
-                links[_frames(transform)].add(transform)
-        self.links = {child: samples.motion(parent, child) for (parent, child), samples in links.items()}
+    def __init__(self, bag: Bag, topics: Collection[str]) -> None:
+        self._published = {(link.parent, link.child): link for link in _motions(bag, topics)}
+        self.links = {child: link for (_, child), link in self._published.items()}
         """Each frame's link to its parent."""
+
+    def paths(self) -> list[str]:
+        """As `parent.child`: each frame that moves, from its parent, and from its root if the parent moves too."""
+        moving = [link for link in self._published.values() if not link.is_fixed]
+        ends = {(top.parent, link.child) for link in moving for top in (link, *self._moving_root(link))}
+        return sorted(map(".".join, ends))
 
     def chain(self, frame: str) -> list[Motion]:
         """The links from a frame up to its root."""
@@ -108,8 +81,14 @@ class Tree:
         known = ~np.isnan(poses[:, 6])
         return Motion(parent, child, timestamp_ns[known], poses[known]) if known.any() else None
 
+    def _moving_root(self, link: Motion) -> list[Motion]:
+        above = self.chain(link.parent)
+        return [] if all(each.is_fixed for each in above) else above[-1:]
+
     def _sides(self, a: str, b: str) -> tuple[list[Motion], list[Motion]] | None:
         """The links from each frame up to the nearest that they share."""
+        if link := self._published.get((a, b)):  # Two publishers may each give one frame a parent.
+            return [], [link]
         above_a, above_b = self.chain(a), self.chain(b)
         frames_a, frames_b = [a, *(link.parent for link in above_a)], [b, *(link.parent for link in above_b)]
         shared = next((frame for frame in frames_a if frame and frame in frames_b), None)
@@ -120,5 +99,13 @@ class Tree:
         return relative(*(reduce(compose, (link.at(at_ns) for link in side[::-1]), IDENTITY) for side in sides))
 
 
-def _frames(message: Any) -> tuple[str, str]:
-    return frame_id(message.header.frame_id), frame_id(getattr(message, "child_frame_id", ""))
+def _motions(bag: Bag, topics: Collection[str]) -> list[Motion]:
+    motions = []
+    for (parent, child), samples in read_samples(bag, topics).items():
+        order = np.argsort(samples.stamps, kind="stable")
+        poses = np.asarray(samples.numbers).reshape(-1, 7)[order]
+        with np.errstate(invalid="ignore", divide="ignore"):
+            poses[:, 3:] /= np.linalg.norm(poses[:, 3:], axis=1, keepdims=True)
+        poses[~np.isfinite(poses).all(axis=1)] = np.nan
+        motions.append(Motion(parent, child, np.asarray(samples.stamps)[order], poses))
+    return motions
