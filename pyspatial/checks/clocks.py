@@ -50,7 +50,7 @@ def clock_findings(profile: Profile, trajectory: Trajectory, video: VideoFile | 
     if video is None:
         return
     count = len(video)
-    if ordered[-1] >= count or (profile.package and ordered[-1] + 1 != count):
+    if ordered[-1] >= count + max(profile.colour.lag_frames or 0, 0) or (profile.package and ordered[-1] + 1 != count):
         message = (
             f"The video has {count:,} frames, and the poses end at frame {ordered[-1]:,}. Check that both are whole."
         )
