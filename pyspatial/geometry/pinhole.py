@@ -12,6 +12,8 @@ from pyspatial.schema import Float32s, Floats
 
 MAX_PIXELS = _native.MAX_PIXELS
 """The largest frame that is read: four times an 8K one."""
+_OFF_CENTRE = 0.05
+"""A principal point lies within this share of a whole picture's sides from its middle."""
 CENTRE_TO_CORNER = np.array([0.0, 0.0, 0.5, 0.5])
 """Added to intrinsics that count from a pixel's centre, it gives ones that count from the raster's corner."""
 _TINY_RASTER_PX, _LONGEST_FOCAL_FRACTION = 3, 30
@@ -95,6 +97,11 @@ def require_fractions(intrinsics: Floats, place: object) -> None:
             f"{intrinsics.max():g}. Divide them, or restore the file.",
             "bad-intrinsics",
         )
+
+
+def is_centred(intrinsics: Floats, size: ArrayLike) -> bool:
+    """Whether these rows' principal point lies where a whole picture of this width and height has it."""
+    return bool((abs(np.median(intrinsics[:, 2:], axis=0) / np.asarray(size) - 0.5) < _OFF_CENTRE).all())
 
 
 def resize_intrinsics(intrinsics: ArrayLike, scale_xy: ArrayLike) -> Floats:

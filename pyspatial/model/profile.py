@@ -135,6 +135,7 @@ class IntrinsicsSpec:
     field: str | None = None
     fractions: bool = False
     raster: list[int] | None = None
+    usual_raster: list[int] | None = None
     scale: float = 1.0
     aspect_scale: float = 1.0
     focal_scale: float = 1.0
@@ -150,7 +151,8 @@ class IntrinsicsSpec:
         _require(self.model == "radtan" or self.distortion is not None, f"distortion is missing: {' '.join(names)}.")
         if self.values is not None:
             as_intrinsics(self.values)
-        _require(self.raster is None or (len(self.raster) == 2 and min(self.raster) > 0), "raster is [width, height].")
+        for raster in (self.raster, self.usual_raster):
+            _require(raster is None or (len(raster) == 2 and min(raster) > 0), "a raster is [width, height].")
         _require(
             all(0 < scale < math.inf for scale in (self.scale, self.aspect_scale, self.focal_scale, self.fy_scale)),
             "scales must be positive numbers.",

@@ -83,9 +83,11 @@ def test_a_video_that_is_neither_whole_nor_the_clip_is_refused(tmp_path):
         pyspatial.open_dataset(makers.realestate10k_cameras(tmp_path / "clip.txt", makers.STAMPS_US))
 
 
-def test_cameras_of_larger_pictures_are_not_kept(tmp_path):
+def test_cameras_of_pictures_larger_by_an_unknown_factor_are_not_kept(tmp_path):
     arrays = dict(np.load(path := makers.neus(tmp_path) / "cameras_sphere.npz"))
-    np.savez(path, **{name: np.diag([4, 4, 1, 1]) @ each if "world" in name else each for name, each in arrays.items()})
+    np.savez(
+        path, **{name: np.diag([1.5, 1.5, 1, 1]) @ each if "world" in name else each for name, each in arrays.items()}
+    )
     assert pyspatial.open_dataset(tmp_path)[0].intrinsics is None
 
 

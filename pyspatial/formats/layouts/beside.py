@@ -6,14 +6,23 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pyspatial.cameras import Cameras
 from pyspatial.errors import DataError
+from pyspatial.geometry.pinhole import is_centred
 from pyspatial.io.paths import name_numbers
+from pyspatial.io.pictures import Size
 from pyspatial.model.profile import ColourSpec, matching
 from pyspatial.reads import note_files
-from pyspatial.schema import Ints
+from pyspatial.schema import Floats, Ints
 
 PICTURES = "*.[jJpP][pPnN]*[gG]"
 """JPEG and PNG files, in either case."""
+_FACTORS = (1, 2, 4, 8, 3, 1 / 2, 1 / 4)
+"""By which sets are shipped shrunk, or have the cameras of a network's smaller output."""
+_OTHER_SCALE = 0.1
+"""A principal point that is further than this from the middle, in both sides alike, is of another raster."""
+_OUTSIDE = 0.4
+"""No picture is cut so that its principal point lies this far from the middle."""
 
 
 def head(path: Path, count: int = 1 << 12) -> bytes:
@@ -31,6 +40,16 @@ def as_sizes(sides: ArrayLike, place: Path) -> Ints:
     if not (((values := np.asarray(sides, np.float64)) >= 1) & (values < 2**32)).all():
         raise DataError(f"{place}: gives a picture no positive width and height. Restore it.", "bad-intrinsics")
     return values.round().astype(np.int64)
+
+
+def on_pictures(intrinsics: Floats, size: Size) -> Cameras:
+    """For a file that names no raster, where only the principal point shows it. Those of an unknown one are dropped."""
+    sizes = np.full((len(intrinsics), 2), size)
+    if factor := next((each for each in _FACTORS if is_centred(intrinsics, np.multiply(size, each))), None):
+        return Cameras(intrinsics, np.rint(sizes * factor).astype(np.int64)).resized(size)
+    off = np.median(intrinsics[:, 2:], axis=0) / size - 0.5
+    is_scaled = abs(off).min() > _OTHER_SCALE and np.ptp(off) < _OTHER_SCALE / 2
+    return Cameras(None if is_scaled or abs(off).max() > _OUTSIDE else intrinsics, sizes)
 
 
 def only(paths: Iterable[Path]) -> Path | None:

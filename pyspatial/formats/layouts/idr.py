@@ -12,9 +12,9 @@ import numpy as np
 from pyspatial.cameras import Cameras
 from pyspatial.errors import InputError, reading
 from pyspatial.formats.format import Format
-from pyspatial.formats.layouts.beside import PICTURES, first_pictures, pictures_by_row
+from pyspatial.formats.layouts.beside import PICTURES, first_pictures, on_pictures, pictures_by_row
 from pyspatial.formats.pose_text import matrix_poses
-from pyspatial.geometry.pinhole import resize_intrinsics, split_projections
+from pyspatial.geometry.pinhole import is_centred, split_projections
 from pyspatial.geometry.poses import invert
 from pyspatial.io.npy import array_names, read_npz
 from pyspatial.io.pictures import PictureFiles, Size
@@ -24,10 +24,9 @@ from pyspatial.schema import Floats
 
 _NAMES = ("cameras_sphere.npz", "cameras.npz")
 _PICTURES = ["*_rgb.png", f"image/{PICTURES}", f"images/{PICTURES}"]
-_UNCUT_SIZES = np.array([(1600, 1200), (1200, 680), (960, 540)])
+_DTU = (1600, 1200)
+_UNCUT_SIZES = (_DTU, (1200, 680), (960, 540))
 """MonoSDF cuts DTU, Replica, and Tanks and Temples square and shrinks them, but keeps the whole pictures' cameras."""
-_OFF_CENTRE = 0.05
-"""A principal point lies within this share of a whole picture's sides from its middle."""
 
 
 def find_cameras(path: Path) -> Path | None:
@@ -65,13 +64,13 @@ def _count(path: Path) -> int:
 
 
 def _on_pictures(intrinsics: Floats, size: Size) -> Cameras:
-    """The file names no raster, and only the principal point shows it. Those of another one are not kept."""
-    centre, sizes = np.median(intrinsics[:, 2:], axis=0), np.full((len(intrinsics), 2), size)
-    uncut = _UNCUT_SIZES[(abs(centre / _UNCUT_SIZES - 0.5) < _OFF_CENTRE).all(axis=1)]
-    if size[0] == size[1] and len(uncut):
-        width, height = uncut[0]
-        return Cameras(resize_intrinsics(intrinsics - [0, 0, (width - height) / 2, 0], [size[0] / height] * 2), sizes)
-    return Cameras(intrinsics if (centre < np.multiply(size, 0.9)).all() else None, sizes)
+    for width, height in _UNCUT_SIZES if size[0] == size[1] else ():
+        if is_centred(intrinsics, (width, height)) and not is_centred(intrinsics, size):
+            cut = intrinsics - [0, 0, (width - height) / 2, 0]
+            return Cameras(cut, np.full((len(cut), 2), height)).resized(size)
+    if is_centred(intrinsics, _DTU) and not is_centred(intrinsics, size) and 3 * size[0] == 4 * size[1]:
+        return Cameras(intrinsics, np.full((len(intrinsics), 2), _DTU)).resized(size)
+    return on_pictures(intrinsics, size)
 
 
 FORMAT = Format(

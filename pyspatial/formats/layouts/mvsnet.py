@@ -7,7 +7,7 @@ import numpy as np
 from pyspatial.cameras import Cameras
 from pyspatial.errors import InputError, reading
 from pyspatial.formats.format import Format
-from pyspatial.formats.layouts.beside import first_pictures, head
+from pyspatial.formats.layouts.beside import first_pictures, head, on_pictures
 from pyspatial.formats.pose_text import matrix_poses
 from pyspatial.geometry.pinhole import CENTRE_TO_CORNER, matrix_intrinsics
 from pyspatial.geometry.poses import invert
@@ -27,15 +27,15 @@ def find_scene(folder: Path) -> Path | None:
 
 
 def read_mvsnet(folder: Path) -> Trajectory:
-    """Its warp samples at half pixels, so the principal point counts from the corner, as COLMAP's does."""
+    """Its principal point counts from the corner: `homography_warping.py` samples at half pixels."""
     paths = matching(folder / _CAMERAS)
     if (frame := name_numbers([path.name for path in paths])) is None or not paths:
         raise InputError(f"{folder}: has no numbered {_CAMERAS}. Name the folder that holds `cams`.", "no-poses")
     numbers = np.array(list(map(_read_camera, paths)))
-    cameras = Cameras(matrix_intrinsics(numbers[:, 16:].reshape(-1, 3, 3)) - CENTRE_TO_CORNER)
-    image = None
+    intrinsics = matrix_intrinsics(numbers[:, 16:].reshape(-1, 3, 3)) - CENTRE_TO_CORNER
+    cameras, image = Cameras(intrinsics), None
     if pictures := first_pictures(folder, _PICTURES)[1]:
-        cameras = cameras.resized(PictureFiles(list(map(str, pictures))).size)
+        cameras = on_pictures(intrinsics, PictureFiles(list(map(str, pictures))).size)
         image = [
             f"{pictures[0].parent.name}/{path.name.removesuffix('_cam.txt')}{pictures[0].suffix}" for path in paths
         ]

@@ -11,9 +11,9 @@ import numpy as np
 from pyspatial.cameras import COEFFICIENTS, Cameras
 from pyspatial.errors import DataError, InputError, PyspatialError
 from pyspatial.formats.profiles.poses import pose_files
-from pyspatial.geometry.pinhole import matrix_intrinsics, require_fractions
+from pyspatial.geometry.pinhole import is_centred, matrix_intrinsics, require_fractions
 from pyspatial.io.json_file import read_json
-from pyspatial.io.pictures import Size
+from pyspatial.io.pictures import PictureFiles, Size
 from pyspatial.io.pose_arrays import Record, as_list, field_numbers, field_value, read_numbers, spelled_out
 from pyspatial.model.profile import IntrinsicsSpec, Profile
 from pyspatial.schema import Floats
@@ -48,13 +48,24 @@ def read_cameras(
             f"{poses:,} poses. Correct them, or give --intrinsics fx,fy,cx,cy.",
             "bad-intrinsics",
         )
-    stated = spec.raster or raster
+    stated = spec.raster or raster or _usual_raster(profile, spec, values)
     sizes = np.full((poses, 2), stated, np.int64) if stated else None
     cameras = replace(own, intrinsics=np.broadcast_to(values, (poses, 4)), size=sizes, fractions=spec.fractions)
     if spec.fractions:
         require_fractions(values, source)
         cameras = cameras if own.size is None else cameras.resized(own.size)
     return _corrected(cameras, spec, signs), np.append(signs, 1.0)
+
+
+def _usual_raster(profile: Profile, spec: IntrinsicsSpec, values: Floats) -> list[int] | None:
+    """Frames are often resized and their calibration left as it was, and then its principal point shows it."""
+    if spec.usual_raster is None or not is_centred(values, spec.usual_raster):
+        return None
+    paths = (spec is profile.intrinsics and profile.find(profile.depth.path)) or profile.find(profile.colour.path)
+    with suppress(PyspatialError):  # Whoever reads the frames says what is wrong with them.
+        if paths and not is_centred(values, PictureFiles(list(map(str, paths))).size):
+            return spec.usual_raster
+    return None
 
 
 def depth_cameras(cameras: Cameras, profile: Profile, size: Size, picture_size: Size | None) -> Cameras:
