@@ -1,7 +1,7 @@
 """What pyspatial raises. A message gives the place, the facts and the way out."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -63,6 +63,22 @@ def naming_flags() -> Iterator[None]:
         yield
     finally:
         _on_command_line = before
+
+
+def option_name(flag: str, keyword: str) -> str:
+    """For an option whose keyword is not that of the same flag elsewhere."""
+    return flag if _on_command_line else keyword
+
+
+@contextmanager
+def advising(remedies: Mapping[str, str]) -> Iterator[None]:
+    """The readers advise the options of `convert`. Another caller says what stands for each."""
+    try:
+        yield
+    except PyspatialError as error:
+        for flag, remedy in remedies.items():
+            error.args = (error.args[0].replace(f" {flag}", f" {remedy}"),)
+        raise
 
 
 @contextmanager

@@ -9,9 +9,11 @@ from itertools import chain
 from pathlib import Path
 
 from pyspatial.controls.recipe import Settings
-from pyspatial.errors import InputError, PyspatialError, reading
+from pyspatial.errors import InputError, PyspatialError, advising, option_name, reading
 from pyspatial.findings import Finding
 from pyspatial.formats.controls_folder import CASES, is_controls
+from pyspatial.formats.format import Located
+from pyspatial.formats.locating import BY_CONVERT
 from pyspatial.formats.profiles.applied import applied
 from pyspatial.formats.spatialvid import INTRINSICS, POSES, is_clip
 from pyspatial.formats.trajectories import locate_trajectory
@@ -32,6 +34,7 @@ class Source:
     is_clip: bool = False
     problem: Finding | None = None
     """Why it cannot be used, where listing already shows that."""
+    located: Located | None = None
 
 
 def list_sources(roots: Path | Sequence[Path], settings: Settings) -> Iterator[Source]:
@@ -111,10 +114,11 @@ def _as_source(path: Path, root: Path, source_format: str | None) -> Source:
     ):
         return replace(source, scene_id=_own_name(path), is_clip=True)
     try:
-        located = locate_trajectory(path, source_format)
+        with advising(BY_CONVERT | {"--from": option_name("--from", "source_format=")}):
+            located = locate_trajectory(path, source_format)
         if located.format == "nerfstudio" and not (is_folder or source_format):
             _require_frames(path)
-        return source
+        return replace(source, located=located)
     except PyspatialError as error:
         if path == root:
             raise

@@ -99,12 +99,16 @@ def _remembered_names(folder: Path, inode: int, changed_ns: int) -> list[str]:
 
 def _front_matters(folder: Path) -> Iterator[bytes]:
     """Of the README of each folder that this one lies in, by its own name or through a link."""
-    places = (Path(os.path.abspath(folder)), folder.resolve())  # noqa: PTH100
-    return map(_front_matter, {above for place in places for above in (place, *place.parents)})
+    folders = set[str]()  # As text, for each of thousands of small files asks.
+    for place in (os.path.abspath(folder), os.path.realpath(folder)):  # noqa: PTH100
+        while place not in folders:
+            folders.add(place)
+            place = os.path.dirname(place)  # noqa: PTH120
+    return map(_front_matter, folders)
 
 
-def _front_matter(folder: Path) -> bytes:
-    text = _start_of(path) if os.access(path := folder / "README.md", os.R_OK) else b""
+def _front_matter(folder: Path | str) -> bytes:
+    text = _start_of(path) if os.access(path := f"{folder}/README.md", os.R_OK) else b""
     return matter[1] if (matter := _FRONT_MATTER.match(text)) else b""
 
 

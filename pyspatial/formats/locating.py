@@ -21,6 +21,8 @@ from pyspatial.model.trajectory import Trajectory
 
 DATASET = "dataset"
 """Stands for a format where the poses are read through a profile."""
+BY_CONVERT = {"--from": "--from in `convert`, and use its output", "--time-unit": "--time-unit to `convert` first"}
+"""For `advising`, in a command that lacks these options."""
 _KEYFRAME_STEP = 5
 """Whole times closer than this are frame numbers or seconds. Evenly further apart, they may be milliseconds."""
 _ORBSLAM3_ROW, _VINS_ROW = re.compile(rb"\d+\.\d{6}( \S+){7}"), re.compile(rb"[\d.]+(,[^,]+){7}(,|(,[^,]+){3},?)")

@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyspatial.errors import InputError, PyspatialError
+from pyspatial.errors import InputError, PyspatialError, advising
 from pyspatial.extras import late
 from pyspatial.forks import require_polars
 from pyspatial.formats.format import BAG, Format
 from pyspatial.formats.imu_header import is_imu_file
-from pyspatial.formats.locating import locate_file
+from pyspatial.formats.locating import BY_CONVERT, locate_file
 from pyspatial.formats.profiles.applied import applied, applied_to, applying, not_an_item
 from pyspatial.formats.profiles.dataset import read_dataset
 from pyspatial.formats.profiles.intrinsics import with_fitting_color_camera
@@ -94,7 +94,8 @@ def require_profile(path: Path, intrinsics: ArrayLike | None = None, topics: Seq
     if profile is None:
         if path.is_dir():
             raise unknown_layout(path)
-        format = locate_file(path).format
+        with advising(BY_CONVERT):
+            format = locate_file(path).format
         profile = Profile(path.parent, PoseSpec(path.name, format=format), format)
     if intrinsics is None:
         return profile

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from pyspatial.cameras import Cameras
-from pyspatial.errors import DataError, InputError
+from pyspatial.errors import DataError, InputError, advising
 from pyspatial.findings import name_some
 from pyspatial.formats.format import Located
 from pyspatial.formats.pose_text import checked_poses, with_lost_matrices
@@ -82,7 +82,8 @@ def _from_format(path: Path, format: str, time_unit: TimeUnit | None = None, top
 
     if format not in POSE_FORMATS:
         raise InputError(f"{path}: the profile's format is {format!r}. Choose from {', '.join(POSE_FORMATS)}.")
-    source = locate_file(path, format, time_unit) if path.is_file() else Located(path, format)
+    with advising({"--time-unit": "`time_unit` under [poses]", "--from": "`format` under [poses]"}):
+        source = locate_file(path, format, time_unit) if path.is_file() else Located(path, format)
     return read_located(replace(source, topics=[topic] if topic else ()))
 
 
