@@ -10,10 +10,12 @@ from pyspatial.controls.sources import Source
 from pyspatial.errors import DataError, InputError
 from pyspatial.findings import name_some
 from pyspatial.formats.clip_batches import read_clip_batch
+from pyspatial.formats.colmap import find_dense
 from pyspatial.formats.controls import Case, only_size, require_trainable
 from pyspatial.formats.controls_folder import case_id
 from pyspatial.formats.format import Located
-from pyspatial.formats.trajectories import read_trajectory, require_one_camera
+from pyspatial.formats.locating import DATASET
+from pyspatial.formats.trajectories import locate_trajectory, read_trajectory, require_one_camera
 from pyspatial.formats.trajectory_specs import scale_moves
 from pyspatial.geometry.poses import compose, interpolate_poses
 from pyspatial.model.trajectory import Trajectory
@@ -59,6 +61,14 @@ def read_usual_clips(sources: list[Source]) -> list[Trajectory] | None:
     return [joined.take(slice(start, end)) for start, end in pairwise([0, *lengths.cumsum().tolist()])]
 
 
+def _locate(source: Source, settings: Settings) -> Located:
+    if source.is_clip:
+        return Located(source.path, "spatialvid")
+    located = source.located or locate_trajectory(source.path, settings.source_format)
+    # A COLMAP project's pictures and depth are its dense workspace's, and so must its cameras be.
+    return Located(source.path, DATASET) if located.format == "colmap" and find_dense(source.path) else located
+
+
 def read_source(source: Source, settings: Settings) -> Trajectory:
     if settings.videos and not source.is_clip:
         from pyspatial.controls.media import at_its_pictures
@@ -66,8 +76,7 @@ def read_source(source: Source, settings: Settings) -> Trajectory:
         if pictured := at_its_pictures(source, settings):
             return pictured
     trajectory = read_trajectory(
-        Located(source.path, "spatialvid") if source.is_clip else source.path,
-        settings.source_format,
+        _locate(source, settings),
         fps=settings.fps,
         size=settings.size,
         intrinsics=settings.intrinsics,

@@ -27,6 +27,7 @@ FILES = ("cameras.txt", "images.txt", "points3D.txt")
 _SIGNATURE = "# Written by pyspatial, without points.\n"
 _NAMED_FROM_ROOT = "# The names start at the dataset's root."
 _DEPTH = "stereo/depth_maps"
+_WORKSPACES = ("dense", "dense/0")
 _MAX_NAME_BYTES = 4096
 _HEAD_LINES = 100
 _Entry = TypeVar("_Entry")
@@ -62,6 +63,12 @@ def describe(images: Path) -> Profile:
     depth = DepthSpec(folder=_DEPTH, name=f"{{image}}.{kinds[0]}.bin") if kinds else DepthSpec()
     masks = MaskSpec(folder="masks", name="{image}.png", moving="zero")
     return Profile(root, poses, "colmap", depth=depth, colour=colour, masks=masks)
+
+
+def find_dense(project: Path) -> Path | None:
+    """The undistorted model in a project's dense workspace, once that has depth."""
+    done = (project / name for name in _WORKSPACES if next((project / name / _DEPTH).rglob("*.bin"), None))
+    return next(filter(None, map(find_images, done)), None)
 
 
 def read_colmap(path: Path) -> Trajectory:
@@ -223,3 +230,4 @@ FORMAT = Format(
     read=lambda source: in_name_order(read_colmap(source.path)),
     describe=describe,
 )
+DENSE = Format("colmap_dense", [[f"{name}/{_DEPTH}"] for name in _WORKSPACES], find=find_dense, describe=describe)

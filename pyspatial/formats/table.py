@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 
 from pyspatial.errors import reading
@@ -46,6 +46,7 @@ _MODULES = (
     euroc.FORMAT,
     realestate10k.FORMAT,
     spatialvid.FORMAT,
+    colmap.DENSE,
     colmap.FORMAT,
     controls.FORMAT,
     bop.FORMAT,
@@ -123,7 +124,7 @@ def detect(
     if names is None and path.is_dir():
         with reading(path, "a folder"):
             names = set(os.listdir(path))  # noqa: PTH208 (a Path for each of thousands of frames is slow)
-    for format in _MODULES if names is None else all_formats():
+    for format in _with_suffix(path.suffix.lower()) if names is None else all_formats():
         if format is not but and (found := format.find_in(path, names)):
             yield format, found
 
@@ -135,6 +136,11 @@ def read_located(source: Located) -> Trajectory:
         return format.rows.read(rows, layout)
     assert format.read
     return format.read(source)
+
+
+@lru_cache(64)
+def _with_suffix(suffix: str) -> list[Format]:
+    return [format for format in _MODULES if suffix in format.suffixes]
 
 
 def _rooted(profile: Profile, root: Path) -> Profile:

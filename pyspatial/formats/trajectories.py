@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from pyspatial.errors import DataError, InputError
+from pyspatial.formats import colmap
 from pyspatial.formats.flags import flagged
 from pyspatial.formats.format import Located
 from pyspatial.formats.locating import DATASET, ask_for_format, locate_file, require_format
@@ -82,6 +83,8 @@ def locate_trajectory(path: Path, format: str | None = None, time_unit: TimeUnit
     found = [(format, place) for format, place in detect(path) if asked is None or format.name in names]
     if recording := next((format for format, _ in found if format.recording), None):
         return Located(path, recording.name)
+    if len(found) > 1 and found[0][0] is colmap.DENSE:  # Its cameras are not those of the project's own pictures.
+        del found[0]
     if found and not (found[0][0].read or found[0][0].rows):
         return Located(path, DATASET)
     found[1:] = [(format, place) for format, place in found[1:] if not format.is_derived]

@@ -229,12 +229,13 @@ class Dataset:
     def maps(self) -> _native.DepthMaps:
         """The maps as a pinhole's Z, for passes that stay in Rust."""
         spec, store = self.profile.depth, self.store
-        if self._undistorts:
-            store = _native.DepthStore.of_loader(partial(_undistorted, store, self.cameras, spec.bottom_first))
+        sizes = self.trajectory.cameras.size
+        any_size = sizes is not None and bool((sizes != sizes[:1]).any()) and all(self.size)
+        if resamples := self._undistorts or any_size:
+            loader = partial(_as_pinhole, store, self.cameras, spec.bottom_first, any_size)
+            store = _native.DepthStore.of_loader(loader)
         meaning = spec.kind, spec.scale, spec.invalid, (spec.near, spec.far), spec.offset
-        return _native.DepthMaps(
-            store, self.intrinsics, self.size, *meaning, spec.bottom_first and not self._undistorts
-        )
+        return _native.DepthMaps(store, self.intrinsics, self.size, *meaning, spec.bottom_first and not resamples)
 
     def depth(self, index: int) -> Float32s:
         if not self.depth_stream:
@@ -416,11 +417,17 @@ class Dataset:
         return cameras.take(self.timeline.rows_at(ticks) if count > 1 else np.zeros(len(ticks), np.int64))
 
 
-def _undistorted(store: _native.DepthStore, cameras: Cameras, bottom_first: bool, index: int) -> Float32s:
-    """Stored numbers, of any kind of depth. A map of the wrong size is left for `DepthMaps` to refuse."""
+def _as_pinhole(
+    store: _native.DepthStore, cameras: Cameras, bottom_first: bool, any_size: bool, index: int
+) -> Float32s:
+    """Stored numbers, of any kind of depth. A map of the wrong size is left for `DepthMaps` to refuse.
+
+    Where each picture has a size of its own, as after COLMAP's undistortion, so has each map.
+    """
     values, camera = store.read(index)[:: -1 if bottom_first else 1], known_camera(cameras, index, "depth")
-    is_whole = values.shape[::-1] == camera.size
-    return np.ascontiguousarray(resampler(camera, pinhole_for(camera)).depth(values) if is_whole else values)
+    if any_size or values.shape[::-1] == camera.size:
+        values = resampler(on_raster(camera, (values.shape[1], len(values))), pinhole_for(camera)).depth(values)
+    return np.ascontiguousarray(values)
 
 
 def _if_known(values: Floats) -> Floats | None:

@@ -76,11 +76,13 @@ def save_exr(path, channels):
     return path
 
 
-def save_video(path, frames=None, fps=30):
+def save_video(path, frames=None, fps=30, first=0):
     with av.open(str(placed(path)), "w") as file:
         stream = file.add_stream("libx264", fps, {"crf": "4"}, width=SIZE[0], height=SIZE[1], pix_fmt="yuv444p")
-        for color in truth().color if frames is None else frames:
-            file.mux(stream.encode(av.VideoFrame.from_ndarray(color, "rgb24")))
+        for number, color in enumerate(truth().color if frames is None else frames, first):
+            frame = av.VideoFrame.from_ndarray(color, "rgb24")
+            frame.pts = number
+            file.mux(stream.encode(frame))
         file.mux(stream.encode())
 
 
@@ -110,6 +112,12 @@ def colmap_dense(root):
         for kind, values in (("geometric", z), ("photometric", 2 * z)):
             content = b"%d&%d&1&" % SIZE + values.astype("<f4").tobytes()
             placed(root / f"stereo/depth_maps/{row}.png.{kind}.bin").write_bytes(content)
+    return root
+
+
+def colmap_project(root):
+    colmap_model(root / "sparse/0", "{}.png", factor=2)
+    colmap_dense(root / "dense/0")
     return root
 
 
@@ -425,6 +433,7 @@ def older_co3d(root):
 
 WRITERS = {
     colmap_dense: "colmap color depth mask",
+    colmap_project: "colmap color depth mask",
     colmap_quarter: "colmap color",
     nerfstudio: "nerfstudio color depth mask",
     instant_ngp: "nerfstudio color depth",
