@@ -51,7 +51,11 @@ def motion_findings(trajectory: Trajectory) -> Iterator[Finding]:
             "Leave those frames out.",
             frames[frozen].tolist(),
         )
-    if len(teleports := frames[np.setdiff1d(_teleports(speed), catch_ups)].tolist()):
+    leaps = np.setdiff1d(_teleports(speed), catch_ups)
+    if trajectory.image and trajectory.timestamp_ns is None:
+        # A set of photographs may go on anywhere. One that lies far from both its neighbours is still misplaced.
+        leaps = leaps[np.isin(leaps + 1, leaps)]
+    if teleports := frames[leaps].tolist():
         yield Finding(
             "teleport",
             "warning",
