@@ -30,6 +30,8 @@ _PINHOLES = ("OPENCV", "PINHOLE", "SIMPLE_PINHOLE", "SIMPLE_RADIAL", "RADIAL")
 _NAMES = (TRANSFORMS, *(f"transforms_{split}.json" for split in ("train", "val", "test")))
 _BACKGROUND = 1e9
 """Blender gives a depth of 1e10 where a ray hits nothing."""
+_FEW_THOUSANDTHS, _FAR_FOR_THE_PATH = 100, 30
+"""No scene is nearer than 10 cm, and in one unit it is about as far as the path is long: 30 is halfway to 1,000."""
 _FILE_KEYS = {DEPTH: ("depth_file_path", "depth_path"), MASK: ("mask_path",)}
 _LISTED_COEFFICIENTS = ("k1", "k2", "k3", "k4", "p1", "p2")
 
@@ -52,16 +54,28 @@ def _copies(folder: str) -> list[str]:
 
 
 def _depth_spec(path: Path) -> DepthSpec:
-    """A PNG is in thousandths and floats are in the poses' unit, unless a key says otherwise."""
-    with suppress(InputError, LookupError, TypeError, ZeroDivisionError):  # Reading the poses says what is wrong.
+    with suppress(InputError, LookupError, TypeError, ValueError, ZeroDivisionError):  # Reading says what is wrong.
         document = read_json(path)
-        if name := next(filter(None, names := listed_files(document["frames"], _FILE_KEYS[DEPTH])), None):
-            step = document.get("integer_depth_scale", 0.001) if name.lower().endswith(".png") else 1
-            scale = 1 / document.get("depth_unit_scale_factor", step)
+        if any(names := listed_files(document["frames"], _FILE_KEYS[DEPTH])):
+            scale = 1 / (document.get("depth_unit_scale_factor") or _depth_step(path.parent, document, names))
             return DepthSpec(
                 folder=_copies("depths"), channel=_channel(path.parent, names), scale=scale, far=_BACKGROUND
             )
     return DepthSpec()
+
+
+def _depth_step(root: Path, document: dict[str, Any], names: list[str | None]) -> float:
+    """nerfstudio takes all depth as thousandths, Blender's EXRs are in the poses' unit, and arrays come in both."""
+    if (suffix := Path(next(filter(None, names))).suffix.lower()) in (".png", ".exr"):
+        return float(document.get("integer_depth_scale", 0.001)) if suffix == ".png" else 1
+    positions = np.array([read_matrix(frame, row)[:3, 3] for row, frame in enumerate(document["frames"])])
+    extent = np.linalg.norm(np.nanmax(positions, axis=0) - np.nanmin(positions, axis=0))
+    for file in find_named((root / folder for folder in _copies("depths")), names).paths:
+        with suppress(InputError):
+            z = read_depth(file)
+            if len(z := z[(z > 0) & (z < _BACKGROUND)]):
+                return 0.001 if np.median(z) > max(_FEW_THOUSANDTHS, _FAR_FOR_THE_PATH * extent) else 1
+    return 1
 
 
 def _channel(root: Path, names: list[str | None]) -> str | None:

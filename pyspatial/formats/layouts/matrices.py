@@ -14,7 +14,7 @@ from pyspatial.model.profile import IntrinsicsSpec, PoseSpec, Profile
 _POSES = "poses.npy"
 _NOT_POSES = re.compile("[ie][nx]trinsic")
 """Extrinsics are world-to-camera for some tools, and the reverse for others."""
-_INVERTED = re.compile("w2c|world_?(2|to)_?cam|cam(era)?_from_world")
+_INVERTED = re.compile("w2c|(?<![a-z])t_?cw(?![a-z])|world_?(2|to)_?cam|cam(era)?_from_world")
 _MEDIA = re.compile(r"depth|disp|\.(mp4|mov|mkv|avi)$")
 
 

@@ -25,10 +25,13 @@ class _Arrays:
     intrinsics: str
     depth: str
     pictures: str
+    needs_depth: bool = False
+    """Where other tools give these names to poses in the other direction."""
 
     def find(self, path: Path) -> Path | None:
         if not path.is_dir():
-            return path if {self.poses, self.intrinsics} <= array_names(path) and self._has_matrices(path) else None
+            needed = {self.poses, self.intrinsics, *[self.depth] * self.needs_depth}
+            return path if needed <= array_names(path) and self._has_matrices(path) else None
         # The whole export has the pictures, which the small one lacks.
         exports = (path / "exports" / kind / "results.npz" for kind in ("npz", "mini_npz"))
         return next(filter(self.find, exports), None) or only(filter(self.find, path.glob("*.npz")))
@@ -57,7 +60,9 @@ FORMATS = (
     _Arrays("megasam", "cam_c2w", "world_from_cam", "intrinsic", "depths", "images").format(
         ["*_sgd_cvd_hr.npz"], ["*_droid.npz"]
     ),
-    _Arrays("da3", "extrinsics", "cam_from_world", "intrinsics", "depth", "image").format(["exports"], ["results.npz"]),
+    _Arrays("da3", "extrinsics", "cam_from_world", "intrinsics", "depth", "image", needs_depth=True).format(
+        ["exports"], ["results.npz"]
+    ),
     _Arrays("pi3", "poses", "world_from_cam", "intrinsics", "depths", "images").format(
         *([folder, "*.npz"] for folder in _PICTURE_FOLDERS)
     ),

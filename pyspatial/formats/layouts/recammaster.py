@@ -1,4 +1,4 @@
-"""The cameras of ReCamMaster and its MultiCamVideo dataset, as its inference script reads them.
+"""The cameras of ReCamMaster and its MultiCamVideo dataset, as KwaiVGI/ReCamMaster's inference script reads them.
 
 `frameN` holds each camera's matrix as text: transposed, in Unreal's left-handed axes and centimetres.
 A scene has `cameras/camera_extrinsics.json` and `videos/camNN.mp4`, and each video is an item.

@@ -1,6 +1,6 @@
 """What ScanNet's C++ SensReader makes of a `.sens` file: `_info.txt` beside 7-Scenes' names.
 
-3RScan and BundleFusion share it. The keys are from 3RScan's loader, `RIO::Sequence`.
+3RScan and BundleFusion share it. The keys are from `SensReader/c++/src/sensorData.h` of ScanNet/ScanNet.
 """
 
 from pathlib import Path
@@ -10,12 +10,14 @@ import numpy as np
 from pyspatial.errors import reading
 from pyspatial.formats.format import Format
 from pyspatial.formats.layouts.beside import head
+from pyspatial.formats.pose_text import matrix_poses
 from pyspatial.geometry.pinhole import matrix_intrinsics
 from pyspatial.io.text_lines import read_index_lines
 from pyspatial.model.profile import ColourSpec, DepthSpec, IntrinsicsSpec, PoseSpec, Profile
 
 _NAMES = ("_info.txt", "info.txt")
 _POSES = "frame-*.pose.txt"
+_EXTRINSIC = "m_calibrationDepthExtrinsic"
 
 
 def find_info(folder: Path) -> Path | None:
@@ -38,9 +40,14 @@ def describe(path: Path) -> Profile:
             values, raster=[int(*numbers(f"m_{kind.lower()}{side}", 1)) for side in ("Width", "Height")]
         )
 
+    def color_from_depth() -> list[float] | None:
+        matrix = np.reshape(numbers(_EXTRINSIC, 16), (1, 4, 4)) if _EXTRINSIC in info else np.eye(4)
+        return None if (matrix == np.eye(4)).all() else matrix_poses(matrix, lambda _: str(path))[0].tolist()
+
     with reading(path, "a .sens file's header", OverflowError):
         depth = DepthSpec(["frame-*.depth.pgm", "frame-*.depth.png"], scale=numbers("m_depthShift", 1)[0])
-        colour = ColourSpec(path=["frame-*.color.jpg", "frame-*.color.png"], intrinsics=camera("Color"))
+        pictures = ["frame-*.color.jpg", "frame-*.color.png"]
+        colour = ColourSpec(path=pictures, color_from_depth=color_from_depth(), intrinsics=camera("Color"))
         poses = PoseSpec(_POSES, "matrix4x4", one_per_file=True)
         return Profile(path.parent, poses, "sens", unit_m=1, depth=depth, intrinsics=camera("Depth"), colour=colour)
 

@@ -139,5 +139,5 @@ def name_timestamps_ns(names: Sequence[str], unit: TimeUnit) -> Ints:
     """The longest number in each file's name, as a time. One that all names share, such as a video's, is none."""
     numbers = [_DECIMAL.findall(Path(name).stem) for name in names]
     shared = set(numbers[0]).intersection(*numbers) if len(names) > 1 else set()
-    texts = [max(each, key=lambda text: (text not in shared, len(text)), default="") for each in numbers]
+    texts = [max(each, key=lambda text: (text not in shared, "." in text, len(text)), default="") for each in numbers]
     return parse_timestamps_ns(texts, unit, place=lambda index: f"{names[index]}: its name")
