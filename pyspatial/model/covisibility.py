@@ -21,10 +21,13 @@ if TYPE_CHECKING:
 LONG_SIDE = 224
 
 
-def covisibility(dataset: Dataset, *, size: int = LONG_SIDE, rtol: float = 0.05, atol: float = 0.0) -> Float32s:
+def covisibility(
+    dataset: Dataset, *, size: int = LONG_SIDE, rtol: float = 0.05, atol: float = 0.0, corners: bool = False
+) -> Float32s:
     """(N, N): the share of frame i's valid pixels that land in frame j within `atol + rtol·z` of its depth.
 
-    The maps are first shrunk to `size` pixels on their long side.
+    The maps are first shrunk to `size` pixels on their long side. Each new pixel takes the depth at its centre or,
+    with `corners`, at its top left as in MapAnything.
     """
     if isinstance(dataset, str | os.PathLike):
         raise InputError(f"Expected a dataset, got a path. Pass open_dataset({str(dataset)!r}).")
@@ -34,13 +37,16 @@ def covisibility(dataset: Dataset, *, size: int = LONG_SIDE, rtol: float = 0.05,
         raise DataError(f"{dataset.root}: has no depth map with a pose, and covisibility needs them.", "no-depth")
     require_few_views(len(dataset))
     width, height = small = fitted(dataset.size, size)
-    maps, pixels = (
-        np.empty((len(dataset), height, width), np.float32),
-        resampler(camera := dataset.camera(0), on_raster(camera, small)).pixels,
-    )
+    maps, scale = np.empty((len(dataset), height, width), np.float32), np.divide(small, dataset.size)
+    if corners:
+        columns, rows = (np.arange(new) * stored // new for new, stored in zip(small, dataset.size, strict=True))
+        pixels = (rows[:, None] * dataset.size[0] + columns).astype(np.uint32)
+        intrinsics = dataset.intrinsics * np.tile(scale, 2)
+    else:
+        pixels = resampler(camera := dataset.camera(0), on_raster(camera, small)).pixels
+        intrinsics = resize_intrinsics(dataset.intrinsics, scale)
     with track("Reading depth", len(maps)) as advance:
         unreadable = _native.pick_from_maps(dataset.maps, list(range(len(maps))), pixels, maps, advance)
     for index, _ in unreadable:
         dataset.depth(index)  # This raises the error that names the file.
-    intrinsics = resize_intrinsics(dataset.intrinsics, np.divide(small, dataset.size))
     return covisible_shares(maps, intrinsics, dataset.world_from_cam, rtol, atol)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import synthetic
 
+from pyspatial import covisibility, open_dataset, pose_to_matrix
 from pyspatial.errors import InputError
 from pyspatial.geometry.covisibility import covisible_shares
 
@@ -47,3 +48,13 @@ def test_a_wall_seen_from_a_quarter_of_its_width_aside():
 def test_too_many_views_are_refused_before_any_work():
     with pytest.raises(InputError, match="--every 2"):
         covisible_shares(np.ones((30_001, 1, 1)), None, None)
+
+
+@pytest.mark.parametrize(("corners", "first"), [(False, 1), (True, 0)])
+def test_maps_are_shrunk_by_their_pixels_centres_or_corners(rooms, corners, first):
+    dataset = open_dataset(rooms["plain"])
+    maps = np.array([frame.depth[first::2, first::2] for frame in dataset])
+    intrinsics = (dataset.intrinsics - [0, 0, first / 2, first / 2]) / 2
+
+    expected = plain_shares(maps, intrinsics, pose_to_matrix(dataset.world_from_cam), 0.005, 0)
+    assert abs(covisibility(dataset, size=64, rtol=0.005, corners=corners) - expected).max() <= 2.5 / maps[0].size
