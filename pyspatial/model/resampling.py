@@ -20,7 +20,7 @@ from pyspatial.schema import Bools, Float32s, Floats, Poses, Rgb
 _OUTSIDE = np.iinfo(np.uint32).max
 _ZOOMS = 1.005 ** np.arange(280)
 """Up to four times."""
-_DISTANT = 1e6
+DISTANT = 1e6
 """Stands in for the depth of sky and holes."""
 
 
@@ -185,18 +185,21 @@ resampler = lru_cache(8)(Resampler)
 
 def register_depth(z: Float32s, camera: Camera, target_from_cam: Poses, target: Camera) -> Float32s:
     """A pinhole's depth as another pinhole sees it: the nearest surface wins, and what was hidden is NaN."""
-    stretched = on_raster(camera, target.size)
+    # The warp has one raster for both. It holds the target's, and keeps the detail that a narrower target shows.
+    needed = np.multiply(camera.size, np.minimum(np.divide(target.intrinsics[:2], camera.intrinsics[:2]), 1))
+    width, height = np.maximum(np.rint(needed), target.size).astype(int).tolist()
+    stretched = on_raster(camera, (width, height))
     z = resampler(camera, stretched).depth(z)
     unused, out = np.zeros((*z.shape, 3), np.uint8), np.empty((1, *z.shape), np.float32)
     pose, intrinsics = np.array([target_from_cam]), np.array([target.intrinsics])
     _native.warp_views(unused, z, list(stretched.intrinsics), pose, intrinsics, np.empty_like(unused[None]), out)
-    return out[0]
+    return out[0, : target.size[1], : target.size[0]]
 
 
 def register_color(rgb: Rgb, camera: Camera, color_from_depth: Poses, z: Float32s, target: Camera) -> Rgb:
     """The colour of each pixel of `z`, the depth of the pinhole `target`. `rgb` is `camera`'s view, on any raster."""
     rgb = scale_picture(rgb, size := Resampler(camera, target).reading_size)
-    points = backproject(np.where(z > 0, z, np.float32(_DISTANT)), target.intrinsics, color_from_depth)
+    points = backproject(np.where(z > 0, z, np.float32(DISTANT)), target.intrinsics, color_from_depth)
     return _sample(rgb, on_raster(camera, size).project(points).astype(np.float32))
 
 

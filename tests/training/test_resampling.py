@@ -85,3 +85,13 @@ def test_openexr_reads_our_files(shape, is_noise):
     [(name, channel)] = OpenEXR.File(io.BytesIO(_native.encode_exr(z))).channels().items()
     assert (name, channel.pixels.dtype) == ("Y", np.float32)
     assert np.array_equal(channel.pixels, np.nan_to_num(z))
+
+
+def test_depth_keeps_its_detail_in_a_narrower_camera():
+    wide, narrow = (
+        pinhole(np.array([200, 200, 159.5, 119.5]), (320, 240)),
+        pinhole(np.array([200, 200, 19.5, 14.5]), (40, 30)),
+    )
+    z = np.tile(2 + np.arange(320, dtype=np.float32) / 1000, (240, 1))
+    found = register_depth(z, wide, np.array([1e-5, 0, 0, 0, 0, 0, 1]), narrow)
+    np.testing.assert_allclose(found, z[105:135, 140:180], atol=2e-4)
