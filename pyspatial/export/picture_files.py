@@ -4,12 +4,11 @@ import shutil
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import ExifTags, Image
 
 from pyspatial import _native
-from pyspatial.errors import reading
 from pyspatial.io.picture import Picture, Size
-from pyspatial.io.pictures import PictureFile
+from pyspatial.io.pictures import PictureFile, opened_picture
 from pyspatial.schema import Bools, Rgb
 
 JPEG_QUALITY = 95
@@ -17,12 +16,22 @@ _SUFFIXES = {"JPEG": ".jpg", "PNG": ".png"}
 
 
 def copy_picture(picture: Picture, size: Size, stem: Path) -> Path | None:
-    """Copy a picture if it is an RGB JPEG or PNG of this size. Loaders trip over grey, alpha and palettes."""
+    """Copy a picture if it is an RGB JPEG or PNG of this size, and raise if it is damaged.
+
+    Loaders trip over grey, alpha and palettes, and some turn a picture by its EXIF tag, away from its camera.
+    """
     if not isinstance(picture, PictureFile):
         return None
-    with reading(picture.path, "a picture", Image.DecompressionBombError), Image.open(picture.path) as image:
+    with opened_picture(picture.path) as image:
         if (image.mode, image.size) != ("RGB", size) or image.format not in _SUFFIXES:
             return None
+        if "exif" in image.info and image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
+            return None
+        # A PNG has checksums. A JPEG must be decoded, which is quickest at an eighth of its size.
+        if image.draft("L", (1, 1)):
+            image.load()
+        else:
+            image.verify()
     return Path(shutil.copyfile(picture.path, stem.with_suffix(_SUFFIXES[image.format])))
 
 

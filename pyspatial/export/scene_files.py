@@ -59,6 +59,9 @@ class SceneFiles:
         self.pictures: dict[int, Path] = {}
         """Of the frames that are in the scene so far, by their index in the dataset."""
         self.unreadable: dict[int, str] = {}
+        """The error's message for each frame that was left out for one."""
+        self.unmasked: list[int] = []
+        """The frames that have no mask, where others do."""
         self.small_maps: Float32s | None = None
         """The depth of those frames, each stretched to one small raster."""
         self.has_pictures = False
@@ -74,7 +77,13 @@ class SceneFiles:
 
         def work(picture: Picture) -> tuple[Gray | None, dict[int, Path]]:
             gray = picture.gray(check.size) if check and picture.row in checked else None
-            return gray, {index: self._write_picture(index, picture) for index in frames_of.get(picture.row, ())}
+            paths = {}
+            for index in frames_of.get(picture.row, ()):
+                try:
+                    paths[index] = self._write_picture(index, picture)
+                except InputError as error:
+                    self.unreadable[index] = error.args[0]
+            return gray, paths
 
         rows, gray_bytes = sorted({*checked, *frames_of}), check.size[0] * check.size[1] if check else 0
         with track("Writing pictures", len(rows)) as advance:
@@ -84,7 +93,8 @@ class SceneFiles:
                     check.feed(Measured(done.row, gray, done.damaged_at))
                 self.pictures |= paths
                 if done.value is None or done.damaged_at is not None:
-                    self.unreadable |= dict.fromkeys(frames_of.get(done.row, ()), store.place(done.row))
+                    cause = f"{store.place(done.row)}: cannot be decoded. Restore it from its source."
+                    self.unreadable.update(dict.fromkeys(frames_of.get(done.row, ()), cause))
                 advance(1)
         self.leave_out(list(self.unreadable))
         self.has_pictures = True
@@ -108,8 +118,9 @@ class SceneFiles:
                 z = frames.depth(index) if frames.has_depth else None
                 moves = frames.mask(index) if frames.has_masks else None
             except InputError as error:
-                return str(error)
+                return error.args[0]
             if frames.has_masks:
+                self.unmasked += [index] * (moves is None)
                 is_still = np.ones(camera.size[::-1], bool) if moves is None else ~moves
                 write_mask(is_still, self.folder / self._name(layout.mask, index))
             if z is None:
@@ -164,6 +175,7 @@ class SceneFiles:
         return points, colours
 
     def _write_picture(self, index: int, picture: Picture) -> Path:
+        self.frames.require_raster(index)
         stem, change = self.folder / IMAGES / f"{self.frames.dataset.frame[index]:06}", self.frames.resampler(index)
         if change.changes_nothing and (copy := copy_picture(picture, change.target.size, stem)):
             return copy

@@ -20,7 +20,7 @@ from pyspatial.formats.opening import open_dataset
 from pyspatial.formats.profiles.poses import read_pose_records
 from pyspatial.geometry.covisibility import require_few_views
 from pyspatial.io.picture import Size
-from pyspatial.model.cleared import cleared_frames
+from pyspatial.model.cleared import MOST_FAULTY, cleared_frames
 from pyspatial.model.registered import Registered
 from pyspatial.model.rig import COLOR
 from pyspatial.output import Origin, whole_folder
@@ -80,9 +80,9 @@ def export_scene(
             scene.write_pictures()
         scene.leave_out(np.flatnonzero(~is_cleared).tolist())
         scene.write_maps(keep_small=covisibility)
-        if not scene.pictures:
+        if not scene.pictures or len(scene.unreadable) > MOST_FAULTY * len(indices):
             report.findings += _unreadable(scene, "error")
-            raise _NotWrittenError
+            _refuse(report, "most of its frames are unusable", can_skip=False)
         layout.write_index(scene)
         if not checked.ok:
             # Only the rest itself can show that the fault went with its frames.
@@ -107,8 +107,9 @@ def _check(dataset: Dataset, decode_color: Callable[[ColorCheck], None] | None =
     return run_checks(Inspection(report, dataset, records=records, decode_color=decode_color))
 
 
-def _refuse(report: Report, reason: str) -> NoReturn:
-    message = f"{report.path}: was not written, as {reason}. Correct that, or give --no-check to write it as it is."
+def _refuse(report: Report, reason: str, can_skip: bool = True) -> NoReturn:
+    remedy = "Correct that" + ", or give --no-check to write it as it is" * can_skip
+    message = f"{report.path}: was not written, as {reason}. {remedy}."
     report.findings.append(Finding("not-written", "error", message))
     raise _NotWrittenError
 
@@ -127,6 +128,9 @@ def _describe(report: Report, scene: SceneFiles, left_out: Ints, wants_covisibil
     if bare := numbers[~frames.is_whole].tolist():
         message = f"{len(bare):,} frames have no picture with a pose, and were left out: {name_some(bare)}."
         report.findings.append(Finding("no-picture", "warning", message, bare))
+    if unmasked := sorted(numbers[scene.unmasked].tolist()):
+        message = f"{len(unmasked):,} frames have no mask, so all their pixels count as still: {name_some(unmasked)}."
+        report.findings.append(Finding("no-mask", "warning", message, unmasked))
     if wants_covisibility and not frames.has_depth:
         message = "The source has no depth, so the scene has no covisibility, which MapAnything samples views by."
         report.findings.append(Finding("no-covisibility", "warning", message))
@@ -136,6 +140,7 @@ def _describe(report: Report, scene: SceneFiles, left_out: Ints, wants_covisibil
 
 
 def _unreadable(scene: SceneFiles, severity: Severity) -> Iterator[Finding]:
-    if causes := list(scene.unreadable.values()):
-        message = f"{len(causes):,} frames cannot be read: {name_some(causes, 3)}. Restore them from their source."
-        yield Finding("unreadable", severity, message, sorted(scene.frames.dataset.frame[list(scene.unreadable)]))
+    if indices := sorted(scene.unreadable):
+        listed = scene.frames.dataset.frame[indices].tolist()
+        message = f"Frames {name_some(listed)} cannot be used. {scene.unreadable[indices[0]]}"
+        yield Finding("unreadable", severity, message, listed)

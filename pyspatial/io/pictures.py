@@ -113,7 +113,7 @@ class PictureFile:
     def _decode(self, mode: str, size: Size | None) -> NDArray[np.uint8]:
         from PIL import Image
 
-        with _opened(self.path) as image:
+        with opened_picture(self.path) as image:
             # A JPEG decodes quickest to its luma alone, and at a half, a quarter or an eighth of its size.
             _, box = image.draft(mode, size) or (None, None)
             pixels = Image.fromarray(_eight_bits(np.asarray(image), mode == "L")) if image.mode[0] == "I" else image
@@ -124,7 +124,7 @@ class PictureFile:
 
 
 def picture_size(path: Path | str) -> Size:
-    with _opened(path) as image:
+    with opened_picture(path) as image:
         return image.size
 
 
@@ -133,7 +133,7 @@ def read_picture(path: Path | str, size: Size | None = None) -> Rgb:
 
 
 @contextmanager
-def _opened(path: Path | str) -> Iterator["ImageFile"]:
+def opened_picture(path: Path | str) -> Iterator["ImageFile"]:
     from PIL import Image
 
     with reading(path, "a picture", Image.DecompressionBombError, SyntaxError), Image.open(plain_file(path)) as image:

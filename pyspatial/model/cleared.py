@@ -5,7 +5,7 @@ import numpy as np
 from pyspatial.findings import Finding, Report
 from pyspatial.schema import Bools, Ints
 
-_MOST_FAULTY = 0.5
+MOST_FAULTY = 0.5
 """Where errors name more of the frames, nothing says that the rest are the sound ones."""
 
 
@@ -13,7 +13,7 @@ def cleared_frames(frame: Ints, report: Report) -> Bools:
     """Those that no error names. An error that names no frame holds for all."""
     errors = errors_of(report)
     is_faulty = np.isin(frame, [number for error in errors for number in error.frames])
-    if is_faulty.mean() > _MOST_FAULTY or not all(len(error.frames) for error in errors):
+    if is_faulty.mean() > MOST_FAULTY or not all(len(error.frames) for error in errors):
         return np.zeros(len(frame), bool)
     return ~is_faulty
 

@@ -11,8 +11,17 @@ from pyspatial import _native
 from pyspatial.cameras import Camera
 from pyspatial.errors import DataError, InputError
 from pyspatial.geometry.poses import relative
-from pyspatial.io.picture import Picture, Size
-from pyspatial.model.resampling import Resampler, is_same_place, known_camera, pinhole_for, register_depth, resampler
+from pyspatial.io.picture import Size
+from pyspatial.io.pictures import PictureFiles, picture_size
+from pyspatial.model.resampling import (
+    DISTANT,
+    Resampler,
+    is_same_place,
+    known_camera,
+    pinhole_for,
+    register_depth,
+    resampler,
+)
 from pyspatial.model.rig import MASK
 from pyspatial.schema import Bools, Float32s, Floats, Ints, Poses, Rgb
 
@@ -20,6 +29,8 @@ if TYPE_CHECKING:
     from pyspatial.model.dataset import Dataset
 
 MAX_SIDE = 8192
+_ROUNDING_PX = 2
+"""Pictures of several sizes that were scaled alike are each rounded, and so is the scale taken from the first."""
 
 
 class Registered:
@@ -58,13 +69,23 @@ class Registered:
         """From the stored picture."""
         return resampler(self._stored_camera(index), self.camera(index))
 
-    def color(self, index: int, picture: Picture) -> Rgb:
-        change = self.resampler(index)
-        return change.color(picture.rgb(change.reading_size))
+    def require_raster(self, index: int) -> None:
+        """A picture file that was cut, turned or scaled on its own must not be stretched over its camera's view."""
+        if not isinstance(self.pictures, PictureFiles):
+            return
+        path, (width, height) = self.pictures.paths[self.rows[index]], self._stored_camera(index).size
+        if abs(np.subtract(size := picture_size(path), (width, height))).max() > _ROUNDING_PX:
+            raise InputError(
+                f"{path}: is {size[0]}×{size[1]}, where its camera and the first picture make it {width}×{height}. "
+                "Restore the one of the two that was changed.",
+                "picture-size",
+            )
 
     def colors(self, indices: Sequence[int]) -> Iterator[Rgb]:
         """Of ascending frames, in one pass over a video."""
         assert self.pictures
+        for index in indices:
+            self.require_raster(index)
         changes = list(map(self.resampler, indices))
         size = max(change.reading_size for change in changes)
         return map(Resampler.color, changes, self.pictures.read(self.rows[list(indices)].tolist(), size))
@@ -87,7 +108,10 @@ class Registered:
             return self.dataset.dynamic_mask(index, self.camera(index))
         if (moves := self.dataset.dynamic_mask(index)) is None:
             return None
-        return np.isfinite(self._moved(index, np.where(moves, self.dataset.depth(index), np.float32("nan"))))
+        z = np.where(moves, self.dataset.depth(index), np.float32("nan"))
+        # Depth often fails on what moves, and those pixels move all the same.
+        z[moves & np.isnan(z)] = np.nanmedian(z) if np.isfinite(z).any() else DISTANT
+        return np.isfinite(self._moved(index, z))
 
     def _moved(self, index: int, z: Float32s) -> Float32s:
         own, cam_from_depth = self.dataset.camera(index), self._cam_from_depth[index]

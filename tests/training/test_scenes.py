@@ -66,7 +66,7 @@ def test_covisibility_is_where_mapanything_maps_it(rooms, tmp_path):
     assert np.array_equal(mapped, pyspatial.covisibility(pyspatial.open_dataset(rooms["plain"]))[::2, ::2])
 
 
-@pytest.mark.parametrize("options", [[], ["--no-check", "--resize", "64x48"]])
+@pytest.mark.parametrize("options", [[], ["--no-check"], ["--no-check", "--resize", "64x48"]])
 def test_broken_frames_are_left_out_and_listed(cli, rooms, tmp_path, options):
     source, out = shutil.copytree(rooms["plain"], tmp_path / "room"), tmp_path / "out"
     (source / "depth/3.png").write_bytes(b"broken")
@@ -79,6 +79,54 @@ def test_broken_frames_are_left_out_and_listed(cli, rooms, tmp_path, options):
     assert names(out) == sorted({*range(16)} - {3, 9, 12})
     assert len(list(out.glob("images/*"))) == len(list(out.glob("depth/*"))) == 13
     assert np.load(next(out.glob("covisibility/v0/*"))).shape == (13, 13)
+
+
+def test_a_jpeg_is_copied_only_if_every_loader_reads_it_as_stored(rooms, tmp_path):
+    source, out, exif = shutil.copytree(rooms["plain"], tmp_path / "room"), tmp_path / "out", Image.Exif()
+    exif[0x0112] = 6
+    for path in (source / "color").iterdir():
+        Image.open(path).copy().save(path, "JPEG", exif=exif if path.stem == "2" else b"")
+    (source / "color/9.png").write_bytes((source / "color/9.png").read_bytes()[:-200])
+    pyspatial.convert(source, out, "wai", check=False)
+
+    assert names(out) == sorted({*range(16)} - {9})
+    assert (out / "images/000001.jpg").read_bytes() == (source / "color/1.png").read_bytes()
+    assert not Image.open(out / "images/000002.jpg").getexif()
+
+
+@pytest.mark.parametrize(("frame", "cut", "written"), [(5, 2, 16), (5, 3, 15), (0, 64, 0)])
+def test_a_picture_of_another_size_is_not_stretched(rooms, tmp_path, frame, cut, written):
+    source, out = shutil.copytree(rooms["plain"], tmp_path / "room"), tmp_path / "out"
+    Image.open(path := source / f"color/{frame}.png").crop((cut, 0, *synthetic.SIZE)).save(path)
+    report = pyspatial.convert(source, out, "wai", check=False)
+
+    assert (report.metrics["frames"], report.ok, out.exists()) == (written, written > 0, written > 0)
+    if written < 16:
+        assert "×96" in report.findings[0].message
+        with pytest.raises(pyspatial.InputError, match=r"5\.png: is"):
+            pyspatial.open_dataset(source).clips(1)[5]
+
+
+def test_masks_reach_colours_own_camera_where_depth_has_holes(rooms, tmp_path):
+    source = shutil.copytree(rooms["aside"], tmp_path / "room")
+    (source / "masks").mkdir()
+    moves = np.zeros(synthetic.SIZE[::-1], bool)
+    moves[30:60, 40:80] = True
+    for frame in range(15):
+        Image.fromarray(moves * np.uint8(255)).save(source / f"masks/{frame}.png")
+    with (source / "profile.toml").open("a") as profile:
+        profile.write('[masks]\npath = "masks/*.png"\n')
+    expected = pyspatial.open_dataset(source).clips(2)[3]["dynamic_mask"]
+    for frame, hole in [(3, np.s_[30:45]), (4, np.s_[:])]:
+        z = np.array(Image.open(path := source / f"depth/{frame}.png"))
+        z[hole] = 0
+        Image.fromarray(z).save(path)
+    report = pyspatial.convert(source, tmp_path / "out", "wai", check=False)
+
+    for frame, whole in zip((3, 4), expected, strict=True):
+        found = np.asarray(Image.open(tmp_path / f"out/masks/{frame:06}.png")) == 0
+        assert (found & whole).sum() > 0.85 * max(whole.sum(), found.sum())
+    assert [(finding.code, finding.frames) for finding in report.findings] == [("no-mask", [15])]
 
 
 def test_a_frame_with_a_wrong_pose_is_left_out(rooms, tmp_path):
