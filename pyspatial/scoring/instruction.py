@@ -24,8 +24,11 @@ DEFINITIONS = {
 }
 
 
-def add_instruction(scores: Scores, source: Poses, target: Poses, estimate: Poses, free_scale: bool) -> None:
-    """All three paths start at the identity. `followed` is 1, 0 or NaN."""
+def add_instruction(scores: Scores, source: Poses, target: Poses, estimate: Poses, free_scale: bool) -> Bools:
+    """All three paths start at the identity. `followed` is 1, 0 or NaN.
+
+    Gives the cases that move the commanded way, however far.
+    """
     turn, made_turn = (_rotation_vectors(relative(source, path)) for path in (target, estimate))
     turns = _moves(turn)
     rot_gain, turned_that_way = _project(made_turn, turn)
@@ -59,6 +62,7 @@ def add_instruction(scores: Scores, source: Poses, target: Poses, estimate: Pose
     followed = turned & (~shifts | entangled | shifted)
     undecided = {"nothing is commanded": ~turns & ~shifts, alike: shifts & entangled & ~turns}
     scores.add("followed", followed.astype(np.float64), undecided)
+    return np.asarray((turns | shifts) & (~turns | turned_that_way) & (~shifts | (shifted_that_way & ~lost)))
 
 
 def _are_entangled(travel: Floats, shift: Floats, yardstick: Floats, path: Floats) -> Bools:

@@ -101,11 +101,15 @@ def misfits(target: Poses, estimate: Poses) -> Floats:
     return np.stack(errors, axis=2).reshape(len(target), -1)
 
 
-def better_readings(misfit: Floats) -> Ints:
-    """For each row of `misfits`, the plainest correction that fits far better than none, or else 0."""
+def better_readings(misfit: Floats, obeyed: Bools | bool = False) -> Ints:
+    """For each row of `misfits`, the plainest correction that fits far better than none, or else 0.
+
+    Where the estimate `obeyed` its instruction's direction, rare axes are not named: of so many, one fits by chance.
+    """
     plainest = _is_as_good(misfit).argmax(axis=1)
     left = np.take_along_axis(misfit, plainest[:, None], axis=1)[:, 0]
-    return np.where(_is_far_better(left, misfit[:, 0]), plainest, 0)
+    is_chance = obeyed & (plainest >= _COMMON_AXES * len(_CHANGES))
+    return np.where(_is_far_better(left, misfit[:, 0]) & ~is_chance, plainest, 0)
 
 
 def find_corrections(target: Poses, estimate: Poses, mounting: Mounting) -> list[Correction]:

@@ -137,7 +137,7 @@ class Runs:
         if (sensor_from_body := self.frames.get(run.frame, Sensor()).sensor_from_body) is None:
             raise InputError(
                 f"The calibration does not say where {run.frame!r} is. Choose --target-frame and "
-                f"--estimate-frame from {', '.join(self.frames)}.",
+                f"--estimate-frame from {', '.join(self.frames)}, or give a calibration that places it.",
                 "bad-calibration",
             )
         return sensor_from_body

@@ -79,12 +79,12 @@ def _score_batch(batch: list[Attempt], align: Align, misfits: list[Floats]) -> p
         scores, started = Scores(), [metrics.from_start(path) for path in (source, target, estimate)]
         metrics.add_cami2v(scores, *started[1:])
         metrics.add_ate_and_rpe(scores, target, estimate, align)
-        instruction.add_instruction(scores, started[0], started[1], started[2], free_scale=align == "sim3")
+        obeyed = instruction.add_instruction(scores, started[0], started[1], started[2], free_scale=align == "sim3")
         misfit = misreading.misfits(target, estimate)
         misfits.append(misfit.sum(axis=0))
         for name, column in scores.values.items():
             values[name][rows] = column
-        for case, (row, reading) in enumerate(zip(rows, misreading.better_readings(misfit), strict=True)):
+        for case, (row, reading) in enumerate(zip(rows, misreading.better_readings(misfit, obeyed), strict=True)):
             readings[row] = misreading.CORRECTIONS[reading].describe() if reading else None
             notes[row] = scores.reasons.get(case, {})
     texts = {
@@ -137,13 +137,14 @@ def _findings(cases: pl.DataFrame, estimates: Estimates, misfits: list[Floats]) 
     if partial := named(pl.col("unpaired_target") + pl.col("unpaired_estimate") > 0):
         message = f"In {partial} the estimate has other frames. Check that equal numbers mean equal moments."
         yield Finding("unpaired-frames", "warning", message)
-    if misfits and (reading := misreading.better_readings(np.sum(misfits, axis=0, keepdims=True))[0]):
+    some = named(pl.col("better_reading").is_not_null())
+    if some and (reading := misreading.better_readings(np.sum(misfits, axis=0, keepdims=True))[0]):
         message = (
             f"The estimates fit far better {misreading.CORRECTIONS[reading].describe()}. "
             "Save them as camera-to-world poses in OpenCV's axes, with w last, and score again."
         )
         yield Finding("estimate-misread", "warning", message, cause="convention")
-    elif some := named(pl.col("better_reading").is_not_null()):
+    elif some:
         first = cases["better_reading"].drop_nulls()[0]
         message = (
             f"The estimates of {some} fit far better another way, the first {first}. "

@@ -143,3 +143,11 @@ def test_an_estimate_with_more_frames_than_its_case_is_not_scored_on_its_start(c
     np.savetxt(path, np.column_stack([np.arange(162), np.loadtxt(path)[:, 1:].repeat(2, axis=0)]))
     assert "has 162 poses" in score(controls, path.parent).findings[0].message
     assert score(controls, path.parent, by_frame=True).metrics["scored"] == 24
+
+
+def test_a_timid_orbit_is_not_taken_for_other_axes(repository, tmp_path):
+    for name, angle in (("full", 15), ("timid", 5)):
+        build_controls(
+            repository / "fixtures/spatialvid", tmp_path / name, moves=["orbit_left"], scale="scene", angle=angle
+        )
+    assert score(tmp_path / "full", tmp_path / "timid").findings == []
