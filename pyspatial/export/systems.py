@@ -50,7 +50,8 @@ SYSTEMS = {
         openvins.write,
         openvins.MODELS,
         (GREY8,),
-        f"rosrun ov_msckf ros1_serial_msckf {{out}}/{openvins.FILE} _path_bag:={{out}}/{BAG}",
+        f"rosrun ov_msckf ros1_serial_msckf {{out}}/{openvins.FILE} _path_bag:={{out}}/{BAG} "
+        "_save_total_state:=true _filepath_est:=./state_estimate.txt _filepath_std:=./state_deviation.txt",
         reads_bags=True,
     ),
     "vins-fusion": System(
