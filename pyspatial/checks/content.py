@@ -9,6 +9,7 @@ import numpy as np
 from pyspatial.checks.inspection import Inspection
 from pyspatial.errors import PyspatialError
 from pyspatial.findings import Finding
+from pyspatial.formats.format import BAG
 from pyspatial.geometry.moves import main_moves, smoothness, step_motions
 from pyspatial.geometry.time import usual_step
 from pyspatial.model.rig import DEPTH, MASK
@@ -35,11 +36,13 @@ def measure_content(inspection: Inspection) -> list[Finding]:
     step_ns = 0 if path.timestamp_ns is None else usual_step(path.timestamp_ns)
     every = int(np.clip(round(_STEP_NS / step_ns), 1, max((len(path) - 1) // 2, 1))) if step_ns > 0 else 1
     motions = step_motions(path.world_from_cam[::every], depth or 1.0)
+    # A bag without pictures has the poses of a robot's base, whose axes are not a camera's.
+    is_camera = dataset.profile.name != BAG or dataset.profile.depth.topic or dataset.profile.colour.topic
     metrics |= {
         "travel_over_depth": path.length / depth if depth else None,
         "total_turn_deg": float(np.degrees(np.linalg.norm(step_motions(path.world_from_cam)[:, 3:], axis=1).sum())),
         "smoothness": smoothness(motions),
-        "main_moves": " ".join(main_moves(motions)) or None,
+        "main_moves": (" ".join(main_moves(motions)) or None) if is_camera else None,
     }
     return []
 

@@ -190,7 +190,7 @@ def test_a_topic_that_is_not_read_cannot_fail_the_bag(tmp_path):
     assert len(pyspatial.scan_imu(tmp_path / "odd.bag").collect()) == 3
 
 
-@pytest.mark.parametrize(("name", "tool"), [("mcap", "mcap recover"), ("sqlite", "ros2 bag reindex")])
+@pytest.mark.parametrize(("name", "tool"), [("mcap", "mcap recover"), ("sqlite", r"sqlite3 .*\.clone")])
 def test_a_truncated_bag_names_the_tool_that_recovers_it(tmp_path, name, tool):
     [file] = write_bag(tmp_path / name, {}).glob(f"{name}.*")
     file.write_bytes(file.read_bytes()[:700])
@@ -512,3 +512,10 @@ def test_stamps_midway_between_two_pair_as_in_evo(real_data):
     (ape := metrics.APE()).process_data(sync.associate_trajectories(*paths, max_diff=0.02))
     report = pyspatial.score(bag, bag, target_topic=topics[0], estimate_topic=topics[1], max_diff=0.02, align="none")
     assert report.metrics["ate_rmse"] == pytest.approx(ape.get_statistic(metrics.StatisticsType.rmse), abs=1e-9)
+
+
+def test_a_body_is_not_said_to_move_as_a_camera_would(tmp_path):
+    ahead = [tf("/tf", 100 * step, "odom", "base", [step / 10, 0, 0, 0, 0, 0, 1]) for step in range(20)]
+    nameless = [tf("/tf", step, "", "", [step, 0, 0, 0, 0, 0, 1]) for step in range(2)]
+    figures = pyspatial.check(write_messages(tmp_path / "a.bag", ahead + nameless)).metrics
+    assert (figures["path_length"], figures.get("main_moves")) == (pytest.approx(1.9), None)

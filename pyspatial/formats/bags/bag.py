@@ -1,6 +1,7 @@
 """A ROS 1 bag, a ROS 2 bag or an MCAP file as messages, through `rosbags`."""
 
 import os
+import shlex
 import weakref
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
@@ -15,7 +16,6 @@ from pyspatial.schema import NS_PER_S
 
 _PACKAGES = ("geometry_msgs", "nav_msgs", "sensor_msgs", "tf", "tf2_msgs")
 """Other packages use the same names for types with other fields."""
-_RECOVERY = {".bag": "rosbag reindex", ".mcap": "mcap recover -o recovered.mcap", ".db3": "ros2 bag reindex"}
 
 
 def stamp_ns(message: Any) -> int:
@@ -85,11 +85,9 @@ class Bag:
         except PyspatialError:
             raise
         except Exception as error:  # A damaged bag can fail in any library below rosbags, each in its own way.
-            files = [self.path, *self.path.glob("*.mcap")]
-            tool = _RECOVERY.get(files[-1].suffix.lower(), _RECOVERY[".db3"])
             raise InputError(
                 f"{self.path}: cannot be read as a ROS bag: {str(error).rstrip('.') or 'it ends too soon'}. If its "
-                f"recording was cut short, run `{tool}` on a copy.",
+                f"recording was cut short, {_recovery(self.path)}.",
                 "unreadable",
             ) from error
 
@@ -116,6 +114,17 @@ class _Reader:
                 store = self._stores[connection.id] = _types_of(connection)
             deserialize = store.deserialize_ros1 if self.is_ros1 else store.deserialize_cdr
             yield connection.topic, arrival_ns, deserialize(data, connection.msgtype)
+
+
+def _recovery(path: Path) -> str:
+    """`ros2 bag reindex` only rebuilds metadata.yaml, without which the bag's file is read all the same."""
+    file = max([*path.glob("*.mcap"), *path.glob("*.db3")], default=path)
+    name = shlex.quote(str(file))
+    if file.suffix.lower() == ".mcap":
+        return f"run `mcap recover {name} -o recovered.mcap`"
+    if file.suffix.lower() == ".db3":
+        return f"run `sqlite3 {name} 'PRAGMA writable_schema=ON' '.clone recovered.db3'`"
+    return f"run `{'ros2 bag' if path.is_dir() else 'rosbag'} reindex` on a copy"
 
 
 def _types_of(connection: Any) -> Any:

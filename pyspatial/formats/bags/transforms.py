@@ -46,7 +46,9 @@ def read_motion(bag: Bag, topic: str) -> Motion:
 
 class Tree:
     def __init__(self, bag: Bag, topics: Collection[str]) -> None:
-        self._published = {(link.parent, link.child): link for link in _motions(bag, topics)}
+        self._published = {
+            (link.parent, link.child): link for link in _motions(bag, topics) if link.parent and link.child
+        }
         self.links = {child: link for (_, child), link in self._published.items()}
         """Each frame's link to its parent."""
 
