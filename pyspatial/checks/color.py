@@ -107,7 +107,7 @@ class ColorCheck:
             return Comparison.unmeasured((COLOR, POSES), self._why_not()), findings
         links = method.links
         found = (
-            method.findings(find_cause(method, fit_camera) if explain else None)
+            method.findings(find_cause(method, fit_camera) if explain else None, is_depth_sound=explain)
             if isinstance(method, ColorAgainstDepth)
             else method.findings(explain)
         )

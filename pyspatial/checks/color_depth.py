@@ -105,7 +105,7 @@ class ColorAgainstDepth:
         stretch = np.cumsum(~(is_doubtful | links.is_bad))
         return replace(links, is_bad=is_doubtful & np.isin(stretch, stretch[is_gross]))
 
-    def findings(self, explained: Finding | None) -> Iterator[Finding]:
+    def findings(self, explained: Finding | None, is_depth_sound: bool) -> Iterator[Finding]:
         """A finding that names a cause, and then the frames that it does not account for."""
         views, links = self.views, self.links
         accused = np.arange(len(views)) if links.mostly_bad else links.accused(views)
@@ -116,6 +116,7 @@ class ColorAgainstDepth:
             return
         place = "" if links.mostly_bad else f" at {name_frames(views.frame, accused)}"
         remedy = "Leave those frames out." if place else "Check that they are of one recording and in one order."
+        remedy = remedy if is_depth_sound else "Depth and poses disagree with each other, so correct that first."
         message = (
             f"Colour disagrees with depth and poses{place}: these do not bring the pictures onto each other "
             f"(their dissimilarity is {np.median(links.errors[links.is_bad]):.2f}). {remedy}"
