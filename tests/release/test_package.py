@@ -17,6 +17,12 @@ def test_the_demo_runs_the_three_jobs_and_runs_again(cli, tmp_path):
     assert (tmp_path / "capture.html").is_file()
 
 
+def test_the_demo_shows_a_spoiled_dataset_fail_and_then_pass(cli, tmp_path):
+    spoiled, _, corrected, *_ = cli("demo", "--out", tmp_path).stdout.split("\n\n")
+    assert "error[wrong-convention]" in spoiled and spoiled.endswith("\nfailed")
+    assert "corrected.toml" in corrected and corrected.endswith("\nverified")
+
+
 def test_the_demos_inputs_are_the_fixtures():
     with zipfile.ZipFile(INPUTS) as archive:
         assert {name: archive.read(name) for name in archive.namelist()} == demo_files()

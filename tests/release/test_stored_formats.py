@@ -34,9 +34,24 @@ def test_a_profile(fixtures):
     assert np.array_equal(by_profile.depth, built_in.depth, equal_nan=True)
 
 
-@pytest.mark.parametrize("table", ["items.parquet", "findings.parquet"])
-def test_todays_result_tables_extend_the_stored_ones(fixtures, tmp_path, table):
-    ps.batch.check_many([fixtures / "capture", fixtures / "spatialvid"], results=tmp_path)
-    stored, today = (pl.read_parquet(folder / table) for folder in (fixtures / "stored_v1" / "results", tmp_path))
-    assert stored.schema.items() <= today.schema.items()
-    assert stored["item"].to_list() == today["item"].to_list()
+def test_a_profile_with_corrections(fixtures):
+    corrected, truth = (ps.open_dataset(fixtures / name)[0] for name in ("stored_v2/profile.toml", "capture"))
+    assert np.allclose(*(ps.pose_to_matrix(frame.world_from_cam) for frame in (corrected, truth)), atol=1e-5)
+    assert np.allclose(corrected.intrinsics, truth.intrinsics, rtol=0.01)
+
+
+def test_a_wai_scene(fixtures):
+    assert ps.check(fixtures / "wai").verified
+    assert ps.open_dataset(fixtures / "wai").views(2)[0]["depth"].shape == (2, 54, 96)
+
+
+@pytest.mark.parametrize(
+    ("version", "items"),
+    [("stored_v1", ["capture", "spatialvid"]), ("stored_v2", ["capture", "spatialvid", "spoiled"])],
+)
+def test_todays_result_tables_extend_the_stored_ones(fixtures, tmp_path, version, items):
+    ps.batch.check_many([fixtures / item for item in items], results=tmp_path)
+    for table in (fixtures / version / "results").iterdir():
+        stored, today = pl.read_parquet(table), pl.read_parquet(tmp_path / table.name)
+        assert stored.schema.items() <= today.schema.items()
+        assert set(stored["item"]) == set(today["item"])
