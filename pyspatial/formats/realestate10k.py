@@ -25,7 +25,7 @@ def realestate10k_poses(rows: Rows) -> Trajectory:
     return Trajectory(
         invert(cam_from_world),
         np.arange(len(rows)),
-        rows.timestamp_ns,
+        rows.timestamp_ns if len(rows) == 1 or rows.values[:, 0].any() else None,  # Made-up paths have only zeros.
         cameras=Cameras(rows.values[:, 1:5].copy(), fractions=True),
         non_trainable=marked_non_trainable(rows.preamble),
     )

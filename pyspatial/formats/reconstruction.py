@@ -18,7 +18,8 @@ SMALLER_IMAGES = [f"{IMAGES}_{factor}" for factor in (2, 4, 8)]
 def paths_from_root(trajectory: Trajectory) -> list[str]:
     """Each picture's path from the dataset's root. Frames that have no image are named by their number."""
     if trajectory.image is None:
-        return [f"{IMAGES}/{frame:06d}.png" for frame in trajectory.frame.tolist()]
+        rows = zip(trajectory.rig_camera or [""] * len(trajectory), trajectory.frame.tolist(), strict=True)
+        return [posixpath.join(IMAGES, camera, f"{frame:06d}.png") for camera, frame in rows]
     paths = (posixpath.join(trajectory.image_folder or "", name) for name in trajectory.image)
     return [path if posixpath.splitext(path)[1] else f"{path}.png" for path in paths]  # NeRF leaves that out.
 

@@ -1,6 +1,7 @@
 """Sets as they are really shipped: resized, of mixed sizes, in other units, or with a hidden frame."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -172,3 +173,46 @@ def test_photographs_may_go_on_anywhere_but_one_may_not_stray(tmp_path, moved, f
     listed = [{"file_path": f"{row}.png", "transform_matrix": pose} for row, pose in enumerate(poses)]
     report = pyspatial.check(makers.save_json(tmp_path / "transforms.json", {"frames": listed}))
     assert [finding.frames for finding in report.findings if finding.code == "teleport"] == frames
+
+
+def test_llff_s_rows_go_by_the_alphabet(tmp_path):
+    for path, name in zip(sorted(makers.llff(tmp_path).glob("images_4/*")), [1, 10, 11, 2, 3, 4], strict=True):
+        path.rename(path.with_stem(str(name)))
+    assert np.array_equal([frame.color for frame in pyspatial.open_dataset(tmp_path)], truth().color)
+    np.save(tmp_path / "poses_bounds.npy", np.tile(np.load(tmp_path / "poses_bounds.npy"), (2, 1)))
+    (tmp_path / "images_4/1.png").rename(tmp_path / "images_4/0.png")
+    with pytest.raises(pyspatial.DataError, match="10 before 2"):
+        pyspatial.open_dataset(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("writer", "old", "new", "opened"),
+    [
+        (makers.arkitscenes, "lowres_wide", "vga_wide", ""),
+        (makers.bop, "rgb|depth|scene_camera", r"\g<0>_photoneo", "scene_camera_photoneo.json"),
+        (makers.instant_ngp, "^rgb$", "images_4", ""),
+        (makers.blendedmvs, r"(\d)\.jpg", r"\1.unused", ""),
+    ],
+)
+def test_other_names_that_the_makers_use(tmp_path, writer, old, new, opened):
+    writer(tmp_path)
+    for path in sorted(tmp_path.rglob("*"), reverse=True):
+        if path.is_dir() or path.suffix in (".json", ".jpg"):
+            path.rename(path.with_name(re.sub(old, new, path.name)))
+    frame = pyspatial.open_dataset(tmp_path / opened)[2]
+    assert abs(frame.color - truth().color[2].astype(int)).mean() < 2
+    assert_allclose(frame.intrinsics, INTRINSICS)
+
+
+def test_a_rig_s_cameras_get_names_of_their_own(tmp_path):
+    identity = "[1 0 0 0] [0 1 0 0] [0 0 1 0] [0 0 0 1] "
+    path = makers.save_json(
+        tmp_path / "rig.json", {f"frame{n}": {"cam01": identity, "cam02": identity} for n in (0, 1)}
+    )
+    pyspatial.convert(path, tmp_path / "out.json", to="nerfstudio")
+    frames = json.loads((tmp_path / "out.json").read_text())["frames"]
+    assert [frame["file_path"] for frame in frames[::2]] == ["images/cam01/000000.png", "images/cam02/000000.png"]
+
+
+def test_realestate10k_s_zero_stamps_are_no_clock(tmp_path):
+    assert not codes(makers.realestate10k_cameras(tmp_path / "pan.txt", [0] * COUNT))

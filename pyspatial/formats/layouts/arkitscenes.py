@@ -10,23 +10,25 @@ import numpy as np
 from pyspatial.cameras import Cameras
 from pyspatial.errors import DataError
 from pyspatial.formats.format import Format
-from pyspatial.formats.layouts.beside import as_sizes
+from pyspatial.formats.layouts.beside import as_sizes, first_pictures
 from pyspatial.formats.profiles.frame_files import name_timestamps_ns
 from pyspatial.formats.profiles.poses import cut_poses
 from pyspatial.geometry.time import nearest
 from pyspatial.io.pose_arrays import read_numbers
-from pyspatial.model.profile import ColourSpec, DepthSpec, PoseSpec, Profile, matching
+from pyspatial.model.profile import ColourSpec, DepthSpec, PoseSpec, Profile
 from pyspatial.model.trajectory import Trajectory
 from pyspatial.schema import Floats
 
 _NAME = "lowres_wide.traj"
+_COPIES = ("lowres_wide", "vga_wide", "wide")
+"""The one camera's pictures come in three sizes, each with its intrinsics."""
 _POSES = PoseSpec(_NAME, "time rotation_vector position", direction="cam_from_world")
 
 
 def read_arkitscenes(path: Path) -> Trajectory:
     stored, cameras = cut_poses(_POSES, path, read_numbers(path, time_unit="s")), Cameras()
     assert stored.timestamp_ns is not None
-    if files := matching(path.parent / "lowres_wide_intrinsics/*.pincam"):
+    if files := first_pictures(path.parent, [f"{copy}_intrinsics/*.pincam" for copy in _COPIES])[1]:
         rows = nearest(name_timestamps_ns(list(map(str, files)), "s"), stored.timestamp_ns)
         numbers = np.array([_read_pincam(files[row]) for row in rows.tolist()])
         cameras = Cameras(numbers[:, 2:], as_sizes(numbers[:, :2], files[0].parent))
@@ -35,7 +37,7 @@ def read_arkitscenes(path: Path) -> Trajectory:
 
 def describe(path: Path) -> Profile:
     depth = DepthSpec(["lowres_depth/*.png", "highres_depth/*.png"], match="time", scale=1000)
-    poses, colour = PoseSpec(path.name, format="arkitscenes"), ColourSpec(path=["lowres_wide/*.png", "wide/*.png"])
+    poses, colour = PoseSpec(path.name, format="arkitscenes"), ColourSpec(path=[f"{copy}/*.png" for copy in _COPIES])
     return Profile(path.parent, poses, "arkitscenes", up="+z", unit_m=1, depth=depth, colour=colour)
 
 

@@ -72,8 +72,9 @@ def pictures_by_row(root: Path, patterns: Sequence[str], rows: int, *, from_zero
     numbers = name_numbers([path.name for path in paths])
     if numbers is not None and numbers.max() < rows and (from_zero or not numbers.min()):
         return ColourSpec(path=pattern, match="number")
-    raise DataError(
-        f"{paths[0].parent}: cannot tell which of the {rows:,} poses each of its {len(paths):,} pictures belongs to. "
-        "Give one picture for each pose, or put the pose's row, counted from 0, in each name.",
-        "unpaired-pictures",
-    )
+    raise unpaired(paths, rows, "Give one picture for each pose, or put the pose's row, counted from 0, in each name.")
+
+
+def unpaired(paths: Sequence[Path], rows: int, remedy: str) -> DataError:
+    message = f"cannot tell which of the {rows:,} poses each of its {len(paths):,} pictures belongs to."
+    return DataError(f"{paths[0].parent}: {message} {remedy}", "unpaired-pictures")

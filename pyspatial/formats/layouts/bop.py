@@ -13,7 +13,8 @@ from pyspatial.formats.layouts.beside import head
 from pyspatial.io.pose_arrays import field_numbers, field_value, read_json_list
 from pyspatial.model.profile import ColourSpec, DepthSpec, IntrinsicsSpec, PoseSpec, Profile
 
-CAMERAS = "scene_camera.json"
+_STEM = "scene_camera"
+CAMERAS = f"{_STEM}.json"
 
 
 def find_cameras(path: Path) -> Path | None:
@@ -32,9 +33,10 @@ def describe(path: Path) -> Profile:
     steps_mm = np.unique(field_numbers(path, records, "depth_scale", 1)) if has_depth else np.ones(1)
     if len(steps_mm) > 1 or steps_mm[0] <= 0:
         raise DataError(f"{path}: expected one positive `depth_scale` for the whole scene. Restore it.", "schema")
-    depth = DepthSpec(["depth/*.png", "depth/*.tif"], scale=1 / float(steps_mm[0]))
-    colour = ColourSpec(path=["rgb/*.png", "rgb/*.jpg", "gray/*.tif", "gray/*.png"])
-    is_scene = path.name == CAMERAS  # A renamed copy has left its frames behind.
+    is_scene = path.stem.startswith(_STEM)  # A renamed copy has left its frames behind.
+    sensor = path.stem.removeprefix(_STEM)  # Of several, each has its name after those of its file and its folders.
+    depth = DepthSpec([f"depth{sensor}/*.{suffix}" for suffix in ("png", "tif")], scale=1 / float(steps_mm[0]))
+    colour = ColourSpec(path=[f"{kind}{sensor}/*.{end}" for kind in ("rgb", "gray") for end in ("png", "jpg", "tif")])
     fields = ["$key", "cam_R_w2c", "cam_t_w2c"]
     return Profile(
         path.parent,

@@ -18,8 +18,9 @@ from pyspatial.model.profile import ColourSpec, DepthSpec, PoseSpec, Profile, ma
 from pyspatial.model.trajectory import Trajectory
 
 _CAMERAS = "cams/*_cam.txt"
-# BlendedMVS has an `N_masked.jpg` beside each picture.
+# BlendedMVS has an `N_masked.jpg` beside each picture, and its own loader reads only those.
 _PICTURES = [f"{folder}/*[0-9].{suffix}" for folder in ("images", "blended_images") for suffix in ("jpg", "png")]
+_PICTURES += ["blended_images/*_masked.jpg"]
 
 
 def find_scene(folder: Path) -> Path | None:
@@ -36,9 +37,8 @@ def read_mvsnet(folder: Path) -> Trajectory:
     cameras, image = Cameras(intrinsics), None
     if pictures := first_pictures(folder, _PICTURES)[1]:
         cameras = on_pictures(intrinsics, PictureFiles(list(map(str, pictures))).size)
-        image = [
-            f"{pictures[0].parent.name}/{path.name.removesuffix('_cam.txt')}{pictures[0].suffix}" for path in paths
-        ]
+        ending = "_masked" * pictures[0].stem.endswith("_masked") + pictures[0].suffix
+        image = [f"{pictures[0].parent.name}/{path.name.removesuffix('_cam.txt')}{ending}" for path in paths]
     cam_from_world = matrix_poses(numbers[:, :16].reshape(-1, 4, 4), lambda row: str(paths[row]))
     return Trajectory(invert(cam_from_world), frame, image=image, cameras=cameras)
 

@@ -105,7 +105,8 @@ def find_named(folders: Iterable[Path], names: Sequence[str | None], *, pictures
 
 def _spellings(folder: Path, names: list[str], pictures: bool) -> Iterator[list[str]]:
     heads, _, tails = zip(*(normpath(name).partition("/") for name in names), strict=True) if names else ((), (), ())
-    is_copy = len(set(heads)) == 1 and all(tails) and folder.name.startswith(heads[0])
+    is_smaller = folder.name.endswith(("_2", "_4", "_8"))
+    is_copy = len(set(heads)) == 1 and all(tails) and (folder.name.startswith(heads[0]) or is_smaller)
     for base in [names, list(tails)][: 1 + is_copy]:
         yield base
         if pictures:
