@@ -18,6 +18,7 @@ from pyspatial.formats.trajectories import completed
 from pyspatial.geometry.time import nearest
 from pyspatial.io.pictures import PictureFiles, Pictures, Size
 from pyspatial.io.video_writer import video_writer
+from pyspatial.model.color_on_depth import ColorOnDepth
 from pyspatial.model.dataset import Dataset
 from pyspatial.model.profile import DepthSpec
 from pyspatial.model.stream import Stream
@@ -63,7 +64,7 @@ def at_its_pictures(source: Source, settings: Settings) -> Trajectory | None:
     dataset = open_dataset(source.path, intrinsics=settings.intrinsics)
     if (stream := dataset.color_stream) is None or not len(dataset.trajectory):
         return None
-    if has_camera and not (dataset.depth_stream and dataset.is_color_registered):
+    if has_camera and not (dataset.depth_stream and ColorOnDepth(dataset).is_registered):
         path = _color_path(dataset, stream)
         return completed(path, source.path, fps=settings.fps, size=None, intrinsics=None) if len(path) else None
     if not (has_clock and len(rows := np.flatnonzero(dataset.color_rows >= 0))):

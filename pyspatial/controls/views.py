@@ -32,8 +32,6 @@ def warp_frame(
             f"Expected uint8 colours (H, W, 3) and depth (h, w), got {colours.dtype} {colours.shape} and {z.shape}."
         )
     raster, views = colours.shape[:2], poses.shape[:-1]
-    if z.shape != raster:
-        _native.resample_depth(z, z := np.empty(raster, np.float32))
     lens = as_intrinsics(intrinsics)
     lenses = np.asarray(lens if target_intrinsics is None else target_intrinsics, np.float64)
     if lenses.shape not in ((4,), (*views, 4)):
@@ -42,5 +40,11 @@ def warp_frame(
     require_pixels(lenses, raster, "target_intrinsics")
     poses, lenses = poses.reshape(-1, 7), np.broadcast_to(lenses, (*views, 4)).reshape(-1, 4).copy()
     out_rgb, out_depth = (np.empty((len(poses), *raster, 3), np.uint8), np.empty((len(poses), *raster), np.float32))
-    _native.warp_views(colours, z, lens, poses, lenses, out_rgb, out_depth)
+    _native.warp_views(colours, depth_on_raster(z, raster), lens, poses, lenses, out_rgb, out_depth)
     return out_rgb.reshape(*views, *raster, 3), out_depth.reshape(*views, *raster)
+
+
+def depth_on_raster(z: Float32s, shape: tuple[int, ...]) -> Float32s:
+    if z.shape != shape:
+        _native.resample_depth(z, z := np.empty(shape, np.float32))
+    return z

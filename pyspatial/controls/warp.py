@@ -16,7 +16,7 @@ from pyspatial.controls.media import depth_moments, open_depth, sampled_fps
 from pyspatial.controls.recipe import Recipe, require_size
 from pyspatial.controls.sources import Source, list_sources
 from pyspatial.controls.streaming import NothingMadeError
-from pyspatial.controls.views import warp_frame
+from pyspatial.controls.views import depth_on_raster, warp_frame
 from pyspatial.errors import DataError, InputError, PyspatialError
 from pyspatial.findings import Finding, Report, name_some
 from pyspatial.formats import warps
@@ -25,6 +25,7 @@ from pyspatial.formats.controls_folder import ControlsFolder, Entry
 from pyspatial.formats.trajectory_specs import require_known
 from pyspatial.geometry.pinhole import resize_intrinsics
 from pyspatial.geometry.poses import relative
+from pyspatial.model.color_on_depth import ColorOnDepth
 from pyspatial.model.dataset import Dataset
 from pyspatial.model.trajectory import Trajectory
 from pyspatial.output import Origin, whole_folder
@@ -174,6 +175,10 @@ def _nearest_with_depth(dataset: Dataset, trajectory: Trajectory, frames: Ints) 
 
 
 def _read_frames(dataset: Dataset, indices: list[int], size: tuple[int, int]) -> Iterator[tuple[int, Rgb, Float32s]]:
-    for index, rgb in zip(indices, dataset.colors(indices, size), strict=True):
-        assert rgb is not None
-        yield index, rgb, dataset.depth(index)
+    """What the colour camera missed has no depth, so that it is a hole and not a black surface."""
+    colors = ColorOnDepth(dataset)
+    for index, rgb in zip(indices, colors.read(np.array(indices), dataset.color_rows[indices], size), strict=True):
+        z = dataset.depth(index)
+        if not colors.is_registered:
+            z = np.where(colors.is_seen(index, size), depth_on_raster(z, rgb.shape[:2]), np.float32("nan"))
+        yield index, rgb, z

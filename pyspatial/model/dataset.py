@@ -15,21 +15,14 @@ from pyspatial import _native
 from pyspatial.cameras import Camera, Cameras
 from pyspatial.errors import InputError, reading
 from pyspatial.geometry.conventions import PoseConvention, StoredPoses
-from pyspatial.geometry.poses import IDENTITY, compose, relative
+from pyspatial.geometry.poses import IDENTITY, compose
 from pyspatial.geometry.time import nearest, usual_step
 from pyspatial.io.depth_maps import DepthFiles
 from pyspatial.io.pictures import Pictures, Size
+from pyspatial.model.color_on_depth import ColorOnDepth
 from pyspatial.model.frame import ColorView, Frame
 from pyspatial.model.profile import Profile
-from pyspatial.model.resampling import (
-    is_pinhole,
-    is_same_place,
-    known_camera,
-    on_raster,
-    pinhole_for,
-    register_color,
-    resampler,
-)
+from pyspatial.model.resampling import is_pinhole, known_camera, on_raster, pinhole_for, resampler
 from pyspatial.model.rig import COLOR, DEPTH, LEFT, MASK, Rig
 from pyspatial.model.stream import Masks, Stream
 from pyspatial.model.timeline import Timeline
@@ -259,12 +252,12 @@ class Dataset:
         wanted = self.color_rows[list(indices)] if rows is None else np.array(rows, np.int64)
         if not (stream := self.color_stream):
             return (None for _ in wanted)
-        is_plain = not self.depth_stream or self.is_color_registered
-        pictures = stream.store.read(wanted[wanted >= 0].tolist(), size if is_plain else None)
-        return (
-            None if row < 0 else next(pictures) if is_plain else self._on_depth(next(pictures), index, size)
-            for index, row in zip(indices, wanted.tolist(), strict=True)
-        )
+        is_shown = wanted >= 0
+        if self.depth_stream:
+            pictures = ColorOnDepth(self).read(np.array(indices, np.int64)[is_shown], wanted[is_shown], size)
+        else:
+            pictures = stream.store.read(wanted[is_shown].tolist(), size)
+        return (next(pictures) if shown else None for shown in is_shown)
 
     def dynamic_mask(self, index: int, camera: Camera | None = None) -> Bools | None:
         """On the frame's raster, or on that of a pinhole in its place."""
@@ -373,37 +366,6 @@ class Dataset:
     @cached_property
     def _undistorts(self) -> bool:
         return bool(self.depth_stream) and self.cameras.is_distorted and all(self.size)
-
-    @cached_property
-    def _color_from_depth(self) -> Poses:
-        """For each frame. Where its picture has no pose, the rig alone says."""
-        poses = relative(self._color_views[1][self.color_rows], self.world_from_cam)
-        poses[np.isnan(poses[:, 6]) | (self.color_rows < 0)] = self.rig.require(COLOR, DEPTH)
-        return poses
-
-    @cached_property
-    def is_color_registered(self) -> bool:
-        """Whether each picture shows what its depth map does, to half a pixel."""
-        if not len(shown := np.flatnonzero(self.color_rows >= 0)):
-            return True
-        ends = shown[[0, -1]].tolist()
-        views = (resampler(self.camera(index), self._color_camera(index)) for index in ends)
-        is_straight = not (self.cameras.is_distorted or self._color_views[0].is_distorted)
-        return is_straight and is_same_place(self._color_from_depth) and all(v.is_whole_view(0.5) for v in views)
-
-    def _color_camera(self, index: int) -> Camera:
-        return known_camera(self._color_views[0], int(self.color_rows[index]), self.root)
-
-    def _on_depth(self, rgb: Rgb, index: int, size: Size | None) -> Rgb:
-        own, color_from_depth = self.camera(index), self._color_from_depth[index]
-        target = on_raster(own, size or own.size)
-        if is_same_place(color_from_depth):
-            return resampler(self._color_camera(index), target).color(rgb)
-        try:
-            z = resampler(own, target).depth(self.depth(index))
-        except InputError:  # Whoever uses the map says so.
-            z = np.zeros(target.size[::-1], np.float32)
-        return register_color(rgb, self._color_camera(index), color_from_depth, z, target)
 
     def _picture(self, index: int) -> ColorView | None:
         if (stream := self.color_stream) is None or (row := int(self.color_rows[index])) < 0:

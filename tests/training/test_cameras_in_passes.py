@@ -55,6 +55,23 @@ def test_what_a_narrow_colour_camera_misses_darkens_no_voxel(rooms, tmp_path):
     assert np.percentile(abs(found - expected)[is_seen], 90) <= 6
 
 
+@pytest.mark.parametrize("kind", ["aside", "both"])
+def test_a_warp_has_holes_where_the_colour_camera_saw_nothing(rooms, tmp_path, kind):
+    source, controls, out = shutil.copytree(rooms[kind], tmp_path / "room"), tmp_path / "controls", tmp_path / "out"
+    for path in source.glob("color/*"):
+        Image.open(path).crop((0, 0, 80, 96)).save(path)
+    pyspatial.build_controls(source, controls, moves=["pan_right"], frames=4, fps=10)
+    pyspatial.warp_controls(controls, source, out, pictures=True)
+
+    [case] = out.glob("*/pan_right")
+    (first, last), (first_holes, last_holes) = (
+        [np.asarray(Image.open(case / name / f"{frame:05}.png")) for frame in (0, 3)] for name in ("colour", "holes")
+    )
+    assert np.median(abs(first - np.asarray(Image.open(rooms["plain"] / "color/0.png"), int))[first_holes == 0]) <= 2
+    assert first_holes.mean() < last_holes.mean() < 0.6 * 255
+    assert last[last_holes == 0].sum(axis=-1).min() > 0
+
+
 def test_covisibility_says_what_it_lacks(rooms, repository, tmp_path):
     (shutil.copytree(rooms["plain"], tmp_path / "room") / "depth/3.png").write_bytes(b"broken")
     with pytest.raises(pyspatial.InputError, match=r"3\.png"):
