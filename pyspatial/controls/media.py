@@ -57,15 +57,20 @@ def at_its_pictures(source: Source, settings: Settings) -> Trajectory | None:
         color = profile.colour
         has_clock = profile.depth.match == "time" and not color.video
         has_camera = bool(color.intrinsics or color.color_from_depth)
+        is_late = bool(color.lag_frames)
     else:
-        has_clock, has_camera = bool(find_recording(source.path)), False
-    if not (has_camera or has_clock):
+        has_clock, has_camera, is_late = bool(find_recording(source.path)), False, False
+    if not (has_camera or has_clock or is_late):
         return None
     dataset = open_dataset(source.path, intrinsics=settings.intrinsics)
     if (stream := dataset.color_stream) is None or not len(dataset.trajectory):
         return None
     if has_camera and not (dataset.depth_stream and ColorOnDepth(dataset).is_registered):
         path = _color_path(dataset, stream)
+        return completed(path, source.path, fps=settings.fps, size=None, intrinsics=None) if len(path) else None
+    if is_late and (timeline := dataset.timeline).unit == "frames":  # The poses at one end have no picture.
+        rows = timeline.pose_rows[nearest(stream.ticks, timeline.pose_ticks, timeline.max_skew) >= 0]
+        path = dataset.trajectory.take(rows)
         return completed(path, source.path, fps=settings.fps, size=None, intrinsics=None) if len(path) else None
     if not (has_clock and len(rows := np.flatnonzero(dataset.color_rows >= 0))):
         return None

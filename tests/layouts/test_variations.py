@@ -3,6 +3,7 @@
 import json
 import re
 
+import av
 import numpy as np
 import pytest
 from layouts import makers
@@ -216,3 +217,11 @@ def test_a_rig_s_cameras_get_names_of_their_own(tmp_path):
 
 def test_realestate10k_s_zero_stamps_are_no_clock(tmp_path):
     assert not codes(makers.realestate10k_cameras(tmp_path / "pan.txt", [0] * COUNT))
+
+
+def test_stray_s_controls_start_at_its_first_picture(tmp_path):
+    makers.save_video(makers.stray(root := tmp_path / "scene") / "rgb.mp4", fps=60, first=-1)
+    assert pyspatial.build_controls(root, tmp_path / "out", moves=["push_in"], frames=2, videos=True).ok
+    with av.open(str(next((tmp_path / "out").rglob("source*.mp4")))) as video:
+        first = next(video.decode(video=0)).to_ndarray(width=SIZE[0], height=SIZE[1], format="rgb24")
+    assert abs(first - truth().color.astype(int)).mean(axis=(1, 2, 3)).argmin() == 1
