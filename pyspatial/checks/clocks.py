@@ -66,7 +66,7 @@ def video_rate_findings(path: Path, video: VideoFile, severity: Severity) -> Ite
             "variable-frame-rate",
             severity,
             f"{path}: frames {name_some(uneven)} do not follow the one before at {video.fps:g} fps, so frame numbers "
-            "and times part ways. Encode it at a constant rate.",
+            "and times drift apart. Re-encode it with `ffmpeg -i IN -fps_mode cfr OUT.mp4`.",
             uneven,
         )
 

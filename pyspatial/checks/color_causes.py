@@ -33,16 +33,16 @@ def find_cause(method: ColorAgainstDepth, fit_camera: bool) -> Finding | None:
 def _flip_finding(method: ColorAgainstDepth) -> Finding | None:
     kept = spread([span for span in method.kept if method.moves(*span.ends)], _TRIED_SPANS)
     last = len(method.views) - 1
-    rivals = {
+    alternatives = {
         name: ({index: np.flip(gray, axes) for index, gray in method.pictures.items()}, 0)
         for name, axes in _FLIPS.items()
     }
-    if not (_best_rival(method, kept, method.pictures, rivals) or method.links.mostly_bad):
+    if not (_best_alternative(method, kept, method.pictures, alternatives) or method.links.mostly_bad):
         return None
     # Under steady motion, a picture that is turned round moves as one of a reversed video does.
     backwards = method.read(sorted(last - index for index in method.pictures))
-    rivals[_REVERSED] = {last - index: gray for index, gray in backwards.items()}, 0
-    if not (found := _best_rival(method, kept, method.pictures, rivals)):
+    alternatives[_REVERSED] = {last - index: gray for index, gray in backwards.items()}, 0
+    if not (found := _best_alternative(method, kept, method.pictures, alternatives)):
         return None
     name, facts = found
     message = f"The pictures are {name}, against depth and poses: {facts}. Write them again the right way round."
@@ -60,7 +60,7 @@ def _lag_finding(method: ColorAgainstDepth) -> Finding | None:
     lags, tried = range(-_MAX_LAG, _MAX_LAG + 1), spread(suspects, _TRIED_SPANS)
     wanted = {end + lag for span in tried for end in span.ends for lag in lags}
     pictures = method.read(sorted(index for index in wanted if 0 <= index < len(method.views))) if tried else {}
-    if not (found := _best_rival(method, tried, pictures, {lag: (pictures, lag) for lag in lags if lag})):
+    if not (found := _best_alternative(method, tried, pictures, {lag: (pictures, lag) for lag in lags if lag})):
         return None
     (lag, facts), frame = found, method.views.frame
     late = np.unique([index for span in suspects for index in (span.anchor, *span.others)])
@@ -97,11 +97,11 @@ def _camera_finding(method: ColorAgainstDepth) -> Finding | None:
     return Finding("wrong-color-camera", "error" if is_gross else "warning", message, frames, "color-camera")
 
 
-def _best_rival(
+def _best_alternative(
     method: ColorAgainstDepth,
     spans: list[Span],
     stored: Mapping[int, Gray],
-    rivals: Mapping[Key, tuple[Mapping[int, Gray], int]],
+    alternatives: Mapping[Key, tuple[Mapping[int, Gray], int]],
 ) -> tuple[Key, str] | None:
     """Of other pictures and their lag, those that fit half of the spans best, if they make the rest sound too."""
     scenes = [(scene, span.ends) for span in spans if (scene := method.scene(span.ends))]
@@ -113,8 +113,10 @@ def _best_rival(
 
     found_on, held_out = slice(0, None, 2), slice(1, None, 2)
     usual = errors(found_on, stored)[:, 1] + NEGLIGIBLE
-    best = min(rivals, key=lambda key: np.nan_to_num(errors(found_on, *rivals[key])[:, 1] / usual, nan=1).mean())
-    both = np.hstack([errors(held_out, stored), errors(held_out, *rivals[best])])
+    best = min(
+        alternatives, key=lambda key: np.nan_to_num(errors(found_on, *alternatives[key])[:, 1] / usual, nan=1).mean()
+    )
+    both = np.hstack([errors(held_out, stored), errors(held_out, *alternatives[best])])
     if not len(both := both[~np.isnan(both).any(axis=1)]):
         return None
     _, before, static, after = both.T

@@ -218,8 +218,8 @@ class ColorAgainstPoses:
             return
         explanation, frame = explain(sample, FROM_TRACKS), self.views.frame
         # From grossly wrong poses, that fit finds neither the truth nor how well free motion does.
-        mended = (explanation.varying or explanation.corrected).error or np.inf
-        if mended > LOOSE_RATIO * max(np.median(self._column("free_error")[self.links.moves]), _FINEST_PX):
+        left_px = (explanation.varying or explanation.corrected).error or np.inf
+        if left_px > LOOSE_RATIO * max(np.median(self._column("free_error")[self.links.moves]), _FINEST_PX):
             return
         if explanation.varying and len(off := np.union1d(self._loose_links(), np.flatnonzero(self.links.is_bad))):
             frame = np.unique(frame[self.links.b[off]])

@@ -8,7 +8,7 @@ import numpy as np
 from pyspatial.checks.inspection import POSES
 from pyspatial.diagnosis.gyro_fit import fit_gyro, rate_errors
 from pyspatial.diagnosis.imu_calibration import Stated, judge_calibration
-from pyspatial.diagnosis.imu_conventions import judge_handedness, still_standing, try_readings
+from pyspatial.diagnosis.imu_conventions import judge_handedness, still_standing, try_conventions
 from pyspatial.diagnosis.imu_motion import Integral, Turns, thinned, turns_along
 from pyspatial.diagnosis.imu_verdict import ImuDiagnosis, explains_motion, judge_timing, shows_rotation
 from pyspatial.diagnosis.rig_limits import BREAKING_LAG_S
@@ -51,16 +51,18 @@ def compare_poses(
         return Comparison.unmeasured((POSES, IMU), "there are fewer than two poses"), diagnosis
     turns = turns_along(timestamp_ns, poses, rows)
     stored, declared = StoredPoses(poses[:, 3:], poses[:, :3], rows), PoseConvention()
-    candidates = try_readings(gyro, accel, timestamp_ns, stored, declared)
+    candidates = try_conventions(gyro, accel, timestamp_ns, stored, declared)
     standing = still_standing(candidates) if candidates else []
-    if standing and declared not in [each.reading for each in standing] and explains_motion(standing[0].gyro):
+    if standing and declared not in [each.convention for each in standing] and explains_motion(standing[0].gyro):
         message = (
-            "The trajectory does not hold what its format declares: it fits the IMU only when taken otherwise. "
+            "The trajectory does not hold what its format declares: it fits the IMU only under another convention. "
             "`pyspatial diagnose --imu SEQUENCE --poses SEQUENCE --write found.toml` says how, and saves that."
         )
         diagnosis.contradict("convention", message, "convention")
     else:
-        judge_timing(diagnosis, next((each.gyro for each in candidates if each.reading == declared), None), gyro, turns)
+        judge_timing(
+            diagnosis, next((each.gyro for each in candidates if each.convention == declared), None), gyro, turns
+        )
     if diagnosis.fit and diagnosis.is_timed:
         if len(standing) == 1 and shows_rotation(diagnosis.fit):
             judge_handedness(diagnosis, standing[0])

@@ -82,7 +82,7 @@ def _compared_metrics(compared: Compared, *, has_frames: bool, has_pairs: bool) 
 def _index_findings(
     recording: Dataset, camera: Stamped | None, partner: Stamped | None, imu: Stamped | None
 ) -> Iterator[Finding]:
-    """The raw and normalized layouts promise whole pairs of PNGs among IMU samples. Elsewhere, loose ends are usual."""
+    """The raw and normalized layouts require whole pairs of PNGs among IMU samples. Elsewhere, loose ends are usual."""
     slight = {"not-png"}
     if camera and partner:
         unpaired = len(camera) + len(partner) - 2 * len(simultaneous(camera.timestamp_ns, partner.timestamp_ns))

@@ -31,17 +31,23 @@ def check(
             metavar="PATH...", help="A dataset or its profile, a trajectory, a sequence, controls, or a folder of them."
         ),
     ],
-    quick: Annotated[bool, typer.Option("--quick", help="Measure a sample, and skip the digests.")] = False,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="Check a sample of the frames, and skip the SHA-256 digests.")
+    ] = False,
     skip: Annotated[list[str] | None, typer.Option(metavar="STREAM", help="Leave out color, depth or imu.")] = None,
     video: Annotated[
-        str | None, typer.Option(metavar="PATH", help="A video, or a folder or glob of pictures, for these poses.")
+        str | None,
+        typer.Option(metavar="PATH", help="Check a trajectory against this video, or folder or glob of images."),
     ] = None,
     tolerance: Annotated[
-        float | None, typer.Option(metavar="SHARE", help="Accept this error between depth maps, such as 0.02.")
+        float | None, typer.Option(metavar="SHARE", help="Accept this relative depth error, such as 0.02 for 2 %.")
     ] = None,
     intrinsics: IntrinsicsOption = None,
     watermark: Annotated[
-        str | None, typer.Option(metavar="X,Y,CELL,BITS", help="Read the frame number stamped on every video frame.")
+        str | None,
+        typer.Option(
+            metavar="X,Y,CELL,BITS", help="Verify the binary frame counter that is drawn there on every video frame."
+        ),
     ] = None,
     calibration: CalibrationOption = None,
     topics: TopicsOption = None,

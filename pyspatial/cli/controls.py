@@ -34,7 +34,9 @@ def build(
     source: Annotated[Path, typer.Argument(help="A folder above SpatialVID annotations, or any trajectories.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The controls folder.")],
     more: Annotated[list[Path] | None, typer.Argument(help="Further sources.")] = None,
-    check: Annotated[bool, typer.Option("--check", help="Write nothing: derive every pose again and compare.")] = False,
+    check: Annotated[
+        bool, typer.Option("--check", help="Write nothing: verify the folder in --out against its sources.")
+    ] = False,
     spec: Annotated[list[Path] | None, typer.Option(metavar="FILE", help="A NeoVerse spec. Repeatable.")] = None,
     moves: Annotated[
         list[str] | None, typer.Option(metavar="A,B", help="Built-in moves. [default: the twelve, if no --spec]")
@@ -50,7 +52,9 @@ def build(
     ids: Annotated[Path | None, typer.Option(metavar="FILE", help="Only these sources, one ID a line.")] = None,
     sample: Annotated[int | None, typer.Option(metavar="N", help="Only N sources, drawn by --seed.")] = None,
     seed: Annotated[int | None, typer.Option(help="The seed of --sample. [default: 0]")] = None,
-    videos: Annotated[bool, typer.Option("--videos", help="Also cut each video to its sampled frames.")] = False,
+    videos: Annotated[
+        bool, typer.Option("--videos", help="Also write each source's video, with only the sampled frames.")
+    ] = False,
     format: Annotated[
         Literal["json", "parquet"] | None,
         typer.Option(help="A transforms.json for each case, or a table for each source. [default: json]"),
@@ -124,11 +128,14 @@ def build(
 @controls.command()
 def warp(
     folder: Annotated[Path, typer.Argument(metavar="CONTROLS", help="A controls folder.")],
-    source: Annotated[Path, typer.Argument(help="What it was built from, with its depth and pictures.")],
+    source: Annotated[Path, typer.Argument(help="The dataset that it was built from, with depth and images.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder of warped cases.")],
     moves: Annotated[list[str] | None, typer.Option(metavar="A,B", help="Only these moves.")] = None,
     scene: Annotated[list[str] | None, typer.Option(metavar="ID", help="Only this source. Repeatable.")] = None,
-    size: Annotated[str | None, typer.Option(metavar="WxH", help="[default: the size in the controls]")] = None,
+    size: Annotated[
+        str | None,
+        typer.Option(metavar="WxH", help="The size of the warped frames. [default: the size in the controls]"),
+    ] = None,
     pictures: Annotated[bool, typer.Option("--pictures", help="Write PNG frames in place of videos.")] = False,
     overwrite: OverwriteOption = False,
     as_json: JsonOption = False,

@@ -29,7 +29,7 @@ _TARGETS = (
     "A trajectory: tum, kitti, euroc, colmap, nerfstudio, realestate10k, spatialvid, parquet, controls, neoverse. "
     "Cameras + IMU: stereo-raw, asl, orbslam3, basalt, openvins, vins-fusion. Posed depth: tiff. A training set: wai."
 )
-TopicOption = Annotated[str | None, typer.Option(metavar="TOPIC", help="As --topic, for one side of a stereo pair.")]
+TopicOption = Annotated[str | None, typer.Option(metavar="TOPIC", help="The bag's image topic for that camera.")]
 
 
 @app.command()
@@ -39,42 +39,46 @@ def convert(
         typer.Argument(metavar="SOURCE...", help="A trajectory, dataset, sequence or bag, or a folder of them."),
     ],
     destination: Annotated[
-        Path, typer.Argument(help="A file or a folder, as the format has it. For many items, a folder above them.")
+        Path, typer.Argument(help="The file or folder to write. For many items, the folder that will hold them.")
     ],
     to: Annotated[str, typer.Option("--to", metavar="FORMAT", help=_TARGETS)],
     source_format: SourceFormatOption = None,
     time_unit: Annotated[
         Literal["s", "ms", "us", "ns"] | None,
-        typer.Option(help="The unit of a TUM or EuRoC file that departs from its format's, or of --times."),
+        typer.Option(help="The unit of the source's timestamps, or of --times. [default: detected]"),
     ] = None,
-    times: Annotated[Path | None, typer.Option(help="A file with each pose's time, such as KITTI's.")] = None,
+    times: Annotated[Path | None, typer.Option(help="A file with each pose's time, such as KITTI's times.txt.")] = None,
     fps: FpsOption = None,
     size: SizeOption = None,
     intrinsics: SpareIntrinsicsOption = None,
     body: Annotated[
-        bool, typer.Option("--body", help="Of a sequence's ground truth, the poses as stored, not the first camera's.")
+        bool, typer.Option("--body", help="Keep a sequence's ground truth in the body frame, not cam0's.")
     ] = False,
     trim: Annotated[
-        bool, typer.Option("--trim", help="Of a recording, drop frames that have no partner or no IMU samples.")
+        bool, typer.Option("--trim", help="Drop frames that lack a stereo partner or IMU coverage.")
     ] = False,
     pair_within: Annotated[
-        float | None, typer.Option(metavar="MS", help="Of a recording, pair left and right stamps this near.")
+        float | None, typer.Option(metavar="MS", help="Pair left and right frames up to this many ms apart.")
     ] = None,
     calibration: CalibrationOption = None,
     topics: TopicsOption = None,
     left_topic: TopicOption = None,
     right_topic: TopicOption = None,
-    imu_topic: Annotated[str | None, typer.Option(metavar="TOPIC", help="As --topic, or GYRO,ACCEL.")] = None,
+    imu_topic: Annotated[
+        str | None, typer.Option(metavar="TOPIC", help="The bag's IMU topic, or two as GYRO,ACCEL.")
+    ] = None,
     media: Annotated[
         bool, typer.Option("--media", help="nerfstudio, colmap: also write pictures, depth and masks, as wai does.")
     ] = False,
     resize: Annotated[
-        str | None, typer.Option(metavar="WxH", help="wai, --media: scale to cover this, and cut about the centre.")
+        str | None, typer.Option(metavar="WxH", help="wai, --media: scale to cover this size, then centre-crop.")
     ] = None,
     every: Annotated[int, typer.Option(min=1, metavar="N", help="wai, --media: keep every Nth frame.")] = 1,
     png: Annotated[bool, typer.Option("--png", help="wai, --media: encode pictures as PNG, not JPEG.")] = False,
-    no_check: Annotated[bool, typer.Option("--no-check", help="wai, --media: write without checking.")] = False,
-    no_covisibility: Annotated[bool, typer.Option("--no-covisibility", help="wai: leave that matrix out.")] = False,
+    no_check: Annotated[bool, typer.Option("--no-check", help="wai, --media: do not run `check` first.")] = False,
+    no_covisibility: Annotated[
+        bool, typer.Option("--no-covisibility", help="wai: skip the covisibility matrix.")
+    ] = False,
     profile: ProfileOption = None,
     results: ResultsOption = None,
     scheduler: SchedulerOption = None,

@@ -14,13 +14,13 @@ from pyspatial.findings import Report
 @app.command()
 def fuse(
     path: Annotated[Path, typer.Argument(help="A dataset's folder, or a profile.")],
-    out: Annotated[Path, typer.Option(metavar="FILE.ply", help="The cloud. The path goes to FILE.path.ply.")],
-    voxel: Annotated[
-        float | None, typer.Option(help="The spacing of the points, in the poses' unit. [default: 0.1 m]")
-    ] = None,
+    out: Annotated[
+        Path, typer.Option(metavar="FILE.ply", help="The point cloud. The camera's path goes to FILE.path.ply.")
+    ],
+    voxel: Annotated[float | None, typer.Option(help="The voxel size, in the poses' unit. [default: 0.1 m]")] = None,
     far: Annotated[float | None, typer.Option(help="Depth beyond this is left out. [default: 30 m]")] = None,
     keep_moving: Annotated[
-        bool, typer.Option("--keep-moving", help="Keep the points that other frames see through.")
+        bool, typer.Option("--keep-moving", help="Keep moving objects: the points that other frames see through.")
     ] = False,
     color: Annotated[bool, typer.Option(help="Colour the points from the video or the pictures.")] = True,
     intrinsics: IntrinsicsOption = None,

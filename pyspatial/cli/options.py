@@ -12,39 +12,41 @@ from pyspatial.errors import InputError
 from pyspatial.findings import Report
 
 IntrinsicsOption = Annotated[
-    str | None, typer.Option(metavar="FX,FY,CX,CY", help="In pixels. They replace the dataset's own.")
+    str | None, typer.Option(metavar="FX,FY,CX,CY", help="Intrinsics in pixels, in place of the dataset's own.")
 ]
 CalibrationOption = Annotated[
     list[Path] | None,
-    typer.Option(metavar="FILE", help="The rig, in the file of Kalibr, ROS or a SLAM system. Repeatable."),
+    typer.Option(metavar="FILE", help="A Kalibr camchain or imu.yaml, or a ROS or SLAM calibration file. Repeatable."),
 ]
 TopicsOption = Annotated[
     list[str] | None,
-    typer.Option("--topic", metavar="TOPIC", help="Of a bag, /tf:PARENT.CHILD, or a rig's camera. Repeatable."),
+    typer.Option(
+        "--topic", metavar="TOPIC", help="A bag's topic, /tf:PARENT.CHILD, or a COLMAP rig's camera. Repeatable."
+    ),
 ]
 
 # What a trajectory may not say of itself.
 SourceFormatOption = Annotated[
-    str | None, typer.Option("--from", metavar="FORMAT", help="The source's format, if it cannot be told.")
+    str | None, typer.Option("--from", metavar="FORMAT", help="The source's format. [default: detected]")
 ]
 FpsOption = Annotated[float | None, typer.Option(help="The frame rate, where a source has none.")]
 SizeOption = Annotated[str | None, typer.Option(metavar="WxH", help="The image size, where a source has none.")]
 SpareIntrinsicsOption = Annotated[
-    str | None, typer.Option(metavar="FX,FY,CX,CY", help="In pixels, where a source has none.")
+    str | None, typer.Option(metavar="FX,FY,CX,CY", help="Intrinsics in pixels, where a source has none.")
 ]
 
 # For many items.
 ProfileOption = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Read every folder that holds this profile's poses by it.")
+    Path | None, typer.Option(metavar="FILE", help="Read the datasets with this profile, as from `diagnose --write`.")
 ]
 ResultsOption = Annotated[
     Path | None,
-    typer.Option(metavar="DIR", help="Keep items.parquet and findings.parquet there, and skip what is done."),
+    typer.Option(metavar="DIR", help="Write items.parquet and findings.parquet there. A rerun skips finished items."),
 ]
 SchedulerOption = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="Run many items on this Dask scheduler's workers.")
+    str | None, typer.Option(metavar="ADDRESS", help="Run the items on this Dask scheduler's workers.")
 ]
-CoresOption = Annotated[int | None, typer.Option(min=1, metavar="N", help="Run many items on N cores. [default: all]")]
+CoresOption = Annotated[int | None, typer.Option(min=1, metavar="N", help="Run the items on N cores. [default: all]")]
 
 
 def under_profile(profile: Path | None, job: Callable[[], Report]) -> Callable[[], Report]:

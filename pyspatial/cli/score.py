@@ -12,10 +12,13 @@ from pyspatial.cli.reporting import JsonOption, OverwriteOption, PageOption, pri
 from pyspatial.errors import InputError
 from pyspatial.findings import Report, name_some
 
-_UnitOption = Annotated[Literal["s", "ms", "us", "ns"] | None, typer.Option(help="If it cannot be told.")]
-_TopicOption = Annotated[
-    str | None, typer.Option(metavar="TOPIC", help="Of a bag that has several, or /tf:PARENT.CHILD.")
+_UnitOption = Annotated[
+    Literal["s", "ms", "us", "ns"] | None, typer.Option(help="The unit of its timestamps. [default: detected]")
 ]
+_FormatOption = Annotated[
+    str | None, typer.Option(metavar="FORMAT", help="Such as tum, euroc, kitti or colmap. [default: detected]")
+]
+_TopicOption = Annotated[str | None, typer.Option(metavar="TOPIC", help="The bag's pose topic, or /tf:PARENT.CHILD.")]
 _BY_MOVE = (
     "scored",
     "missing",
@@ -31,39 +34,54 @@ _BY_MOVE = (
 
 @app.command()
 def score(
-    target: Annotated[Path, typer.Argument(help="A trajectory, or a controls folder.")],
+    target: Annotated[Path, typer.Argument(help="The reference: a trajectory, or a controls folder.")],
     estimate: Annotated[Path, typer.Argument(help="A trajectory, or a folder of them by case ID.")],
     align: Annotated[
         Literal["none", "yaw", "se3", "sim3"],
-        typer.Option(help="What is fitted before ATE and RPE. yaw, about z, suits VIO. sim3 fits a scale."),
+        typer.Option(help="The alignment before ATE and RPE. yaw (4 DoF) suits VIO; sim3 also fits a scale."),
     ] = "sim3",
     out: Annotated[Path | None, typer.Option(metavar="FILE.parquet", help="Also write a row for each case.")] = None,
     by_frame: Annotated[
-        bool, typer.Option("--by-frame", help="Pair by frame, whatever clocks and image names say.")
+        bool, typer.Option("--by-frame", help="Pair poses by frame number, not by timestamp or image name.")
     ] = False,
     max_diff: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="How far apart two stamps may pair.", show_default="0.01")
+        float | None,
+        typer.Option(
+            metavar="SECONDS",
+            help="The largest time difference within a pair, as evo's --t_max_diff.",
+            show_default="0.01",
+        ),
     ] = None,
-    time_offset: Annotated[float | None, typer.Option(metavar="SECONDS", help="Added to the estimate's times.")] = None,
-    fps: Annotated[float | None, typer.Option(help="Gives a clock to a path that has none.")] = None,
+    time_offset: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="Added to the estimate's timestamps.")
+    ] = None,
+    fps: Annotated[float | None, typer.Option(help="The frame rate of a trajectory without timestamps.")] = None,
     calibration: Annotated[
-        list[Path] | None, typer.Option(metavar="FILE", help="The rig, where the two paths are of different sensors.")
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="The extrinsics, where the two trajectories are of different sensors."),
     ] = None,
     target_frame: Annotated[
-        str | None, typer.Option(metavar="SENSOR", help="Whose path the target is.", show_default="body")
+        str | None, typer.Option(metavar="SENSOR", help="The sensor whose poses the target holds. [default: body]")
     ] = None,
     estimate_frame: Annotated[
-        str | None, typer.Option(metavar="SENSOR", help="Whose path the estimate is.", show_default="cam0")
+        str | None,
+        typer.Option(metavar="SENSOR", help="The sensor whose poses the estimate holds. [default: cam0]"),
     ] = None,
     distances: Annotated[
-        str | None, typer.Option(metavar="M,M,...", help="The drift's segments.", show_default="100,200,...,800")
+        str | None,
+        typer.Option(metavar="M,M,...", help="Segment lengths for the KITTI drift. [default: 100,200,...,800]"),
     ] = None,
-    all_pairs: Annotated[bool, typer.Option("--all-pairs", help="RRA, RTA and AUC even past 1,000 cameras.")] = False,
-    correct: Annotated[
-        bool, typer.Option("--correct", help="Apply the inversion, axes or turn that a warning would name.")
+    all_pairs: Annotated[
+        bool, typer.Option("--all-pairs", help="Compute RRA, RTA and AUC even for over 1,000 cameras.")
     ] = False,
-    target_format: Annotated[str | None, typer.Option(metavar="FORMAT", help="If it cannot be told.")] = None,
-    estimate_format: Annotated[str | None, typer.Option(metavar="FORMAT", help="If it cannot be told.")] = None,
+    correct: Annotated[
+        bool,
+        typer.Option(
+            "--correct", help="Undo inverted poses, other camera axes or a constant rotation, if found, before scoring."
+        ),
+    ] = False,
+    target_format: _FormatOption = None,
+    estimate_format: _FormatOption = None,
     target_time_unit: _UnitOption = None,
     estimate_time_unit: _UnitOption = None,
     target_topic: _TopicOption = None,

@@ -76,7 +76,7 @@ def check_against_source(controls: ControlsFolder, roots: list[Path], recipe: Re
 
         def compare(derived: Derived) -> Iterator[Finding]:
             if code := skipped.get(source.scene_id):
-                raise DataError(f"the build could not use this source ({code}). Mend it, and build again.", code)
+                raise DataError(f"the build skipped this source ({code}), which can now be read. Build it again.", code)
             yield from compare_cases(controls.scene_folder(source.scene_id), derived.cases, recipe.layout)
             yield from _check_files(controls, source.scene_id, recipe.layout)
 

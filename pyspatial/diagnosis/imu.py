@@ -10,7 +10,7 @@ from pyspatial.checks import imu_values, sensor_clocks
 from pyspatial.checks.imu_camera import turn_figures
 from pyspatial.checks.rig_streams import compare_streams, integrate_imu
 from pyspatial.diagnosis.imu_calibration import Stated, judge_calibration, rotation_pose, stated_for_trajectory
-from pyspatial.diagnosis.imu_conventions import Candidate, describe, judge_handedness, still_standing, try_readings
+from pyspatial.diagnosis.imu_conventions import Candidate, describe, judge_handedness, still_standing, try_conventions
 from pyspatial.diagnosis.imu_motion import thinned, turns_along
 from pyspatial.diagnosis.imu_verdict import ImuDiagnosis, judge_timing, shows_rotation
 from pyspatial.errors import DataError, InputError
@@ -49,10 +49,10 @@ def diagnose_imu(
     del samples  # An hour of them is most of the memory.
     source, is_declared = _locate(poses, topics)
     timestamp_ns, stored, declared = _read_stored(source)
-    candidates = try_readings(*inertial, timestamp_ns, stored, declared)
+    candidates = try_conventions(*inertial, timestamp_ns, stored, declared)
     standing = still_standing(candidates) if candidates else []
-    reading, fit = (standing[0].reading, standing[0].gyro) if standing else (declared, None)
-    turns = turns_along(timestamp_ns, reading.to_world_from_cam(stored), stored.frame)
+    likeliest, fit = (standing[0].convention, standing[0].gyro) if standing else (declared, None)
+    turns = turns_along(timestamp_ns, likeliest.to_world_from_cam(stored), stored.frame)
     judge_timing(diagnosis, fit, inertial[0], turns)
     convention, stated = None, Stated()
     if fit and diagnosis.is_timed:
@@ -159,23 +159,23 @@ def _judge_convention(
         quaternion = ", ".join(f"{x:.4f}" for x in rotation_pose(best.gyro)[3:])
         diagnosis.leave_open(
             "convention-ambiguous",
-            f"The trajectory may hold {'; or '.join(describe(each.reading) for each in standing)}. The gyro ties on "
+            f"The trajectory may hold {'; or '.join(describe(each.convention) for each in standing)}. The gyro ties on "
             "these, and the positions do not match the accelerometer well enough to part them. Under the first, "
             f"cam_from_imu_xyzw is {quaternion}. Record a motion that also speeds up and slows down.",
         )
         return None
     if judge_handedness(diagnosis, best):
         return None
-    if declared is None or best.reading == declared:
-        message = f"The trajectory holds {describe(best.reading)}{', as declared' if declared else ''}."
+    if declared is None or best.convention == declared:
+        message = f"The trajectory holds {describe(best.convention)}{', as declared' if declared else ''}."
         diagnosis.findings.append(Finding("convention", "info", message))
     else:
         message = (
-            f"The trajectory holds {describe(best.reading)}, though its format declares {describe(declared)}. "
+            f"The trajectory holds {describe(best.convention)}, though its format declares {describe(declared)}. "
             "Save that as a profile with --write, and convert the profile."
         )
         diagnosis.findings.append(Finding("convention", "warning", message, cause="convention"))
-    return best.reading
+    return best.convention
 
 
 def _report(path: Path, diagnosis: ImuDiagnosis, candidates: Sequence[Candidate] = ()) -> Report:
@@ -183,7 +183,7 @@ def _report(path: Path, diagnosis: ImuDiagnosis, candidates: Sequence[Candidate]
         yield from turn_figures(diagnosis)
         if candidates:
             rows: list[list[object]] = [
-                [describe(each.reading), each.gyro.misfit, each.accel and each.accel.residual] for each in candidates
+                [describe(each.convention), each.gyro.misfit, each.accel and each.accel.residual] for each in candidates
             ]
             yield Table("Conventions of the trajectory", ["convention", "gyro misfit", "accelerometer residual"], rows)
 

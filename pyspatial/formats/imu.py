@@ -57,7 +57,9 @@ def merge_clocks(gyro: Stamped, accel: Stamped) -> Stamped:
 def read_finite_rows(path: Path, time_unit: TimeUnit) -> Rows:
     rows = read_rows(path, time_unit=time_unit)
     if len(faulty := np.flatnonzero(~np.isfinite(rows.values).all(axis=1))):
-        raise DataError(f"{rows.place(faulty[0])}: a value is not finite. Mend it, or remove the row.", "not-finite")
+        raise DataError(
+            f"{rows.place(faulty[0])}: a value is not finite. Write a number there, or remove the row.", "not-finite"
+        )
     return rows
 
 

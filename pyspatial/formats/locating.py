@@ -96,7 +96,7 @@ def read_positions(path: Path, time_unit: TimeUnit | None = None) -> Trajectory 
 
 
 def ask_for_format(path: Path, cause: str) -> NoReturn:
-    raise InputError(f"{path}: its format cannot be told: {cause}. Name it with --from.", "unknown-format")
+    raise InputError(f"{path}: its format cannot be detected: {cause}. Name it with --from.", "unknown-format")
 
 
 def _by_width(rows: Rows, layout: Layout) -> str | None:

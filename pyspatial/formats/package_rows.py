@@ -37,7 +37,7 @@ def row_table(path: Path, records: list[Record]) -> pl.DataFrame:
         ) is not None:
             raise DataError(
                 f"{path}: entry {row}: expected {name!r} as {'a list' if list in kinds else 'a date'}, "
-                f"got {records[row].get(name)!r:.80}. Mend it, or restore the file.",
+                f"got {records[row].get(name)!r:.80}. Correct the entry, or restore the file.",
                 "schema",
             )
     for name in dict.fromkeys(name for record in records for name in record if name not in columns):

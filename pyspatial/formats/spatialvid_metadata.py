@@ -117,7 +117,7 @@ class _Table:
             pass
         raise DataError(
             f"{self.path}: the row of {clip_id} has fps {fps!r}, resolution {resolution!r} and num frames "
-            f"{frames!r}. Expected the likes of 29.97, 1280x720 and 450. Mend that row.",
+            f"{frames!r}. Write values such as 29.97, 1280x720 and 450 in that row.",
             "bad-metadata",
         )
 

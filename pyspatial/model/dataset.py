@@ -120,7 +120,9 @@ class Dataset:
     def index(self, sensor: str) -> Stamped:
         """The table that lists a sensor's samples."""
         if (stream := self.stream(sensor)) is None or stream.index is None:
-            raise InputError(f"{self.root}: has no samples of {sensor}. Give a recording that has.", "missing-stream")
+            raise InputError(
+                f"{self.root}: has no samples of {sensor}. Give a recording with that sensor.", "missing-stream"
+            )
         return stream.index
 
     def poses_of(self, stream: Stream[Any]) -> Poses:
@@ -232,7 +234,7 @@ class Dataset:
 
     def depth(self, index: int) -> Float32s:
         if not self.depth_stream:
-            raise InputError(f"{self.root}: has no depth. Give a dataset that has.", "no-depth")
+            raise InputError(f"{self.root}: has no depth. Give a dataset with depth maps.", "no-depth")
         index = range(len(self.files))[index]
         with reading(self.files.place(index), "a depth map"):
             return self.maps.read(index)

@@ -196,7 +196,7 @@ class MaskSpec:
 
 @dataclass(frozen=True)
 class PackageSpec:
-    """What a delivered package promises beyond its geometry."""
+    """What a delivered package must hold beyond its geometry."""
 
     required: list[str]
     digests: str

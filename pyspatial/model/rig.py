@@ -60,7 +60,11 @@ class Rig:
     def require(self, a: str, b: str) -> Poses:
         """`a_from_b`, for a caller that cannot do without it."""
         if (pose := self.a_from_b(a, b)) is None:
-            raise InputError(f"The calibration does not say where {b} is, as {a} sees it. Add that.", "bad-calibration")
+            raise InputError(
+                f"The calibration has no transform between {a} and {b}. Give --calibration a camchain with "
+                f"{'T_cam_imu' if IMU in (a, b) else 'T_cn_cnm1'}.",
+                "bad-calibration",
+            )
         return pose
 
     def a_from_b(self, a: str, b: str) -> Poses | None:

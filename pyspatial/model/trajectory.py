@@ -64,7 +64,7 @@ class Trajectory:
         """The path of one camera of a rig."""
         if not (rows := [row for row, camera in enumerate(self.rig_camera or ()) if camera == name]):
             names = ", ".join(dict.fromkeys(self.rig_camera or ()))
-            remedy = f"Choose from {names}" if names else "It is no rig: name none"
+            remedy = f"Choose from {names}" if names else "It holds a single camera, so leave the name out"
             raise InputError(f"{place}: has no camera {name!r}. {remedy}.", "no-poses")
         return replace(self.take(np.array(rows)), rig_camera=None)
 

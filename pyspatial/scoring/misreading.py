@@ -101,7 +101,7 @@ def misfits(target: Poses, estimate: Poses) -> Floats:
     return np.stack(errors, axis=2).reshape(len(target), -1)
 
 
-def better_readings(misfit: Floats, obeyed: Bools | bool = False) -> Ints:
+def better_corrections(misfit: Floats, obeyed: Bools | bool = False) -> Ints:
     """For each row of `misfits`, the plainest correction that fits far better than none, or else 0.
 
     Where the estimate `obeyed` its instruction's direction, rare axes are not named: of so many, one fits by chance.

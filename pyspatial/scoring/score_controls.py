@@ -67,7 +67,7 @@ def score_controls(target: Path, estimates: Estimates, align: Align, out: Path |
 def _score_batch(batch: list[Attempt], align: Align, misfits: list[Floats]) -> pl.DataFrame:
     """One row an attempt. Those with equally many pairs are scored together, and add a row to `misfits`."""
     values = {name: np.full(len(batch), np.nan) for name in _FIGURES}
-    readings: list[str | None] = [None] * len(batch)
+    corrections: list[str | None] = [None] * len(batch)
     notes: list[dict[str, str]] = [{} for _ in batch]
     by_length = defaultdict(list)
     for row, attempt in enumerate(batch):
@@ -84,8 +84,8 @@ def _score_batch(batch: list[Attempt], align: Align, misfits: list[Floats]) -> p
         misfits.append(misfit.sum(axis=0))
         for name, column in scores.values.items():
             values[name][rows] = column
-        for case, (row, reading) in enumerate(zip(rows, misreading.better_readings(misfit, obeyed), strict=True)):
-            readings[row] = misreading.CORRECTIONS[reading].describe() if reading else None
+        for case, (row, index) in enumerate(zip(rows, misreading.better_corrections(misfit, obeyed), strict=True)):
+            corrections[row] = misreading.CORRECTIONS[index].describe() if index else None
             notes[row] = scores.reasons.get(case, {})
     texts = {
         "case_id": [case_id(attempt.scene_id, attempt.move) for attempt in batch],
@@ -100,7 +100,7 @@ def _score_batch(batch: list[Attempt], align: Align, misfits: list[Floats]) -> p
             *(pl.Series(name, [a.pairs and a.pairs.counts[name] for a in batch], pl.Int64) for name in COUNTS),
             pl.Series("coverage", [a.pairs and a.pairs.coverage for a in batch], pl.Float64),
             pl.Series("undefined", [_as_text(note) for note in notes], pl.String),
-            pl.Series("better_reading", readings, pl.String),
+            pl.Series("better_reading", corrections, pl.String),
             pl.Series("error", [attempt.error and path_text(str(attempt.error)) for attempt in batch], pl.String),
         ]
     )
@@ -138,9 +138,9 @@ def _findings(cases: pl.DataFrame, estimates: Estimates, misfits: list[Floats]) 
         message = f"In {partial} the estimate has other frames. Check that equal numbers mean equal moments."
         yield Finding("unpaired-frames", "warning", message)
     some = named(pl.col("better_reading").is_not_null())
-    if some and (reading := misreading.better_readings(np.sum(misfits, axis=0, keepdims=True))[0]):
+    if some and (index := misreading.better_corrections(np.sum(misfits, axis=0, keepdims=True))[0]):
         message = (
-            f"The estimates fit far better {misreading.CORRECTIONS[reading].describe()}. "
+            f"The estimates fit far better {misreading.CORRECTIONS[index].describe()}. "
             "Save them as camera-to-world poses in OpenCV's axes, with w last, and score again."
         )
         yield Finding("estimate-misread", "warning", message, cause="convention")

@@ -61,7 +61,7 @@ def test_the_table_is_indexed_once(clips):
     ("name", "content", "cause"),
     [
         (TABLE, "id,fps,resolution,num frames\nhall-walk,25,8x4,49\n", "which makes 10"),
-        (TABLE, "id,fps,resolution,num frames\nhall-walk,,8x4,49\n", "Mend that row"),
+        (TABLE, "id,fps,resolution,num frames\nhall-walk,,8x4,49\n", "Write values such as"),
         (f"{WALK}/indexes.txt", "0 0\n1 6\n", "lists 2 rows"),
         (f"{WALK}/indexes.txt", "".join(f"{row} 6\n" for row in range(9)), "line 2"),
         (f"{WALK}/poses.npy", np.zeros((9, 7)), "has length 0, not 1"),
