@@ -47,7 +47,7 @@ def page_of(tmp_path):
 
 @pytest.mark.parametrize(
     ("severities", "verdict"),
-    [(["info"], "Passed"), (["warning"], "Passed, with 1 warning"), (["error"] * 2, "Failed: 2 errors")],
+    [(["info"], "Done"), (["warning"], "Done, with 1 warning"), (["error"] * 2, "Failed: 2 errors")],
 )
 def test_the_verdict_follows_the_findings(page_of, severities, verdict):
     assert verdict in page_of(findings=[Finding("code", severity, "Words.") for severity in severities]).texts
