@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -44,7 +46,8 @@ class Loader:
         return map(self.__getitem__, range(len(self)))
 
     def __getitem__(self, item: int) -> Item:
-        frames, dataset, indices = self._frames, self._frames.dataset, self.indices(range(len(self))[item])
+        indices = self.indices(range(len(self))[operator.index(item)])
+        frames, dataset = self._frames, self._frames.dataset
         assert frames.size
         shape, listed = (len(indices), *frames.size[::-1]), indices.tolist()
         arrays: Item = {
@@ -97,9 +100,9 @@ class Views(Loader):
         matrix: ArrayLike | None,
     ) -> None:
         _require_counts(count=count)
-        if not (0 <= min_covisibility <= 1 and seed >= 0):
+        if not (0 <= min_covisibility <= 1 and isinstance(seed, int | np.integer) and seed >= 0):
             raise InputError(
-                f"Expected min_covisibility from 0 to 1 and a seed from 0, got {min_covisibility}, {seed}."
+                f"Expected min_covisibility from 0 to 1 and a whole seed from 0, got {min_covisibility}, {seed}."
             )
         super().__init__(dataset, size, cleared_by)
         self._count, self.seed = count, seed
@@ -154,11 +157,19 @@ def _breaks(dataset: Dataset) -> Ints:
 def _is_cleared(dataset: Dataset, report: Report | None) -> Bools:
     if report is None:
         return np.ones(len(dataset), bool)
+    if not (isinstance(report, Report) and _may_be_of(dataset, report.path)):
+        raise InputError(f"Expected cleared_by as the report of `pyspatial.check` on {dataset.root}.", "bad-option")
     if all(comparison.verdict == "not-measured" for comparison in report.comparisons or ()):
         raise DataError(f"{dataset.root}: the check compared nothing, so it cleared no frame.", "not-cleared")
     if not (is_cleared := cleared_frames(dataset.frame, report)).any():
         raise DataError(f"{dataset.root}: the check cleared no frame. {errors_of(report)[0].message}", "not-cleared")
     return is_cleared
+
+
+def _may_be_of(dataset: Dataset, checked: Path) -> bool:
+    """A profile may lie anywhere. Any other path lies in its dataset, or above it."""
+    root, checked = dataset.root.resolve(), checked.resolve()
+    return checked.suffix == ".toml" or checked.is_relative_to(root) or root.is_relative_to(checked)
 
 
 def _require_counts(**counts: int) -> None:

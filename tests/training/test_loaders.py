@@ -1,5 +1,6 @@
 import multiprocessing
 import operator
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,7 +12,9 @@ from pyspatial.findings import Comparison
 
 def report(*errors, verdict="agree"):
     findings = [Finding("fault", "error", "A fault.", frames) for frames in errors]
-    return Report("", "capture", findings=findings, comparisons=[Comparison(("depth", "poses"), verdict)])
+    return Report(
+        Path("profile.toml"), "capture", findings=findings, comparisons=[Comparison(("depth", "poses"), verdict)]
+    )
 
 
 @pytest.mark.parametrize("kind", ["plain", "both"])
@@ -50,6 +53,20 @@ def test_a_check_clears_nothing_unless_most_is_shown_sound(rooms):
     for checked in (report(range(9)), report([]), report(verdict="not-measured")):
         with pytest.raises(DataError, match="cleared no frame"):
             dataset.clips(1, cleared_by=checked)
+
+
+def test_another_datasets_check_clears_nothing(rooms):
+    dataset = pyspatial.open_dataset(rooms["plain"])
+    for path in (rooms["plain"], rooms["plain"] / "profile.toml"):
+        assert len(dataset.clips(1, cleared_by=pyspatial.check(path, quick=True))) == 16
+    for checked in (pyspatial.check(rooms["barrel"], quick=True), True):
+        with pytest.raises(pyspatial.InputError, match="Expected cleared_by"):
+            dataset.clips(1, cleared_by=checked)
+
+
+def test_a_slice_is_no_item(rooms):
+    with pytest.raises(TypeError):
+        pyspatial.open_dataset(rooms["plain"]).clips(2)[0:2]
 
 
 def test_views_are_connected_and_repeatable(rooms, color_error):
