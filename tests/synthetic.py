@@ -85,17 +85,22 @@ def store_plainly(scene, folder):
     return {"poses": folder / "poses.txt", "depth": folder / "depth" / "*.png", "intrinsics": INTRINSICS}
 
 
-def store_at_random(scene, folder, rng):
-    """Store a scene under random conventions, with sensor noise. Gives the arguments of `diagnose`."""
-    (folder / "depth").mkdir(parents=True)
+def in_random_convention(world_from_cam, rng):
+    """The same cameras with random axes, world frame and directions."""
     axes = ALL_AXES[rng.integers(48)]
     world = Rotation.random(random_state=rng.integers(1 << 30)).as_matrix() * np.linalg.det(axes)
-    rotation = world @ scene.world_from_cam[:, :3, :3] @ axes.T
-    position = scene.world_from_cam[:, :3, 3] @ world.T + rng.normal(size=3)
+    rotation = world @ world_from_cam[:, :3, :3] @ axes.T
+    position = world_from_cam[:, :3, 3] @ world.T + rng.normal(size=3)
     stored = np.tile(np.eye(4), (len(position), 1, 1))
     stored[:, :3, :3] = rotation.transpose(0, 2, 1) if rng.random() < 0.5 else rotation
     stored[:, :3, 3] = -np.einsum("nji,nj->ni", rotation, position) if rng.random() < 0.5 else position
-    poses = _write_poses(stored, folder, rng)
+    return stored
+
+
+def store_at_random(scene, folder, rng):
+    """Store a scene under random conventions, with sensor noise. Gives the arguments of `diagnose`."""
+    (folder / "depth").mkdir(parents=True)
+    poses = _write_poses(in_random_convention(scene.world_from_cam, rng), folder, rng)
 
     kind, scale = rng.choice(["z", "ray", "inverse"]), rng.choice([1, 256, 1000, 5000, 6553.5])
     scale = 5000 if (kind, scale) == ("inverse", 256) else scale  # Else a hundred levels would be left.

@@ -27,7 +27,8 @@ def check_depth_against_poses(inspection: Inspection) -> Iterator[Finding]:
     findings = list(_sample_findings(dataset, study, tolerance))
     sweep = inspection.sweep
     # A fault of the whole recording is worse in some stretches than in others, which says nothing about those.
-    if not any(finding.severity == "error" and finding.cause for finding in findings):
+    is_uniform = study.best is not None and not study.best.explanation.varying
+    if not (is_uniform and any(_is_of_the_whole(finding) for finding in findings)):
         findings += bad_stretches(dataset, sweep, tolerance)
     yield from findings
     yield from _background_findings(dataset, study)
@@ -35,6 +36,10 @@ def check_depth_against_poses(inspection: Inspection) -> Iterator[Finding]:
     yield from quality_findings(dataset, sweep)
     inspection.report.metrics |= quality_metrics(dataset, sweep)
     inspection.comparisons.append(_comparison(dataset, study, sweep, findings))
+
+
+def _is_of_the_whole(finding: Finding) -> bool:
+    return finding.severity == "error" and (finding.cause is not None or finding.code in ("pose-drift", "no-travel"))
 
 
 def _sample_findings(dataset: Dataset, study: Study, tolerance: float | None) -> Iterator[Finding]:

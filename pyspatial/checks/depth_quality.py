@@ -42,7 +42,7 @@ def quality_metrics(dataset: Dataset, sweep: Sweep) -> dict[str, Any]:
 
 
 def quality_findings(dataset: Dataset, sweep: Sweep) -> Iterator[Finding]:
-    promised: Severity = "error" if dataset.profile.package else "warning"
+    strict: Severity = "error" if dataset.profile.package else "warning"
 
     def frames(rows: Bools) -> list[int]:
         return dataset.frame[sweep.maps[rows]].tolist()
@@ -53,13 +53,13 @@ def quality_findings(dataset: Dataset, sweep: Sweep) -> Iterator[Finding]:
         yield Finding("broken-depth", "error", message, dataset.frame[list(sweep.unreadable)].tolist())
     if blank := frames(sweep.scene_pixels == 0):
         # A view of the sky alone still shows the viewmodel.
-        severity = promised if (sweep.scene_pixels + sweep.viewmodel_pixels == 0).any() else "warning"
+        severity = strict if (sweep.scene_pixels + sweep.viewmodel_pixels == 0).any() else "warning"
         yield Finding("blank-depth", severity, f"Frames {name_some(blank)} have no valid depth. Leave them out.", blank)
     if repeated := frames(_repeats(dataset, sweep)):
         message = (
             f"Frames {name_some(repeated)} repeat the depth map before them, though the camera moved. Leave them out."
         )
-        yield Finding("repeated-depth", promised, message, repeated)
+        yield Finding("repeated-depth", strict, message, repeated)
     if crowded := frames(_crowds_the_cut(dataset, sweep)):
         yield Finding(
             "viewmodel-gap",
@@ -70,10 +70,12 @@ def quality_findings(dataset: Dataset, sweep: Sweep) -> Iterator[Finding]:
         )
 
 
-def pairing_findings(dataset: Dataset, promised_frames: Ints | None) -> Iterator[Finding]:
+def pairing_findings(dataset: Dataset, required_frames: Ints | None) -> Iterator[Finding]:
     """Maps without a pose, poses without a map, and frames with two."""
-    placed, is_package = _depth_or_nothing(dataset), promised_frames is not None
-    if twice := placed.frame[1:][np.diff(placed.ticks) == 0].tolist():
+    placed, is_package = _depth_or_nothing(dataset), required_frames is not None
+    # A lag that shrinks gives two maps one tick as well.
+    is_repeat = np.diff(placed.frame if dataset.profile.depth.lag_changes else placed.ticks) == 0
+    if twice := placed.frame[1:][is_repeat].tolist():
         message = (
             f"Frames {name_some(twice)} have more than one depth map, of which the first is used. Remove the others."
         )
@@ -81,15 +83,16 @@ def pairing_findings(dataset: Dataset, promised_frames: Ints | None) -> Iterator
     if len(unposed := np.flatnonzero(np.isnan(dataset.poses_of(placed)[:, 6]))):
         names = name_some([placed.store.place(index) for index in unposed[:4].tolist()], 3).partition(" and ")[0]
         message = f"{len(unposed):,} depth maps have no pose, and are left out: {names}."
-        is_fault = is_package and not dataset.profile.depth.lag_frames  # A lag leaves the maps at one end without.
+        spec = dataset.profile.depth
+        is_fault = is_package and not (spec.lag_frames or spec.lag_changes)  # A lag leaves the maps at one end without.
         yield Finding("unposed-depth", "error" if is_fault else "warning", message, placed.frame[unposed].tolist())
-    if promised_frames is not None:
-        if missing := np.setdiff1d(promised_frames, placed.frame).tolist():
+    if required_frames is not None:
+        if missing := np.setdiff1d(required_frames, placed.frame).tolist():
             place = dataset.profile.locate(dataset.profile.depth.archive or "")
             message = f"{place}: has no depth map for frames {name_some(missing)}. Have the package delivered again."
             yield Finding("missing-depth", "error", message, missing)
-        if extra := np.setdiff1d(dataset.frame[: len(dataset.files)], promised_frames).tolist():
-            message = f"Frames {name_some(extra)} have depth that the package does not promise. Remove those maps."
+        if extra := np.setdiff1d(dataset.frame[: len(dataset.files)], required_frames).tolist():
+            message = f"Frames {name_some(extra)} have depth that the package does not list. Remove those maps."
             yield Finding("extra-depth", "error", message, extra)
     elif (absent := expected_maps(dataset) - len(placed)) > 0:
         message = f"{absent:,} of {expected_maps(dataset):,} frames have no depth map, so only the rest is checked."

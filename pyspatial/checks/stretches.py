@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pyspatial.checks.static_part import static_part_agrees
 from pyspatial.checks.sweep import Sweep, measure_pairs
 from pyspatial.diagnosis.depth_evidence import relative_changes
 from pyspatial.findings import Finding, name_some
@@ -36,10 +37,26 @@ def bad_stretches(dataset: Dataset, sweep: Sweep, tolerance: float | None = None
     standard = np.sort(errors[measured & moves] if (measured & moves).any() else errors[measured])
     usual = standard[len(standard) * 2 // 5]
     limit = max(STANDS_OUT * usual, LEAST_BAD_ERROR, tolerance or 0)
-    is_lost = _spans_a_false_cut(dataset, sweep)
-    if not (is_bad := (errors > limit) | is_lost).any():
+    is_lost = _spans_a_false_cut(dataset, sweep) if sweep.is_ordered else np.zeros(len(errors), bool)
+    is_bad, is_crowded = (errors > limit) | is_lost, np.zeros(len(errors), bool)
+    for run in _runs(sweep, is_bad):
+        is_crowded[run] = not is_lost[run].any() and static_part_agrees(
+            dataset, sweep.maps[run], sweep.partners[run], usual
+        )
+    if crowded := dataset.frame[sweep.maps[is_crowded]].tolist():
+        yield Finding(
+            "changing-view",
+            "warning" if sweep.is_ordered else "info",
+            f"Most of the view moves or is hidden at frames {name_some(crowded)}, and the rest agrees with the poses. "
+            "Mask what moves before you fuse or train on them.",
+            crowded,
+        )
+    if not (is_bad := is_bad & ~is_crowded).any():
         return
-    stretches = _join_seams(dataset, list(_stretches(sweep, is_bad, errors <= limit)), limit)
+    if sweep.is_ordered:
+        stretches = _join_seams(dataset, list(_stretches(sweep, is_bad, errors <= limit)), limit)
+    else:
+        stretches = [_Stretch(np.array([view]), is_seam=False) for view in sweep.maps[is_bad]]
     frames = [dataset.frame[stretch.maps].tolist() for stretch in stretches]
     spans = [
         f"{span[0]} to {span[-1]}{' (a jump in the poses or the depth)' * stretch.is_seam}"
@@ -81,12 +98,18 @@ def _depth_goes_on(dataset: Dataset, index: int) -> bool:
     return changes.pop(index - first) < min(1.5 * max(changes, default=0), _SAME_VIEW_CHANGE)
 
 
+def _runs(sweep: Sweep, is_bad: Bools) -> list[Ints]:
+    """The bad pairs, grouped where their spans overlap."""
+    rows = np.flatnonzero(is_bad)
+    is_new = (sweep.maps[rows[1:]] > np.maximum.accumulate(sweep.partners[rows])[:-1]) | (not sweep.is_ordered)
+    return np.split(rows, np.flatnonzero(is_new) + 1) if len(rows) else []
+
+
 def _stretches(sweep: Sweep, is_bad: Bools, is_good: Bools) -> Iterator[_Stretch]:
     """The maps of each run of overlapping bad pairs, less those that a good pair clears."""
-    starts, ends = sweep.maps[is_bad], sweep.partners[is_bad]
     cleared = np.union1d(sweep.maps[is_good], sweep.partners[is_good])
-    cuts = np.flatnonzero(starts[1:] > np.maximum.accumulate(ends)[:-1]) + 1
-    for run_starts, run_ends in zip(np.split(starts, cuts), np.split(ends, cuts), strict=True):
+    for run in _runs(sweep, is_bad):
+        run_starts, run_ends = sweep.maps[run], sweep.partners[run]
         accused = np.union1d(run_starts, run_ends)
         if len(suspects := np.setdiff1d(accused, cleared)):
             yield _Stretch(np.arange(suspects[0], suspects[-1] + 1), is_seam=False)

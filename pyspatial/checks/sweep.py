@@ -1,17 +1,24 @@
 """The pass over a dataset's depth: which pairs it takes, and what it found."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pyspatial import _native
+from pyspatial.diagnosis.sampling import is_unordered, nearest_views
+from pyspatial.errors import PyspatialError
+from pyspatial.model.covisibility import covisibility
 from pyspatial.model.dataset import Dataset
 from pyspatial.progress import track
 from pyspatial.schema import Bools, Floats, Ints
 
 HEADLINE_PAIRS = 12
 _LEAST_OVERLAP = 0.02
+_COVISIBILITY_SIDE, _LEAST_COVISIBLE = 48, 0.1
+_MOST_VIEWS = 1000
+"""Covisibility compares all pairs. Among more views than this, the nearest overlaps well."""
 _NEIGHBOUR_GAPS = 5
 """Where a subset skips more than this many usual steps, the maps on both sides are not neighbours."""
 
@@ -39,6 +46,11 @@ class Sweep:
     def errors(self) -> Floats:
         """Each pair's median error, if enough of the two views overlaps for it to mean something."""
         return np.where(self.compared_pixels > _LEAST_OVERLAP * self.scene_pixels, self.median_error, np.nan)
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether each map's partner follows it."""
+        return bool(((self.partners > self.maps) | (self.partners < 0)).all())
 
     @property
     def is_apart(self) -> Bools:
@@ -81,8 +93,23 @@ def _partners(dataset: Dataset) -> Ints:
     count, gap = len(dataset.files), dataset.profile.pair_gap
     if count < 2:
         return np.full(count, -1)
+    if gap is None and is_unordered(dataset.world_from_cam):
+        return _partners_by_overlap(dataset)
     if gap is None:
         steps = np.diff(dataset.ticks)
         return np.append(np.where(steps <= _NEIGHBOUR_GAPS * np.median(steps), np.arange(1, count), -1), -1)
     later = np.searchsorted(dataset.frame, dataset.frame + gap).clip(max=count - 1)
     return np.where(dataset.frame[later] == dataset.frame + gap, later, -1)
+
+
+def _partners_by_overlap(dataset: Dataset) -> Ints:
+    """The view that sees most of each. One that hardly any sees, as with a wrong pose, gets the nearest by its pose."""
+    poses = dataset.world_from_cam
+    nearest = np.array([nearest_views(poses, view, 1)[0] for view in range(len(poses))])
+    if len(poses) > _MOST_VIEWS:
+        return nearest
+    with suppress(PyspatialError):  # The pass itself names a broken map.
+        shares = covisibility(dataset, size=_COVISIBILITY_SIDE)
+        np.fill_diagonal(shares, 0)
+        return np.where(shares.max(axis=1) > _LEAST_COVISIBLE, shares.argmax(axis=1), nearest)
+    return nearest

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from numpy.typing import ArrayLike
 
+from pyspatial.diagnosis.follow_ups import follow_up
 from pyspatial.diagnosis.gather import study_profile
 from pyspatial.diagnosis.given_pictures import with_pictures
 from pyspatial.diagnosis.layouts import guess_depth, guess_profile
@@ -70,7 +71,7 @@ def diagnose(
         profile = _describe_files(os.fspath(poses or ""), depth, video, intrinsics, stride)
     if channel:
         profile = replace(profile, depth=replace(profile.depth, channel=channel))
-    study = study_profile(profile, is_declared=bool(path))
+    study = follow_up(study_profile(profile, bool(path)), bool(path))
     report = report_study(study, source)
     report.findings += profile_findings(study) if path else []
     if write and report.ok:

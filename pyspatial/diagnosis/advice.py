@@ -43,7 +43,7 @@ _NOUNS = {
 _CODES: dict[Cause | None, str] = {
     "intrinsics": "wrong-intrinsics",
     "mount": "wrong-mount",
-    "depth-values": "wrong-depth-scale",
+    "depth-values": "wrong-depth-values",
     None: "pose-drift",
 }
 
@@ -165,7 +165,8 @@ def calibration_findings(
             f"{stream}-lag",
             severity(max(-low, high) >= GROSS_LAG[sample.frame_length[1]]),
             f"The {noun} leads its poses by a time that changes, from {low:.2g} to {high:.2g} "
-            f"{sample.frame_length[1]}. The error falls from {before} to {floor} with that. Pair them anew.",
+            f"{sample.frame_length[1]}. The error falls from {before} to {floor} with that. "
+            + ("`pyspatial diagnose --write` finds where it changes." if sample.kind else "Pair them anew."),
             cause="lag",
         )
     elif (explanation.excess > LOOSE and is_material) or (explanation.suspects and not phrases):
@@ -186,9 +187,9 @@ def _missing_travel(explanation: Explanation) -> float | None:
     if not sample.kind or (np.nanmax(positions, axis=0) != np.nanmin(positions, axis=0)).any():
         return None
     travel = float(np.median(np.linalg.norm(sample.b_from_a(floor.changes)[:, :3], axis=1))) / sample.translation_factor
-    is_mount = any(CAUSES[name] == "mount" for name in explanation.corrections)
+    is_mount = {CAUSES[name] for name in explanation.corrections} == {"mount"}  # As on a pan-tilt head.
     is_clear = stored.cost - floor.cost > 2 * SOUND_EXCESS and travel > sample.units[SLOTS["motion"].start] / 2
-    return travel if is_clear and not is_mount else None
+    return travel if is_clear and not (is_mount or explanation.varying) else None
 
 
 def _is_gross(name: str, estimate: Estimate, sample: Sample) -> bool:

@@ -24,7 +24,7 @@ from pyspatial.diagnosis.hypothesis import ALL_AXES, USUAL_SCALES, Hypothesis
 from pyspatial.diagnosis.search import nearest_usual_scale, neighbours, search, with_factor
 from pyspatial.diagnosis.solver import State, measure, solve
 from pyspatial.geometry.conventions import Axis, axes_matrix
-from pyspatial.geometry.poses import IDENTITY, matrix_to_pose, pose_to_matrix
+from pyspatial.geometry.poses import IDENTITY, matrix_to_pose, pose_to_matrix, rotation_angle
 from pyspatial.schema import Floats
 
 SCALE_RESOLUTION = 1.3
@@ -34,12 +34,14 @@ ODD_MARGIN = 0.25
 _EXPLAINED_GAIN = np.log(3)
 """A pair is explained if the error of its points in view is this far below the unmoved error."""
 _EXPLAINED_SHARE = 0.6
-_LOOSE_TRACKS = 0.002
-"""As a share of the picture's longer side."""
+_LOOSE_FLOW, _LOOSE_TRACKS = 0.05, (0.002, 0.005)
+"""Poses may leave this share of how far the points moved, kept within these shares of the picture's longer side."""
 _SLIGHT_DEPTH_CHANGE, _SLIGHT_FLOW_PX = 0.015, 1.5
 _SCREENED, _SCREENED_POINTS = 4, 128
+_GROSS_SIZE = 20
+"""In least changes: a fifth of a focal length, or 10°."""
 _CALIBRATION = [name for name in FROM_DEPTH if CAUSES[name]]
-_LAGS_TO_RETRY = (2, -2, 5, -5)
+_LAGS_TO_RETRY = (2, -2)
 _FOCALS_TO_RETRY = (0.55, 1.8)
 
 
@@ -70,7 +72,9 @@ class Attempt:
         """Whether it accounts for most of the change in most of the pairs that it keeps in view."""
         fit, evidence = self.fit, self.corrected
         # A track need only come near a line, which wrong poses of a steady motion also manage.
-        if fit.hypothesis.kind is None and (fit.error or 0) > _LOOSE_TRACKS * max(evidence.sample.size):
+        least, most = np.multiply(_LOOSE_TRACKS, max(evidence.sample.size))
+        loose = np.clip(_LOOSE_FLOW * np.median(evidence.unmoved_errors), least, most)
+        if fit.hypothesis.kind is None and (fit.error or 0) > loose:
             return False
         pair, in_view = evidence.pair_of_point, ~np.isnan(fit.errors)
         counts = np.bincount(pair, in_view)
@@ -112,26 +116,28 @@ def best_attempt(evidence: Evidence, declared: Hypothesis | None, unknown: Seque
     own = _attempt(evidence, declared, unknown) if declared else None
     if own and own.is_settled and own.is_explained and not own.is_outdone and _is_slight(own.explanation):
         return own
-    best, lead = own, np.inf
-    for starts, is_enough in _rounds(evidence, declared, unknown):
+    best, lead, floors = own, np.inf, [own.explanation.floor] if own else []
+    for starts, is_enough in _rounds(evidence, declared, unknown, floors):
         while starts:
             start, starts = min((_screen(evidence, *each, declared) for each in starts), key=lambda s: s.score), []
             if start.score < lead - CLEAR_GAIN / 2:
                 lead, attempt = start.score, _calibrate(evidence, start, declared, unknown)
                 best = attempt if best is None or _improves(attempt, best, best is own) else best
-                starts = _restarts(evidence, attempt)
+                starts = _restarts(evidence, attempt, start.changes)
+                floors.append(attempt.explanation.floor)
         if best and is_enough(best) and not best.is_outdone:
             break
     assert best
     return best
 
 
-def _restarts(evidence: Evidence, attempt: Attempt) -> list[tuple[Hypothesis, Floats]]:
+def _restarts(evidence: Evidence, attempt: Attempt, changes: Floats) -> list[tuple[Hypothesis, Floats]]:
     """A mount or a drift may stand in for a wrong convention, which shows once the lag and the lens are right."""
-    found = attempt.explanation
-    kept = {name: each.value for name, each in found.corrections.items() if CAUSES[name] in ("lag", "intrinsics")}
+    found, kept = attempt.explanation, np.zeros_like(changes)
+    slots = slots_of(name for name in CAUSES if CAUSES[name] in ("lag", "intrinsics"))
+    kept[slots] = changes[slots]
     has_stand_in = any(CAUSES[name] in ("mount", None) for name in (*found.corrections, *found.suspects))
-    return _found(evidence, changes_of(**kept)) if kept and has_stand_in else []
+    return _found(evidence, kept) if has_stand_in and (abs(kept) > 2 * found.stored.sample.units).any() else []
 
 
 def _found(evidence: Evidence, changes: Floats) -> list[tuple[Hypothesis, Floats]]:
@@ -144,8 +150,13 @@ def _attempt(evidence: Evidence, hypothesis: Hypothesis, unknown: Sequence[str],
 
 
 def _is_slight(explanation: Explanation) -> bool:
-    """A gross correction may be another convention in disguise."""
-    return all(CAUSES[name] == "lag" or estimate.size < 20 for name, estimate in explanation.corrections.items())
+    """A gross correction, or a drift, may be another convention in disguise."""
+    sizes = (estimate.size for name, estimate in explanation.corrections.items() if CAUSES[name] != "lag")
+    return max(sizes, default=0) < _GROSS_SIZE and not _has_drift(explanation)
+
+
+def _has_drift(explanation: Explanation) -> bool:
+    return not all(map(CAUSES.get, (*explanation.corrections, *explanation.suspects)))
 
 
 def _improves(attempt: Attempt, earlier: Attempt, is_declared: bool) -> bool:
@@ -156,17 +167,18 @@ def _improves(attempt: Attempt, earlier: Attempt, is_declared: bool) -> bool:
 
     if is_declared and not (attempt.is_settled and attempt.is_explained):
         return False
-    oddities = attempt.hypothesis.strangeness[0] - (0 if is_declared else earlier.hypothesis.strangeness[0])
+    oddities = attempt.hypothesis.strangeness[0] - earlier.hypothesis.strangeness[0]
     is_simpler = len(attempt.explanation.corrections) + oddities < len(earlier.explanation.corrections)
     return cost(attempt) < cost(earlier) - ODD_MARGIN * ((is_declared or oddities > 0) and not is_simpler)
 
 
 def _rounds(
-    evidence: Evidence, declared: Hypothesis | None, unknown: Sequence[str]
+    evidence: Evidence, declared: Hypothesis | None, unknown: Sequence[str], floors: list[State]
 ) -> Iterator[tuple[list[tuple[Hypothesis, Floats]], Callable[[Attempt], bool]]]:
     """Hypotheses with the changes to start from, and what spares the further rounds.
 
-    A gross fault in the calibration hides the true convention from a search that assumes none.
+    A gross fault in the calibration hides the true convention from a search that assumes none. `floors` are those
+    of the attempts so far.
     """
 
     def plain(hypotheses: Iterable[Hypothesis]) -> list[tuple[Hypothesis, Floats]]:
@@ -176,7 +188,8 @@ def _rounds(
         return [start for factor in _FOCALS_TO_RETRY for start in _found(evidence, changes_of(focal=np.log(factor)))]
 
     def is_tight(attempt: Attempt) -> bool:
-        return attempt.is_settled and attempt.explanation.excess < SOUND_EXCESS + CLEAR_GAIN / 2
+        found = attempt.explanation
+        return attempt.is_settled and found.excess < SOUND_EXCESS + CLEAR_GAIN / 2 and not _has_drift(found)
 
     finalists = search(evidence)
     close = [fit for fit in finalists if not evidence.beats(finalists[0], fit, 1.0)]
@@ -186,8 +199,19 @@ def _rounds(
     yield plain(_distinct(negated, 2)), lambda attempt: attempt.is_settled
     others = [each for each in _distinct(finalists, 2 * _SCREENED) if each not in first]
     yield plain(others) + lenses(), lambda attempt: attempt.is_explained
-    for lag in _LAGS_TO_RETRY:
+    for lag in dict.fromkeys([*_likely_lags(min(floors, key=lambda floor: floor.cost)), *_LAGS_TO_RETRY]):
         yield _found(evidence, changes_of(lag=lag)), lambda attempt: attempt.is_settled
+
+
+def _likely_lags(floor: State) -> list[int]:
+    """Those at which the poses turn as far as the frames do, which no convention changes."""
+    sample, limit = floor.sample, int(floor.sample.limits[SLOTS["lag"].start])
+    lags = [lag for lag in range(-limit, limit + 1) if lag]
+    stored = (sample.b_from_a(np.tile(changes_of(lag=lag), (len(floor.changes), 1))) for lag in lags)
+    misses = [
+        np.nanmedian(abs(rotation_angle(each) - rotation_angle(sample.b_from_a(floor.changes)))) for each in stored
+    ]
+    return [lags[index] for index in np.argsort(misses)[:2]]
 
 
 def _distinct(fits: list[Fit], count: int) -> list[Hypothesis]:

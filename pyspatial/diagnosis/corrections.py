@@ -63,9 +63,12 @@ class Estimate:
         return float(np.linalg.norm(self.value / self.units))
 
     @property
+    def spread(self) -> float:
+        return float(np.linalg.norm(self.sigma / self.units))
+
+    @property
     def is_shown(self) -> bool:
-        spread = float(np.linalg.norm(self.sigma / self.units))
-        return bool(self.size > max(2 * spread, 1) and np.linalg.norm(self.value / self.sigma) > SIGMAS)
+        return bool(self.size > max(2 * self.spread, 1) and np.linalg.norm(self.value / self.sigma) > SIGMAS)
 
 
 @dataclass(frozen=True)
@@ -130,8 +133,8 @@ def _validate(
     """None unless the chosen changes reach the floor. Of those that do, only the ones beyond doubt are made."""
     stored, floor, unknown = nothing.stored, nothing.floor, list(nothing.corrections)
     full = solve(state, [*unknown, *names])
-    chosen, state = _with_companions(state, chosen, names, unknown, full)
-    estimates, held_out = _cross_validate(state, [*unknown, *chosen], full)
+    companions, state = _companions(state, chosen, names, unknown, full)
+    estimates, held_out = _cross_validate(state, [*unknown, *chosen, *companions], full)
     material = [name for name in chosen if estimates[name].size >= 1]
     gap, left = stored.cost - floor.cost, held_out.cost - floor.cost
     if not material or left > min(SOUND_EXCESS + LEFT_OVER * gap, gap - min(_PRICES.values())):
@@ -143,8 +146,9 @@ def _validate(
     if shown and shown != material:
         # They must not lean on the doubtful ones.
         alone = solve(measure(stored.sample, _only(state.changes[0], [*unknown, *shown])), [*unknown, *shown])
-        estimates = _cross_validate(state, [*unknown, *chosen], full, alone)[0]
+        estimates = _cross_validate(state, [*unknown, *chosen, *companions], full, alone)[0]
         shown = [name for name in shown if estimates[name].is_shown]
+    shown += [name for name in companions if CAUSES[name] in map(CAUSES.get, [*unknown, *shown])]
     corrected = measure(stored.sample, _only(state.changes[0], [*unknown, *shown]))
     if corrected.cost - floor.cost > max(gap / 2, SOUND_EXCESS + TIE):
         shown = []
@@ -156,26 +160,23 @@ def _validate(
     return found if gap - left > 2 * left or left < SOUND_EXCESS + TIE else None
 
 
-def _with_companions(
+def _companions(
     state: State, chosen: list[str], names: Sequence[str], unknown: Sequence[str], full: State
 ) -> tuple[list[str], State]:
-    """A camera or mount that is wrong in one way is not trusted in the others, so those need only show."""
+    """A camera or mount that is wrong in one way is not trusted in the others, so those need only help a little."""
+    fitted, added = [*unknown, *chosen], []
+    causes = {CAUSES[name] for name in fitted if name != "depth_scale"} - {None}
     for name in names:
-        is_related = any(CAUSES[other] == CAUSES[name] for other in (*unknown, *chosen) if other != "depth_scale")
-        if name in chosen or name == "focal" or not (CAUSES[name] and is_related) or {name, *chosen} >= {"focal", "fx"}:
+        if name in fitted or name == "focal" or CAUSES[name] not in causes or {name, *fitted} >= {"focal", "fx"}:
             continue
-        more = [*unknown, *chosen, name]
-        if (
-            _cross_validate(state, more, full)[0][name].is_shown
-            and (fit := solve(state, more)).cost < state.cost - _SLIGHT
-        ):
-            chosen, state = [*chosen, name], fit
-    return chosen, state
-
-
-def _reaches_floor(before: State, after: State, floor: State) -> bool:
-    allowed = SOUND_EXCESS + LEFT_OVER * (before.cost - floor.cost)
-    return after.cost - floor.cost < allowed and after.cost < before.cost - min(_PRICES.values())
+        more = [*fitted, *added, name]
+        estimate = _cross_validate(state, more, full)[0][name]
+        is_close = CAUSES[name] == "mount" and estimate.spread < min(estimate.size, 2)
+        if estimate.is_shown or is_close:
+            fit = solve(state, more)
+            if fit.cost < state.cost - (_SLIGHT if estimate.size >= 1 else PRICE):
+                added, state = [*added, name], fit
+    return added, state
 
 
 def free_fit(start: State) -> State:

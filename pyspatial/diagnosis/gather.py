@@ -8,7 +8,7 @@ import numpy as np
 
 from pyspatial.diagnosis.attempts import Attempt, best_attempt
 from pyspatial.diagnosis.calibration import SLOTS, changes_of
-from pyspatial.diagnosis.corrections import free_fit
+from pyspatial.diagnosis.corrections import Explanation, free_fit
 from pyspatial.diagnosis.depth_evidence import (
     MapPair,
     choose_pairs,
@@ -24,6 +24,7 @@ from pyspatial.diagnosis.solver import measure, solve
 from pyspatial.diagnosis.special_values import SpecialValues, find_special_values
 from pyspatial.diagnosis.verdict import Judgement, judge
 from pyspatial.errors import InputError
+from pyspatial.findings import Finding
 from pyspatial.formats.profiles.dataset import read_dataset
 from pyspatial.model.dataset import Dataset
 from pyspatial.model.profile import DepthSpec, IntrinsicsSpec, Profile
@@ -46,6 +47,9 @@ class Study:
     """None where there was nothing to measure."""
     special_values: SpecialValues | None = None
     pairs: Sequence[MapPair] = ()
+    color_camera: Explanation | None = None
+    """Where colour has another camera or clock than the depth's."""
+    color_findings: Sequence[Finding] = ()
 
     @cached_property
     def judgement(self) -> Judgement | None:

@@ -3,12 +3,20 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from pyspatial.diagnosis.advice import POINTS, calibration_findings, error_phrase, measured_values, nouns
+from pyspatial.diagnosis.advice import (
+    POINTS,
+    calibration_findings,
+    correction_phrases,
+    error_phrase,
+    measured_values,
+    nouns,
+)
 from pyspatial.diagnosis.attempts import Attempt
 from pyspatial.diagnosis.calibration import changed_intrinsics
 from pyspatial.diagnosis.corrections import CAUSES, FROM_DEPTH, FROM_TRACKS
@@ -19,6 +27,7 @@ from pyspatial.diagnosis.gather import Study, declared_hypothesis
 from pyspatial.diagnosis.saving import found_lag, found_profile, save_profile
 from pyspatial.diagnosis.verdict import Judgement, gives_same_cameras
 from pyspatial.findings import Finding, Report
+from pyspatial.model.profile import DepthSpec
 from pyspatial.output import Origin
 
 _CONVENTION_KEYS = {
@@ -33,7 +42,9 @@ _PROFILE_KEYS = _CONVENTION_KEYS | {
     "mount": "poses.cam_from_body",
     "offset": "depth.offset",
     "distortion": "intrinsics.distortion",
+    "rows": "depth.bottom_first",
     "focal": ".intrinsics",
+    "colour": ".colour",
 }
 _SIDESTEP = "frames in which the camera travels a tenth of the scene's distance while it turns about two axes"
 _TRAVEL = "frames in which the camera travels, as turning alone cannot show scale"
@@ -87,13 +98,16 @@ def departures(study: Study) -> dict[str, str]:
     found, own, stored = study.best.hypothesis, declared_hypothesis(dataset, depth), dataset.stored_poses
     same = ("direction", "quaternion", "axes", "position") if gives_same_cameras(stored, found, own) else ()
     phrases = {point: phrase for point, phrase in contrast(found, own, stored).items() if point not in same}
-    return phrases if dataset.profile.depth == depth else phrases | _encoding_phrase(study)
+    stated = _storage_phrases(depth)
+    return phrases | {
+        point: each for point, each in _storage_phrases(dataset.profile.depth).items() if point not in stated
+    }
 
 
 def profile_findings(study: Study) -> Iterator[Finding]:
     if study.judgement is None or study.judgement.verdict == "inconsistent":
         return
-    phrases, doubts = departures(study) | describe_calibration(study.judgement.best), open_points(study)
+    phrases, doubts = departures(study) | _calibration_phrases(study, study.judgement.best), open_points(study)
     if differences := [phrase for point, phrase in phrases.items() if point not in doubts]:
         message = f"The data fits better than by its profile with: {'; '.join(differences)}. --write saves that."
         yield Finding("profile-differs", "warning", message)
@@ -139,7 +153,8 @@ def _diagnosis(study: Study) -> Diagnosis:
         # What a profile cannot correct is told as `check` tells it. The conventions hold all the same.
         found = judgement.best.explanation
         told = calibration_findings(found, judgement.best.stream)
-        diagnosis.findings += [replace(each, severity="warning") for each in told if not each.cause or found.varying]
+        left = [*(each for each in told if not each.cause or found.varying), *study.color_findings]
+        diagnosis.findings += [replace(each, severity="warning") if each.severity == "error" else each for each in left]
         diagnosis.findings += scale_findings(study)
     return diagnosis
 
@@ -170,14 +185,30 @@ def _words(study: Study, best: Attempt) -> dict[str, str]:
     words = describe(best.fit.hypothesis, study.dataset.stored_poses)
     if format := study.dataset.profile.poses.format:
         words = {"format": f"{format}, and the rest is of the poses that its reader gives"} | words
-    return words | describe_calibration(best) | _encoding_phrase(study)
+    return words | _storage_phrases(study.dataset.profile.depth) | _calibration_phrases(study, best)
 
 
-def _encoding_phrase(study: Study) -> dict[str, str]:
-    spec = study.dataset.profile.depth
-    if spec.scale > 0:
-        return {}
-    return {"encoding": "a z-buffer: inverse depth, counted down from the top" if spec.offset else "negative values"}
+def _calibration_phrases(study: Study, best: Attempt) -> dict[str, str]:
+    if (found := study.color_camera) is None:
+        return describe_calibration(best)
+    size, phrases = (
+        "×".join(map(str, found.stored.sample.size)),
+        "; ".join(correction_phrases(found, "colour").values()),
+    )
+    return describe_calibration(best) | {"colour": f"colour of its own, at {size} pixels: {phrases}"}
+
+
+def _storage_phrases(spec: DepthSpec) -> dict[str, str]:
+    steps = [
+        f"{lag:g} from {when:g} on" for (_, before), (when, lag) in pairwise(spec.lag_changes or ()) if lag != before
+    ]
+    phrases = {
+        "encoding": spec.scale < 0
+        and ("a z-buffer, which is inverse depth from the top down" if spec.offset else "negative depth"),
+        "rows": spec.bottom_first and "depth rows stored bottom first",
+        "lag steps": spec.lag_changes and f"a lag of {spec.lag_changes[0][1]:g}, then {', '.join(steps)}",
+    }
+    return {point: phrase for point, phrase in phrases.items() if isinstance(phrase, str)}
 
 
 def _error(fit: Fit) -> str:
@@ -208,5 +239,5 @@ def _as_dict(study: Study, best: Attempt, fit: Fit) -> dict[str, Any]:
         "depth_scale": math.copysign(hypothesis.scale, dataset.profile.depth.scale) if hypothesis.kind else None,
         "raster_scale": list(hypothesis.raster_scale),
         "focal_scale": round(float(focal_scale), 4),
-        "lag_s" if dataset.timeline.unit == "s" else "lag_frames": found_lag(best),
+        "lag_s" if dataset.timeline.unit == "s" else "lag_frames": found_lag(best.explanation),
     }

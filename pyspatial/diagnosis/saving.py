@@ -8,10 +8,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from pyspatial.diagnosis.attempts import Attempt
-from pyspatial.diagnosis.calibration import SLOTS, changed_intrinsics
+from pyspatial.diagnosis.calibration import SLOTS, body_from_cam, changed_intrinsics
+from pyspatial.diagnosis.corrections import CAUSES, Explanation
 from pyspatial.diagnosis.gather import Study
 from pyspatial.formats.profiles.toml_file import profile_text
-from pyspatial.geometry.poses import IDENTITY, invert
+from pyspatial.geometry.poses import IDENTITY, invert, relative
 from pyspatial.model.dataset import Dataset
 from pyspatial.model.profile import ColourSpec, DepthSpec, IntrinsicsSpec, PoseSpec, Profile
 from pyspatial.output import Origin, whole_file
@@ -30,23 +31,24 @@ def found_profile(study: Study) -> Profile:
         return profile
     profile = replace(profile, poses=_poses(dataset, best), intrinsics=_intrinsics(dataset, best))
     if best.hypothesis.kind is None:
-        return replace(profile, colour=_lagged(profile.colour, dataset, best))
+        return replace(profile, colour=_lagged(profile.colour, dataset, best.explanation))
     assert study.special_values
     sign, offset = np.sign(profile.depth.scale), best.explanation.changes[SLOTS["depth_offset"].start]
     depth = replace(
-        _lagged(profile.depth, dataset, best),
+        _lagged(profile.depth, dataset, best.explanation),
         kind=best.hypothesis.kind,
         scale=float(sign * best.fit.hypothesis.scale),
         offset=float(f"{profile.depth.offset + sign * offset:.8g}"),
     )
-    return replace(profile, depth=study.special_values.applied_to(depth))
+    profile = replace(profile, depth=study.special_values.applied_to(depth))
+    return replace(profile, colour=_own_camera(profile, dataset, study.color_camera)) if study.color_camera else profile
 
 
-def found_lag(best: Attempt) -> float:
+def found_lag(found: Explanation) -> float:
     """In frames or seconds. One that may be a whole number of frames is."""
-    if (estimate := best.explanation.corrections.get("lag")) is None:
+    if (estimate := found.corrections.get("lag")) is None:
         return 0.0
-    length, unit = best.evidence.sample.frame_length
+    length, unit = found.stored.sample.frame_length
     lag, sigma = float(estimate.value[0] * length), float(estimate.sigma[0] * length)
     is_whole = unit == "frames" and abs(lag - round(lag)) < max(3 * sigma, 0.1)
     return float(round(lag)) if is_whole else round(lag, 4)
@@ -101,13 +103,31 @@ def _intrinsics(dataset: Dataset, best: Attempt) -> IntrinsicsSpec:
     )
 
 
-def _lagged(spec: Clocked, dataset: Dataset, best: Attempt) -> Clocked:
+def _own_camera(profile: Profile, dataset: Dataset, found: Explanation) -> ColourSpec:
+    spec, sample, changes = profile.colour, found.stored.sample, found.changes
+    causes = {CAUSES[name] for name in found.corrections}
+    if "intrinsics" in causes:
+        values = _rounded(changed_intrinsics(sample.intrinsics[0, 0], changes), 3)
+        k1 = _rounded(changes[SLOTS["k1"]], 5) if "k1" in found.corrections else None
+        spec = replace(spec, intrinsics=IntrinsicsSpec(values, raster=list(sample.size), distortion=k1))
+    if "mount" in causes:
+        color_from_depth = relative(body_from_cam(changes), spec.color_from_depth or IDENTITY)
+        spec = replace(spec, color_from_depth=_rounded(color_from_depth, 7))
+    if "lag" in causes and (spec.time_offset_s, spec.lag_frames, spec.lag_changes) == (None,) * 3:
+        depth = profile.depth  # Until now it has kept that clock.
+        spec = replace(
+            spec, time_offset_s=depth.time_offset_s, lag_frames=depth.lag_frames, lag_changes=depth.lag_changes
+        )
+    return _lagged(replace(spec, calibrated_with=None), dataset, found)
+
+
+def _lagged(spec: Clocked, dataset: Dataset, found: Explanation) -> Clocked:
     key = "time_offset_s" if dataset.timeline.unit == "s" else "lag_frames"
     changed: dict[str, Any] = {}
-    if lag := found_lag(best):
+    if lag := found_lag(found):
         changed[key] = round((getattr(spec, key) or 0) + lag, 6)
-    if drift := best.explanation.corrections.get("lag_drift"):
-        sample, timeline = best.evidence.sample, dataset.timeline
+    if drift := found.corrections.get("lag_drift"):
+        sample, timeline = found.stored.sample, dataset.timeline
         first, last = timeline.moments(np.array([sample.ticks.min(), sample.ticks.max()]))
         own = np.transpose(spec.lag_changes or [[first, 0]])
         moments = np.union1d(timeline.moments(timeline.pose_ticks[[0, -1]]), own[0] if spec.lag_changes else [])
