@@ -50,7 +50,7 @@ def _sample_findings(dataset: Dataset, study: Study, tolerance: float | None) ->
     is_accepted = tolerance is not None and (own.error or np.inf) <= tolerance
     if best.is_explained and (words := departures(study)):
         causes = {_CAUSES.get(point, "convention") for point in words}
-        words |= describe_calibration(best)
+        words |= describe_calibration(best, dataset)
         against = f" against {stored}" * ("encoding" not in words)
         yield Finding(
             "wrong-convention",

@@ -88,7 +88,7 @@ def _further_words(best: dict[str, Any], unseen: list[str]) -> dict[str, str]:
         "layout": best["transposed"] and "matrices stored transposed",
         "invalid": best["invalid"] and f"{', '.join(f'{value:g}' for value in best['invalid'])} marks no depth",
         "viewmodel": best["near"] and f"moves with the camera, nearer than {best['near']:g}",
-        "sky": best["far"] and f"beyond {best['far']:g}",
+        "sky": best["far"] and f"set aside beyond {best['far']:g}",
         "unseen": unseen and f"left as stored, as the motion cannot show them: {', '.join(unseen)}",
     }
     return {point: phrase for point, phrase in phrases.items() if phrase}

@@ -51,7 +51,7 @@ def diagnose(
         raise InputError("--stride is for --poses with --depth or --video. Leave it out.", "bad-option")
     if write and Path(write).suffix.lower() != ".toml":
         raise InputError(f"{write}: a profile is TOML. Give a name that ends in .toml.")
-    origin = Origin("diagnose", source, overwrite=overwrite)
+    origin = Origin("diagnose", source, *filter(None, (depth, video, imu)), overwrite=overwrite)
     if imu or (path and is_recording(source, topics, calibration)):
         from pyspatial.diagnosis.imu import diagnose_imu, diagnose_sequence
 
@@ -73,7 +73,7 @@ def diagnose(
         profile = replace(profile, depth=replace(profile.depth, channel=channel))
     study = follow_up(study_profile(profile, bool(path)), bool(path))
     report = report_study(study, source)
-    report.findings += profile_findings(study) if path else []
+    report.findings += profile_findings(study, bool(write)) if path else []
     if write and report.ok:
         write_profile(study, Path(write), origin)
     report.details["profile"] = os.fspath(write) if write and report.ok else None

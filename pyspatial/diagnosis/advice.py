@@ -80,18 +80,18 @@ def measured_values(explanation: Explanation) -> dict[str, tuple[list[float], li
 def correction_phrases(explanation: Explanation, stream: str = "depth") -> dict[str, str]:
     """A phrase for each corrected quantity."""
     sample = explanation.stored.sample
-    fx, fy, cx, cy = sample.intrinsics[0, 0]
+    fx, fy, cx, cy = (f", not {each:.5g}" * ("focal" not in explanation.unknown) for each in sample.intrinsics[0, 0])
     phrases = {}
     for name, (values, sigmas) in measured_values(explanation).items():
         value, size = _with_sigma(values[0], sigmas[0]), _with_sigma(math.hypot(*values), math.hypot(*sigmas))
         vector = ", ".join(f"{round(part / math.hypot(*values), 2) + 0:g}" for part in values)
         amount = _time_phrase(values[0], sigmas[0], sample)
         phrases[name] = {
-            "focal": f"a focal length of {value} px, not {fx:.5g}",
-            "fx": f"fx {value} px, not {fx:.5g}",
-            "fy": f"fy {value} px, not {fy:.5g}",
-            "cx": f"cx {value} px, not {cx:.5g}",
-            "cy": f"cy {value} px, not {cy:.5g}",
+            "focal": f"a focal length of {value} px{fx}",
+            "fx": f"fx {value} px{fx}",
+            "fy": f"fy {value} px{fy}",
+            "cx": f"cx {value} px{cx}",
+            "cy": f"cy {value} px{cy}",
             "k1": f"radial distortion k1 changed by {value}",
             "mount_rotation": f"the camera turned {size}° on the posed body, about ({vector})",
             "mount_position": f"the camera {size} from the posed point, towards ({vector})",

@@ -14,10 +14,10 @@ from pyspatial.diagnosis.corrections import (
     FROM_DEPTH,
     FROM_TRACKS,
     PRICE,
-    SOUND_EXCESS,
     Explanation,
     best_lag,
     explain,
+    sound_excess,
 )
 from pyspatial.diagnosis.evidence import CLEAR_GAIN, Evidence, Fit
 from pyspatial.diagnosis.hypothesis import ALL_AXES, USUAL_SCALES, Hypothesis
@@ -34,7 +34,7 @@ ODD_MARGIN = 0.25
 _EXPLAINED_GAIN = np.log(3)
 """A pair is explained if the error of its points in view is this far below the unmoved error."""
 _EXPLAINED_SHARE = 0.6
-_LOOSE_FLOW, _LOOSE_TRACKS = 0.05, (0.002, 0.005)
+_LOOSE_FLOW, _LOOSE_TRACKS = 0.1, (0.002, 0.005)
 """Poses may leave this share of how far the points moved, kept within these shares of the picture's longer side."""
 _SLIGHT_DEPTH_CHANGE, _SLIGHT_FLOW_PX = 0.015, 1.5
 _SCREENED, _SCREENED_POINTS = 4, 128
@@ -42,7 +42,9 @@ _GROSS_SIZE = 20
 """In least changes: a fifth of a focal length, or 10°."""
 _CALIBRATION = [name for name in FROM_DEPTH if CAUSES[name]]
 _LAGS_TO_RETRY = (2, -2)
-_FOCALS_TO_RETRY = (0.55, 1.8)
+_FOCALS_TO_RETRY = (0.6, 0.8, 1.25, 1.7)
+_FOCALS_TO_TRY = np.geomspace(0.36, 2.4, 10)
+"""Factors on the focal length: where it is given, and where it is a guess."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,12 +121,17 @@ def best_attempt(evidence: Evidence, declared: Hypothesis | None, unknown: Seque
     best, lead, floors = own, np.inf, [own.explanation.floor] if own else []
     for starts, is_enough in _rounds(evidence, declared, unknown, floors):
         while starts:
-            start, starts = min((_screen(evidence, *each, declared) for each in starts), key=lambda s: s.score), []
-            if start.score < lead - CLEAR_GAIN / 2:
-                lead, attempt = start.score, _calibrate(evidence, start, declared, unknown)
+            first, *others = sorted((_screen(evidence, *each, declared) for each in starts), key=lambda s: s.score)
+            close = [other for other in others if other.hypothesis.family != first.hypothesis.family][:1]
+            tried = [first, *(other for other in close if other.score < first.score + ODD_MARGIN)]
+            is_new, lead, starts = first.score < lead - CLEAR_GAIN / 2, min(lead, first.score), []
+            for start in tried if is_new else ():
+                attempt = _calibrate(evidence, start, declared, unknown)
                 best = attempt if best is None or _improves(attempt, best, best is own) else best
-                starts = _restarts(evidence, attempt, start.changes)
                 floors.append(attempt.explanation.floor)
+                starts += _restarts(evidence, attempt, start.changes)
+                if _is_tight(attempt):
+                    break
         if best and is_enough(best) and not best.is_outdone:
             break
     assert best
@@ -153,6 +160,16 @@ def _is_slight(explanation: Explanation) -> bool:
     """A gross correction, or a drift, may be another convention in disguise."""
     sizes = (estimate.size for name, estimate in explanation.corrections.items() if CAUSES[name] != "lag")
     return max(sizes, default=0) < _GROSS_SIZE and not _has_drift(explanation)
+
+
+def _is_tight(attempt: Attempt) -> bool:
+    """Whether it leaves no more than sound data does, and needs no more than a calibration to get there."""
+    found = attempt.explanation
+    return (
+        attempt.is_settled
+        and found.excess < sound_excess(found.stored.sample) + CLEAR_GAIN / 2
+        and not _has_drift(found)
+    )
 
 
 def _has_drift(explanation: Explanation) -> bool:
@@ -184,21 +201,19 @@ def _rounds(
     def plain(hypotheses: Iterable[Hypothesis]) -> list[tuple[Hypothesis, Floats]]:
         return [(each, changes_of()) for each in dict.fromkeys(hypotheses)]
 
-    def lenses() -> list[tuple[Hypothesis, Floats]]:
-        return [start for factor in _FOCALS_TO_RETRY for start in _found(evidence, changes_of(focal=np.log(factor)))]
-
-    def is_tight(attempt: Attempt) -> bool:
-        found = attempt.explanation
-        return attempt.is_settled and found.excess < SOUND_EXCESS + CLEAR_GAIN / 2 and not _has_drift(found)
+    def lenses(factors: Iterable[float]) -> list[tuple[Hypothesis, Floats]]:
+        guesses = (changes_of(focal=np.log(factor)) for factor in factors)
+        fits = {fit: guess for guess in guesses for fit in search(evidence.corrected(guess))[:_SCREENED]}
+        return [(fit.hypothesis, fits[fit]) for fit in sorted(fits, key=lambda fit: -fit.gain)[:_SCREENED]]
 
     finalists = search(evidence)
     close = [fit for fit in finalists if not evidence.beats(finalists[0], fit, 1.0)]
     first = [*_distinct(close, _SCREENED), *_distinct([fit for fit in close if fit.hypothesis.is_usual], 2)]
-    yield plain([*filter(None, [declared]), *first]) + (lenses() if "focal" in unknown else []), is_tight
+    yield plain([*filter(None, [declared]), *first]) + (lenses(_FOCALS_TO_TRY) if "focal" in unknown else []), _is_tight
     negated = search(evidence, get_args(Axis), finalists[0].hypothesis)
     yield plain(_distinct(negated, 2)), lambda attempt: attempt.is_settled
     others = [each for each in _distinct(finalists, 2 * _SCREENED) if each not in first]
-    yield plain(others) + lenses(), lambda attempt: attempt.is_explained
+    yield plain(others) + lenses(_FOCALS_TO_RETRY), lambda attempt: attempt.is_explained
     for lag in dict.fromkeys([*_likely_lags(min(floors, key=lambda floor: floor.cost)), *_LAGS_TO_RETRY]):
         yield _found(evidence, changes_of(lag=lag)), lambda attempt: attempt.is_settled
 

@@ -35,6 +35,8 @@ TIE = 0.035
 """Two explanations whose costs are this close cannot be told apart."""
 SOUND_EXCESS, LEFT_OVER = 0.12, 1 / 3
 """Sound poses cost this much more than free motion. An explanation may leave that, and this share of what it found."""
+SOUND_TRACK_EXCESS = 0.22
+"""Tracks are few and sharp, so free motion gains more on them."""
 SIGMAS = 4.0
 _MOST_CAUTION = 3
 _MOST_HARMED = 0.1
@@ -78,8 +80,10 @@ class Explanation:
     """The same as `stored` where there is nothing to correct."""
     floor: State
     """With each pair's motion free: the best that any poses could do."""
+    unknown: Sequence[str] = ()
+    """What had no stored value, and so had to be fitted."""
     corrections: dict[str, Estimate] = field(default_factory=dict)
-    """Those that were shown to help, and those that had to be fitted."""
+    """Those, and the changes that were shown to help."""
     suspects: list[str] = field(default_factory=list)
     """What would explain the error, where the data cannot say which it is."""
     varying: State | None = None
@@ -115,12 +119,12 @@ def explain(
     start = min([stored, *(measure(sample, changes) for changes in starts)], key=lambda state: state.cost)
     full = solve(best_lag(start) if "lag" in names else start, [*unknown, *names])
     floor = free_fit(full)
-    nothing = Explanation(stored, stored, floor, _cross_validate(stored, unknown, full)[0])
+    nothing = Explanation(stored, stored, floor, unknown, _cross_validate(stored, unknown, full)[0])
     if stored.cost - full.cost > min(_PRICES.values()) and len(_folds(sample)) >= _LEAST_FOLDS:
         # Where even the best few changes leave much, a fault is not among them, and any can soak some of it up.
         selection = _Selection(stored, names, unknown)
         chosen, state, rivals = selection.run(full, caution=1)
-        if (caution := (state.cost - floor.cost) / SOUND_EXCESS) > 1:
+        if (caution := (state.cost - floor.cost) / sound_excess(stored.sample)) > 1:
             chosen, state, rivals = selection.run(full, min(caution**2, _MOST_CAUTION))
         if chosen and (found := _validate(nothing, state, chosen, rivals, names)):
             return found
@@ -131,13 +135,13 @@ def _validate(
     nothing: Explanation, state: State, chosen: list[str], rivals: dict[str, tuple[str, ...]], names: Sequence[str]
 ) -> Explanation | None:
     """None unless the chosen changes reach the floor. Of those that do, only the ones beyond doubt are made."""
-    stored, floor, unknown = nothing.stored, nothing.floor, list(nothing.corrections)
+    stored, floor, unknown, sound = nothing.stored, nothing.floor, nothing.unknown, sound_excess(state.sample)
     full = solve(state, [*unknown, *names])
     companions, state = _companions(state, chosen, names, unknown, full)
     estimates, held_out = _cross_validate(state, [*unknown, *chosen, *companions], full)
     material = [name for name in chosen if estimates[name].size >= 1]
     gap, left = stored.cost - floor.cost, held_out.cost - floor.cost
-    if not material or left > min(SOUND_EXCESS + LEFT_OVER * gap, gap - min(_PRICES.values())):
+    if not material or left > min(sound + LEFT_OVER * gap, gap - min(_PRICES.values())):
         return None
     # A fault of most of a recording is not corrected at the cost of the rest.
     if np.mean(held_out.costs > stored.costs + 3 * PRICE) > _MOST_HARMED:
@@ -148,23 +152,24 @@ def _validate(
         alone = solve(measure(stored.sample, _only(state.changes[0], [*unknown, *shown])), [*unknown, *shown])
         estimates = _cross_validate(state, [*unknown, *chosen, *companions], full, alone)[0]
         shown = [name for name in shown if estimates[name].is_shown]
-    shown += [name for name in companions if CAUSES[name] in map(CAUSES.get, [*unknown, *shown])]
+    slight = [name for name in chosen if name not in (*material, *rivals)]
+    shown += [name for name in (*companions, *slight) if CAUSES[name] in map(CAUSES.get, [*unknown, *shown])]
     corrected = measure(stored.sample, _only(state.changes[0], [*unknown, *shown]))
-    if corrected.cost - floor.cost > max(gap / 2, SOUND_EXCESS + TIE):
+    if corrected.cost - floor.cost > max(gap / 2, sound + TIE):
         shown = []
     doubted = [name for name in material if name not in shown]
     suspects = dict.fromkeys([*doubted, *(other for name in doubted for other in rivals.get(name, ()))])
     found = replace(nothing, suspects=[name for name in suspects if name not in shown])
     if shown:
         return replace(found, corrected=corrected, corrections={name: estimates[name] for name in (*unknown, *shown)})
-    return found if gap - left > 2 * left or left < SOUND_EXCESS + TIE else None
+    return found if gap - left > 2 * left or left < sound + TIE else None
 
 
 def _companions(
     state: State, chosen: list[str], names: Sequence[str], unknown: Sequence[str], full: State
 ) -> tuple[list[str], State]:
     """A camera or mount that is wrong in one way is not trusted in the others, so those need only help a little."""
-    fitted, added = [*unknown, *chosen], []
+    fitted, added = [*unknown, *chosen], list[str]()
     causes = {CAUSES[name] for name in fitted if name != "depth_scale"} - {None}
     for name in names:
         if name in fitted or name == "focal" or CAUSES[name] not in causes or {name, *fitted} >= {"focal", "fx"}:
@@ -177,6 +182,10 @@ def _companions(
             if fit.cost < state.cost - (_SLIGHT if estimate.size >= 1 else PRICE):
                 added, state = [*added, name], fit
     return added, state
+
+
+def sound_excess(sample: Sample) -> float:
+    return SOUND_EXCESS if sample.kind else SOUND_TRACK_EXCESS
 
 
 def free_fit(start: State) -> State:
@@ -310,7 +319,11 @@ def _varying(stored: State, floor: State, names: Sequence[str]) -> State | None:
     fits += [solve(best_lag(stored, each_pair=True), ["lag"], each_pair=True)] if "lag" in names else []
     best, is_off = min(fits, key=lambda fit: fit.cost, default=None), stored.costs > floor.costs + 3 * PRICE
     # A pair that spans a change of the lag has none of its own.
-    is_enough = best and is_off.sum() >= _LEAST_FOLDS and np.median((best.costs - floor.costs)[is_off]) < SOUND_EXCESS
+    is_enough = (
+        best
+        and is_off.sum() >= _LEAST_FOLDS
+        and np.median((best.costs - floor.costs)[is_off]) < sound_excess(stored.sample)
+    )
     return best if is_enough else None
 
 

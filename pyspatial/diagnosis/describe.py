@@ -10,6 +10,7 @@ from pyspatial.diagnosis.corrections import CAUSES
 from pyspatial.diagnosis.hypothesis import NAMED_AXES, Hypothesis
 from pyspatial.geometry.conventions import OPENCV_AXES, PoseConvention, StoredPoses, mirror_axis
 from pyspatial.geometry.poses import invert, pose_to_matrix
+from pyspatial.model.dataset import Dataset
 from pyspatial.model.profile import LAYOUT_WIDTHS, PoseSpec, Profile
 
 _DIRECTIONS = {
@@ -21,13 +22,15 @@ _DIRECTIONS = {
 _KINDS = {"z": "view-space Z", "ray": "distance along the ray", "inverse": "inverse depth"}
 
 
-def describe(hypothesis: Hypothesis, stored: StoredPoses) -> dict[str, str]:
+def describe(hypothesis: Hypothesis, dataset: Dataset) -> dict[str, str]:
     """A phrase for each point of a hypothesis, by the point's name."""
-    convention = hypothesis.convention
-    phrases = {"direction": _DIRECTIONS[convention.rotation, convention.translation]}
-    if stored.has_quaternions:
-        phrases["quaternion"] = f"quaternion order {convention.quaternion_order}"
-    phrases["axes"] = _axes_phrase(convention, stored)
+    convention, stored = hypothesis.convention, dataset.stored_poses
+    if format := dataset.profile.poses.format:
+        phrases = _against_format(convention, format)
+    else:
+        phrases = {"direction": _DIRECTIONS[convention.rotation, convention.translation]}
+        phrases |= {"quaternion": f"quaternion order {convention.quaternion_order}"} if stored.has_quaternions else {}
+        phrases["axes"] = _axes_phrase(convention, stored)
     if convention.negated_position:
         phrases["position"] = f"{convention.negated_position} negated in the positions alone (a wrong handedness)"
     if hypothesis.kind:
@@ -39,7 +42,7 @@ def describe(hypothesis: Hypothesis, stored: StoredPoses) -> dict[str, str]:
     return phrases
 
 
-def describe_calibration(attempt: Attempt) -> dict[str, str]:
+def describe_calibration(attempt: Attempt, dataset: Dataset) -> dict[str, str]:
     """The same for what was corrected. The scale's phrase is that of the hypothesis, with the sigma."""
     phrases: dict[str, list[str]] = {}
     for name, phrase in correction_phrases(
@@ -47,15 +50,15 @@ def describe_calibration(attempt: Attempt) -> dict[str, str]:
     ).items():
         if name == "depth_scale":
             sigma = attempt.explanation.corrections[name].sigma[0]
-            phrase = f"{describe(attempt.fit.hypothesis, attempt.evidence.stored)['scale']}, ± {100 * sigma:.1g} %"
+            phrase = f"{describe(attempt.fit.hypothesis, dataset)['scale']}, ± {100 * sigma:.1g} %"
         if CAUSES[name]:
             phrases.setdefault(POINTS[name], []).append(phrase)
     return {point: "; ".join(each) for point, each in phrases.items()}
 
 
-def contrast(hypothesis: Hypothesis, other: Hypothesis, stored: StoredPoses) -> dict[str, str]:
+def contrast(hypothesis: Hypothesis, other: Hypothesis, dataset: Dataset) -> dict[str, str]:
     """The phrases of `hypothesis` that are not true of `other`."""
-    ours, theirs = describe(hypothesis, stored), describe(other, stored)
+    ours, theirs = describe(hypothesis, dataset), describe(other, dataset)
     differing = {point: phrase for point, phrase in ours.items() if theirs.get(point) != phrase}
     return differing | {point: f"no {point} correction" for point in theirs if point not in ours}
 
@@ -73,7 +76,7 @@ def numpy_lines(profile: Profile, convention: PoseConvention, stored: StoredPose
     column = {part: f"stored[:, {end - LAYOUT_WIDTHS[part]}:{end}]" for part, end in zip(parts, ends, strict=True)}
     lines = [f"# stored: a row for each pose, with {', '.join(names[part] for part in parts)!r}"]
     if profile.poses.format:
-        lines = [f"# stored: pyspatial.read_trajectory({spec.path!r}).world_from_cam"]
+        lines = [f"# stored: the world_from_cam column of pyspatial.scan_poses({spec.path!r}), as an array"]
     if stored.has_quaternions:
         lines += [
             f"t, q = {column['position']}, {column['quaternion']}",
@@ -103,6 +106,20 @@ def numpy_lines(profile: Profile, convention: PoseConvention, stored: StoredPose
         body_from_cam = pose_to_matrix(invert(convention.cam_from_body)).round(6).tolist()
         lines.append(f"world_from_cam = world_from_cam @ np.array({body_from_cam})  # The camera's mount.")
     return lines
+
+
+def _against_format(convention: PoseConvention, format: str) -> dict[str, str]:
+    """A format's reader has already converted the poses, so these say how the file departs from that format."""
+    parts = [part for part in ("rotation", "translation") if getattr(convention, part) == "cam_from_world"]
+    hint = " (OpenCV's axes for OpenGL's, or the reverse)" * (NAMED_AXES.get(convention.camera_axes) == "OpenGL")
+    axes = f"what {format} takes for right, down, forward points {', '.join(convention.camera_axes.split())}{hint}"
+    phrases = {
+        "direction": f"{' and '.join(parts)} the other way than {format} has" if parts else f"direction as in {format}",
+        "axes": f"camera axes as in {format}" if convention.camera_axes == OPENCV_AXES else axes,
+    }
+    return phrases | (
+        {"quaternion": "quaternions with w at the other end"} if convention.quaternion_order != "xyzw" else {}
+    )
 
 
 def _axes_phrase(convention: PoseConvention, stored: StoredPoses) -> str:

@@ -1,9 +1,12 @@
 """What takes a second look once the conventions are known: a lag that changes, and all that only colour can show."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
-from pyspatial.diagnosis.calibration import SLOTS
-from pyspatial.diagnosis.corrections import OWN_CAMERA, Explanation, explain
+import numpy as np
+
+from pyspatial.diagnosis.calibration import SLOTS, Sample
+from pyspatial.diagnosis.corrections import OWN_CAMERA, explain
 from pyspatial.diagnosis.gather import Study, study_profile
 from pyspatial.diagnosis.lag_changes import find_lag_changes
 from pyspatial.diagnosis.saving import found_profile
@@ -29,15 +32,42 @@ def follow_up(study: Study, is_declared: bool) -> Study:
             study = other
     if not _holds(study):
         return study
-    findings, camera = _against_color(study)
+    findings, sample = _against_color(study)
     # Rows that are stored bottom first fit the poses as well as a left-handed world does, but not the pictures.
     if any(finding.code == "color-flipped" for finding in findings):
-        other = again(
-            replace(depth, lag_changes=study.dataset.profile.depth.lag_changes, bottom_first=not depth.bottom_first)
-        )
-        if _holds(other) and _is_no_odder(other, study) and not (theirs := _against_color(other))[0]:
-            study, (findings, camera) = other, theirs
-    return replace(study, color_findings=findings, color_camera=camera)
+        other = again(replace(study.dataset.profile.depth, bottom_first=not depth.bottom_first))
+        if (
+            _holds(other)
+            and _is_no_odder(other, study)
+            and _gravity(theirs := _against_color(other)[0]) < _gravity(findings)
+        ):
+            return replace(other, color_findings=theirs)
+    if sample is None:
+        return replace(study, color_findings=findings)
+    # A shifted centre and a small turn register colour equally well, so a tie between them must not stop both.
+    for candidates in (OWN_CAMERA, ("focal", "cx", "cy")):
+        registered = _with_color_camera(study, sample, candidates)
+        if registered and _gravity(theirs := _against_color(registered)[0]) < _gravity(findings):
+            return replace(registered, color_findings=theirs)
+    return replace(study, color_findings=findings)
+
+
+def _with_color_camera(study: Study, sample: Sample, candidates: Sequence[str]) -> Study | None:
+    if not (first := explain(sample, candidates)).corrections:
+        return None
+    # Through the wrong camera, corners were given the depth of other points. So they are taken again.
+    study = replace(study, color_camera=first)
+    if "lag" in first.corrections or not (again := _against_color(study)[1]):
+        return study
+    stored = np.broadcast_to(sample.intrinsics[0, 0], again.intrinsics.shape)
+    again = replace(again, intrinsics=stored, world_from_body=sample.world_from_body, distortion=sample.distortion)
+    return replace(study, color_camera=explain(again, (), unknown=list(first.corrections)))
+
+
+def _gravity(findings: list[Finding]) -> tuple[int, int]:
+    """The frames in error, and then the findings that name a cause."""
+    frames = {frame for finding in findings if finding.severity == "error" for frame in finding.frames}
+    return len(frames), sum(finding.cause is not None for finding in findings)
 
 
 def _holds(study: Study) -> bool:
@@ -56,8 +86,8 @@ def _is_no_odder(study: Study, other: Study) -> bool:
     return oddities(study) <= oddities(other)
 
 
-def _against_color(study: Study) -> tuple[list[Finding], Explanation | None]:
-    """What `check` would say of the colour under the found profile, less what a camera and clock of its own correct."""
+def _against_color(study: Study) -> tuple[list[Finding], Sample | None]:
+    """What `check` says of the colour under the found profile; and if that is grave, tracks to fit its camera to."""
     from pyspatial.checks.color import ColorCheck
 
     try:
@@ -68,10 +98,6 @@ def _against_color(study: Study) -> tuple[list[Finding], Explanation | None]:
         findings = check.judge()[1]
     except PyspatialError as error:
         return [Finding.from_error(error)], None
-    others = [finding for finding in findings if finding.cause not in ("color-camera", "lag")]
-    sample = check.method.sample() if check.method and others != findings else None
-    # Its sample is of undistorted pictures, so the changes would not be those of the stated lens.
-    if sample is None or dataset.cameras_of(stream).is_distorted:
-        return findings, None
-    camera = explain(sample, OWN_CAMERA)
-    return (others, camera) if camera.corrections else (findings, None)
+    # Its sample is of undistorted pictures, so the changes would not be those of a stated lens.
+    is_worth_a_fit = (study.color_camera or any(_gravity(findings))) and not dataset.cameras_of(stream).is_distorted
+    return findings, check.method.sample() if check.method and is_worth_a_fit else None

@@ -43,8 +43,8 @@ _PROFILE_KEYS = _CONVENTION_KEYS | {
     "offset": "depth.offset",
     "distortion": "intrinsics.distortion",
     "rows": "depth.bottom_first",
-    "focal": ".intrinsics",
-    "colour": ".colour",
+    "focal": "intrinsics.focal_scale",
+    "centre": "intrinsics.centre_shift",
 }
 _SIDESTEP = "frames in which the camera travels a tenth of the scene's distance while it turns about two axes"
 _TRAVEL = "frames in which the camera travels, as turning alone cannot show scale"
@@ -97,31 +97,31 @@ def departures(study: Study) -> dict[str, str]:
     dataset, depth = study.dataset, study.declared.depth
     found, own, stored = study.best.hypothesis, declared_hypothesis(dataset, depth), dataset.stored_poses
     same = ("direction", "quaternion", "axes", "position") if gives_same_cameras(stored, found, own) else ()
-    phrases = {point: phrase for point, phrase in contrast(found, own, stored).items() if point not in same}
+    phrases = {point: phrase for point, phrase in contrast(found, own, dataset).items() if point not in same}
     stated = _storage_phrases(depth)
     return phrases | {
         point: each for point, each in _storage_phrases(dataset.profile.depth).items() if point not in stated
     }
 
 
-def profile_findings(study: Study) -> Iterator[Finding]:
+def profile_findings(study: Study, is_saved: bool) -> Iterator[Finding]:
     if study.judgement is None or study.judgement.verdict == "inconsistent":
         return
     phrases, doubts = departures(study) | _calibration_phrases(study, study.judgement.best), open_points(study)
     if differences := [phrase for point, phrase in phrases.items() if point not in doubts]:
-        message = f"The data fits better than by its profile with: {'; '.join(differences)}. --write saves that."
-        yield Finding("profile-differs", "warning", message)
+        message = f"The data fits better than by its profile with: {'; '.join(differences)}."
+        yield Finding("profile-differs", "warning", message + " --write saves that." * (not is_saved))
 
 
 def open_points(study: Study) -> list[str]:
     """The points that the data does not settle."""
     if (judgement := study.judgement) is None:
         return list(_CONVENTION_KEYS)
-    best, stored = judgement.best.fit.hypothesis, study.dataset.stored_poses
+    best, dataset = judgement.best.fit.hypothesis, study.dataset
     if not judgement.best.is_explained:
-        return list(describe(best, stored))
-    disputed = {point for tie in judgement.ties for point in contrast(tie.hypothesis, best, stored)}
-    points = [point for point in describe(best, stored) if point in disputed]
+        return list(describe(best, dataset))
+    disputed = {point for tie in judgement.ties for point in contrast(tie.hypothesis, best, dataset)}
+    points = [point for point in describe(best, dataset) if point in disputed]
     return list(dict.fromkeys([*points, *(POINTS[name] for name in judgement.unshown)]))
 
 
@@ -182,20 +182,18 @@ def _why_ambiguous(study: Study, judgement: Judgement) -> str:
 
 
 def _words(study: Study, best: Attempt) -> dict[str, str]:
-    words = describe(best.fit.hypothesis, study.dataset.stored_poses)
-    if format := study.dataset.profile.poses.format:
-        words = {"format": f"{format}, and the rest is of the poses that its reader gives"} | words
+    words = describe(best.fit.hypothesis, study.dataset)
     return words | _storage_phrases(study.dataset.profile.depth) | _calibration_phrases(study, best)
 
 
 def _calibration_phrases(study: Study, best: Attempt) -> dict[str, str]:
     if (found := study.color_camera) is None:
-        return describe_calibration(best)
+        return describe_calibration(best, study.dataset)
     size, phrases = (
         "×".join(map(str, found.stored.sample.size)),
         "; ".join(correction_phrases(found, "colour").values()),
     )
-    return describe_calibration(best) | {"colour": f"colour of its own, at {size} pixels: {phrases}"}
+    return describe_calibration(best, study.dataset) | {"colour": f"colour of its own, at {size} pixels: {phrases}"}
 
 
 def _storage_phrases(spec: DepthSpec) -> dict[str, str]:
@@ -225,7 +223,7 @@ def _as_dict(study: Study, best: Attempt, fit: Fit) -> dict[str, Any]:
     convention, stored = hypothesis.convention, dataset.stored_poses
     focal_scale = np.sqrt(np.prod(_intrinsics(best)[:2] / best.explanation.stored.sample.intrinsics[0, 0, :2]))
     return {
-        "words": _words(study, best) if fit is best.fit else contrast(hypothesis, best.fit.hypothesis, stored),
+        "words": _words(study, best) if fit is best.fit else contrast(hypothesis, best.fit.hypothesis, dataset),
         "error": fit.error,
         "error_text": _error(fit),
         "rotation": convention.rotation,

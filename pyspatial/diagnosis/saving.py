@@ -30,6 +30,8 @@ def found_profile(study: Study) -> Profile:
     if best is None:
         return profile
     profile = replace(profile, poses=_poses(dataset, best), intrinsics=_intrinsics(dataset, best))
+    if _shares_its_camera(dataset) and profile.intrinsics != dataset.profile.intrinsics and best.hypothesis.kind:
+        profile = replace(profile, colour=replace(profile.colour, intrinsics=None, calibrated_with=None))
     if best.hypothesis.kind is None:
         return replace(profile, colour=_lagged(profile.colour, dataset, best.explanation))
     assert study.special_values
@@ -101,6 +103,15 @@ def _intrinsics(dataset: Dataset, best: Attempt) -> IntrinsicsSpec:
         fy_scale=round(float(spec.fy_scale * factors[1] / factors[0]), 5),
         centre_shift=_rounded(shift + (spec.centre_shift or 0), 5) if shift.any() else spec.centre_shift,
     )
+
+
+def _shares_its_camera(dataset: Dataset) -> bool:
+    """Whether the colour's own intrinsics only repeat the depth's, so that it must follow their correction."""
+    spec = dataset.profile.colour
+    if not (spec.intrinsics and dataset.color_stream and len(dataset)) or spec.color_from_depth:
+        return False
+    color = dataset.cameras_of(dataset.color_stream).take(slice(1)).resized(dataset.size).intrinsics
+    return color is not None and np.allclose(color, np.asarray(dataset.cameras.intrinsics)[0], atol=1)
 
 
 def _own_camera(profile: Profile, dataset: Dataset, found: Explanation) -> ColourSpec:

@@ -57,7 +57,7 @@ def judge(best: Attempt, stored: StoredPoses, doubts_scale: bool = False) -> Jud
     scales = (replace(hypothesis, scale=hypothesis.scale * SCALE_RESOLUTION**power) for power in (-1, 1))
     if doubts_scale or (hypothesis.kind and not all(evidence.beats(fit, evidence.fit(other)) for other in scales)):
         unshown.append("depth_scale")
-    if (focal := best.explanation.corrections.get("focal")) and focal.sigma[0] > VAGUE_FOCAL and not focal.is_shown:
+    if "focal" in best.explanation.unknown and best.explanation.corrections["focal"].sigma[0] > VAGUE_FOCAL:
         unshown.append("focal")
     return Judgement(best, ties, sorted(runners_up, key=lambda other: -other.gain)[:3], unshown)
 
