@@ -91,8 +91,9 @@ def pairing_findings(dataset: Dataset, required_frames: Ints | None) -> Iterator
             place = dataset.profile.locate(dataset.profile.depth.archive or "")
             message = f"{place}: has no depth map for frames {name_some(missing)}. Have the package delivered again."
             yield Finding("missing-depth", "error", message, missing)
-        if extra := np.setdiff1d(dataset.frame[: len(dataset.files)], required_frames).tolist():
-            message = f"Frames {name_some(extra)} have depth that the package does not list. Remove those maps."
+        frames, package = dataset.frame[: len(dataset.files)], dataset.profile.package
+        if package and (extra := frames[frames % package.depth_every != 0].tolist()):
+            message = f"Frames {name_some(extra)} have depth between the frames at which it is due. Remove those maps."
             yield Finding("extra-depth", "error", message, extra)
     elif (absent := expected_maps(dataset) - len(placed)) > 0:
         message = f"{absent:,} of {expected_maps(dataset):,} frames have no depth map, so only the rest is checked."

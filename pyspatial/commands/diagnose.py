@@ -57,7 +57,7 @@ def diagnose(
 
         refuse_options(Path(imu or source), "of an IMU", intrinsics=intrinsics, channel=channel)
         if imu:
-            report = diagnose_imu(imu, source, calibration=calibration)
+            report = diagnose_imu(imu, source, calibration=calibration, topics=topics)
             return _write_convention(report, source, Path(write), origin) if write else report
         if write:
             raise InputError("--write saves what poses mean, and a sequence has none. Leave it out.", "bad-option")

@@ -156,7 +156,8 @@ def calibration_findings(
             "depth-scale-varies",
             severity(change > GROSS_CHANGE * sample.units[SLOTS["relative_scale"].start]),
             f"The depth's scale differs by about {change:.2%} from frame to frame, as that of estimated depth does. "
-            f"That is an error of {before}, against {floor} without it. Accept it with --tolerance, or align the maps.",
+            f"That is an error of {before}, against {floor} without it. "
+            "Align the maps, or accept it with `pyspatial check --tolerance`.",
             cause="depth-values",
         )
     elif varying:

@@ -10,6 +10,7 @@ from pyspatial.diagnosis.evidence import Evidence, SampledPair
 from pyspatial.diagnosis.sampling import MAX_TURN_RAD, is_unordered, nearest_views, spread_by_motion, turn_rad
 from pyspatial.model.dataset import Dataset
 from pyspatial.model.profile import DepthSpec
+from pyspatial.model.resampling import Size, on_raster, pinhole, resampler
 from pyspatial.schema import Bools, Float32s, Poses
 
 POINTS_A_PAIR = 512
@@ -137,13 +138,22 @@ def relative_changes(a: Float32s, b: Float32s) -> Float32s:
 
 
 def read_values(dataset: Dataset, indices: Iterable[int]) -> dict[int, Float32s]:
-    """The stored maps, upright and without the profile's offset and sign; less those that are broken or odd in size."""
-    wanted, spec = sorted(set(indices)), dataset.profile.depth
+    """The stored maps, upright, on one raster, and without the profile's offset and sign.
+
+    One that is broken is left out, and so is one of another size, unless the cameras have several.
+    """
+    wanted, spec, sizes = sorted(set(indices)), dataset.profile.depth, dataset.trajectory.cameras.size
+    any_size = sizes is not None and (sizes != sizes[:1]).any()
     return {
-        index: np.ascontiguousarray(_as_values(spec, z[::-1] if spec.bottom_first else z))
+        index: np.ascontiguousarray(_as_values(spec, _stretched(z[::-1] if spec.bottom_first else z, dataset.size)))
         for index, z in zip(wanted, dataset.store.read_many(wanted), strict=True)
-        if z is not None and z.shape[::-1] == dataset.size
+        if z is not None and (any_size or z.shape[::-1] == dataset.size)
     }
+
+
+def _stretched(values: Float32s, size: Size) -> Float32s:
+    stored = pinhole(np.array([1.0, 1, 0, 0]), (values.shape[1], values.shape[0]))
+    return resampler(stored, on_raster(stored, size)).depth(values)
 
 
 def _as_values(spec: DepthSpec, stored: Float32s) -> Float32s:
