@@ -104,6 +104,12 @@ def export_slam(
         (draft / RECORD).write_bytes(json_bytes(record | ({"non_trainable": True} if recording.non_trainable else {})))
     if changes := sorted({change for camera in frames.values() for change in camera.changes}):
         report.findings.append(Finding("pixels-converted", "info", f"Converted frames from {' and '.join(changes)}."))
+    if recording.profile.name == "bag" and names_poses(recording) and not _ground_truth(recording, rig):
+        message = (
+            "The poses were left out, as nothing in /tf or the calibration joins their frame to the IMU. "
+            "`pyspatial score` takes the bag itself as its target."
+        )
+        report.findings.append(Finding("not-held", "warning", message))
     counts = {
         "stereo_pairs" if len(frames) > 1 else "frames": len(pairing.pairs),
         "imu_samples": len(pairing.imu or ()),

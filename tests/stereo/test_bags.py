@@ -519,3 +519,10 @@ def test_a_body_is_not_said_to_move_as_a_camera_would(tmp_path):
     nameless = [tf("/tf", step, "", "", [step, 0, 0, 0, 0, 0, 1]) for step in range(2)]
     figures = pyspatial.check(write_messages(tmp_path / "a.bag", ahead + nameless)).metrics
     assert (figures["path_length"], figures.get("main_moves")) == (pytest.approx(1.9), None)
+
+
+def test_named_poses_that_cannot_be_joined_to_the_imu_are_not_dropped_in_silence(cli, repository, tmp_path):
+    robot = repository / "fixtures" / "robot"
+    options = "--to", "asl", "--calibration", robot / "camchain.yaml", "--json"
+    assert "not-held" in cli("convert", robot / "run.bag", tmp_path / "named", *options, "--topic", "/mocap").codes
+    assert "not-held" not in cli("convert", robot / "run.bag", tmp_path / "unnamed", *options).codes
