@@ -8,9 +8,10 @@ import numpy as np
 from pyspatial.diagnosis.calibration import MAX_LAG_FRAMES
 from pyspatial.diagnosis.evidence import Evidence, SampledPair
 from pyspatial.diagnosis.sampling import MAX_TURN_RAD, is_unordered, nearest_views, spread_by_motion, turn_rad
+from pyspatial.io.pictures import Size
 from pyspatial.model.dataset import Dataset
 from pyspatial.model.profile import DepthSpec
-from pyspatial.model.resampling import Size, on_raster, pinhole, resampler
+from pyspatial.model.resampling import on_raster, pinhole, resampler
 from pyspatial.schema import Bools, Float32s, Poses
 
 POINTS_A_PAIR = 512
