@@ -1,4 +1,4 @@
-"""The checks of a posed dataset: its package, video, poses and depth."""
+"""The checks of a posed dataset: its package, video, colour, poses and depth."""
 
 from __future__ import annotations
 
@@ -77,9 +77,24 @@ def check_video(inspection: Inspection) -> Iterator[Finding]:
     elif watermark := inspection.watermark:
         from pyspatial.checks.watermark import mismatched_frames, read_watermarks, watermark_findings
 
-        marks, bits = read_watermarks(video.path, watermark, video), int(watermark[3])
+        marks, bits = read_watermarks(video, watermark), int(watermark[3])
         metrics["watermark_mismatches"] = len(mismatched_frames(marks, bits))
         yield from watermark_findings(video.path, marks, bits)
+
+
+def check_color(inspection: Inspection) -> list[Finding]:
+    from pyspatial.checks.color import ColorCheck
+
+    with_depth = DEPTH not in inspection.skip
+    check = ColorCheck(inspection.dataset, quick=inspection.quick, with_depth=with_depth)
+    (inspection.decode_color or ColorCheck.decode)(check)
+    comparison, findings = check.judge(
+        explain=all(each.verdict != "disagree" for each in inspection.comparisons),
+        fit_camera=not any(each.cause or each.code in ("loose-poses", "pose-drift") for each in inspection.found),
+    )
+    inspection.comparisons.append(comparison)
+    inspection.figures.append(partial(check.figures, comparison, findings))
+    return findings
 
 
 def check_pairing(inspection: Inspection) -> Iterator[Finding]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -12,8 +11,7 @@ from pyspatial.checks.color_causes import find_cause
 from pyspatial.checks.color_depth import ColorAgainstDepth
 from pyspatial.checks.color_pose import ColorAgainstPoses
 from pyspatial.checks.draping import DepthView
-from pyspatial.checks.inspection import POSES, Inspection
-from pyspatial.checks.links import Views, runs_of, spread
+from pyspatial.checks.links import Views
 from pyspatial.checks.picture_faults import PictureFaults
 from pyspatial.diagnosis.tracking import Mask
 from pyspatial.errors import PyspatialError
@@ -24,24 +22,12 @@ from pyspatial.io.picture import Gray, Measured
 from pyspatial.io.pictures import PictureFiles
 from pyspatial.model.dataset import Dataset
 from pyspatial.model.resampling import fitted, on_raster, pinhole_for, resampler
-from pyspatial.model.rig import COLOR, DEPTH, MASK
+from pyspatial.model.rig import MASK
 from pyspatial.progress import track
 from pyspatial.schema import Ints
+from pyspatial.spans import runs_of, spread
 
 _QUICK_RUNS, _QUICK_RUN_FRAMES, _QUICK_RUN_VIEWS, _QUICK_VIEWS = 8, 11, 3, 9
-
-
-def check_color(inspection: Inspection) -> list[Finding]:
-    with_depth = DEPTH not in inspection.skip
-    check = ColorCheck(inspection.dataset, quick=inspection.quick, with_depth=with_depth)
-    (inspection.decode_color or ColorCheck.decode)(check)
-    comparison, findings = check.judge(
-        explain=all(each.verdict != "disagree" for each in inspection.comparisons),
-        fit_camera=not any(each.cause or each.code in ("loose-poses", "pose-drift") for each in inspection.found),
-    )
-    inspection.comparisons.append(comparison)
-    inspection.figures.append(partial(check.figures, comparison, findings))
-    return findings
 
 
 class ColorCheck:
@@ -104,7 +90,7 @@ class ColorCheck:
         """
         findings = list(self._faults.findings())
         if (method := self.method) is None:
-            return Comparison.unmeasured((COLOR, POSES), self._why_not()), findings
+            return Comparison.unmeasured(ColorAgainstPoses.streams, self._why_not()), findings
         links = method.links
         found = (
             method.findings(find_cause(method, fit_camera) if explain else None, is_depth_sound=explain)

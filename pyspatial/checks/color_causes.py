@@ -6,12 +6,12 @@ from typing import TypeVar
 import numpy as np
 
 from pyspatial.checks.color_depth import NEGLIGIBLE, ColorAgainstDepth, Span
-from pyspatial.checks.links import amid, name_frames, spread
 from pyspatial.diagnosis.advice import GROSS_CHANGE, GROSS_LAG, correction_phrases
 from pyspatial.diagnosis.corrections import OWN_CAMERA, explain
 from pyspatial.findings import Finding, Severity
 from pyspatial.io.picture import Gray
 from pyspatial.schema import Floats
+from pyspatial.spans import amid, name_frames, spread
 
 BETTER_FIT = 0.9
 """Other pictures fit better if they leave less than this share of the error. The right ones leave 0.1 to 0.8."""

@@ -10,12 +10,13 @@ import numpy as np
 
 from pyspatial import _native
 from pyspatial.checks.draping import LEAST_TEXTURE, DepthView, Match, Scene, match
-from pyspatial.checks.links import LEAST_FLOW_PX, Links, Views, name_frames, spread
+from pyspatial.checks.links import LEAST_FLOW_PX, Links, Views
 from pyspatial.diagnosis.calibration import Sample
 from pyspatial.diagnosis.tracking import track_points
 from pyspatial.findings import Finding
 from pyspatial.io.picture import Gray
 from pyspatial.schema import Bools, Float32s, Floats, Ints
+from pyspatial.spans import name_frames, spread
 
 BAD_ERROR = 0.5
 """1 − correlation, in the quarter of the view that agrees best. Sound pairs give up to 0.3."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyspatial._native import Features, Pyramid
-from pyspatial.checks.links import LEAST_FLOW_PX, Links, Views, amid, name_frames, spread
+from pyspatial.checks.links import LEAST_FLOW_PX, Links, Views
 from pyspatial.diagnosis.advice import calibration_findings
 from pyspatial.diagnosis.calibration import Sample
 from pyspatial.diagnosis.corrections import FROM_TRACKS, explain
@@ -18,6 +18,7 @@ from pyspatial.findings import Finding, name_some
 from pyspatial.geometry.poses import relative
 from pyspatial.io.picture import Gray
 from pyspatial.schema import Float32s, Floats, Ints
+from pyspatial.spans import amid, name_frames, spread
 
 GROSS_RATIO, GROSS_SHARE, GROSS_PX = 4.0, 0.15, (1.0, 10.0)
 """Poses are wrong if they leave this many times a free fit's error, and this share of how far the points moved,

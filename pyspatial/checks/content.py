@@ -13,6 +13,7 @@ from pyspatial.formats.format import BAG
 from pyspatial.geometry.moves import main_moves, smoothness, step_motions
 from pyspatial.geometry.time import usual_step
 from pyspatial.model.rig import DEPTH, MASK
+from pyspatial.spans import spread
 
 _STEP_NS = 200_000_000
 """Moves and smoothness are taken over steps this long, so that they do not depend on the frame rate."""
@@ -50,7 +51,7 @@ def measure_content(inspection: Inspection) -> list[Finding]:
 def _sample(count: int, read: Callable[[int], Any]) -> list[Any]:
     """Of rows spread evenly. One that cannot be read is another check's finding."""
     values = []
-    for row in np.unique(np.linspace(0, count - 1, min(count, _SAMPLES)).astype(int)).tolist():
+    for row in spread(range(count), _SAMPLES):
         with suppress(PyspatialError):
             values.append(read(row))
     return values

@@ -3,18 +3,16 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 
 from pyspatial.cameras import Camera, Cameras
 from pyspatial.diagnosis.calibration import Sample
-from pyspatial.findings import Comparison, Finding, name_some
+from pyspatial.findings import Comparison, Finding
 from pyspatial.geometry.poses import relative, rotation_angle
 from pyspatial.geometry.time import usual_step
 from pyspatial.schema import Bools, Float32s, Floats, Ints, Poses
-
-Item = TypeVar("Item")
+from pyspatial.spans import spread
 
 LEAST_COVERAGE = 0.5
 """Streams agree only if this share of the pictures that were read could be measured."""
@@ -77,7 +75,7 @@ class Views:
     def is_ordered(self) -> bool:
         if not self.may_be_shuffled or len(self) < 3:
             return True
-        sample = np.unique(np.linspace(1, len(self) - 1, _ORDER_SAMPLE).astype(int)).tolist()
+        sample = spread(range(1, len(self)), _ORDER_SAMPLE)
         pairs = [((distances := self._distances(index))[index - 1], distances.min()) for index in sample]
         listed, nearest = np.median(pairs, axis=0)
         return bool(listed <= max(_OUT_OF_ORDER * nearest, 0.2))
@@ -143,26 +141,3 @@ class Links:
             return Comparison(streams, "agree", error, unit, coverage, None, by_frame)
         reason = why_none if coverage < LEAST_COVERAGE else "the camera barely moves, so almost any poses would fit"
         return Comparison(streams, "not-measured", None, None, coverage, reason, by_frame)
-
-
-def spread(items: Sequence[Item], count: int) -> list[Item]:
-    """At most `count` of them, evenly."""
-    return [items[index] for index in np.linspace(0, len(items) - 1, min(count, len(items))).astype(int)]
-
-
-def runs_of(indices: Ints) -> list[Ints]:
-    """Ascending numbers, cut wherever one is left out."""
-    return np.split(indices, np.flatnonzero(np.diff(indices) > 1) + 1) if len(indices) else []
-
-
-def amid(flags: Bools, least: int) -> Ints:
-    """The places in a stretch of `least` or more, or in all of a shorter list, around which most flags are set."""
-    window = np.ones(min(least + 1 - least % 2, len(flags)))
-    runs = runs_of(np.flatnonzero(np.convolve(flags - 0.5, window, "same") > 0)) if len(flags) else []
-    return np.concatenate([np.empty(0, int), *(run for run in runs if len(run) >= min(least, len(flags) - 1))])
-
-
-def name_frames(frame: Ints, indices: Ints) -> str:
-    """ "frames 3 to 9, 14": the numbers of these samples, with neighbours joined."""
-    runs = [f"{frame[run[0]]} to {frame[run[-1]]}" if len(run) > 1 else frame[run[0]] for run in runs_of(indices)]
-    return f"frame{'s' * (len(indices) > 1)} {name_some(runs)}"

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pyspatial.checks.links import Views, name_frames
+from pyspatial.checks.links import Views
 from pyspatial.findings import Finding
 from pyspatial.io.picture import Gray, Measured
 from pyspatial.io.pictures import Pictures
 from pyspatial.schema import Ints
+from pyspatial.spans import name_frames
 
 BLACK_LEVEL = 12
 """Of 255. A picture with nothing brighter holds only the noise of a sensor or a codec."""

@@ -18,7 +18,6 @@ from pyspatial.diagnosis.frame_pass import Pairing, pass_over
 from pyspatial.diagnosis.imu_calibration import Stated
 from pyspatial.diagnosis.imu_motion import Integral, integrate
 from pyspatial.diagnosis.imu_verdict import ImuDiagnosis
-from pyspatial.diagnosis.spells import spread
 from pyspatial.diagnosis.stereo_fit import StereoCalibration
 from pyspatial.diagnosis.stereo_pairs import StereoPairs, simultaneous
 from pyspatial.diagnosis.visual_turns import as_turns, guess_lens, tracked_pairs
@@ -32,6 +31,7 @@ from pyspatial.model.dataset import Dataset
 from pyspatial.model.rig import COLOR, DEPTH, IMU, LEFT, Rig
 from pyspatial.model.stream import Stream
 from pyspatial.schema import Floats, Ints, Poses
+from pyspatial.spans import spread
 
 SAMPLED_PAIRS = 12
 _CLEAR_THE_LENS = ("stereo-lag", "stereo-extrinsic-inverted", "baseline-unit", "camera-capped", "epipolar-unmeasured")
@@ -113,7 +113,7 @@ def integrate_imu(samples: Stamped) -> tuple[Integral, Integral] | None:
 
 
 def _sample(rows: Ints, sampled: bool) -> Ints:
-    return spread(rows, SAMPLED_PAIRS) if sampled else rows
+    return rows[spread(range(len(rows)), SAMPLED_PAIRS)] if sampled else rows
 
 
 def _stereo_pairs(cameras: Cameras, rig: Rig, compared: Compared, sampled: bool) -> Iterator[StereoPairs]:

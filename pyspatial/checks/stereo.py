@@ -6,17 +6,17 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from pyspatial.diagnosis.rig_limits import BASELINES_M, BROKEN_EPIPOLAR_PX, MIN_MATCHES, SOUND_EPIPOLAR_PX
-from pyspatial.diagnosis.spells import in_spells, name_spans, spread
 from pyspatial.diagnosis.stereo_causes import Explanation, both_are_sharp, refit, undo_mistake
 from pyspatial.diagnosis.stereo_fit import Matches
 from pyspatial.diagnosis.stereo_pairs import StereoPairs
 from pyspatial.figures import Figure, Lines, Picture
 from pyspatial.findings import Comparison, Finding, Severity
 from pyspatial.schema import Bools, Floats, Poses
+from pyspatial.spans import in_runs, name_frames, spread
 
 _PROBES = 8
 _NO_BASELINE_M = 1e-6
-_SPELL_FRAMES = 4
+_RUN_FRAMES = 4
 """A few frames can be mismatched by chance, or blocked by a hand."""
 
 
@@ -60,10 +60,10 @@ def stereo_figures(comparison: Comparison, pairs: StereoPairs) -> Iterator[Figur
     yield Picture(f"The worst pair of {names}", np.asarray(both), caption)
 
 
-def _in_spells_among(among: Bools, holds: Bools) -> Bools:
-    spells = np.zeros(len(holds), bool)
-    spells[among] = in_spells(holds[among], _SPELL_FRAMES)
-    return spells
+def _in_runs_among(among: Bools, holds: Bools) -> Bools:
+    runs = np.zeros(len(holds), bool)
+    runs[among] = in_runs(holds[among], _RUN_FRAMES)
+    return runs
 
 
 def _baseline_findings(pairs: StereoPairs) -> list[Finding]:
@@ -84,10 +84,11 @@ def _baseline_findings(pairs: StereoPairs) -> list[Finding]:
 def _capped_findings(pairs: StereoPairs, is_blank: Bools) -> list[Finding]:
     findings = []
     for side, (stream, other) in enumerate([(pairs.left, pairs.right), (pairs.right, pairs.left)]):
-        if (is_capped := in_spells(is_blank[:, side] & ~is_blank[:, 1 - side], _SPELL_FRAMES)).any():
+        if (is_capped := in_runs(is_blank[:, side] & ~is_blank[:, 1 - side], _RUN_FRAMES)).any():
+            frames = name_frames(pairs.rows[:, side], np.flatnonzero(is_capped), bridged=2)
             message = (
-                f"{stream.sensor} shows nothing at frames {name_spans(pairs.rows[:, side], is_capped)}, where "
-                f"{other.sensor} sees the scene. Check its cap, its cable and its exposure."
+                f"{stream.sensor} shows nothing at {frames}, where {other.sensor} sees the scene. "
+                "Check its cap, its cable and its exposure."
             )
             findings.append(Finding("camera-capped", "error", message, pairs.rows[is_capped, side].tolist()))
     return findings
@@ -99,11 +100,11 @@ def _match_findings(pairs: StereoPairs, measured: Floats, left_from_imu: Poses |
     `measured` is brought up to date with what that shows.
     """
     counts, errors, _ = measured.T
-    is_broken = _in_spells_among(~np.isnan(errors), errors > BROKEN_EPIPOLAR_PX * pairs.pixel)
-    is_lost = _in_spells_among(~np.isnan(counts), np.isnan(errors))
-    is_slight = _in_spells_among(~np.isnan(errors), ~pairs.is_sound(measured)) & ~is_broken
+    is_broken = _in_runs_among(~np.isnan(errors), errors > BROKEN_EPIPOLAR_PX * pairs.pixel)
+    is_lost = _in_runs_among(~np.isnan(counts), np.isnan(errors))
+    is_slight = _in_runs_among(~np.isnan(errors), ~pairs.is_sound(measured)) & ~is_broken
     for suspects in (is_broken, is_lost, is_slight):
-        if not (matches := {pair: pairs.matches(pair) for pair in spread(np.flatnonzero(suspects), _PROBES).tolist()}):
+        if not (matches := {pair: pairs.matches(pair) for pair in spread(np.flatnonzero(suspects).tolist(), _PROBES)}):
             continue
         # Tracking can fail on a sound rig, and then features show that it is sound.
         retried = np.array([pairs.measure(each) for each in matches.values()])
@@ -117,7 +118,7 @@ def _match_findings(pairs: StereoPairs, measured: Floats, left_from_imu: Poses |
             continue
         is_off = suspects | is_slight | (is_lost & (found.code != "epipolar-error"))
         names = f"{pairs.left.sensor} and {pairs.right.sensor}"
-        where = f"at frames {name_spans(pairs.rows[:, 0], is_off)}"
+        where = f"at {name_frames(pairs.rows[:, 0], np.flatnonzero(is_off), bridged=2)}"
         facts = f"No points match between {names} {where}, though the calibration gives them a common view."
         if np.isnan(retried[:, 1]).mean() <= 0.5 and found.code != "no-common-view":
             error_px = np.nanmedian(retried[:, 1])

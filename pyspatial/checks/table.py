@@ -28,7 +28,7 @@ CHECKS = (
     Check((VIDEO,), capture.check_video, beside=True),
     Check((PACKAGE,), capture.check_package_rows, beside=True),
     Check((DEPTH, POSES), depth_pose.check_depth_against_poses, compares=True),
-    Check((COLOR, POSES), late("checks.color", "check_color"), compares=True),
+    Check((COLOR, POSES), capture.check_color, compares=True),
     Check((POSES,), capture.check_pairing),
     Check((POSES,), capture.check_poses),
     Check((POSES,), measure_content),

@@ -15,9 +15,9 @@ from pyspatial.schema import Ints
 MAX_BITS = 48
 
 
-def read_watermarks(video: Path, watermark: Sequence[float], info: VideoFile) -> Ints:
+def read_watermarks(video: VideoFile, watermark: Sequence[float]) -> Ints:
     """Each frame's number, from `bits` square cells in a row at `x, y`: high bit first, and white for 1."""
-    (x, y, cell, bits), size = watermark, (info.size)
+    (x, y, cell, bits), size = watermark, video.size
     if not (
         min(x, y) >= 0
         and cell >= 1
@@ -39,9 +39,9 @@ def read_watermarks(video: Path, watermark: Sequence[float], info: VideoFile) ->
     def read_mark(frame: Frame) -> int:
         return int(weights[frame.luma()[rows, columns].mean(axis=(0, 2)) > 127].sum())
 
-    with track("Reading watermarks", len(info)) as advance:
+    with track("Reading watermarks", len(video)) as advance:
         # Without the loop filter, errors add up from frame to frame and could flip a small cell.
-        for mark in info.measure(range(len(info)), read_mark, value_bytes=8, exact=True):
+        for mark in video.measure(range(len(video)), read_mark, value_bytes=8, exact=True):
             marks.append(-1 if mark.value is None else mark.value)
             advance(1)
     return np.array(marks, np.int64)

@@ -16,7 +16,7 @@ from pyspatial.formats.opening import find_profile, find_recording, open_dataset
 from pyspatial.formats.profiles.dataset import read_dataset
 from pyspatial.formats.trajectories import completed
 from pyspatial.geometry.time import nearest
-from pyspatial.io.pictures import PictureFiles, Pictures, Size
+from pyspatial.io.pictures import Pictures, Size
 from pyspatial.io.video_writer import video_writer
 from pyspatial.model.color_on_depth import ColorOnDepth
 from pyspatial.model.dataset import Dataset
@@ -25,6 +25,7 @@ from pyspatial.model.stream import Stream
 from pyspatial.model.timeline import Timeline
 from pyspatial.model.trajectory import Trajectory
 from pyspatial.schema import NS_PER_S, Floats, Ints, Rgb
+from pyspatial.spans import spread
 
 _MAPS_MEASURED = 128
 _PIXELS_MEASURED = 1 << 14
@@ -36,7 +37,9 @@ def open_depth(source: Source, settings: Settings, purpose: str) -> Dataset:
         raise InputError(f"{archive}: no such file, and {purpose} needs depth. Add it.", "no-depth")
     dataset = find_profile(source.path) and open_dataset(source.path, intrinsics=settings.intrinsics)
     if not (dataset and dataset.depth_stream):
-        raise InputError(f"{source.path}: has no depth, which {purpose} needs. Give a dataset that has.", "no-depth")
+        raise InputError(
+            f"{source.path}: has no depth, which {purpose} needs. Give a dataset with depth maps.", "no-depth"
+        )
     return dataset
 
 
@@ -44,7 +47,7 @@ def median_depth(source: Source, settings: Settings) -> float:
     """The median of valid depth, over an even grid of pixels in evenly spread maps."""
     dataset = open_depth(source, settings, "--scale scene")
     step = max(1, int(np.sqrt(np.prod(dataset.size) / _PIXELS_MEASURED)))
-    maps = np.linspace(0, len(dataset) - 1, min(len(dataset), _MAPS_MEASURED)).astype(int).tolist()
+    maps = spread(range(len(dataset)), _MAPS_MEASURED)
     depths = np.concatenate([dataset.depth(index)[step // 2 :: step, step // 2 :: step].flatten() for index in maps])
     if not len(valid := depths[np.isfinite(depths)]):
         raise DataError(f"{source.path}: its depth maps have no valid pixel. Restore them.", "no-depth")
@@ -140,12 +143,6 @@ def _read_pictures(
             "picture-shape",
         )
     return stream.store.read(rows.tolist(), size)
-
-
-def named_pictures(source: Source, settings: Settings) -> list[str]:
-    """The files that a source's pictures are, which may lie outside it."""
-    stream, _ = _open_color(source, settings)
-    return list(stream.store.paths) if stream and isinstance(stream.store, PictureFiles) else []
 
 
 def _open_color(source: Source, settings: Settings) -> tuple[Stream[Pictures] | None, Timeline | None]:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from pyspatial.diagnosis.gyro_fit import GyroFit
-from pyspatial.diagnosis.imu_motion import rotation_vector
 from pyspatial.diagnosis.imu_verdict import SAME_RECORDING, ImuDiagnosis, explains_motion, shows_rotation
 from pyspatial.diagnosis.rig_limits import (
     BREAKING_LAG_S,
@@ -17,7 +16,15 @@ from pyspatial.diagnosis.rig_limits import (
     SIGMAS,
 )
 from pyspatial.findings import Finding, Severity
-from pyspatial.geometry.poses import IDENTITY, compose, invert, matrix_to_pose, pose_to_matrix, rotation_angle
+from pyspatial.geometry.poses import (
+    IDENTITY,
+    compose,
+    invert,
+    matrix_to_pose,
+    pose_to_matrix,
+    rotation_angle,
+    rotation_vector,
+)
 from pyspatial.schema import Floats, Poses
 
 _GYRO_UNITS = {"rad/s": 1.0, "deg/s": np.pi / 180}

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pyspatial.geometry.poses import relative, rotation_angle
+from pyspatial.geometry.poses import relative, rotation_vector
 from pyspatial.geometry.time import usual_step
 from pyspatial.io.stamped_csv import TIME, Stamped
 from pyspatial.schema import NS_PER_S, Bools, Floats, Ints, Poses
@@ -115,13 +115,6 @@ def turns_along(timestamp_ns: Ints, world_from_cam: Poses, rows: Ints) -> Turns:
         int(timestamp_ns[0]), float(time_s[-1]), time_s[start], time_s[end], rotation_vector(steps), rows[start]
     )
     return turns[turns.length_s <= 2 * np.median(turns.length_s)] if len(turns) else turns
-
-
-def rotation_vector(poses: Poses) -> Floats:
-    axis = poses[..., 3:6] * np.copysign(1, poses[..., 6:])
-    length = np.maximum(np.linalg.norm(axis, axis=-1, keepdims=True), 1e-300)
-    vectors: Floats = axis / length * rotation_angle(poses)[..., None]
-    return vectors
 
 
 def liveliest(gyro: Integral, time_s: Floats, span_s: float) -> slice:

@@ -18,9 +18,9 @@ from pyspatial.diagnosis.rig_limits import (
     SIGMAS,
     STILL_RAD_S,
 )
-from pyspatial.diagnosis.spells import in_spells, name_spans
 from pyspatial.findings import Finding
 from pyspatial.schema import Floats
+from pyspatial.spans import in_runs, name_frames
 
 SAME_RECORDING = "Check that both are of one recording of one rigid rig, in order, with no stabilisation between them."
 _SPELL_S, _MOST_IN_SPELLS = 1.0, 0.2
@@ -145,10 +145,11 @@ def _judge_stretches(diagnosis: ImuDiagnosis, fit: GyroFit, gyro: Integral, turn
     turns, errors = turns[~np.isnan(errors)], errors[~np.isnan(errors)]
     usual = float(np.percentile(errors, 30))
     is_off = errors > np.maximum(max(3 * STILL_RAD_S, 8 * usual), 0.3 * np.linalg.norm(turns.rate, axis=1))
-    if not (is_off := in_spells(is_off, round(_SPELL_S * len(turns) / turns.covered_s))).any():
+    if not (is_off := in_runs(is_off, round(_SPELL_S * len(turns) / turns.covered_s))).any():
         return
+    frames = name_frames(turns.first_row, np.flatnonzero(is_off), bridged=2)
     message = (
-        f"The gyro and {diagnosis.partner} disagree at frames {name_spans(turns.first_row, is_off)}: by "
+        f"The gyro and {diagnosis.partner} disagree at {frames}: by "
         f"{np.degrees(np.median(errors[is_off])):.3g}°/s, against {np.degrees(usual):.2g}°/s elsewhere. "
         "One of the two is wrong there: look at both before you rely on that stretch."
     )

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyspatial._native import Features, Pyramid
-from pyspatial.io.picture import Gray as Gray
+from pyspatial.io.picture import Gray
 from pyspatial.schema import Float32s, Floats
 
 Mask = NDArray[np.bool_]

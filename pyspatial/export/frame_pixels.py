@@ -17,6 +17,7 @@ from pyspatial.formats.bags.stores import BagPicture, BagPictures
 from pyspatial.io.picture import Value
 from pyspatial.io.pictures import Pictures
 from pyspatial.progress import track
+from pyspatial.spans import spread
 from pyspatial.threads import in_threads
 
 GREY8, GREY16, RGB8 = "8-bit grey", "16-bit grey", "8-bit RGB"
@@ -82,7 +83,7 @@ class Frames:
     @cached_property
     def _used_bits(self) -> int:
         """A 10 or 12-bit sensor may fill only the low bits, and would come out black."""
-        rows = [self.rows[i] for i in np.unique(np.linspace(0, len(self.rows) - 1, _SAMPLED_FRAMES).astype(int))]
+        rows = spread(self.rows, _SAMPLED_FRAMES)
         brightest = max(self._each(rows, lambda _, picture: int(picture.samples.max())))
         return next(bits for bits in (8, 10, 12, 14, 16) if brightest < 1 << bits)
 

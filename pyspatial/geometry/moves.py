@@ -5,7 +5,7 @@ Travel is divided by the scene's depth, which makes it an angle, like a turn: ab
 
 import numpy as np
 
-from pyspatial.geometry.poses import relative
+from pyspatial.geometry.poses import relative, rotation_vector
 from pyspatial.schema import Floats, Ints, Poses
 
 MOVES = (
@@ -29,9 +29,7 @@ _STILL_RAD = 0.01
 def step_motions(world_from_cam: Poses, scene_depth: float | Floats = 1.0) -> Floats:
     """(N − 1, 6): each step's travel over the depth and its rotation vector, in the camera that it starts from."""
     steps = relative(world_from_cam[:-1], world_from_cam[1:])
-    sine, cosine = np.linalg.norm(steps[:, 3:6], axis=1, keepdims=True), steps[:, 6:]
-    angle_per_sine = np.copysign(2 * np.arctan2(sine, abs(cosine)) / np.maximum(sine, 1e-300), cosine)
-    return np.hstack([steps[:, :3] / np.reshape(scene_depth, (-1, 1)), steps[:, 3:6] * angle_per_sine])
+    return np.hstack([steps[:, :3] / np.reshape(scene_depth, (-1, 1)), rotation_vector(steps)])
 
 
 def name_steps(motions: Floats) -> Ints:

@@ -51,10 +51,16 @@ def path_lengths(world_from_cam: Poses, bounds: Ints) -> Floats:
     return out
 
 
-def from_rotation_vector(position: Floats, rotation_vector: Floats) -> Poses:
+def from_rotation_vector(position: Floats, vector: Floats) -> Poses:
     """The vector is the axis times the angle in radians."""
-    half_angle = np.linalg.norm(rotation_vector, axis=-1, keepdims=True) / 2
-    return np.concatenate([position, rotation_vector * np.sinc(half_angle / np.pi) / 2, np.cos(half_angle)], axis=-1)
+    half_angle = np.linalg.norm(vector, axis=-1, keepdims=True) / 2
+    return np.concatenate([position, vector * np.sinc(half_angle / np.pi) / 2, np.cos(half_angle)], axis=-1)
+
+
+def rotation_vector(poses: Poses) -> Floats:
+    """(..., 3): the axis of each pose's rotation, times its angle from 0 to π."""
+    sine, cosine = np.linalg.norm(poses[..., 3:6], axis=-1, keepdims=True), poses[..., 6:]
+    return poses[..., 3:6] * np.copysign(2 * np.arctan2(sine, abs(cosine)) / np.maximum(sine, 1e-300), cosine)
 
 
 def pose_to_matrix(poses: ArrayLike) -> Floats:

@@ -9,6 +9,7 @@ from pyspatial.geometry.poses import as_poses, pose_to_matrix
 from pyspatial.geometry.upright import up_of_path, upright_from_world
 from pyspatial.report.axes import Axis, outline
 from pyspatial.schema import Floats, Poses
+from pyspatial.spans import spread
 
 LEFT_PX, RIGHT_PX, TOP_PX = 84, 904, 14
 _FRUSTUMS = 24
@@ -91,8 +92,7 @@ def _equal_axes(plan: Floats) -> tuple[Axis, Axis]:
 
 
 def _frustums(world_from_cam: Poses, shown: list[int], x: Axis, y: Axis) -> str:
-    count = min(len(world_from_cam), _FRUSTUMS)
-    matrices = pose_to_matrix(world_from_cam[np.linspace(0, len(world_from_cam) - 1, count).astype(int)])
+    matrices = pose_to_matrix(world_from_cam[spread(range(len(world_from_cam)), _FRUSTUMS)])
     length = _FRUSTUM_PX * (x.high - x.low) / (RIGHT_PX - LEFT_PX)
     apex, (a, b, c, d), gap = np.zeros(3), length * _CORNERS, np.full(3, np.nan)
     wire = np.array([apex, a, b, apex, c, d, apex, gap, a, d, gap, b, c, gap])

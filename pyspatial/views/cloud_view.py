@@ -8,6 +8,7 @@ from PIL import Image, ImageDraw
 from pyspatial.geometry.poses import compose, matrix_to_pose, pose_to_matrix
 from pyspatial.report.drawing import ACCENT, BACKGROUND, INK, PANEL
 from pyspatial.schema import Floats, Poses, Rgb
+from pyspatial.spans import spread
 from pyspatial.views.scene import Scene
 
 _PITCH_RAD = math.radians(34)
@@ -51,7 +52,7 @@ class CloudView:
         self._cloud.render(self._intrinsics, viewer, far, index, PANEL, rgb)
         image = Image.fromarray(rgb)
 
-        stops = np.linspace(0, index, min(index + 1, _PATH_STOPS)).astype(int)
+        stops = spread(range(index + 1), _PATH_STOPS)
         corners = np.array([[0, 0, 0], [-1, -0.56, 1], [1, -0.56, 1], [1, 0.56, 1], [-1, 0.56, 1]]) * far / 55
         frustum = corners[_WIRE_ORDER] @ self._cameras[index, :3, :3].T + self._cameras[index, :3, 3]
         for points, colour, width in [(self._cameras[stops, :3, 3], ACCENT, 3), (frustum, INK, 2)]:

@@ -13,6 +13,7 @@ from pyspatial.formats.opening import open_dataset
 from pyspatial.model.dataset import Dataset
 from pyspatial.output import whole_file
 from pyspatial.schema import StrPath
+from pyspatial.spans import spread
 from pyspatial.views.playback import make_playback
 from pyspatial.views.scene import empty_scene, fuse_scene
 
@@ -66,7 +67,7 @@ def _depth_range(dataset: Dataset, path: Path) -> tuple[float, float]:
     """From the nearest depth to where little is left, so that a desk and a street each fill the picture."""
     for count in (_SAMPLED_MAPS, len(dataset)):
         samples = []
-        for index in np.unique(np.linspace(0, len(dataset) - 1, count).astype(int)).tolist():
+        for index in spread(range(len(dataset)), count):
             try:
                 depth = dataset.depth(index)
             except InputError:  # Fusion reports it.

@@ -25,6 +25,7 @@ from pyspatial.model.profile import DepthSpec, Profile
 from pyspatial.model.rig import COLOR, DEPTH, MASK, Rig, Sensor
 from pyspatial.model.stream import Stream
 from pyspatial.model.trajectory import Trajectory
+from pyspatial.spans import spread
 
 
 class _Poses(NamedTuple):
@@ -107,7 +108,7 @@ def common_size(files: DepthFiles) -> Size | None:
     """The width and height that most of a few maps have, so that one odd map does not put the rest in the wrong."""
     store = files.store()
     for count in (3, 32):
-        sample = np.unique(np.linspace(0, len(files) - 1, min(count, len(files))).astype(int)).tolist()
+        sample = spread(range(len(files)), count)
         if shapes := [depth.shape for depth in store.read_many(sample) if depth is not None]:
             height, width = max(shapes, key=shapes.count)
             return width, height
