@@ -51,6 +51,16 @@ def test_the_examples_run_from_top_to_bottom(page, cli, tmp_path, monkeypatch):
             exec(compile("\n" * text.count("\n", 0, example.start(2)) + example[2], str(page), "exec"), names)
 
 
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
+def test_each_link_leads_to_a_file_and_a_heading(page):
+    for name, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", EXAMPLE.sub("", text_of(page))):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", text_of(target), flags=re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings], name
+
+
 def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if page.relative_to(ROOT).as_posix() not in text_of(PAGES[0])] == []
 
