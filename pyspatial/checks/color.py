@@ -1,6 +1,7 @@
 """A dataset's colour, held against its depth and poses or else against its poses alone."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -61,6 +62,7 @@ class ColorCheck:
         self.rows: Ints = among if reads_all else self._view_rows
 
         self._faults = PictureFaults(store, stream.frame)
+        self._mask_errors: dict[int, PyspatialError] = {}
         self._cameras = dataset.cameras_of(stream).take(self._view_rows).resized(self.size)
         self.method: ColorAgainstDepth | ColorAgainstPoses | None = None
         if len(self._view_rows) < 2 or self._cameras.at(0) is None:
@@ -100,6 +102,8 @@ class ColorCheck:
         findings += map(self._unless_frames_are_lost, found)
         findings += self._faults.repeats(method.views, self._view_rows, links.b, method.distance)
         comparison = links.comparison(method.streams, method.unit, method.views, findings, method.why_none)
+        if frames := sorted(self._mask_errors):
+            findings.append(replace(Finding.from_error(self._mask_errors[frames[0]]), frames=frames))
         coverage = (comparison.coverage or 0) * len(self._view_rows) / self._posed_count
         return replace(comparison, coverage=coverage), findings
 
@@ -172,8 +176,9 @@ class ColorCheck:
             return None  # The check of the depth names it.
         small = on_raster(camera, fitted(camera.size, max(self.size)))
         z = resampler(camera, small).depth(z)
-        if (moving := dataset.dynamic_mask(row, small)) is not None:
-            z[moving] = np.nan
+        with self._reading_mask(index):
+            if (moving := dataset.dynamic_mask(row, small)) is not None:
+                z[moving] = np.nan
         return DepthView(z, list(small.intrinsics), dataset.world_from_cam[row])
 
     def _still(self, index: int) -> Mask | None:
@@ -182,12 +187,22 @@ class ColorCheck:
         row = nearest(masks.ticks, self._stream.ticks[self._view_rows[[index]]], self._dataset.timeline.max_skew)[0]
         if row < 0:
             return None
-        moving = masks.store.read(int(row))
-        lines, columns = (
-            (2 * np.arange(wanted) + 1) * stored // (2 * wanted)
-            for stored, wanted in zip(moving.shape, self.size[::-1], strict=True)
-        )
-        return ~moving.take(lines, axis=0).take(columns, axis=1)
+        with self._reading_mask(index):
+            moving = masks.store.read(int(row))
+            lines, columns = (
+                (2 * np.arange(wanted) + 1) * stored // (2 * wanted)
+                for stored, wanted in zip(moving.shape, self.size[::-1], strict=True)
+            )
+            return ~moving.take(lines, axis=0).take(columns, axis=1)
+        return None
+
+    @contextmanager
+    def _reading_mask(self, index: int) -> Iterator[None]:
+        """A broken mask is its frame's fault, and the comparison goes on without it."""
+        try:
+            yield
+        except PyspatialError as error:
+            self._mask_errors[int(self._stream.frame[self._view_rows[index]])] = error
 
 
 def _cheap_runs(rows: Ints, keyframes: Ints) -> list[Ints]:

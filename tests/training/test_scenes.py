@@ -129,6 +129,23 @@ def test_masks_reach_colours_own_camera_where_depth_has_holes(rooms, tmp_path):
     assert [(finding.code, finding.frames) for finding in report.findings] == [("no-mask", [15])]
 
 
+@pytest.mark.parametrize("has_depth", [True, False])
+def test_a_broken_mask_costs_only_its_frame(rooms, tmp_path, has_depth):
+    source = shutil.copytree(rooms["plain"], tmp_path / "room")
+    (source / "masks").mkdir()
+    for frame in range(16):
+        Image.new("L", synthetic.SIZE).save(source / f"masks/{frame}.png")
+    (source / "masks/5.png").write_bytes((source / "masks/5.png").read_bytes()[:50])
+    with (source / "profile.toml").open("a") as profile:
+        profile.write('[masks]\npath = "masks/*.png"\n')
+    if not has_depth:
+        shutil.rmtree(source / "depth")
+
+    assert [each.frames for each in pyspatial.check(source).findings if each.severity == "error"] == [[5]]
+    assert pyspatial.convert(source, tmp_path / "out", "wai").ok
+    assert names(tmp_path / "out") == sorted({*range(16)} - {5})
+
+
 def test_a_frame_with_a_wrong_pose_is_left_out(rooms, tmp_path):
     poses = np.loadtxt(path := shutil.copytree(rooms["plain"], tmp_path / "room") / "poses.txt")
     poses[7, :3] += 0.6
