@@ -23,6 +23,8 @@ class Finding:
     frames: Sequence[int] = ()
     cause: Cause | None = None
     """Named only where correcting it was shown to remove the error."""
+    of_pictures: bool = False
+    """`frames` are the colour stream's own numbers, which pairing by time or with a lag sets apart from the depth's."""
 
     @classmethod
     def from_error(cls, error: PyspatialError) -> "Finding":
@@ -30,7 +32,7 @@ class Finding:
 
     def to_dict(self) -> dict[str, Any]:
         frames = [int(frame) for frame in self.frames]
-        return {**vars(self), "frames": frames}
+        return {name: value for name, value in vars(self).items() if name != "of_pictures"} | {"frames": frames}
 
 
 @dataclass(frozen=True)

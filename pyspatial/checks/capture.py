@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -73,7 +74,7 @@ def check_video(inspection: Inspection) -> Iterator[Finding]:
     yield from video_rate_findings(video.path, video, "error" if inspection.dataset.profile.package else "warning")
     if broken := video.broken_frames.tolist():
         message = f"{video.path}: the data of frames {name_some(broken)} is damaged. Restore it from its source."
-        yield Finding("unreadable", "error", message, broken)
+        yield Finding("unreadable", "error", message, broken, of_pictures=True)
     elif watermark := inspection.watermark:
         from pyspatial.checks.watermark import mismatched_frames, read_watermarks, watermark_findings
 
@@ -94,7 +95,7 @@ def check_color(inspection: Inspection) -> list[Finding]:
     )
     inspection.comparisons.append(comparison)
     inspection.figures.append(partial(check.figures, comparison, findings))
-    return findings
+    return [replace(finding, of_pictures=True) for finding in findings]
 
 
 def check_pairing(inspection: Inspection) -> Iterator[Finding]:

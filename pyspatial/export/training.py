@@ -74,7 +74,7 @@ def export_scene(
         scene = SceneFiles(frames, indices.tolist(), draft, layout, png, destination.resolve().name)
         checked = _check(dataset, scene.write_pictures) if check else Report(source, "capture")
         report.findings, report.comparisons, report.figures = checked.findings, checked.comparisons, checked.figures
-        if not (is_cleared := cleared_frames(dataset.frame, checked))[indices].any():
+        if not (is_cleared := cleared_frames(dataset, checked))[indices].any():
             _refuse(report, "it fails its check")
         if not scene.has_pictures:
             scene.write_pictures()

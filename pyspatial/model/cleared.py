@@ -1,20 +1,31 @@
 """The frames that a check leaves fit to train on."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from pyspatial.findings import Finding, Report
-from pyspatial.schema import Bools, Ints
+from pyspatial.schema import Bools
+
+if TYPE_CHECKING:
+    from pyspatial.model.dataset import Dataset
 
 MOST_FAULTY = 0.5
 """Where errors name more of the frames, nothing says that the rest are the sound ones."""
 
 
-def cleared_frames(frame: Ints, report: Report) -> Bools:
+def cleared_frames(dataset: Dataset, report: Report) -> Bools:
     """Those that no error names. An error that names no frame holds for all."""
-    errors = errors_of(report)
-    is_faulty = np.isin(frame, [number for error in errors for number in error.frames])
+    errors, is_faulty = errors_of(report), np.zeros(len(dataset), bool)
+    for error in errors:
+        if error.of_pictures and (color := dataset.color_stream):
+            is_faulty |= np.isin(dataset.color_rows, np.flatnonzero(np.isin(color.frame, error.frames)))
+        else:
+            is_faulty |= np.isin(dataset.frame, error.frames)
     if is_faulty.mean() > MOST_FAULTY or not all(len(error.frames) for error in errors):
-        return np.zeros(len(frame), bool)
+        return np.zeros(len(dataset), bool)
     return ~is_faulty
 
 

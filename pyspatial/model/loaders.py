@@ -161,7 +161,7 @@ def _is_cleared(dataset: Dataset, report: Report | None) -> Bools:
         raise InputError(f"Expected cleared_by as the report of `pyspatial.check` on {dataset.root}.", "bad-option")
     if all(comparison.verdict == "not-measured" for comparison in report.comparisons or ()):
         raise DataError(f"{dataset.root}: the check compared nothing, so it cleared no frame.", "not-cleared")
-    if not (is_cleared := cleared_frames(dataset.frame, report)).any():
+    if not (is_cleared := cleared_frames(dataset, report)).any():
         raise DataError(f"{dataset.root}: the check cleared no frame. {errors_of(report)[0].message}", "not-cleared")
     return is_cleared
 

@@ -146,6 +146,19 @@ def test_a_broken_mask_costs_only_its_frame(rooms, tmp_path, has_depth):
     assert names(tmp_path / "out") == sorted({*range(16)} - {5})
 
 
+def test_a_faulty_picture_costs_the_frame_that_it_is_paired_with(rooms, tmp_path):
+    source = shutil.copytree(rooms["plain"], tmp_path / "room")
+    Image.new("RGB", synthetic.SIZE).save(source / "color/5.png")
+    for frame in range(15, -1, -1):
+        (source / f"color/{frame}.png").rename(source / f"color/{frame + 2}.png")
+    with (source / "profile.toml").open("a") as profile:
+        profile.write("lag_frames = -2\n")
+    clips = pyspatial.open_dataset(source).clips(1, cleared_by=pyspatial.check(source))
+
+    assert pyspatial.convert(source, tmp_path / "out", "wai").verified
+    assert names(tmp_path / "out") == [clip["frame"][0] for clip in clips] == sorted({*range(16)} - {5})
+
+
 def test_a_frame_with_a_wrong_pose_is_left_out(rooms, tmp_path):
     poses = np.loadtxt(path := shutil.copytree(rooms["plain"], tmp_path / "room") / "poses.txt")
     poses[7, :3] += 0.6
