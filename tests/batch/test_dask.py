@@ -40,7 +40,8 @@ def test_a_killed_worker_loses_nothing_and_counts_nothing_twice(cluster, clips, 
         log = tmp_path / "there/.journal.sqlite-wal"
         wait_until(lambda: log.exists() and b"consistency" in log.read_bytes() and busy())
         workers[busy()].kill()
-        assert run.result().metrics == {"items": 40, "passed": 39, "failed": 1, "non_trainable": 0, "reused": 0}
+        counts = {"items": 40, "passed": 39, "failed": 1, "verified": 39, "unverified": 1}
+        assert run.result().metrics == counts | {"non_trainable": 0, "reused": 0}
     assert len(client.nthreads()) == 1
     batch.check_many(root, results=tmp_path / "here")
     for there, here in zip(tables(tmp_path / "there"), tables(tmp_path / "here"), strict=True):

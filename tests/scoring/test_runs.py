@@ -48,8 +48,8 @@ def test_a_wider_max_diff_is_advised_where_it_pairs(tum):
         (np.r_[:1000:20], 0.98),
         (np.r_[:520], 0.52),
         (np.r_[:480], 0.48),
-        (np.r_[:100, 900:1000], 0.2),
-        ([0, 500, 999], 0),
+        (np.r_[:100, 900:1000], 0.25),  # And five mean steps, of 5 poses each, from either side of the gap.
+        ([0, 500, 999], 0.2),  # A twentieth of the duration from each, inward.
     ],
 )
 def test_coverage_counts_keyframes_and_no_gaps(tum, kept, coverage):
