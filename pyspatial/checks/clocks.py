@@ -12,12 +12,10 @@ from pyspatial.findings import Finding, Severity, name_some
 from pyspatial.model.profile import Profile
 from pyspatial.model.trajectory import Trajectory
 from pyspatial.schema import NS_PER_S, Ints
+from pyspatial.thresholds import MAX_JITTER, TIME_ROUNDING_S
 
 if TYPE_CHECKING:
     from pyspatial.io.video import VideoFile
-
-_ROUNDING_S = 0.0015
-"""Times are cut to milliseconds, the first row's too."""
 
 
 def clock_findings(profile: Profile, trajectory: Trajectory, video: VideoFile | None) -> Iterator[Finding]:
@@ -60,7 +58,7 @@ def clock_findings(profile: Profile, trajectory: Trajectory, video: VideoFile | 
 
 
 def video_rate_findings(path: Path, video: VideoFile, severity: Severity) -> Iterator[Finding]:
-    is_uneven = abs(np.diff(video.frame_times_s) - 1 / video.fps) > max(0.1 / video.fps, _ROUNDING_S)
+    is_uneven = abs(np.diff(video.frame_times_s) - 1 / video.fps) > max(MAX_JITTER / video.fps, TIME_ROUNDING_S)
     if uneven := (np.flatnonzero(is_uneven) + 1).tolist():
         yield Finding(
             "variable-frame-rate",
@@ -81,7 +79,7 @@ def _missing_rows(ordered: Ints) -> Iterator[Finding]:
 def _drift(frames: Ints, timestamp_ns: Ints, fps: float) -> Iterator[Finding]:
     offsets_s = (timestamp_ns - timestamp_ns[0]) / NS_PER_S - frames / fps
     drift_s = abs(offsets_s - np.median(offsets_s[:9]))
-    if off := frames[drift_s > _ROUNDING_S].tolist():
+    if off := frames[drift_s > TIME_ROUNDING_S].tolist():
         yield Finding(
             "clock",
             "error" if drift_s.max() * fps > 0.5 else "warning",

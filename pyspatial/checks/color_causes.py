@@ -12,11 +12,7 @@ from pyspatial.findings import Finding, Severity
 from pyspatial.io.picture import Gray
 from pyspatial.schema import Floats
 from pyspatial.spans import amid, name_frames, spread
-
-BETTER_FIT = 0.9
-"""Other pictures fit better if they leave less than this share of the error. The right ones leave 0.1 to 0.8."""
-MENDED_ERROR, MENDED_PX = 0.2, 1.0
-"""A correction that leaves more dissimilarity, or tracked points further off, is not the right one."""
+from pyspatial.thresholds import BETTER_FIT, CORRECTED_DISSIMILARITY, SOUND_TRACK_PX
 
 Key = TypeVar("Key")
 
@@ -83,7 +79,7 @@ def _camera_finding(method: ColorAgainstDepth) -> Finding | None:
         return None
     fit = explain(sample, OWN_CAMERA)
     names = [name for name, change in fit.corrections.items() if name != "lag" and change.size >= GROSS_CHANGE]
-    if not names or (fit.corrected.error or np.inf) > MENDED_PX:
+    if not names or (fit.corrected.error or np.inf) > SOUND_TRACK_PX:
         return None
     phrases = correction_phrases(fit, "colour")
     is_gross = method.links.is_bad.any() or max(fit.corrections[name].size for name in names) >= 2 * GROSS_CHANGE
@@ -95,6 +91,11 @@ def _camera_finding(method: ColorAgainstDepth) -> Finding | None:
     )
     frames = method.views.frame.tolist()
     return Finding("wrong-color-camera", "error" if is_gross else "warning", message, frames, "color-camera")
+
+
+def _is_corrected(before: Floats, after: Floats, static_after: Floats) -> bool:
+    share = np.median((after + NEGLIGIBLE) / (before + NEGLIGIBLE))
+    return bool(share <= BETTER_FIT and np.median(static_after) <= CORRECTED_DISSIMILARITY)
 
 
 def _best_alternative(
@@ -120,6 +121,6 @@ def _best_alternative(
     if not len(both := both[~np.isnan(both).any(axis=1)]):
         return None
     _, before, static, after = both.T
-    if np.median((after + NEGLIGIBLE) / (before + NEGLIGIBLE)) > BETTER_FIT or np.median(static) > MENDED_ERROR:
+    if not _is_corrected(before, after, static):
         return None
     return best, f"their dissimilarity falls from {before.mean():.2f} to {after.mean():.2f} with that undone"

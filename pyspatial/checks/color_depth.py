@@ -10,20 +10,21 @@ import numpy as np
 
 from pyspatial import _native
 from pyspatial.checks.draping import LEAST_TEXTURE, DepthView, Match, Scene, match
-from pyspatial.checks.links import LEAST_FLOW_PX, Links, Views
+from pyspatial.checks.links import Links, Views
 from pyspatial.diagnosis.calibration import Sample
 from pyspatial.diagnosis.tracking import track_points
 from pyspatial.findings import Finding
 from pyspatial.io.picture import Gray
 from pyspatial.schema import Bools, Float32s, Floats, Ints
 from pyspatial.spans import name_frames, spread
+from pyspatial.thresholds import (
+    BAD_DISSIMILARITY,
+    DOUBTFUL_RATIO,
+    FAINT_DISSIMILARITY,
+    LEAST_FLOW_PX,
+    UNEXPLAINED_SHARE,
+)
 
-BAD_ERROR = 0.5
-"""1 − correlation, in the quarter of the view that agrees best. Sound pairs give up to 0.3."""
-UNEXPLAINED, FAINT_ERROR = 0.6, 0.1
-"""Poses explain nothing if they leave this share of the error of no motion at all, unless that is fainter than this."""
-DOUBTFUL = 4.0
-"""Times the usual error. In a span that the poses do not explain, any more than the usual is doubtful."""
 NEGLIGIBLE = 0.005
 """Added to both of two errors, so that the ratio of faint ones says nothing."""
 
@@ -95,16 +96,7 @@ class ColorAgainstDepth:
         self._measure_due(len(self.views))
         rows = np.array(self._rows).reshape(-1, 4)
         a, b = rows[:, :2].T.astype(int)
-        is_gross = rows[:, 2] > BAD_ERROR
-        links = Links(a, b, rows[:, 2], is_gross | (rows[:, 3] > 0), self.moves(a, b))
-        if links.mostly_bad or not len(rows):
-            return links
-        # A bare floor, or a bus that fills the view, leaves sound links doubtful. They count only beside a gross one.
-        is_doubtful = is_gross | (
-            links.errors > np.where(links.is_bad, 1, DOUBTFUL) * (np.median(links.errors) + NEGLIGIBLE)
-        )
-        stretch = np.cumsum(~(is_doubtful | links.is_bad))
-        return replace(links, is_bad=is_doubtful & np.isin(stretch, stretch[is_gross]))
+        return _judged(Links(a, b, rows[:, 2], rows[:, 3] > 0, self.moves(a, b)))
 
     def findings(self, explained: Finding | None, is_depth_sound: bool) -> Iterator[Finding]:
         """A finding that names a cause, and then the frames that it does not account for."""
@@ -184,15 +176,14 @@ class ColorAgainstDepth:
             return
         first = scene.drape(pictures[anchor], anchor)
         matches = {b: match(first, scene.drape(pictures[b], b)) for b in span.others if b in pictures}
-        for b in [b for b in matches if matches[b].static > BAD_ERROR and b != last]:
+        for b in [b for b in matches if matches[b].static > BAD_DISSIMILARITY and b != last]:
             # Something may have passed in front, and be gone by the span's end.
             around = [self._depth_of(near) for near in (b - 1, b, b + 1) if near in self._has_depth]
             matches[b] = scene.confirmed_by(around).match((anchor, b), pictures)
         is_unexplained, stored = False, matches.get(last, Match())
         if not np.isnan(stored.mean) and self.moves(anchor, last):
-            # Walls and floors look alike in any recording. The poses must do better than no motion at all.
             unmoved = match(first, scene.drape(pictures[last], anchor))
-            is_unexplained = stored.static > max(UNEXPLAINED * unmoved.static, FAINT_ERROR)
+            is_unexplained = _is_unexplained(stored.static, unmoved.static)
             lagged = [scene.match(span.ends, pictures, lag).mean for lag in (-1, 1) if self.views.is_ordered]
             self.tested.append(
                 (span, is_unexplained, (np.fmin.reduce([np.inf, *lagged]) + NEGLIGIBLE) / (stored.mean + NEGLIGIBLE))
@@ -200,10 +191,10 @@ class ColorAgainstDepth:
         for b, (error, _) in matches.items():
             if not np.isnan(error):
                 self._rows.append((anchor, b, error, is_unexplained))
-        if stored.static > BAD_ERROR and last in self._has_depth:
+        if stored.static > BAD_DISSIMILARITY and last in self._has_depth:
             # The anchor's own picture may be the one at fault.
             for b in matches.keys() - {last}:
-                if (error := scene.match((last, b), pictures).static) <= BAD_ERROR < matches[b].static:
+                if (error := scene.match((last, b), pictures).static) <= BAD_DISSIMILARITY < matches[b].static:
                     self._rows.append((last, b, error, is_unexplained))
 
     def scene(self, ends: tuple[int, int]) -> Scene | None:
@@ -212,3 +203,21 @@ class ColorAgainstDepth:
 
     def moves(self, a: Ints | int, b: Ints | int) -> Bools:
         return self.views.motion_rad(a, b, self.distance) * self.views.camera(0).intrinsics[0] > LEAST_FLOW_PX
+
+
+def _is_unexplained(error: float, unmoved_error: float) -> bool:
+    """Walls and floors look alike in any recording. The poses must do better than no motion at all."""
+    return error > max(UNEXPLAINED_SHARE * unmoved_error, FAINT_DISSIMILARITY)
+
+
+def _judged(links: Links) -> Links:
+    """Of links that are marked bad where the poses do not explain them, those that count."""
+    is_gross = links.errors > BAD_DISSIMILARITY
+    links = replace(links, is_bad=links.is_bad | is_gross)
+    if links.mostly_bad or not len(is_gross):
+        return links
+    # A bare floor, or a bus that fills the view, leaves sound links doubtful. They count only beside a gross one.
+    usual = np.median(links.errors) + NEGLIGIBLE
+    is_doubtful = is_gross | (links.errors > np.where(links.is_bad, 1, DOUBTFUL_RATIO) * usual)
+    stretch = np.cumsum(~(is_doubtful | links.is_bad))
+    return replace(links, is_bad=is_doubtful & np.isin(stretch, stretch[is_gross]))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyspatial._native import Features, Pyramid
-from pyspatial.checks.links import LEAST_FLOW_PX, Links, Views
+from pyspatial.checks.links import Links, Views
 from pyspatial.diagnosis.advice import calibration_findings
 from pyspatial.diagnosis.calibration import Sample
 from pyspatial.diagnosis.corrections import FROM_TRACKS, explain
@@ -19,19 +19,23 @@ from pyspatial.geometry.poses import relative
 from pyspatial.io.picture import Gray
 from pyspatial.schema import Float32s, Floats, Ints
 from pyspatial.spans import amid, name_frames, spread
-
-GROSS_RATIO, GROSS_SHARE, GROSS_PX = 4.0, 0.15, (1.0, 10.0)
-"""Poses are wrong if they leave this many times a free fit's error, and this share of how far the points moved,
-kept within these bounds. Hand-held depth sensors leave up to 0.1 of it, and another recording's poses over 0.3."""
-LONE_EXCESS, LONE_RATIO = 3.0, 10.0
-"""Real poses stray now and then, so among sound links a bad one must be this many times past that limit, or leave
-this many times their error."""
-LOOSE_RATIO = 2.5
-"""Of the error to a free fit's. Bundle-adjusted poses leave 1.1 to 1.7."""
+from pyspatial.thresholds import (
+    BROKEN_TRACK_PX,
+    FAR_APART_DEG,
+    GROSS_FLOW_SHARE,
+    GROSS_TRACK_RATIO,
+    LEAST_FLOW_PX,
+    LONE_EXCESS,
+    LONE_RATIO,
+    LOOSE_PAIRS,
+    LOOSE_TRACK_RATIO,
+    MIN_MATCHES,
+    SOUND_TRACK_PX,
+)
 
 SIDE_PX = 640
 _CORNERS = 200
-_LEAST_POINTS, _AMPLE_POINTS = 20, 50
+_AMPLE_POINTS = 50
 _FINEST_PX = 0.05
 """No tracker is better than this."""
 _MOST_FREE_PX = 1.5
@@ -40,9 +44,7 @@ _KEY_FLOW_PX, _KEY_SPAN = 12, 8
 """Pictures are held against one key picture until its points have moved this far, or for this many; thrice that if they
 hardly move."""
 _NEAREST_VIEWS = 2
-_LEAST_STRETCH = 8
 _FITTED_PAIRS = 24
-_FAR_APART_RAD = np.radians(60)
 
 
 class Pair(NamedTuple):
@@ -65,8 +67,9 @@ class Pair(NamedTuple):
     @property
     def excess(self) -> float:
         """Above 1, the poses are grossly wrong."""
-        least, most = GROSS_PX
-        limit = max(GROSS_RATIO * self.free_error, least, min(GROSS_SHARE * self.flow, most))
+        limit = max(
+            GROSS_TRACK_RATIO * self.free_error, SOUND_TRACK_PX, min(GROSS_FLOW_SHARE * self.flow, BROKEN_TRACK_PX)
+        )
         return 2 * self.static_error / limit  # As the quartile of errors is about half their median.
 
 
@@ -162,7 +165,7 @@ class ColorAgainstPoses:
         if self._alike:
             names = name_some([f"{views.frame[a]} and {views.frame[b]}" for a, b in self._alike])
             message = (
-                f"Frames {names} look alike, but their poses face over {np.degrees(_FAR_APART_RAD):.0f}° apart. Either "
+                f"Frames {names} look alike, but their poses face over {FAR_APART_DEG:.0f}° apart. Either "
                 "the scene is symmetric, or the reconstruction is folded there. Look at those pictures."
             )
             yield Finding("look-alike-views", "warning", message, views.frame[np.unique(self._alike)].tolist())
@@ -195,7 +198,7 @@ class ColorAgainstPoses:
         """Those in a stretch that a free fit suits far better."""
         excess = self.links.errors / np.maximum(self._column("free_error"), _FINEST_PX)
         moving = np.flatnonzero(self.links.moves)
-        return moving[amid(excess[moving] > LOOSE_RATIO, _LEAST_STRETCH)]
+        return moving[amid(excess[moving] > LOOSE_TRACK_RATIO, LOOSE_PAIRS)]
 
     def evidence(self, link: int) -> tuple[Floats, Floats]:
         """A link's points as rows of `x y` in each picture, and the error of each."""
@@ -220,7 +223,7 @@ class ColorAgainstPoses:
         explanation, frame = explain(sample, FROM_TRACKS), self.views.frame
         # From grossly wrong poses, that fit finds neither the truth nor how well free motion does.
         left_px = (explanation.varying or explanation.corrected).error or np.inf
-        if left_px > LOOSE_RATIO * max(np.median(self._column("free_error")[self.links.moves]), _FINEST_PX):
+        if left_px > LOOSE_TRACK_RATIO * max(np.median(self._column("free_error")[self.links.moves]), _FINEST_PX):
             return
         if explanation.varying and len(off := np.union1d(self._loose_links(), np.flatnonzero(self.links.is_bad))):
             frame = np.unique(frame[self.links.b[off]])
@@ -231,7 +234,7 @@ class ColorAgainstPoses:
         """Photographs from opposite sides of a symmetric thing match too. Each must agree with another picture."""
         cleared = {end for pair in pairs if pair.excess < 1 and pair.flow > LEAST_FLOW_PX for end in pair[:2]}
         suspects = [pair for pair in pairs if self.views.may_be_shuffled and pair.excess > 1 and {*pair[:2]} <= cleared]
-        return [pair for pair in suspects if self.views.motion_rad(pair.a, pair.b, np.inf) > _FAR_APART_RAD]
+        return [pair for pair in suspects if self.views.motion_rad(pair.a, pair.b, np.inf) > np.radians(FAR_APART_DEG)]
 
     def _cuts(self) -> Iterator[Finding]:
         """A picture that shares nothing with the one before, between pictures that track well."""
@@ -269,7 +272,7 @@ class ColorAgainstPoses:
     def _measure(self, a: int, b: int, pixels: Float32s | Floats) -> Pair | None:
         rays = self._rays(a, b, pixels)
         seen = ~np.isnan(rays).any(axis=(0, 2))
-        if seen.sum() < _LEAST_POINTS:
+        if seen.sum() < MIN_MATCHES:
             return None
         (rays_a, rays_b), pixels, focal = (
             rays[:, seen],

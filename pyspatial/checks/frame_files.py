@@ -10,9 +10,7 @@ from pyspatial.findings import Finding, Severity
 from pyspatial.io.picture import Size
 from pyspatial.io.pictures import PictureFiles, Pictures
 from pyspatial.model.stream import Stream
-
-MAX_REPEATED = 0.1
-"""The share of a camera's frames that may be repeated or blank before a sequence is faulty."""
+from pyspatial.thresholds import MAX_FAULTY_FRAMES
 
 
 def picture_findings(cameras: Mapping[str, Stream[Pictures]], frames: pl.DataFrame) -> Iterator[Finding]:
@@ -38,13 +36,13 @@ def picture_findings(cameras: Mapping[str, Stream[Pictures]], frames: pl.DataFra
     whole = whole.filter(pl.col("size") == pl.col("usual"))
     if len(blank := whole.filter("blank")):
         remedy = "Check the lens cap, the light and the exposure."
-        yield finding("blank-frame", blank, "shows one shade and no scene", remedy, tolerated=MAX_REPEATED)
+        yield finding("blank-frame", blank, "shows one shade and no scene", remedy, tolerated=MAX_FAULTY_FRAMES)
     if len(repeats := whole.filter(~pl.col("digest").is_first_distinct().over("sensor"))):
         fault, remedy = "repeats an earlier frame, pixel for pixel", "The camera froze, or a file is listed twice."
-        yield finding("repeated-frame", repeats, fault, remedy, tolerated=MAX_REPEATED)
+        yield finding("repeated-frame", repeats, fault, remedy, tolerated=MAX_FAULTY_FRAMES)
     if len(twins := whole.filter(pl.struct("frame", "digest").is_duplicated(), ~pl.col("blank"))):
         fault, remedy = "is the same picture in two cameras", "Check that each camera was recorded."
-        yield finding("identical-cameras", twins, fault, remedy, tolerated=MAX_REPEATED)
+        yield finding("identical-cameras", twins, fault, remedy, tolerated=MAX_FAULTY_FRAMES)
 
 
 def size_findings(sensor: str, camera: Camera, sizes: list[Size], severity: Severity) -> list[Finding]:

@@ -11,7 +11,6 @@ from pyspatial.diagnosis.imu_calibration import Stated, judge_calibration
 from pyspatial.diagnosis.imu_conventions import judge_handedness, still_standing, try_conventions
 from pyspatial.diagnosis.imu_motion import Integral, Turns, thinned, turns_along
 from pyspatial.diagnosis.imu_verdict import ImuDiagnosis, explains_motion, judge_timing, shows_rotation
-from pyspatial.diagnosis.rig_limits import BREAKING_LAG_S
 from pyspatial.figures import Lines
 from pyspatial.findings import Comparison, Finding
 from pyspatial.geometry.conventions import PoseConvention, StoredPoses
@@ -19,6 +18,7 @@ from pyspatial.geometry.poses import pose_to_matrix
 from pyspatial.model.rig import IMU
 from pyspatial.model.trajectory import Trajectory
 from pyspatial.schema import Poses
+from pyspatial.thresholds import BREAKING_LAG_S
 
 
 def compare_camera(

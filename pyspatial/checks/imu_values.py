@@ -8,15 +8,17 @@ from pyspatial.formats.imu import ACCEL, GYRO
 from pyspatial.formats.imu_header import GRAVITY
 from pyspatial.io.stamped_csv import Stamped
 from pyspatial.schema import Floats
+from pyspatial.thresholds import (
+    CLIPPED_RATIO,
+    CONSTANT_SAMPLES,
+    GRAVITY_TOLERANCE,
+    LEAST_CLIPPED_VALUE,
+    MAX_ACCEL_G,
+    MAX_GYRO_RAD_S,
+    MAX_USUAL_GYRO_RAD_S,
+)
 
-MAX_GYRO_RAD_S = 35.0
-"""2,000°/s, the widest range of common gyros."""
-_MAX_ACCEL_M_S2 = 64 * GRAVITY
 _SAMPLED_ROWS = 100_000
-_GRAVITY_TOLERANCE = 0.3
-_MIN_CLIPPED, _MIN_CONSTANT = 4, 100
-_MIN_SWING = 0.3
-"""No sensor clips this near to zero, or to its own mean."""
 
 
 def magnitudes(samples: Stamped, columns: list[str]) -> Floats:
@@ -34,7 +36,7 @@ def are_swapped(samples: Stamped) -> bool:
         return [float(np.percentile(abs(lengths / unit - 1), 75)) for unit in (GRAVITY, 1.0)]
 
     from_gyro, from_accel = distances(GYRO), distances(ACCEL)
-    return from_accel[0] > _GRAVITY_TOLERANCE and min(from_gyro) < min(_GRAVITY_TOLERANCE, *from_accel)
+    return from_accel[0] > GRAVITY_TOLERANCE and min(from_gyro) < min(GRAVITY_TOLERANCE, *from_accel)
 
 
 def swapped_finding(samples: Stamped) -> Finding:
@@ -57,14 +59,14 @@ def _unit_findings(samples: Stamped) -> list[Finding]:
     # A rig that turns hard may also pull several g, so gravity is read where it turns least.
     rates = magnitudes(samples, GYRO)
     force = float(np.median(magnitudes(samples, ACCEL)[rates <= np.percentile(rates, 25)]))
-    if not 1 - _GRAVITY_TOLERANCE < force / GRAVITY < 1 + 2 * _GRAVITY_TOLERANCE:
+    if not 1 - GRAVITY_TOLERANCE < force / GRAVITY < 1 + 2 * GRAVITY_TOLERANCE:
         is_in_g = 0.8 < force < 1.3
         advice = f"It is in g: multiply it by {GRAVITY}." if is_in_g else "Give it in m/s², with gravity left in."
         message = f"{samples.path}: the accelerometer reads about {force:.3g}, where gravity gives 9.81. {advice}"
         findings.append(Finding("accel-unit", "error", message, cause="imu-values" if is_in_g else None))
     usual, fast = np.percentile(rates, [50, 99])
-    if fast > MAX_GYRO_RAD_S or usual > np.pi:
-        severity: Severity = "error" if fast > MAX_GYRO_RAD_S or usual > 2 * np.pi else "warning"
+    if fast > MAX_GYRO_RAD_S or usual > MAX_USUAL_GYRO_RAD_S:
+        severity: Severity = "error" if fast > MAX_GYRO_RAD_S or usual > 2 * MAX_USUAL_GYRO_RAD_S else "warning"
         message = (
             f"{samples.path}: the gyro reads about {usual:.3g} and reaches {fast:.3g}, which looks like deg/s, "
             "not rad/s. If it is, multiply it by π/180."
@@ -74,7 +76,7 @@ def _unit_findings(samples: Stamped) -> list[Finding]:
 
 
 def _spike_findings(samples: Stamped) -> list[Finding]:
-    is_spike = pl.any_horizontal(pl.col(GYRO).abs() > 2 * MAX_GYRO_RAD_S, pl.col(ACCEL).abs() > _MAX_ACCEL_M_S2)
+    is_spike = pl.any_horizontal(pl.col(GYRO).abs() > 2 * MAX_GYRO_RAD_S, pl.col(ACCEL).abs() > MAX_ACCEL_G * GRAVITY)
     if not len(rows := samples.rows.select(pl.arg_where(is_spike)).to_series()):
         return []
     message = (
@@ -87,7 +89,7 @@ def _spike_findings(samples: Stamped) -> list[Finding]:
 def _constant_findings(samples: Stamped) -> list[Finding]:
     """A live sensor has noise, so a column of one value was never measured, or was simulated."""
     names = [name for name in GYRO + ACCEL if samples.rows[name].min() == samples.rows[name].max()]
-    if not names or len(samples) < _MIN_CONSTANT:
+    if not names or len(samples) < CONSTANT_SAMPLES:
         return []
     message = (
         f"{samples.path}: all {len(samples):,} samples have one and the same {', '.join(names)}. "
@@ -118,10 +120,10 @@ def _saturation_findings(samples: Stamped) -> list[Finding]:
         for extreme in (pl.Expr.max, pl.Expr.min):
             limit = samples.rows.select(extreme(pl.col(name))).item()
             clipped = (column == limit).arg_true()
-            if len(clipped) < _MIN_CLIPPED or min(abs(limit), abs(limit - column.mean())) < _MIN_SWING:
+            if len(clipped) <= CLIPPED_RATIO or min(abs(limit), abs(limit - column.mean())) < LEAST_CLIPPED_VALUE:
                 continue
             others = pl.col(name).filter(pl.col(name) != limit)
-            if len(clipped) > 3 * samples.rows.select((others == extreme(others)).sum()).item():
+            if len(clipped) > CLIPPED_RATIO * samples.rows.select((others == extreme(others)).sum()).item():
                 message = (
                     f"{samples.place(clipped[0])}: {name} saturates at {limit:.6g} in {len(clipped):,} samples. "
                     "Record with a wider range, or move more gently."

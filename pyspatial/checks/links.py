@@ -13,11 +13,8 @@ from pyspatial.geometry.poses import relative, rotation_angle
 from pyspatial.geometry.time import usual_step
 from pyspatial.schema import Bools, Float32s, Floats, Ints, Poses
 from pyspatial.spans import spread
+from pyspatial.thresholds import LEAST_COVERAGE as LEAST_COVERAGE
 
-LEAST_COVERAGE = 0.5
-"""Streams agree only if this share of the pictures that were read could be measured."""
-LEAST_FLOW_PX = 2.0
-"""Two pictures that differ by less would fit almost any poses."""
 _ORDER_SAMPLE = 64
 _OUT_OF_ORDER = 2.0
 """Views are in no order if their neighbours in the list are this many times as far as their nearest."""

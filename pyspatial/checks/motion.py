@@ -9,13 +9,7 @@ from pyspatial.findings import Finding, name_some
 from pyspatial.geometry.poses import compose, invert
 from pyspatial.model.trajectory import Trajectory
 from pyspatial.schema import Bools, Floats, Ints
-
-_STEADY = 0.35
-"""The steps around a jump differ from their mean by less than this share of it."""
-_PAUSE = 0.1
-_TELEPORT_RATIO = 10.0
-_FROZEN_STEPS = 2
-_CATCH_UP_RATIO = 2.2
+from pyspatial.thresholds import CATCH_UP_RATIO, FROZEN_STEPS, PAUSED_STEP, STEADY_STEPS, TELEPORT_RATIO
 
 
 def motion_findings(trajectory: Trajectory) -> Iterator[Finding]:
@@ -87,14 +81,14 @@ class _Neighbourhood:
 
     def pauses(self, step: Floats) -> Bools:
         busiest = np.fmax.reduce(np.linalg.norm(self.around, axis=-1), axis=0)
-        return ~(np.linalg.norm(step, axis=1) > _PAUSE * busiest + 1e-7)
+        return ~(np.linalg.norm(step, axis=1) > PAUSED_STEP * busiest + 1e-7)
 
     def doubles(self) -> Bools:
         """Whether the step into each pose, and whether the step out of it, is twice a steady usual one."""
         length = np.linalg.norm(self.usual, axis=1)
-        tolerance = np.full(len(length), _STEADY)
+        tolerance = np.full(len(length), STEADY_STEPS)
         # An end pose has no pause to confirm it, so the last must match closely and the first is passed over.
-        tolerance[[0, -1]] = 0, _STEADY / 4
+        tolerance[[0, -1]] = 0, STEADY_STEPS / 4
         is_steady = ~(np.linalg.norm(self.around - self.usual, axis=-1) >= tolerance * length).any(axis=0)
         excess = np.linalg.norm(np.stack([self.into, self.out_of]) - 2 * self.usual, axis=-1)
         return is_steady & (excess < 2 * tolerance * length)
@@ -105,10 +99,10 @@ def _frozen(repeats: Bools, speed: Floats) -> tuple[Ints, Ints]:
     edges = np.flatnonzero(np.diff(repeats, prepend=False, append=False)).reshape(-1, 2)
     runs = [
         (start, end)
-        for start, end in edges[edges[:, 1] - edges[:, 0] >= _FROZEN_STEPS].tolist()
+        for start, end in edges[edges[:, 1] - edges[:, 0] >= FROZEN_STEPS].tolist()
         if start > 0
         and end + 1 < len(speed)
-        and speed[end] > _CATCH_UP_RATIO * max(speed[start - 1], speed[end + 1]) > 0
+        and speed[end] > CATCH_UP_RATIO * max(speed[start - 1], speed[end + 1]) > 0
     ]
     frozen = [pose for start, end in runs for pose in range(start + 1, end + 1)]
     return np.array(frozen, np.int64), np.array([end + 1 for _, end in runs], np.int64)
@@ -119,6 +113,6 @@ def _teleports(speed: Floats) -> Ints:
     moving = np.sort(speed[speed > 0])
     if len(moving) < 5:
         return np.empty(0, np.int64)
-    candidates = np.flatnonzero(speed > _TELEPORT_RATIO * moving[(len(moving) - 1) * 3 // 4])
+    candidates = np.flatnonzero(speed > TELEPORT_RATIO * moving[(len(moving) - 1) * 3 // 4])
     nearby = np.median(sliding_window_view(np.pad(speed, 4, "reflect"), 9)[candidates], axis=1)
-    return candidates[speed[candidates] > _TELEPORT_RATIO * nearby] + 1
+    return candidates[speed[candidates] > TELEPORT_RATIO * nearby] + 1

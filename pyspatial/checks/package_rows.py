@@ -13,11 +13,9 @@ from pyspatial.formats.package_rows import ROW_WIDTHS, row_table
 from pyspatial.formats.profiles.poses import pose_files
 from pyspatial.io.pose_arrays import Record, read_json_list
 from pyspatial.model.profile import PackageSpec, Profile, as_patterns
+from pyspatial.thresholds import MAX_RATE_ERROR, SPEED_FLOOR_M_S, SPEED_ROWS, SPEED_SHARE
 
 _SAME = 1e-6
-_SPEED_SHARE, _SPEED_FLOOR = 0.3, 0.25
-_SPEED_ROWS = 5
-"""A speed must be off in this many rows on end: a single one is a jump in the positions."""
 
 
 def row_findings(profile: Profile, package: PackageSpec, records: list[Record], fps: float | None) -> Iterator[Finding]:
@@ -28,7 +26,7 @@ def row_findings(profile: Profile, package: PackageSpec, records: list[Record], 
     records.clear()
     odd_rate, scales, camera, player = pl.collect_all(
         [
-            rows.filter((pl.col("fps") - rate).abs() > 0.002 * rate).select("frame", "fps"),
+            other_rates(rows, rate),
             rows.filter(pl.col("metric_scale") != 1).select("frame", "metric_scale"),
             speed_mismatches(rows, "camera", rate),
             speed_mismatches(rows, "player", rate),
@@ -53,6 +51,10 @@ def row_findings(profile: Profile, package: PackageSpec, records: list[Record], 
     yield from _subset_findings(profile, package, path, rows)
 
 
+def other_rates(rows: pl.LazyFrame, fps: float) -> pl.LazyFrame:
+    return rows.filter((pl.col("fps") - fps).abs() > MAX_RATE_ERROR * fps).select("frame", "fps")
+
+
 def speed_mismatches(rows: pl.LazyFrame, body: str, fps: float) -> pl.LazyFrame:
     """Frames whose stored speed is neither the step before them nor the step after, nor between the two."""
     stored = [pl.col(f"{body}_speed").arr.get(axis) for axis in range(3)]
@@ -62,11 +64,11 @@ def speed_mismatches(rows: pl.LazyFrame, body: str, fps: float) -> pl.LazyFrame:
     def distance(a: list[pl.Expr], b: list[pl.Expr]) -> pl.Expr:
         return pl.sum_horizontal(((x - y) ** 2 for x, y in zip(a, b, strict=True)), ignore_nulls=False).sqrt()
 
-    allowed = _SPEED_FLOOR + _SPEED_SHARE * distance(before, [pl.lit(0.0)] * 3) + distance(before, after)
+    allowed = SPEED_FLOOR_M_S + SPEED_SHARE * distance(before, [pl.lit(0.0)] * 3) + distance(before, after)
     return (
         rows.with_columns(is_off=distance(stored, before) > allowed)
         .with_columns(run=pl.col("is_off").rle_id())
-        .filter("is_off", pl.len().over("run") >= _SPEED_ROWS)
+        .filter("is_off", pl.len().over("run") >= SPEED_ROWS)
         .select("frame")
     )
 

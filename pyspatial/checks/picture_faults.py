@@ -10,13 +10,7 @@ from pyspatial.io.picture import Gray, Measured
 from pyspatial.io.pictures import Pictures
 from pyspatial.schema import Ints
 from pyspatial.spans import name_frames
-
-BLACK_LEVEL = 12
-"""Of 255. A picture with nothing brighter holds only the noise of a sensor or a codec."""
-REPEAT_SHIFT_PX = 0.1
-"""A picture that has shifted by less is the same one, encoded again."""
-REPEAT_MOTION = 0.0025
-"""The share of its longer side by which the poses must have moved it, for that to be a fault."""
+from pyspatial.thresholds import BLACK_LEVEL, REPEAT_MOTION, REPEAT_SHIFT_PX
 
 
 class PictureFaults:

@@ -32,6 +32,7 @@ from pyspatial.model.rig import COLOR, DEPTH, IMU, LEFT, Rig
 from pyspatial.model.stream import Stream
 from pyspatial.schema import Floats, Ints, Poses
 from pyspatial.spans import spread
+from pyspatial.thresholds import MAX_IMU_HZ
 
 SAMPLED_PAIRS = 12
 _CLEAR_THE_LENS = ("stereo-lag", "stereo-extrinsic-inverted", "baseline-unit", "camera-capped", "epipolar-unmeasured")
@@ -106,7 +107,7 @@ def compare_streams(recording: Dataset, *, sampled: bool, skip: Collection[str] 
 
 def integrate_imu(samples: Stamped) -> tuple[Integral, Integral] | None:
     """The gyro and the accelerometer, whichever columns they are in. None if their clock is of no use."""
-    if not (clock := sensor_clocks.read_clock(samples.timestamp_ns)) or clock.rate_hz > sensor_clocks.MAX_IMU_HZ:
+    if not (clock := sensor_clocks.read_clock(samples.timestamp_ns)) or clock.rate_hz > MAX_IMU_HZ:
         return None
     gyro, accel = (ACCEL, GYRO) if imu_values.are_swapped(samples) else (GYRO, ACCEL)
     return integrate(samples, gyro, clock.rate_hz), integrate(samples, accel, clock.rate_hz)

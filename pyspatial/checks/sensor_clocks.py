@@ -7,14 +7,9 @@ import numpy as np
 from pyspatial.findings import Finding, Severity, name_some
 from pyspatial.io.stamped_csv import Stamped
 from pyspatial.schema import NS_PER_S, Ints
+from pyspatial.thresholds import LONG_STEP, MAX_CAMERA_HZ, MAX_IMU_GAP_S, MAX_IMU_HZ, MAX_JITTER, MIN_IMU_HZ, SHORT_STEP
 
-MIN_IMU_HZ, MAX_IMU_HZ = 45, 20_000
-MAX_CAMERA_HZ = 2_000
-MAX_JITTER = 0.1
-"""As a share of the period."""
-MAX_IMU_GAP_S = 0.1
 _SAMPLED_STEPS = 100_000
-_LONG_STEP, _SHORT_STEP = 1.7, 0.25
 
 
 @dataclass(frozen=True)
@@ -42,7 +37,7 @@ def read_clock(timestamp_ns: Ints) -> Clock | None:
     # Where samples come in bursts, the usual step says nothing of the rate.
     if period < (sustained := float(np.median(np.diff(timestamp_ns[::reach]))) / reach) / 2:
         period = sustained
-    is_long, is_short = steps > _LONG_STEP * period, steps < _SHORT_STEP * period
+    is_long, is_short = steps > LONG_STEP * period, steps < SHORT_STEP * period
     long, bunched = np.flatnonzero(is_long), np.flatnonzero(is_short)
     # A wait that a burst beside it makes up for has lost nothing.
     run, rank = bunched - np.arange(len(bunched)), np.searchsorted(bunched, long)

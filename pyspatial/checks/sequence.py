@@ -20,11 +20,10 @@ from pyspatial.formats.imu import ACCEL, GYRO
 from pyspatial.formats.recording import sequence_faults
 from pyspatial.io.stamped_csv import TIME, Stamped
 from pyspatial.model.dataset import Dataset
-from pyspatial.model.rig import IMU, LEFT, RIGHT
+from pyspatial.model.rig import IMU, LEFT, RIGHT, Rig
 from pyspatial.schema import NS_PER_S
+from pyspatial.thresholds import MAX_FAULTY_FRAMES, MAX_UNCOVERED_S
 
-MAX_UNPAIRED, MAX_UNCOVERED_S = 0.1, 0.5
-"""A device's sensors start and stop a moment apart: the share of frames with no partner, and the time with no IMU."""
 _PLOTTED_POINTS = 1_000
 
 
@@ -83,17 +82,23 @@ def _index_findings(
     recording: Dataset, camera: Stamped | None, partner: Stamped | None, imu: Stamped | None
 ) -> Iterator[Finding]:
     """The raw and normalized layouts require whole pairs of PNGs among IMU samples. Elsewhere, loose ends are usual."""
+    is_strict = recording.profile.name in ("raw", "normalized")
+    slight = set() if is_strict else _loose_ends(recording.rig, camera, partner, imu)
+    for finding in map(Finding.from_error, sequence_faults(recording)):
+        yield replace(finding, severity="warning") if finding.code in slight else finding
+
+
+def _loose_ends(rig: Rig, camera: Stamped | None, partner: Stamped | None, imu: Stamped | None) -> set[str]:
+    """The codes of the faults that would be slight in this recording."""
     slight = {"not-png"}
     if camera and partner:
         unpaired = len(camera) + len(partner) - 2 * len(simultaneous(camera.timestamp_ns, partner.timestamp_ns))
-        are_apart = {LEFT, RIGHT} <= recording.rig.cameras.keys() and not recording.rig.overlap(LEFT, RIGHT)
-        slight |= {"stereo-gap"} if are_apart or unpaired <= max(MAX_UNPAIRED * len(camera), 1) else set()
+        are_apart = {LEFT, RIGHT} <= rig.cameras.keys() and not rig.overlap(LEFT, RIGHT)
+        slight |= {"stereo-gap"} if are_apart or unpaired <= max(MAX_FAULTY_FRAMES * len(camera), 1) else set()
     if camera and imu:
         before_ns, after_ns = camera.timestamp_ns[[0, -1]] - imu.timestamp_ns[[0, -1]]
         slight |= {"imu-coverage"} if max(-before_ns, after_ns) <= MAX_UNCOVERED_S * NS_PER_S else set()
-    for finding in map(Finding.from_error, sequence_faults(recording)):
-        is_slight = finding.code in slight and recording.profile.name not in ("raw", "normalized")
-        yield replace(finding, severity="warning") if is_slight else finding
+    return slight
 
 
 def _summary_findings(recording: Dataset) -> Iterator[Finding]:

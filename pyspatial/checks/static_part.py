@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from pyspatial.checks.links import spread
 from pyspatial.diagnosis.depth_evidence import depth_evidence, read_pairs, scene_test
 from pyspatial.diagnosis.gather import declared_hypothesis
 from pyspatial.geometry.poses import from_rotation_vector, pose_to_matrix
 from pyspatial.model.dataset import Dataset
 from pyspatial.schema import Floats, Ints
+from pyspatial.spans import spread
 
 LEAST_STATIC_SHARE = 0.1
 """Of the view. Less than this can agree by chance, along the lines where two wrong surfaces cross."""

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 from PIL import Image, ImageDraw
 
-from pyspatial.diagnosis.rig_limits import BASELINES_M, BROKEN_EPIPOLAR_PX, MIN_MATCHES, SOUND_EPIPOLAR_PX
 from pyspatial.diagnosis.stereo_causes import Explanation, both_are_sharp, refit, undo_mistake
 from pyspatial.diagnosis.stereo_fit import Matches
 from pyspatial.diagnosis.stereo_pairs import StereoPairs
@@ -13,11 +12,10 @@ from pyspatial.figures import Figure, Lines, Picture
 from pyspatial.findings import Comparison, Finding, Severity
 from pyspatial.schema import Bools, Floats, Poses
 from pyspatial.spans import in_runs, name_frames, spread
+from pyspatial.thresholds import BASELINES_M, BROKEN_EPIPOLAR_PX, MIN_MATCHES, SOUND_EPIPOLAR_PX, STEREO_FAULT_FRAMES
 
 _PROBES = 8
 _NO_BASELINE_M = 1e-6
-_RUN_FRAMES = 4
-"""A few frames can be mismatched by chance, or blocked by a hand."""
 
 
 def compare_stereo(
@@ -62,7 +60,7 @@ def stereo_figures(comparison: Comparison, pairs: StereoPairs) -> Iterator[Figur
 
 def _in_runs_among(among: Bools, holds: Bools) -> Bools:
     runs = np.zeros(len(holds), bool)
-    runs[among] = in_runs(holds[among], _RUN_FRAMES)
+    runs[among] = in_runs(holds[among], STEREO_FAULT_FRAMES)
     return runs
 
 
@@ -84,7 +82,7 @@ def _baseline_findings(pairs: StereoPairs) -> list[Finding]:
 def _capped_findings(pairs: StereoPairs, is_blank: Bools) -> list[Finding]:
     findings = []
     for side, (stream, other) in enumerate([(pairs.left, pairs.right), (pairs.right, pairs.left)]):
-        if (is_capped := in_runs(is_blank[:, side] & ~is_blank[:, 1 - side], _RUN_FRAMES)).any():
+        if (is_capped := in_runs(is_blank[:, side] & ~is_blank[:, 1 - side], STEREO_FAULT_FRAMES)).any():
             frames = name_frames(pairs.rows[:, side], np.flatnonzero(is_capped), bridged=2)
             message = (
                 f"{stream.sensor} shows nothing at {frames}, where {other.sensor} sees the scene. "

@@ -9,9 +9,7 @@ import polars as pl
 from pyspatial.findings import Finding, name_some
 from pyspatial.geometry.poses import relative, rotation_angle
 from pyspatial.schema import Bools, Floats
-
-_SHAKE_M, _SHAKE_RAD, _ZOOM_SHARE = 0.25, np.radians(10), 0.1
-"""What a camera may do within a frame, and undo in the next."""
+from pyspatial.thresholds import SHAKE_DEG, SHAKE_M, SHAKE_ZOOM
 
 
 def stray_findings(path: Path, rows: pl.DataFrame, depth_every: int) -> Iterator[Finding]:
@@ -29,9 +27,9 @@ def stray_findings(path: Path, rows: pl.DataFrame, depth_every: int) -> Iterator
         return nearer > 1.5 * distance(values[before], values[after]) + slack
 
     faults = {
-        "position": strays(poses, lambda a, b: np.linalg.norm(a[:, :3] - b[:, :3], axis=1), _SHAKE_M),
-        "rotation": strays(poses, lambda a, b: rotation_angle(relative(a, b)), _SHAKE_RAD),
-        "intrinsics": strays(np.log1p(abs(lenses)), lambda a, b: abs(a - b).max(axis=1), _ZOOM_SHARE),
+        "position": strays(poses, lambda a, b: np.linalg.norm(a[:, :3] - b[:, :3], axis=1), SHAKE_M),
+        "rotation": strays(poses, lambda a, b: rotation_angle(relative(a, b)), np.radians(SHAKE_DEG)),
+        "intrinsics": strays(np.log1p(abs(lenses)), lambda a, b: abs(a - b).max(axis=1), SHAKE_ZOOM),
     }
     for what, is_stray in faults.items():
         if found := frames[between[is_stray]].tolist():

@@ -19,8 +19,8 @@ from pyspatial.model.stream import Stream
 from pyspatial.progress import track
 from pyspatial.schema import Floats, Ints
 from pyspatial.threads import in_threads
+from pyspatial.thresholds import LEAST_CONTRAST, LEAST_SCENE_VARIANCE
 
-_LEAST_CONTRAST, _LEAST_SHARED_VARIANCE = 1.5, 0.2
 _SUMMARY = {"sensor": str, "frame": int, "width": int, "height": int, "digest": bytes, "blank": bool}
 
 FrameKey = tuple[str, int]
@@ -105,4 +105,4 @@ def is_blank(gray: Gray) -> bool:
     step = max(min(gray.shape) // 64, 1)
     here, below = (part.ravel() - part.mean() for part in (gray[:-2:step, ::step], gray[2::step, ::step]))
     shared, whole = here @ below / len(here), here @ here / len(here)
-    return bool(shared < max(_LEAST_CONTRAST**2, _LEAST_SHARED_VARIANCE * whole))
+    return bool(shared < max(LEAST_CONTRAST**2, LEAST_SCENE_VARIANCE * whole))

@@ -30,6 +30,7 @@ from pyspatial.io.rows import peek_rows
 from pyspatial.io.stamped_csv import Stamped
 from pyspatial.model.rig import IMU, LEFT, Rig
 from pyspatial.schema import Ints, StrPath
+from pyspatial.thresholds import MAX_IMU_HZ
 
 _ROTATION_METRICS = ("cam_from_imu_xyzw", "rotation_deg", "rotation_sigma_deg")
 
@@ -144,7 +145,7 @@ def _as_details(convention: PoseConvention) -> dict[str, str]:
 def _judge_samples(diagnosis: ImuDiagnosis, samples: Stamped) -> None:
     if not (clock := sensor_clocks.read_clock(samples.timestamp_ns)):
         raise DataError(f"{samples.path}: has a single sample. Give at least five seconds of them.", "no-rows")
-    for finding in sensor_clocks.time_unit_findings(samples, clock, sensor_clocks.MAX_IMU_HZ):
+    for finding in sensor_clocks.time_unit_findings(samples, clock, MAX_IMU_HZ):
         diagnosis.contradict(finding.code, finding.message)
     if imu_values.are_swapped(samples):
         diagnosis.findings.append(imu_values.swapped_finding(samples))

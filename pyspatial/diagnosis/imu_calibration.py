@@ -7,14 +7,6 @@ import numpy as np
 
 from pyspatial.diagnosis.gyro_fit import GyroFit
 from pyspatial.diagnosis.imu_verdict import SAME_RECORDING, ImuDiagnosis, explains_motion, shows_rotation
-from pyspatial.diagnosis.rig_limits import (
-    BREAKING_LAG_S,
-    EXPLAINED_GYRO_MISFIT,
-    MAX_GYRO_SCALE_ERROR,
-    MAX_IMU_ROTATION_ERROR_DEG,
-    MAX_LAG_S,
-    SIGMAS,
-)
 from pyspatial.findings import Finding, Severity
 from pyspatial.geometry.poses import (
     IDENTITY,
@@ -26,14 +18,19 @@ from pyspatial.geometry.poses import (
     rotation_vector,
 )
 from pyspatial.schema import Floats, Poses
+from pyspatial.thresholds import (
+    BREAKING_LAG_S,
+    EXPLAINED_GYRO_MISFIT,
+    GUESSED_LENS_ERRORS,
+    MAX_DECENTRING_DEG,
+    MAX_GYRO_SCALE_ERROR,
+    MAX_IMU_ROTATION_ERROR_DEG,
+    MAX_LAG_S,
+    MAX_WHEEL_SLIP,
+    SIGMAS,
+)
 
 _GYRO_UNITS = {"rad/s": 1.0, "deg/s": np.pi / 180}
-_MOST_SLIP = 2.0
-"""A skid-steered robot's wheels can miscount a turn by up to about this factor."""
-_LENS_ERRORS = (1 / 3, 8.0)
-"""The factors by which a guessed lens can misjudge a turn: from the widest fisheye's to a telephoto's."""
-_MOST_DECENTRING_DEG = 15.0
-"""Up to this much, a tilt of the camera and a shift of its principal point move the picture alike."""
 
 
 @dataclass(frozen=True)
@@ -102,7 +99,7 @@ def _scale_faults(diagnosis: ImuDiagnosis, fit: GyroFit, stated: Stated) -> Iter
     ratio = fit.scale / _GYRO_UNITS[unit]
     # Vibration that a gyro feels and an exposure smooths away lowers the scale, by up to the misfit's square.
     allowed = max(MAX_GYRO_SCALE_ERROR, min(SIGMAS * fit.scale_sigma, fit.misfit)) + (ratio < 1) * fit.misfit**2
-    least, most = np.exp([-allowed, allowed]) if stated.has_lens else _LENS_ERRORS
+    least, most = np.exp([-allowed, allowed]) if stated.has_lens else GUESSED_LENS_ERRORS
     if not least <= ratio <= (most if unit == "rad/s" else 1 / least):
         yield _wrong_scale(diagnosis, fit, stated, ratio)
         return
@@ -127,7 +124,7 @@ def _wrong_scale(diagnosis: ImuDiagnosis, fit: GyroFit, stated: Stated, ratio: f
         f"{facts}. Turns about one axis cannot tell which of them is wrong, and wheel odometry miscounts turns when "
         "the wheels slip. Compare with a camera, or with a trajectory that also tilts."
     )
-    is_slip = abs(np.log(ratio)) < np.log(_MOST_SLIP)
+    is_slip = abs(np.log(ratio)) < np.log(MAX_WHEEL_SLIP)
     return Finding("turn-scale", "warning" if is_slip else "error", message)
 
 
@@ -190,7 +187,7 @@ def _rotation_faults(diagnosis: ImuDiagnosis, fit: GyroFit, cam_from_imu: Poses,
     elif not in_frames:
         message = f"{facts}. Either it is wrong, or the trajectory is that of another sensor, or in other axes."
         yield Finding("extrinsic-mismatch", "warning", message)
-    elif error_deg < _MOST_DECENTRING_DEG and abs(error[2]) <= _allowed_rad(fit.rotation_sigma_rad):
+    elif error_deg < MAX_DECENTRING_DEG and abs(error[2]) <= _allowed_rad(fit.rotation_sigma_rad):
         message = f"{facts}, or else the principal point is, which moves the picture alike. Recalibrate the rig."
         yield Finding("extrinsic-mismatch", "error", message)
     else:

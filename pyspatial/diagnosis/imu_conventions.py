@@ -12,12 +12,12 @@ from pyspatial.diagnosis.accel_fit import AccelFit, fit_accel
 from pyspatial.diagnosis.diagnosis import Diagnosis
 from pyspatial.diagnosis.gyro_fit import GyroFit, fit_gyro, refine
 from pyspatial.diagnosis.imu_motion import Integral, Turns, liveliest, turns_along
+from pyspatial.diagnosis.imu_verdict import ties
 from pyspatial.geometry.conventions import PoseConvention, StoredPoses
 from pyspatial.schema import NS_PER_S, Ints
+from pyspatial.thresholds import MAX_ACCEL_MISFIT, TIED_IMU_MISFIT
 
 _ACCEL_SPAN_S = 120.0
-_TIED = 1.5
-_MAX_ACCEL_MISFIT = 0.7
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def try_conventions(
     least = min((fit.misfit for fit in fits.values()), default=0.0)
 
     def against_accel(convention: PoseConvention, fit: GyroFit) -> AccelFit | None:
-        if not _ties(fit, least):
+        if not ties(fit, least):
             return None
         stretch = liveliest(gyro, (timestamp_ns - timestamp_ns[0]) / NS_PER_S + fit.lag_s, _ACCEL_SPAN_S)
         rows = np.arange(stretch.start, stretch.stop)
@@ -67,12 +67,12 @@ def try_conventions(
 def still_standing(candidates: list[Candidate]) -> list[Candidate]:
     """The conventions that neither sensor rules out, in their order."""
     least = min(each.gyro.misfit for each in candidates)
-    tied = [each for each in candidates if _ties(each.gyro, least)]
+    tied = [each for each in candidates if ties(each.gyro, least)]
     tied = [each for each in tied if each.gyro.scale > 0] or tied
     fits = [each.accel for each in tied if each.accel]
-    if len(fits) < len(tied) or (best := min(fits, key=lambda fit: fit.residual)).misfit > _MAX_ACCEL_MISFIT:
+    if len(fits) < len(tied) or (best := min(fits, key=lambda fit: fit.residual)).misfit > MAX_ACCEL_MISFIT:
         return tied
-    tied = [each for each, fit in zip(tied, fits, strict=True) if fit.residual <= _TIED * best.residual]
+    tied = [each for each, fit in zip(tied, fits, strict=True) if fit.residual <= TIED_IMU_MISFIT * best.residual]
     return [each for each in tied if each.accel and not each.accel.mirrored] or tied
 
 
@@ -86,7 +86,3 @@ def judge_handedness(diagnosis: Diagnosis, only: Candidate) -> bool:
             "accelerometer's signs: at rest it must read +9.81 upward.",
         )
     return is_mirrored
-
-
-def _ties(fit: GyroFit, least_misfit: float) -> bool:
-    return fit.misfit <= _TIED * least_misfit + 0.005

@@ -9,21 +9,23 @@ import numpy as np
 from pyspatial.diagnosis.diagnosis import Diagnosis
 from pyspatial.diagnosis.gyro_fit import MIN_OVERLAP_S, GyroFit, rate_errors, refine
 from pyspatial.diagnosis.imu_motion import Integral, Turns
-from pyspatial.diagnosis.rig_limits import (
+from pyspatial.findings import Finding
+from pyspatial.schema import Floats
+from pyspatial.spans import in_runs, name_frames
+from pyspatial.thresholds import (
     EXPLAINED_GYRO_MISFIT,
-    MAX_CLOCK_DRIFT_S,
+    IMU_STRETCH_S,
     MAX_GYRO_MISFIT,
+    MAX_IMU_STRETCHES,
+    MAX_LAG_S,
     MAX_OFFSET_SIGMA_S,
     MAX_ROTATION_SIGMA_DEG,
     SIGMAS,
     STILL_RAD_S,
+    TIED_IMU_MISFIT,
 )
-from pyspatial.findings import Finding
-from pyspatial.schema import Floats
-from pyspatial.spans import in_runs, name_frames
 
 SAME_RECORDING = "Check that both are of one recording of one rigid rig, in order, with no stabilisation between them."
-_SPELL_S, _MOST_IN_SPELLS = 1.0, 0.2
 _METRICS = (
     "time_offset_s", "time_offset_sigma_s", "cam_from_imu_xyzw", "rotation_deg", "rotation_sigma_deg",
     "gyro_bias_rad_s", "gyro_scale", "gyro_misfit", "accel_misfit", "extrinsic_error_deg",
@@ -50,7 +52,7 @@ def judge_timing(
         _explain_no_fit(diagnosis, fit, gyro, turns)
         return
     diagnosis.metrics["gyro_misfit"] = fit.misfit
-    if fit.runner_up and fit.runner_up.misfit < 1.5 * fit.misfit + 0.005:
+    if fit.runner_up and ties(fit.runner_up, fit.misfit):
         diagnosis.leave_open(
             "poor-motion",
             f"The motion repeats itself: offsets of {fit.offset_s * 1e3:+.1f} ms and "
@@ -69,6 +71,10 @@ def judge_timing(
         )
         return
     diagnosis.metrics |= {"time_offset_s": fit.offset_s, "time_offset_sigma_s": fit.offset_sigma_s}
+
+
+def ties(fit: GyroFit, least_misfit: float) -> bool:
+    return fit.misfit <= TIED_IMU_MISFIT * least_misfit + 0.005
 
 
 def shows_rotation(fit: GyroFit) -> bool:
@@ -127,7 +133,8 @@ def _drifts(diagnosis: ImuDiagnosis, fit: GyroFit, gyro: Integral, rigid: bool) 
     for early, late in combinations([third for third in thirds if third and explains_motion(third)], 2):
         noise_s = np.hypot(early.offset_sigma_s, late.offset_sigma_s)
         change_s = abs(early.offset_s - late.offset_s)
-        if noise_s < 2 * MAX_OFFSET_SIGMA_S and change_s > max(MAX_CLOCK_DRIFT_S, 1.5 * SIGMAS * noise_s):
+        # Of two offsets that are over twice a harmless lag apart, no one value serves both.
+        if noise_s < 2 * MAX_OFFSET_SIGMA_S and change_s > max(2 * MAX_LAG_S, 1.5 * SIGMAS * noise_s):
             diagnosis.contradict(
                 "clock-drift",
                 f"No one offset fits {diagnosis.partner} to the IMU: it is {early.offset_s * 1e3:+.1f} ms early "
@@ -145,7 +152,7 @@ def _judge_stretches(diagnosis: ImuDiagnosis, fit: GyroFit, gyro: Integral, turn
     turns, errors = turns[~np.isnan(errors)], errors[~np.isnan(errors)]
     usual = float(np.percentile(errors, 30))
     is_off = errors > np.maximum(max(3 * STILL_RAD_S, 8 * usual), 0.3 * np.linalg.norm(turns.rate, axis=1))
-    if not (is_off := in_runs(is_off, round(_SPELL_S * len(turns) / turns.covered_s))).any():
+    if not (is_off := in_runs(is_off, round(IMU_STRETCH_S * len(turns) / turns.covered_s))).any():
         return
     frames = name_frames(turns.first_row, np.flatnonzero(is_off), bridged=2)
     message = (
@@ -154,7 +161,7 @@ def _judge_stretches(diagnosis: ImuDiagnosis, fit: GyroFit, gyro: Integral, turn
         "One of the two is wrong there: look at both before you rely on that stretch."
     )
     # A thing that crosses the view, or a wheel that slips, does the same for a moment.
-    if is_off.mean() > _MOST_IN_SPELLS:
+    if is_off.mean() > MAX_IMU_STRETCHES:
         diagnosis.contradict("imu-stretch", message, frames=turns.first_row[is_off].tolist())
     elif explains_motion(fit):
         diagnosis.findings.append(Finding("imu-stretch", "warning", message, turns.first_row[is_off].tolist()))

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyspatial.diagnosis.rig_limits import MIN_MATCHES, SOUND_EPIPOLAR_PX
 from pyspatial.diagnosis.stereo_fit import (
     BASELINE_NEGATED,
     EVERYTHING,
@@ -21,11 +20,9 @@ from pyspatial.diagnosis.tracking import track_points
 from pyspatial.findings import Cause
 from pyspatial.geometry.poses import compose, invert, relative
 from pyspatial.schema import Poses
+from pyspatial.thresholds import EPIPOLAR_SLACK_PX, MIN_MATCHES, SOUND_EPIPOLAR_PX, TIED_EPIPOLAR_ERROR
 
 _MOST_LATE_FRAMES = 6
-_SLACK_PX = 0.2
-"""What a good calibration leaves over a free fit."""
-_TIED = 2.0
 _FLIPS = {"upside down": (0, 1), "mirrored": (1,), "stored bottom row first": (0,)}
 
 
@@ -53,7 +50,7 @@ def undo_mistake(pairs: StereoPairs, matches: dict[int, Matches], left_from_imu:
     if not errors:
         return None
     best = min(errors, key=errors.__getitem__)
-    tied = [each for each in errors if errors[each] <= _TIED * errors[best]]
+    tied = [each for each in errors if _ties(errors[each], errors[best])]
     if len(tied) == 1 or (best.code != "camera-flipped" and all(each.code == best.code for each in tied)):
         return Explanation(best.code, f"The error is {errors[best]:.2f} px {best.words}. {best.remedy}", best.cause)
     ways = ", or ".join(f"{errors[each]:.2f} px {each.words}" for each in tied)
@@ -71,8 +68,8 @@ def refit(pairs: StereoPairs, matches: list[Matches]) -> Explanation | None:
     extrinsic, intrinsics, _ = errors = [fit.error_px(np.concatenate(unseen, axis=1)) for fit in fits]
     if not all(_reaches_free_fit(pairs, pairs.measure(each, fits[np.argmin(errors)])) for each in unseen):
         return None
-    least, slack = min(errors), _SLACK_PX * pairs.pixel / 4
-    if min(extrinsic, intrinsics) > _TIED * least + slack:
+    least, slack = min(errors), EPIPOLAR_SLACK_PX * pairs.pixel / 4
+    if not _ties(min(extrinsic, intrinsics), least, slack):
         return Explanation("epipolar-error", f"A new calibration leaves {least:.2f} px. Recalibrate the rig.", None)
     facts = f"Fitted afresh, the extrinsic leaves {extrinsic:.2f} px and the intrinsics {intrinsics:.2f} px"
     named: list[tuple[float, float, str, Cause]] = [
@@ -80,13 +77,17 @@ def refit(pairs: StereoPairs, matches: list[Matches]) -> Explanation | None:
         (intrinsics, extrinsic, "the intrinsics are wrong", "intrinsics"),
     ]
     for error, other, words, cause in named:
-        if error <= 1.3 * least + slack and other > _TIED * error + slack:
+        if error <= 1.3 * least + slack and not _ties(other, error, slack):
             return Explanation("epipolar-error", f"{facts}, so {words}. Recalibrate the rig.", cause)
     return Explanation("epipolar-error", f"{facts}, so either may be wrong. Recalibrate the rig.", None)
 
 
+def _ties(error_px: float, least_px: float, slack_px: float = 0.0) -> bool:
+    return error_px <= TIED_EPIPOLAR_ERROR * least_px + slack_px
+
+
 def _reaches_free_fit(pairs: StereoPairs, measured: Measurement) -> bool:
-    free_px = 2 * measured.noise_px + _SLACK_PX * pairs.pixel
+    free_px = 2 * measured.noise_px + EPIPOLAR_SLACK_PX * pairs.pixel
     return measured.error_px <= min(free_px, 2 * SOUND_EPIPOLAR_PX * pairs.pixel)
 
 

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from pyspatial._native import Pyramid
-from pyspatial.diagnosis.rig_limits import BROKEN_EPIPOLAR_PX, MAX_LAG_S, MIN_MATCHES, SOUND_EPIPOLAR_PX
 from pyspatial.diagnosis.stereo_fit import Matches, StereoCalibration
 from pyspatial.diagnosis.tracking import match_points, track_points
 from pyspatial.geometry.time import mutually_nearest
@@ -15,6 +14,7 @@ from pyspatial.io.picture import Gray
 from pyspatial.io.pictures import Pictures
 from pyspatial.model.stream import Stream
 from pyspatial.schema import NS_PER_S, Bools, Floats, Ints
+from pyspatial.thresholds import BROKEN_EPIPOLAR_PX, MAX_LAG_S, MIN_MATCHES, SOUND_EPIPOLAR_PX
 
 Matcher = Callable[[Gray | Pyramid, Gray | Pyramid], tuple[Floats, Floats]]
 

@@ -8,13 +8,13 @@ from pyspatial._native import Pyramid
 from pyspatial.cameras import Camera
 from pyspatial.diagnosis.frame_pass import Pairing
 from pyspatial.diagnosis.imu_motion import Integral, Turns, liveliest
-from pyspatial.diagnosis.rig_limits import MIN_MATCHES
 from pyspatial.diagnosis.tracking import track_points
 from pyspatial.diagnosis.two_view import fit_motion
 from pyspatial.geometry.poses import rotation_vector
 from pyspatial.geometry.time import usual_step
 from pyspatial.io.picture import Size
 from pyspatial.schema import NS_PER_S, Floats, Ints
+from pyspatial.thresholds import MIN_MATCHES
 
 _TRACKED_HZ = 30
 _SAMPLED_PARTS, _SAMPLED_S = 3, 4.0

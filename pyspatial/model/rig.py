@@ -7,13 +7,12 @@ from pyspatial.cameras import Camera, Cameras
 from pyspatial.errors import DataError, InputError
 from pyspatial.geometry.poses import compose, invert
 from pyspatial.schema import Poses
+from pyspatial.thresholds import MIN_SHARED_VIEW
 
 DEPTH, COLOR, MASK = "depth", "color", "mask"
 """The sensors of a posed dataset."""
 LEFT, RIGHT, IMU = "cam0", "cam1", "imu0"
 """Those of a robot's recording, by Kalibr's names."""
-MIN_SHARED_VIEW = 0.2
-"""The share of a picture that another camera must see for the two to be a stereo pair. Real pairs share over 0.9."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,13 +9,7 @@ import numpy as np
 from pyspatial.geometry.poses import relative, rotation_angle
 from pyspatial.schema import Bools, Floats, Poses
 from pyspatial.scoring.metrics import STILL, Scores, dots, squared_lengths
-
-_GAINS = (0.5, 1.5)
-_MIN_COSINE = 0.5
-_SAME, _ALIKE = 0.02, 0.3
-"""Sines of the angle between two motions, over all frames: never told apart, and only in a precise estimate."""
-_ASTRAY = 0.2
-"""An estimate that neither motion explains to this share is wrong, and not just imprecise."""
+from pyspatial.thresholds import ALIKE_MOTION, ASTRAY_SHARE, FOLLOWED_COSINE, FOLLOWED_GAINS, SAME_MOTION
 
 DEFINITIONS = {
     "rot_gain": "the share of the commanded turn that the estimate makes beyond the source's (least squares)",
@@ -71,8 +65,8 @@ def _are_entangled(travel: Floats, shift: Floats, yardstick: Floats, path: Float
     noise = _size_ratio(_apart_from(_apart_from(path, shift), yardstick), path)
     # The fit has absorbed a part of the noise, so what is left of it counts double.
     is_swamped = 2 * noise > 0.5 * sine * _size_ratio(shift, travel)
-    is_on_track = (noise < _ASTRAY) & (dots(path, travel) > 0)
-    return (sine <= _SAME) | ((sine < _ALIKE) & is_swamped & is_on_track)
+    is_on_track = (noise < ASTRAY_SHARE) & (dots(path, travel) > 0)
+    return (sine <= SAME_MOTION) | ((sine < ALIKE_MOTION) & is_swamped & is_on_track)
 
 
 def _apart_from(vectors: Floats, other: Floats) -> Floats:
@@ -86,7 +80,7 @@ def _size_ratio(first: Floats, second: Floats) -> Floats:
 def _project(made: Floats, commanded: Floats) -> tuple[Floats, Bools]:
     """The multiple of `commanded` that best explains `made`, and whether the two point the same way."""
     overlap, size = dots(made, commanded), dots(commanded, commanded)
-    return _ratio(overlap, size), overlap > _MIN_COSINE * np.sqrt(size * dots(made, made))
+    return _ratio(overlap, size), overlap > FOLLOWED_COSINE * np.sqrt(size * dots(made, made))
 
 
 def _rotation_vectors(poses: Poses) -> Floats:
@@ -104,7 +98,7 @@ def _moves(vectors: Floats) -> Bools:
 
 
 def _is_fair(gain: Floats) -> Bools:
-    return (gain >= _GAINS[0]) & (gain <= _GAINS[1])
+    return (gain >= FOLLOWED_GAINS[0]) & (gain <= FOLLOWED_GAINS[1])
 
 
 def _ratio(above: Floats, below: Floats) -> Floats:

@@ -11,16 +11,12 @@ import numpy as np
 from pyspatial.geometry.poses import compose, invert, matrix_to_pose, relative, rotation_angle
 from pyspatial.schema import Bools, Floats, Ints, Poses
 from pyspatial.scoring.metrics import dots, nearest_rotation, unit_reach
+from pyspatial.thresholds import AS_GOOD, FAR_BETTER, NEGLIGIBLE_MISFIT
 
 Side = Literal["target", "estimate"]
 Mounting = Callable[[Poses, Poses], tuple[Poses, Poses]]
 """Takes a target and an estimate to the frame of one sensor."""
 
-_FAR_BETTER = 9
-"""In mean squared error, so a third of the error."""
-_AS_GOOD = 2
-"""Likewise. A plainer correction this close to the best differs from it by the noise that the best has fitted."""
-_NEGLIGIBLE = 0.03**2
 _FEWEST_POSES = 6
 """Three to choose a correction, and three others to confirm it. Some turn fits any two."""
 
@@ -148,11 +144,11 @@ def _count_steps(correction: Correction) -> int:
 
 
 def _is_as_good(misfit: Floats) -> Bools:
-    return np.asarray(misfit <= _AS_GOOD * misfit.min(axis=1, keepdims=True) + 1e-9)
+    return np.asarray(misfit <= AS_GOOD * misfit.min(axis=1, keepdims=True) + 1e-9)
 
 
 def _is_far_better(corrected: Floats, stored: Floats) -> Bools:
-    return (stored > _FAR_BETTER * corrected) & (stored > _NEGLIGIBLE)
+    return (stored > FAR_BETTER * corrected) & (stored > NEGLIGIBLE_MISFIT)
 
 
 def _motions(paths: Poses) -> tuple[Floats, Floats, Floats]:

@@ -15,10 +15,9 @@ from pyspatial.schema import NS_PER_S, Ints, Poses
 from pyspatial.scoring import metrics
 from pyspatial.scoring.misreading import Side
 from pyspatial.scoring.pairing import MAX_DIFF_NS, Pairs, pair_poses, tracked_in_order, whole_seconds
+from pyspatial.thresholds import WIDE_TURN_DEG
 
 BODY = "body"
-_WIDE_TURN = np.radians(45)
-"""No estimate of a camera that really held its bearing strays so far from it."""
 _WIDER_DIFFS_S = (0.02, 0.05, 0.1, 0.2, 0.5)
 
 
@@ -61,7 +60,9 @@ class Runs:
                 return side
             if run.trajectory.timestamp_ns is not None and not (poses := _tracked(run))[:, 3:6].any():
                 turning = _tracked(other)
-                if (poses != poses[:1]).any() and (rotation_angle(relative(turning[:1], turning)) > _WIDE_TURN).any():
+                if (poses != poses[:1]).any() and (
+                    rotation_angle(relative(turning[:1], turning)) > np.radians(WIDE_TURN_DEG)
+                ).any():
                     return side
         return None
 

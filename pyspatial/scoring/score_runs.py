@@ -16,14 +16,11 @@ from pyspatial.scoring.metrics import Align, Scores
 from pyspatial.scoring.misreading import OTHER_ORDER, Correction, find_corrections
 from pyspatial.scoring.pairing import Pairs, tracked_in_order
 from pyspatial.scoring.runs import Runs
+from pyspatial.thresholds import LEAST_COVERAGE, TILTED_RATIO
 
-LOW_COVERAGE = 0.5
-"""Below this, most of the target was not scored. A monocular system may take a third of a short run to start."""
 _AMPLE_COVERAGE = 0.9
 MOST_CAMERAS = 1000
 """All pairs of more cameras cost more than the rest of the job, so they have to be asked for."""
-_TILTED = 3
-"""An ATE this many times that of a rigid alignment comes from the tilt between the worlds, and not from drift."""
 
 _SLAM = metrics.ATE | metrics.RPE | drift.DEFINITIONS
 _COVERAGE = {"coverage": "the share of the target's poses that are paired, or lie between pairs and close to one"}
@@ -95,7 +92,7 @@ def _settings(runs: Runs, pairs: Pairs) -> dict[str, object]:
 
 
 def _pairing_findings(runs: Runs, pairs: Pairs) -> Iterator[Finding]:
-    if pairs.coverage < LOW_COVERAGE:
+    if pairs.coverage < LEAST_COVERAGE:
         remedy = pairs.by == "stamp" and runs.wider_max_diff(_AMPLE_COVERAGE)
         message = (
             f"{runs.estimate.path}: its {len(pairs.target):,} pairs cover {pairs.coverage:.1%} of {runs.target.path}, "
@@ -160,7 +157,7 @@ def _misread(runs: Runs, pairs: Pairs, corrections: list[Correction], gain: str)
 def _tilt(runs: Runs, target: Poses, estimate: Poses, scores: Scores) -> Iterator[Finding]:
     aligned = metrics.add_ate_and_rpe(rigid := Scores(), target, estimate, "se3")
     ate, least = scores.values["ate_rmse"][0], rigid.values["ate_rmse"][0]
-    if ate > _TILTED * least + metrics.STILL:
+    if ate > TILTED_RATIO * least + metrics.STILL:
         target_from_estimate = pose_to_matrix(relative(invert(aligned[0, 0]), invert(estimate[0, 0])))
         tilt_deg = np.degrees(np.arccos(target_from_estimate[2, 2].clip(-1, 1)))
         message = (
