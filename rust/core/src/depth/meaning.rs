@@ -99,9 +99,14 @@ fn blank(values: &mut [f32], mark: f32) {
 /// The one value that a renderer writes where a ray hits nothing, if the map has it.
 #[inline(always)]
 fn background(values: &[f32]) -> Option<f32> {
-    // As bits, negative numbers and NaN lie past infinity. Compared as floats, they would not vectorise.
-    let finite_bits = |value: &f32| if value.to_bits() < f32::INFINITY.to_bits() { value.to_bits() } else { 0 };
-    let top = f32::from_bits(values.iter().map(finite_bits).fold(0, u32::max));
+    // One more in the exponent carries infinity and NaN into the sign, so a plain integer maximum, which
+    // vectorises, finds the largest finite value.
+    const STEP: i32 = 1 << 23;
+    let mut highest = STEP;
+    for value in values {
+        highest = highest.max((value.to_bits() as i32).wrapping_add(STEP));
+    }
+    let top = f32::from_bits((highest - STEP) as u32);
     let has_any_above = |least: f32| {
         values.chunks(1024).any(|chunk| chunk.iter().fold(false, |any, &value| any | ((value > least) & (value < top))))
     };
