@@ -14,6 +14,9 @@ from pyspatial.model.dataset import Dataset
 from pyspatial.output import Origin, refuse_overlap
 from pyspatial.schema import StrPath
 
+BY_PROFILE = {"--topic": "`pyspatial diagnose --topic TOPIC --write FILE.toml` (then give that profile)"}
+"""For the commands that take no topics."""
+
 
 def open_posed_depth(path: StrPath, intrinsics: ArrayLike | None) -> Dataset:
     dataset = open_dataset(path, intrinsics=intrinsics, inspect_only=True)

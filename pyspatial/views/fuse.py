@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyspatial.errors import DataError, InputError
-from pyspatial.export.derived import open_posed_depth, origin_of, provenance, unreadable_findings
+from pyspatial.errors import DataError, InputError, advising
+from pyspatial.export.derived import BY_PROFILE, open_posed_depth, origin_of, provenance, unreadable_findings
 from pyspatial.figures import Figure, Paths, Picture
 from pyspatial.findings import Finding, Report
 from pyspatial.geometry.poses import compose, path_length
@@ -43,7 +43,8 @@ def fuse(
     out = Path(out)
     if out.suffix.lower() != ".ply":
         raise InputError(f"{out}: the cloud is a PLY file. Give a name that ends in .ply.")
-    dataset, path_out = open_posed_depth(path, intrinsics), out.with_suffix(".path.ply")
+    with advising(BY_PROFILE):
+        dataset, path_out = open_posed_depth(path, intrinsics), out.with_suffix(".path.ply")
     unit_m = dataset.profile.unit_m or 1
     voxel, far = 0.1 / unit_m if voxel is None else voxel, 30 / unit_m if far is None else far
     if not (0 < voxel < math.inf and 0 < far < math.inf):

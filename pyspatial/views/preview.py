@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyspatial.errors import DataError, InputError
-from pyspatial.export.derived import origin_of, unreadable_findings
+from pyspatial.errors import DataError, InputError, advising
+from pyspatial.export.derived import BY_PROFILE, origin_of, unreadable_findings
 from pyspatial.findings import Report
 from pyspatial.formats.opening import open_dataset
 from pyspatial.model.dataset import Dataset
@@ -32,7 +32,8 @@ def preview(path: StrPath, out: StrPath, *, intrinsics: ArrayLike | None = None,
             from pyspatial.views.preview_rerun import write_preview
         case _:
             raise InputError(f"{out}: a preview is a video or a Rerun recording. End the name in .mp4 or .rrd.")
-    dataset = open_dataset(path, intrinsics=intrinsics, inspect_only=True)
+    with advising(BY_PROFILE):
+        dataset = open_dataset(path, intrinsics=intrinsics, inspect_only=True)
     if 0 in dataset.size or not (dataset.depth_stream or dataset.color_stream) or not len(dataset.trajectory):
         raise DataError(
             f"{path}: has no readable depth map or picture with a pose and a camera. `pyspatial check` says what is "

@@ -526,3 +526,10 @@ def test_named_poses_that_cannot_be_joined_to_the_imu_are_not_dropped_in_silence
     options = "--to", "asl", "--calibration", robot / "camchain.yaml", "--json"
     assert "not-held" in cli("convert", robot / "run.bag", tmp_path / "named", *options, "--topic", "/mocap").codes
     assert "not-held" not in cli("convert", robot / "run.bag", tmp_path / "unnamed", *options).codes
+
+
+@pytest.mark.parametrize(("command", "out"), [("fuse", "cloud.ply"), ("preview", "view.mp4")])
+def test_a_choice_of_topics_is_sent_to_a_command_that_takes_them(cli, tmp_path, command, out):
+    depths = dict.fromkeys(["/front/depth", "/back/depth"], raw_image(DEEP.astype("<f4"), "32FC1"))
+    outcome = cli(command, write_bag(tmp_path / "a.bag", depths, imus={}), "--out", tmp_path / out, "--json")
+    assert "`pyspatial diagnose --topic TOPIC --write FILE.toml`" in outcome.finding("choose-topics")["message"]
