@@ -15,7 +15,7 @@ from pyspatial.formats.pose_text import checked_poses, marked_non_trainable
 from pyspatial.formats.stamped_poses import Layout, hints_at_w_first, named_layout, position_layout
 from pyspatial.formats.table import BY_NAME, POSE_FORMATS, detect
 from pyspatial.geometry.poses import IDENTITY
-from pyspatial.geometry.time import TimeUnit, is_date, may_count_frames, time_unit_of, usual_step
+from pyspatial.geometry.time import EPOCH_S, TimeUnit, is_date, may_count_frames, time_unit_of, usual_step
 from pyspatial.io.rows import Rows, peek_rows, read_rows
 from pyspatial.model.trajectory import Trajectory
 
@@ -121,9 +121,12 @@ def _time_unit(rows: Rows, layout: Layout, asked: str | None) -> TimeUnit:
     clock = rows.values[:, layout.time_column] if len(rows) else rows.values.ravel()
     if asked == "euroc" or "p_rs_r_x" in "".join(rows.header or ()):  # EuRoC's own names.
         return "s" if len(clock) and is_date(clock[0]) else "ns"
-    unit = None if may_count_frames(clock) else time_unit_of(clock)
-    step = usual_step(clock)
-    is_keyframes = may_count_frames(clock) and (step < _KEYFRAME_STEP or np.median(abs(np.diff(clock) - step)) > 1)
+    # Nearly every file shows at its last row that it is in seconds, and there may be thousands of them.
+    if len(clock) and abs(last := float(clock[-1])) < EPOCH_S[1] and abs(last - round(last)) > 1e-5:
+        return "s"
+    counts, step = may_count_frames(clock), usual_step(clock)
+    unit = None if counts else time_unit_of(clock)
+    is_keyframes = counts and (step < _KEYFRAME_STEP or np.median(abs(np.diff(clock) - step)) > 1)
     if unit is None and step and not is_keyframes:
         raise InputError(
             f"{rows.path}: its times are whole numbers {step:g} apart, which could be in more than one "

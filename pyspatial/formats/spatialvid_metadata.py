@@ -1,5 +1,6 @@
 """SpatialVID's metadata CSV, which has millions of rows. It is indexed once, at 16 bytes a row."""
 
+import codecs
 import csv
 import os
 import re
@@ -21,6 +22,7 @@ from pyspatial.reads import recorded
 _PLACES = [f"{folder}{name}_metadata.csv" for folder in ("data/train/", "") for name in ("SpatialVID_HQ", "SpatialVID")]
 _COLUMNS = ("id", "fps", "resolution", "num frames")
 _MAX_ROWS = 30_000_000
+_TIMES_SIGN = re.compile("[xX×]")
 _indexing = threading.Lock()
 _table_of_group: dict[str, str] = {}
 
@@ -77,9 +79,9 @@ class _Table:
 
     def find(self, clip_id: str) -> ClipFacts | None:
         key = os.fsencode(clip_id)
-        first, end = self.hashes.searchsorted([hash(key), hash(key) + 1])
-        with reading(self.path, "SpatialVID metadata", csv.Error), open(self.path, "rb") as file:  # noqa: PTH123
-            for start in self.starts[first:end]:
+        first, end = (self.hashes.searchsorted(hash(key), side) for side in ("left", "right"))
+        with reading(self.path, "SpatialVID metadata", csv.Error), open(self.path, "rb", 1 << 10) as file:  # noqa: PTH123
+            for start in self.starts[first:end].tolist():
                 file.seek(start)
                 if self._id_in(line := file.readline()) == key:
                     return self._facts(clip_id, self._cells(line))
@@ -96,7 +98,11 @@ class _Table:
         raise ValueError(f"no UTF-8 header names the columns {', '.join(_COLUMNS)}")
 
     def _cells(self, line: bytes) -> list[str]:
-        rows = csv.reader([line.decode("utf-8-sig", "replace")], delimiter=self.separator, skipinitialspace=True)
+        rows = csv.reader(
+            [line.removeprefix(codecs.BOM_UTF8).decode(errors="replace")],
+            delimiter=self.separator,
+            skipinitialspace=True,
+        )
         return [cell.strip() for cell in next(rows)]
 
     def _id_in(self, line: bytes) -> bytes:
@@ -109,7 +115,7 @@ class _Table:
     def _facts(self, clip_id: str, cells: list[str]) -> ClipFacts:
         _, fps, resolution, frames = (cells[column] if column < len(cells) else "" for column in self.columns)
         try:
-            width, height = map(int, re.split("[xX×]", resolution))
+            width, height = map(int, _TIMES_SIGN.split(resolution))
             rate, count = float(fps.replace(",", ".")), int(float(frames))
             if min(width, height, count) > 0 and max(width, height) < 1 << 31 and 0 < rate < 1e6:
                 return ClipFacts(self.path, rate, (width, height), count)

@@ -13,7 +13,7 @@ POSE_STEPS_S, IMU_STEPS_S = (0.0009, 2.0), (0.0001, 0.1)
 """The least and the most time from one sample to the next, in any real recording."""
 BRIDGED_STEPS, BRIDGED_NS = 3, 100_000_000
 """Poses are interpolated across this many of a trajectory's usual steps, or this long if that is more."""
-_EPOCH_S = (3e8, 4e9)
+EPOCH_S = (3e8, 4e9)
 """1979 to 2096."""
 _LONGEST_EPOCH_STEP_S = 3600
 
@@ -36,7 +36,7 @@ def time_unit_of(clock: Floats, steps_s: tuple[float, float] = POSE_STEPS_S) -> 
 
 
 def is_date(seconds: float) -> bool:
-    return _EPOCH_S[0] < seconds < _EPOCH_S[1]
+    return EPOCH_S[0] < seconds < EPOCH_S[1]
 
 
 def are_whole(clock: Floats) -> Bools:
