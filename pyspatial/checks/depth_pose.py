@@ -9,7 +9,7 @@ from pyspatial.checks.inspection import POSES, Inspection
 from pyspatial.checks.links import LEAST_COVERAGE
 from pyspatial.checks.stretches import bad_stretches
 from pyspatial.checks.sweep import Sweep, median
-from pyspatial.diagnosis.advice import calibration_findings, error_phrase
+from pyspatial.diagnosis.advice import calibration_findings, error_phrase, nothing_fits
 from pyspatial.diagnosis.describe import describe_calibration
 from pyspatial.diagnosis.gather import Study, declared_hypothesis, study_depth
 from pyspatial.diagnosis.reporting import departures, scale_findings
@@ -64,7 +64,7 @@ def _sample_findings(dataset: Dataset, study: Study, tolerance: float | None) ->
         yield Finding(
             "no-reading-fits",
             "info" if is_accepted else "error",
-            f"Depth and poses do not agree ({stored}), and no other convention or calibration explains that. "
+            f"Depth and poses do not agree ({stored}), and {nothing_fits(found)}. "
             "Check that they are of one recording and in one order.",
         )
         return

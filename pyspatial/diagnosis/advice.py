@@ -109,6 +109,12 @@ def nouns(names: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(_NOUNS[POINTS[name]] for name in names))
 
 
+def nothing_fits(explanation: Explanation) -> str:
+    if not explanation.suspects:
+        return "no convention or calibration explains that"
+    return f"the motion cannot show whether that is from {' or '.join(nouns(explanation.suspects))}"
+
+
 def calibration_findings(
     explanation: Explanation, stream: str = "depth", tolerance: float | None = None
 ) -> Iterator[Finding]:
@@ -171,13 +177,11 @@ def calibration_findings(
             cause="lag",
         )
     elif (explanation.excess > LOOSE and is_material) or (explanation.suspects and not phrases):
-        doubt = f"The motion cannot show whether that is from {' or '.join(nouns(explanation.suspects))}"
         yield Finding(
             "loose-poses",
             severity(is_gross),
-            f"The {noun} agrees with itself better under other motion than the poses give ({floor} against {after}). "
-            f"{doubt if explanation.suspects else 'No lag, mount or change of the intrinsics explains that'}. "
-            "Check how the poses were made.",
+            f"The {noun} agrees with itself better under other motion than the poses give ({floor} against {after}), "
+            f"and {nothing_fits(explanation)}. Check how the poses were made.",
         )
 
 

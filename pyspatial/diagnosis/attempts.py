@@ -103,7 +103,8 @@ class Attempt:
 
     @property
     def is_outdone(self) -> bool:
-        return self.corrected.beats(self.neighbours[0], self.fit)
+        negated = (self.corrected.fit(self.fit.hypothesis.with_pose(negated_position=axis)) for axis in get_args(Axis))
+        return any(self.corrected.beats(other, self.fit) for other in (self.neighbours[0], *negated))
 
 
 class _Start(NamedTuple):
@@ -183,6 +184,9 @@ def _improves(attempt: Attempt, earlier: Attempt, is_declared: bool) -> bool:
         return each.explanation.corrected.cost + PRICE * len(each.explanation.corrections)
 
     if is_declared and not (attempt.is_settled and attempt.is_explained):
+        return False
+    # Among thousands that differ from it in every way, some come near by chance.
+    if is_declared and attempt.hypothesis.differences(earlier.hypothesis) > 2 and not _is_tight(attempt):
         return False
     oddities = attempt.hypothesis.strangeness[0] - earlier.hypothesis.strangeness[0]
     is_simpler = len(attempt.explanation.corrections) + oddities < len(earlier.explanation.corrections)

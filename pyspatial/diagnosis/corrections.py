@@ -141,7 +141,8 @@ def _validate(
     estimates, held_out = _cross_validate(state, [*unknown, *chosen, *companions], full)
     material = [name for name in chosen if estimates[name].size >= 1]
     gap, left = stored.cost - floor.cost, held_out.cost - floor.cost
-    if not material or left > min(sound + LEFT_OVER * gap, gap - min(_PRICES.values())):
+    # The more is changed, the more can be made to fit, and the less may be left.
+    if not material or left > min(sound + LEFT_OVER * gap / max(len(material) - 1, 1), gap - min(_PRICES.values())):
         return None
     # A fault of most of a recording is not corrected at the cost of the rest.
     if np.mean(held_out.costs > stored.costs + 3 * PRICE) > _MOST_HARMED:

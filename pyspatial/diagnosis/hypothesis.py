@@ -1,7 +1,7 @@
 """A hypothesis: one set of conventions under which to take a dataset's stored numbers."""
 
 import itertools
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
@@ -73,6 +73,15 @@ class Hypothesis:
         """What no continuous calibration changes. A mount turns axes into any others of the same hand."""
         is_mirrored = np.linalg.det(self.convention.stored_from_opencv) < 0
         return replace(self.convention, camera_axes=OPENCV_AXES), is_mirrored, self.kind, self.raster_scale
+
+    def differences(self, other: "Hypothesis") -> int:
+        """In how many points."""
+
+        def points(each: Hypothesis) -> tuple[object, ...]:
+            rotation, translation, *others = astuple(each.convention)
+            return (rotation, translation), *others, each.kind, each.scale, each.raster_scale
+
+        return sum(ours != theirs for ours, theirs in zip(points(self), points(other), strict=True))
 
     def with_pose(self, **changes: str | None) -> "Hypothesis":
         return replace(self, convention=replace(self.convention, **changes))  # type: ignore[arg-type]

@@ -15,6 +15,7 @@ from pyspatial.diagnosis.advice import (
     correction_phrases,
     error_phrase,
     measured_values,
+    nothing_fits,
     nouns,
 )
 from pyspatial.diagnosis.attempts import Attempt
@@ -144,8 +145,8 @@ def _diagnosis(study: Study) -> Diagnosis:
     elif judgement.verdict == "inconsistent":
         diagnosis.contradict(
             "inconsistent",
-            f"No convention or calibration fits: the best leaves {_error(judgement.best.fit)}. Check that the poses "
-            "and frames are of one recording and in one order, and that --stride is right.",
+            f"The best fit leaves {_error(judgement.best.fit)}, and {nothing_fits(judgement.best.explanation)}. Check "
+            "that the poses and frames are of one recording and in one order, and that --stride is right.",
         )
     else:
         if judgement.verdict == "ambiguous":
