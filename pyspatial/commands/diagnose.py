@@ -49,6 +49,8 @@ def diagnose(
         raise InputError("Give a dataset alone, or --poses with --depth, --video or --imu.")
     if stride != 1 and not (depth or video):
         raise InputError("--stride is for --poses with --depth or --video. Leave it out.", "bad-option")
+    if channel and not (depth or path):
+        raise InputError("--channel is for depth maps. Give --depth, or leave it out.", "bad-option")
     if write and Path(write).suffix.lower() != ".toml":
         raise InputError(f"{write}: a profile is TOML. Give a name that ends in .toml.")
     origin = Origin("diagnose", source, *filter(None, (depth, video, imu)), overwrite=overwrite)

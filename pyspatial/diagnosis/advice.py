@@ -49,7 +49,7 @@ _CODES: dict[Cause | None, str] = {
 
 
 def error_phrase(error: float | None, *, of_depth: bool) -> str:
-    if error is None:
+    if error is None or not math.isfinite(error):
         return "no overlap"
     amount, unit = (100 * error, "%") if of_depth else (error, "px")
     return f"{float(f'{amount:.2g}'):g} {unit}"
@@ -167,12 +167,19 @@ def calibration_findings(
             cause="depth-values",
         )
     elif varying:
-        low, high = np.quantile(varying.changes[:, SLOTS["lag"]], [0.1, 0.9]) * sample.frame_length[0]
+        low, high = (np.quantile(varying.changes[:, SLOTS["lag"]], [0.1, 0.9]).round(1) + 0) * sample.frame_length[0]
+        is_helped = varying.costs < stored.costs - SOUND_EXCESS
+        before, floor = (
+            error_phrase(
+                float(np.median(np.nan_to_num(state.errors[is_helped], nan=np.inf))), of_depth=bool(sample.kind)
+            )
+            for state in (stored, varying)
+        )
         yield Finding(
             f"{stream}-lag",
             severity(max(-low, high) >= GROSS_LAG[sample.frame_length[1]]),
             f"The {noun} leads its poses by a time that changes, from {low:.2g} to {high:.2g} "
-            f"{sample.frame_length[1]}. The error falls from {before} to {floor} with that. "
+            f"{sample.frame_length[1]}. Where it is not 0, the error falls from {before} to {floor} with that. "
             + ("`pyspatial diagnose --write` finds where it changes." if sample.kind else "Pair them anew."),
             cause="lag",
         )

@@ -40,6 +40,7 @@ SOUND_TRACK_EXCESS = 0.22
 SIGMAS = 4.0
 _MOST_CAUTION = 3
 _MOST_HARMED = 0.1
+_SAME_LAG = 0.25
 _SLIGHT = 0.015
 _GROSS = 10
 """In least changes: 10 % of a focal length, or 5°."""
@@ -314,18 +315,23 @@ def _folds(sample: Sample) -> list[Ints]:
 
 def _varying(stored: State, floor: State, names: Sequence[str]) -> State | None:
     """One number for each pair, where that does what the six of free motion do."""
-    if stored.cost - floor.cost < 3 * PRICE:
+    is_off = stored.costs > floor.costs + 3 * PRICE
+    if stored.cost - floor.cost < 3 * PRICE or is_off.sum() < _LEAST_FOLDS:
         return None
     fits = [solve(stored, ["relative_scale"], each_pair=True)] if stored.sample.kind else []
-    fits += [solve(best_lag(stored, each_pair=True), ["lag"], each_pair=True)] if "lag" in names else []
-    best, is_off = min(fits, key=lambda fit: fit.cost, default=None), stored.costs > floor.costs + 3 * PRICE
+    if "lag" in names:
+        lagged = solve(best_lag(stored, each_pair=True), ["lag"], each_pair=True)
+        # On a straight path some lag fits any error along it. A true one is shared with pairs of other frames.
+        lags, firsts = lagged.changes[is_off, SLOTS["lag"]], stored.sample.ticks[is_off, :1]
+        is_shared = ((abs(lags - lags.T) < _SAME_LAG) & (firsts != firsts.T)).any(axis=1)
+        # Under steady motion, any lag that steps past some wrong poses fits. A true one is the only one that does.
+        beside = np.min(
+            [measure(stored.sample, lagged.changes + changes_of(lag=step)).costs for step in (-1, 1)], axis=0
+        )
+        fits += [lagged] * bool((is_shared & (beside > lagged.costs + PRICE)[is_off]).mean() >= 0.5)
+    best = min(fits, key=lambda fit: fit.cost, default=None)
     # A pair that spans a change of the lag has none of its own.
-    is_enough = (
-        best
-        and is_off.sum() >= _LEAST_FOLDS
-        and np.median((best.costs - floor.costs)[is_off]) < sound_excess(stored.sample)
-    )
-    return best if is_enough else None
+    return best if best and np.median((best.costs - floor.costs)[is_off]) < sound_excess(stored.sample) else None
 
 
 def _only(changes: Floats, names: Sequence[str]) -> Floats:

@@ -50,6 +50,15 @@ class Study:
     color_camera: Explanation | None = None
     """Where colour has another camera or clock than the depth's."""
     color_findings: Sequence[Finding] = ()
+    is_camera_guessed: bool = False
+    """The dataset's intrinsics are only where the search began."""
+
+    @property
+    def has_camera(self) -> bool:
+        """Whether the intrinsics were given, or else measured."""
+        judgement = self.judgement
+        is_measured = judgement is not None and judgement.best.is_explained and "focal" not in judgement.unshown
+        return is_measured or not self.is_camera_guessed
 
     @cached_property
     def judgement(self) -> Judgement | None:
@@ -94,6 +103,10 @@ def declared_hypothesis(dataset: Dataset, spec: DepthSpec | None = None) -> Hypo
 def study_profile(profile: Profile, is_declared: bool) -> Study:
     """`is_declared` says that the profile's conventions were meant, and are no mere defaults."""
     dataset, unknown = _with_some_intrinsics(profile)
+    return replace(_study(dataset, is_declared, unknown), is_camera_guessed=bool(unknown), declared=profile)
+
+
+def _study(dataset: Dataset, is_declared: bool, unknown: Sequence[str]) -> Study:
     if (depth := dataset.depth_stream) is None:
         return _study_pictures(dataset, is_declared, unknown)
     if not len(dataset):

@@ -78,7 +78,7 @@ def report_study(study: Study, path: Path) -> Report:
     report.details |= {
         "reading": _as_dict(study, best, best.fit)
         | {"invalid": depth.invalid, "near": depth.near or None, "far": None if depth.far == math.inf else depth.far}
-        | {"depth_offset": depth.offset, "intrinsics": _intrinsics(best).tolist()}
+        | {"depth_offset": depth.offset, "intrinsics": _intrinsics(best).tolist() if study.has_camera else None}
         | {"calibration": {name: {"value": value, "sigma": sigma} for name, (value, sigma) in measured.items()}},
         "ties": [_as_dict(study, best, fit) for fit in judgement.ties],
         "rivals": [_as_dict(study, best, fit) for fit in judgement.runners_up],
@@ -134,7 +134,15 @@ def write_profile(study: Study, destination: Path, origin: Origin) -> None:
     for point in set(open_points(study)) & set(_PROFILE_KEYS):
         likeliest = phrases.get(point, "as set")
         remarks[_PROFILE_KEYS[point]] = f"OPEN: the data does not settle this. Likeliest: {likeliest}"
-    save_profile(found_profile(study), summary, remarks, destination, origin)
+    profile = found_profile(study)
+    # A guess is not saved: whoever opens the profile is asked for the intrinsics.
+    save_profile(
+        profile if study.has_camera else replace(profile, intrinsics=study.declared.intrinsics),
+        summary,
+        remarks,
+        destination,
+        origin,
+    )
 
 
 def _diagnosis(study: Study) -> Diagnosis:

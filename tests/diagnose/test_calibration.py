@@ -1,5 +1,6 @@
 """Faults of calibration, from files to a profile that undoes them; and what `check` says of the same files."""
 
+import json
 import shutil
 
 import cv2
@@ -56,8 +57,10 @@ def test_a_focal_length_that_the_motion_cannot_show_is_left_open(tmp_path):
     scene = room(turn=0)
     scene.world_from_cam = scene.world_from_cam[0] @ np.array([mount([0, 0, 0], [0, 0, 0.02 * i]) for i in range(30)])
     scene.depth = np.array([np.full(SIZE[::-1], 3 - 0.02 * i) for i in range(30)])
-    details = ps.diagnose(**store_plainly(scene, tmp_path) | {"intrinsics": None}).details
+    details = ps.diagnose(**store_plainly(scene, tmp_path) | {"intrinsics": None}, write=tmp_path / "p.toml").details
     assert "focal" in details["open"]
+    with pytest.raises(ps.InputError, match="intrinsics"):
+        ps.open_dataset(tmp_path / "p.toml")
     assert "centre" in details["unseen"]
 
 
@@ -241,6 +244,19 @@ def test_a_weak_sets_scale_is_doubted_and_not_changed(real_data, tmp_path):
 def test_a_sideways_track_cannot_tell_opencv_from_opengl(real_data):
     folder = real_data / "scenes" / "blender" / "truck"
     assert "axes" in ps.diagnose(poses=folder / "transforms.json", depth=folder / "depth", channel="R").details["open"]
+
+
+def test_poses_moved_under_a_wide_sky_are_found_and_called_no_lag(real_data, tmp_path):
+    folder = shutil.copytree(
+        real_data / "scenes" / "blender" / "sky_dolly", tmp_path / "s", copy_function=shutil.copyfile
+    )
+    document = json.loads((folder / "transforms.json").read_text())
+    for frame in document["frames"][11:14]:
+        frame["transform_matrix"][0][3] += 0.3
+    (folder / "transforms.json").write_text(json.dumps(document))
+    report = ps.check(folder, skip=["color"])
+    assert "bad-stretch" in codes(report)
+    assert not any(finding.cause for finding in report.findings)
 
 
 def hololens(real_data, folder, depth=None, color=None):
