@@ -180,17 +180,23 @@ class ColorAgainstDepth:
             # Something may have passed in front, and be gone by the span's end.
             around = [self._depth_of(near) for near in (b - 1, b, b + 1) if near in self._has_depth]
             matches[b] = scene.confirmed_by(around).match((anchor, b), pictures)
+
+        def is_unexplained_at(b: int) -> bool:
+            return _is_unexplained(matches[b].static, match(first, scene.drape(pictures[b], anchor)).static)
+
         is_unexplained, stored = False, matches.get(last, Match())
         if not np.isnan(stored.mean) and self.moves(anchor, last):
-            unmoved = match(first, scene.drape(pictures[last], anchor))
-            is_unexplained = _is_unexplained(stored.static, unmoved.static)
+            is_unexplained = is_unexplained_at(last)
             lagged = [scene.match(span.ends, pictures, lag).mean for lag in (-1, 1) if self.views.is_ordered]
             self.tested.append(
                 (span, is_unexplained, (np.fmin.reduce([np.inf, *lagged]) + NEGLIGIBLE) / (stored.mean + NEGLIGIBLE))
             )
+        # The last picture alone may be at fault, so the furthest that fits speaks for those before it.
+        furthest = max((b for b in matches if matches[b].static <= BAD_DISSIMILARITY), default=last)
+        is_anchor_cleared = furthest != last and self.moves(anchor, furthest) and not is_unexplained_at(furthest)
         for b, (error, _) in matches.items():
             if not np.isnan(error):
-                self._rows.append((anchor, b, error, is_unexplained))
+                self._rows.append((anchor, b, error, is_unexplained and not is_anchor_cleared))
         if stored.static > BAD_DISSIMILARITY and last in self._has_depth:
             # The anchor's own picture may be the one at fault.
             for b in matches.keys() - {last}:

@@ -68,6 +68,19 @@ def test_another_recordings_colour_has_no_cause(checked, walk, elsewhere):
     assert not any(finding.cause for finding in report.findings)
 
 
+def test_a_wrong_picture_at_the_end_of_a_span_does_not_accuse_its_start(real_data, tmp_path):
+    source = real_data / "scenes/hololens"
+    for index, name in enumerate(sorted(path.name for path in (source / "images").iterdir())[:16]):
+        picture = cv2.imread(str(source / "images" / name))
+        cv2.imwrite(str(tmp_path / f"{index}.jpg"), picture[:, ::-1] if index == 5 else picture)
+        (tmp_path / f"{index}.png").write_bytes((source / "depth" / name).read_bytes())
+    (tmp_path / "profile.toml").write_text(
+        f'poses = {{path = "{source}/poses.txt", layout = "matrix4x4"}}\nintrinsics = {{path = "{source}/K.txt"}}\n'
+        'depth = {path = "*.png", scale = 1000}\ncolour = {path = "*.jpg"}\n'
+    )
+    assert [each.frames for each in pyspatial.check(tmp_path).findings if each.severity == "error"] == [[5]]
+
+
 def test_a_foreign_stretch_is_named(checked, walk, elsewhere):
     errors = checked(replace(walk, pictures=[*walk.pictures[:10], *elsewhere.pictures[10:14], *walk.pictures[14:]]))[2]
     assert errors["color-stretch"].frames == [10, 11, 12, 13]
