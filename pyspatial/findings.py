@@ -83,10 +83,15 @@ class Report:
 
     @property
     def verified(self) -> bool:
-        """Whether something was compared, every pair of streams that is there agrees, and no error was found."""
+        """Whether something was compared, every pair of streams agrees, no error was found and no correction is due."""
         if self.comparisons is None:  # Many items' report counts those that are.
             return self.ok and bool(self.metrics.get("verified")) and not self.metrics.get("unverified")
-        return self.ok and {comparison.verdict for comparison in self.comparisons} == {"agree"}
+        return self.ok and {each.verdict for each in self.comparisons} == {"agree"} and not self._uncorrected
+
+    @property
+    def _uncorrected(self) -> list[str]:
+        """The codes of faults that are too slight for an error, but whose correction was shown to help."""
+        return list(dict.fromkeys(each.code for each in self.findings if each.cause and each.severity == "warning"))
 
     @property
     def caveat(self) -> str | None:
@@ -96,6 +101,7 @@ class Report:
         if self.comparisons is None or self.verified:
             return None
         unproved = [comparison.name for comparison in self.comparisons if comparison.verdict != "agree"]
+        unproved += [f"{code} is left to correct" for code in self._uncorrected]
         return f"not verified: {', '.join(unproved) if unproved else 'there are no two streams to compare'}"
 
     @property

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from pyspatial.diagnosis.calibration import SLOTS, Sample
-from pyspatial.diagnosis.corrections import OWN_CAMERA, explain
+from pyspatial.diagnosis.corrections import CAUSES, OWN_CAMERA, explain
 from pyspatial.diagnosis.gather import Study, study_profile
 from pyspatial.diagnosis.lag_changes import find_lag_changes
 from pyspatial.diagnosis.saving import found_profile
@@ -30,7 +30,7 @@ def follow_up(study: Study, is_declared: bool) -> Study:
         knots = find_lag_changes(read_dataset(found_profile(study)), varying)
         if knots and _holds(other := again(depth := replace(depth, lag_changes=knots))):
             study = other
-    if not _holds(study):
+    if not _holds(study) or _drifts(study):
         return study
     findings, sample = _against_color(study)
     # Rows that are stored bottom first fit the poses as well as a left-handed world does, but not the pictures.
@@ -73,6 +73,12 @@ def _gravity(findings: list[Finding]) -> tuple[int, int]:
 def _holds(study: Study) -> bool:
     best = study.best
     return best is not None and best.is_explained and best.is_settled and not best.explanation.varying
+
+
+def _drifts(study: Study) -> bool:
+    """No profile corrects that, and a camera for the colour would absorb it."""
+    assert study.best
+    return any(CAUSES[name] is None for name in study.best.explanation.corrections)
 
 
 def _is_no_odder(study: Study, other: Study) -> bool:

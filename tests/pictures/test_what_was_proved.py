@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+import pyspatial
 from pyspatial.io.video_writer import video_writer
 
 LENS = "190,190,119.5,89.5"
@@ -39,6 +40,21 @@ def test_a_skipped_stream_is_not_verified(cli, folder):
     outcome = cli("check", folder, "--skip", "depth", "--json")
     assert verdicts(outcome) == {"depth poses": "not-measured", "color poses": "agree"}
     assert cli("check", folder, "--skip", "sound").status == cli("check", folder, "--tolerance", "2").status == 2
+
+
+def test_a_slight_fault_with_a_cause_is_verified_only_once_it_is_accepted(cli, folder):
+    wrong = "--intrinsics", "190,190,119.5,92.5"
+    outcome = cli("check", folder, *wrong)
+    assert outcome.status == 0
+    assert outcome.stdout.splitlines()[-1] == "no errors, but not verified: wrong-intrinsics is left to correct"
+    assert cli("check", folder, *wrong, "--tolerance", "0.02").stdout.splitlines()[-1] == "verified"
+
+
+def test_drift_in_the_poses_is_not_blamed_on_the_colour(walk, tmp_path):
+    poses = walk.poses + np.outer(np.arange(24), [0.012, 0.004, 0.014, 0, 0, 0, 0])
+    report = pyspatial.diagnose(replace(walk, poses=poses).store(tmp_path))
+    assert "pose-drift" in {each.code for each in report.findings}
+    assert not [each for each in report.findings if "colour" in each.message.lower()]
 
 
 def test_poses_alone_are_never_a_bare_ok(cli, folder, tmp_path):

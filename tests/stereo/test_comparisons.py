@@ -189,7 +189,7 @@ IMU_FAULTS = {
 def test_check_and_diagnose_find_the_same_imu_fault(root, change, expected):
     change_imu(root, change)
     report = pyspatial.check(root)
-    assert faults(report) == {expected} and report.verified == (expected[1] == "warning")
+    assert faults(report) == {expected} and not report.verified
     assert {each for each in faults(pyspatial.diagnose(root)) if each[0] != "poor-motion"} == {expected}
 
 
