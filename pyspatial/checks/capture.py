@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,8 +12,10 @@ import numpy as np
 
 from pyspatial.checks.capture_figures import capture_figures, path_figure
 from pyspatial.checks.clocks import clock_findings, video_rate_findings
+from pyspatial.checks.conventions import convention_finding
 from pyspatial.checks.depth_pose import unmeasured_pairs
 from pyspatial.checks.depth_quality import (
+    NO_MAPS,
     expected_maps,
     pairing_findings,
 )
@@ -20,7 +23,11 @@ from pyspatial.checks.digests import digest_findings
 from pyspatial.checks.inspection import Inspection
 from pyspatial.checks.motion import motion_findings
 from pyspatial.checks.sweep import Sweep, median
+from pyspatial.diagnosis.gather import study_pictures
+from pyspatial.diagnosis.saving import found_profile
+from pyspatial.errors import PyspatialError
 from pyspatial.findings import Finding, name_some
+from pyspatial.formats.profiles.dataset import read_dataset
 from pyspatial.io.json_file import read_json
 from pyspatial.model.dataset import Dataset
 from pyspatial.model.profile import as_patterns
@@ -34,6 +41,7 @@ METRICS = (
     *("valid_share", "viewmodel_share", "viewmodel_range", "viewmodel_gap_clean", "depth_step"),
     *("travel_over_depth", "total_turn_deg", "smoothness", "moving_share", "main_moves"),
 )
+_OF_WRONG_POSES = ("color-mismatch", "color-lag", "wrong-mount", "wrong-intrinsics", "cut")
 
 
 def check_flags(inspection: Inspection) -> Iterator[Finding]:
@@ -93,9 +101,27 @@ def check_color(inspection: Inspection) -> list[Finding]:
         explain=all(each.verdict != "disagree" for each in inspection.comparisons),
         fit_camera=not any(each.cause or each.code in ("loose-poses", "pose-drift") for each in inspection.found),
     )
+    # A half turn of the mount is what other camera axes look like to a fit.
+    is_lost = any(each.code in ("color-mismatch", "wrong-mount") for each in findings)
+    if is_lost and inspection.dataset.depth_stream is None and (convention := _pose_convention(inspection)):
+        findings = [convention, *(each for each in findings if each.code not in _OF_WRONG_POSES)]
     inspection.comparisons.append(comparison)
     inspection.figures.append(partial(check.figures, comparison, findings))
     return [replace(finding, of_pictures=True) for finding in findings]
+
+
+def _pose_convention(inspection: Inspection) -> Finding | None:
+    """Other conventions fit a sample of reversed poses too, so they must hold for all the pictures."""
+    from pyspatial.checks.color import ColorCheck
+
+    with suppress(PyspatialError):
+        study = study_pictures(inspection.dataset)
+        if study.judgement and study.judgement.verdict == "resolved" and (finding := convention_finding(study)):
+            check = ColorCheck(read_dataset(found_profile(study)), quick=inspection.quick)
+            check.decode()
+            if check.judge(explain=False)[0].verdict == "agree":
+                return replace(finding, frames=inspection.dataset.frame.tolist())
+    return None
 
 
 def check_pairing(inspection: Inspection) -> Iterator[Finding]:
@@ -105,7 +131,7 @@ def check_pairing(inspection: Inspection) -> Iterator[Finding]:
         return
     if not (dataset.depth_stream or dataset.profile.package) and (dataset.profile.is_bare or inspection.has(COLOR)):
         if dataset.profile.depth.path or dataset.profile.depth.index:
-            yield Finding("missing-depth", "info", "There are no depth maps where the layout or profile expects them.")
+            yield Finding("missing-depth", "info", NO_MAPS)
         inspection.report.metrics |= {"depth_frames": 0, "pairs": 0} if not dataset.profile.is_bare else {}
         inspection.figures.append(lambda: [path_figure(dataset)])
         return

@@ -60,6 +60,12 @@ def _lag_finding(method: ColorAgainstDepth) -> Finding | None:
         return None
     (lag, facts), frame = found, method.views.frame
     late = np.unique([index for span in suspects for index in (span.anchor, *span.others)])
+    if not _is_overshot(method, tried, lag):
+        message = (
+            f"Colour disagrees with depth and poses at {name_frames(frame, late)}: pictures from other times fit them "
+            "better, but no one lag does. Check that they are of one recording."
+        )
+        return Finding("color-mismatch", "error", message, frame[late].tolist())
     is_whole = len(suspects) > 0.75 * len(method.tested)
     length, unit = abs(lag) * method.views.step[0], method.views.step[1]
     place = "" if is_whole else f" at {name_frames(frame, late)}"
@@ -72,6 +78,16 @@ def _lag_finding(method: ColorAgainstDepth) -> Finding | None:
     )
     severity: Severity = "error" if length >= GROSS_LAG[unit] else "warning"
     return Finding("color-lag", severity, message, (frame if is_whole else frame[late]).tolist(), "lag")
+
+
+def _is_overshot(method: ColorAgainstDepth, spans: list[Span], lag: int) -> bool:
+    """Whether twice the lag fits worse again. Pictures of a like place fit about as well at any lag."""
+    wanted = {end + times * lag for span in spans for end in span.ends for times in range(3)}
+    pictures = method.read(sorted(index for index in wanted if 0 <= index < len(method.views)))
+    scenes = [(scene, span.ends) for span in spans if (scene := method.scene(span.ends))]
+    errors = np.array([[scene.match(ends, pictures, times * lag).mean for times in range(3)] for scene, ends in scenes])
+    stored, corrected, overshot = errors[~np.isnan(errors).any(axis=1)].sum(axis=0)
+    return bool(overshot - corrected >= (stored - corrected) / 4)
 
 
 def _camera_finding(method: ColorAgainstDepth) -> Finding | None:

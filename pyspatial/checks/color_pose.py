@@ -12,6 +12,7 @@ from pyspatial.checks.links import Links, Views
 from pyspatial.diagnosis.advice import calibration_findings
 from pyspatial.diagnosis.calibration import Sample
 from pyspatial.diagnosis.corrections import FROM_TRACKS, explain
+from pyspatial.diagnosis.sampling import MAX_TURN_RAD
 from pyspatial.diagnosis.tracking import Mask, corners, features, match_points, pyramid
 from pyspatial.diagnosis.two_view import epipolar_errors, fit_motion
 from pyspatial.findings import Finding, name_some
@@ -243,7 +244,7 @@ class ColorAgainstPoses:
         cuts = lost[np.isin(lost - 1, ample) & np.isin(lost + 1, ample)]
         before, at, after = (self.views.motion_rad(cuts + step - 1, cuts + step, self.distance) for step in (-1, 0, 1))
         goes_on = at <= 2 * np.maximum(before, after)
-        if len(frames := cuts[goes_on]):
+        if len(frames := cuts[goes_on & (at < MAX_TURN_RAD)]):  # Across a wider step, true views fail to match too.
             message = (
                 f"The pictures cut to another view at {name_frames(self.views.frame, frames)}, while the poses go "
                 "smoothly on. Split the sequence there, and estimate each part's poses."

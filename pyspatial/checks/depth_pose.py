@@ -1,29 +1,31 @@
 """Depth against poses: the conventions and calibration on a sample, then every pair in turn."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
+from pyspatial.checks.conventions import convention_finding, shown_departures
 from pyspatial.checks.depth_quality import quality_findings, quality_metrics, video_shape_findings
 from pyspatial.checks.inspection import POSES, Inspection
 from pyspatial.checks.links import LEAST_COVERAGE
 from pyspatial.checks.stretches import bad_stretches
 from pyspatial.checks.sweep import Sweep, median
 from pyspatial.diagnosis.advice import calibration_findings, error_phrase, nothing_fits
-from pyspatial.diagnosis.describe import describe_calibration
+from pyspatial.diagnosis.follow_ups import follow_up
 from pyspatial.diagnosis.gather import Study, declared_hypothesis, study_depth
-from pyspatial.diagnosis.reporting import departures, scale_findings
-from pyspatial.findings import Cause, Comparison, Finding, name_some
+from pyspatial.diagnosis.reporting import scale_findings
+from pyspatial.findings import Comparison, Finding, name_some
 from pyspatial.model.dataset import Dataset
-from pyspatial.model.rig import DEPTH
-
-_CAUSES: dict[str, Cause] = {"scale": "depth-values", "encoding": "depth-values", "raster": "intrinsics"}
-"""Of a point in which the data departs from its profile. That of any other is a convention."""
+from pyspatial.model.rig import COLOR, DEPTH
 
 
 def check_depth_against_poses(inspection: Inspection) -> Iterator[Finding]:
     dataset, tolerance = inspection.dataset, inspection.tolerance
     study = study_depth(dataset)
+    if "axes" in shown_departures(study) and COLOR not in inspection.skip:
+        # Only the pictures tell a left-handed world from rows that are stored bottom first.
+        study = follow_up(study, is_declared=True)
     findings = list(_sample_findings(dataset, study, tolerance))
     sweep = inspection.sweep
     # A fault of the whole recording is worse in some stretches than in others, which says nothing about those.
@@ -46,19 +48,10 @@ def _sample_findings(dataset: Dataset, study: Study, tolerance: float | None) ->
     if (best := study.best) is None:
         return
     found, own = best.explanation, best.evidence.fit(declared_hypothesis(dataset))
-    stored, corrected = (error_phrase(error, of_depth=True) for error in (own.error, best.fit.error))
+    stored = error_phrase(own.error, of_depth=True)
     is_accepted = tolerance is not None and (own.error or np.inf) <= tolerance
-    if best.is_explained and (words := departures(study)):
-        causes = {_CAUSES.get(point, "convention") for point in words}
-        words |= describe_calibration(best, dataset)
-        against = f" against {stored}" * ("encoding" not in words)
-        yield Finding(
-            "wrong-convention",
-            "info" if is_accepted else "error",
-            f"The data fits better ({corrected}{against}) as: {'; '.join(words.values())}. "
-            "Correct the data, or save that with `pyspatial diagnose --write`.",
-            cause=causes.pop() if len(causes) == 1 else "convention",
-        )
+    if finding := convention_finding(study):
+        yield replace(finding, severity="info") if is_accepted else finding
         return
     if not (best.is_explained or best.is_still or found.varying):
         yield Finding(

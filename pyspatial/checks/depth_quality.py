@@ -24,6 +24,8 @@ _CLEAR_GAP = 0.03
 """The cut behind a viewmodel is clean if no depth comes within this share of it."""
 _LEAST_LEVELS = 16
 
+NO_MAPS = "There are no depth maps where the layout or profile expects them."
+
 
 def quality_metrics(dataset: Dataset, sweep: Sweep) -> dict[str, Any]:
     is_read = ~np.isnan(sweep.scene_pixels)
@@ -97,7 +99,7 @@ def pairing_findings(dataset: Dataset, required_frames: Ints | None) -> Iterator
             yield Finding("extra-depth", "error", message, extra)
     elif (absent := expected_maps(dataset) - len(placed)) > 0:
         message = f"{absent:,} of {expected_maps(dataset):,} frames have no depth map, so only the rest is checked."
-        yield Finding("missing-depth", "warning", message)
+        yield Finding("missing-depth", "warning", message if len(placed) else NO_MAPS)
 
 
 def video_shape_findings(dataset: Dataset, video: VideoFile | None) -> Iterator[Finding]:

@@ -108,7 +108,7 @@ def study_profile(profile: Profile, is_declared: bool) -> Study:
 
 def _study(dataset: Dataset, is_declared: bool, unknown: Sequence[str]) -> Study:
     if (depth := dataset.depth_stream) is None:
-        return _study_pictures(dataset, is_declared, unknown)
+        return study_pictures(dataset, is_declared, unknown)
     if not len(dataset):
         raise InputError(
             f"{depth.store.place(0)}: none of the {len(depth.store):,} depth maps has a pose. "
@@ -174,7 +174,7 @@ def _encodings(dataset: Dataset) -> Iterator[DepthSpec]:
             yield replace(spec, kind="inverse", scale=-1.0, offset=top, invalid=[top], near=0.0, far=np.inf)
 
 
-def _study_pictures(dataset: Dataset, is_declared: bool, unknown: Sequence[str]) -> Study:
+def study_pictures(dataset: Dataset, is_declared: bool = True, unknown: Sequence[str] = ()) -> Study:
     from pyspatial.diagnosis.track_evidence import track_evidence
 
     if dataset.color_stream is None:

@@ -1,5 +1,6 @@
 """Colour against depth and poses, on a rendered room with one fault at a time."""
 
+import shutil
 from dataclasses import replace
 
 import cv2
@@ -60,6 +61,18 @@ def test_a_lag_is_measured_and_its_remedy_works(walk, tmp_path, lag):
 def test_flipped_pictures_are_named(checked, walk, change, words, cause):
     finding = checked(replace(walk, pictures=change(walk.pictures)))[2]["color-flipped"]
     assert words in finding.message and finding.cause == cause
+
+
+def test_depth_rows_stored_bottom_first_are_not_called_a_left_handed_world(checked, walk):
+    errors = checked(replace(walk, depth=[z[::-1] for z in walk.depth]))[2]
+    assert "as: depth rows stored bottom first." in errors["wrong-convention"].message
+
+
+def test_a_video_of_a_like_place_is_not_called_late(repository, tmp_path):
+    root = shutil.copytree(repository / "fixtures/capture", tmp_path / "capture")
+    shutil.copy(repository / "fixtures/spatialvid/videos/group_0001/hall-walk.mp4", root / "video.mp4")
+    codes = {each.code for each in pyspatial.check(root).findings}
+    assert "color-mismatch" in codes and "color-lag" not in codes
 
 
 def test_another_recordings_colour_has_no_cause(checked, walk, elsewhere):

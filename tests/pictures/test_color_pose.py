@@ -9,6 +9,7 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 import pyspatial
+from pyspatial.checks.color import ColorCheck
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +37,7 @@ def test_views_in_no_order_are_matched(checked, clip):
 
 
 def test_wrong_poses_fail_with_no_cause(checked, clip, elsewhere):
-    for poses in (elsewhere.poses, pyspatial.invert(clip.poses), np.random.default_rng(0).permutation(clip.poses)):
+    for poses in (elsewhere.poses, clip.poses[::-1], np.random.default_rng(0).permutation(clip.poses)):
         report, comparison, errors = checked(replace(clip, poses=poses))
         assert "color-mismatch" in errors and comparison.verdict == "disagree"
         assert not any(finding.cause for finding in report.findings)
@@ -69,6 +70,22 @@ def turned(poses, rows, degrees):
 def test_one_stray_pose_is_named_if_it_is_gross(checked, clip):
     assert checked(replace(clip, poses=turned(clip.poses, [12], [0, 0, 5])))[2]["color-stretch"].frames == [12]
     assert checked(replace(clip, poses=turned(clip.poses, [12], [0, 0, 0.5])))[0].verified
+
+
+def test_other_camera_axes_are_named_as_diagnose_names_them(checked, clip):
+    errors = checked(replace(clip, poses=turned(clip.poses, slice(None), [180, 0, 0])))[2]
+    assert list(errors) == ["wrong-convention"] and "OpenGL" in errors["wrong-convention"].message
+    errors = checked(replace(clip, poses=pyspatial.invert(clip.poses)))[2]
+    assert list(errors) == ["wrong-convention"] and "world-to-camera" in errors["wrong-convention"].message
+
+
+def test_photographs_too_far_apart_to_match_are_no_cut(real_data):
+    dataset = pyspatial.open_dataset(real_data / "scenes/dtu_monosdf")
+    check = ColorCheck(dataset)
+    check.decode()
+    # Frame 4 matches no earlier one, and its neighbours have only just too few points to make that a cut.
+    check.method.pairs = [pair._replace(pixels=np.tile(pair.pixels, (3, 1))) for pair in check.method.pairs]
+    assert not check.judge()[1]
 
 
 def test_jitter_is_a_warning(checked, clip):
