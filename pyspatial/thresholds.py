@@ -3,6 +3,8 @@
 tests/test_thresholds.py holds each from both sides. Sample sizes and the constants of a fit stay beside their code.
 """
 
+from math import log
+
 # ── Every comparison ──
 
 LEAST_COVERAGE = 0.5
@@ -65,6 +67,52 @@ REPEAT_MOTION = 0.0025
 """The share of its longer side by which the poses must have moved it, for that to be a fault."""
 MAX_FAULTY_FRAMES = 0.1
 """The share of a camera's frames that may be repeated, blank or without a partner: a SLAM run survives a few."""
+
+# ── Depth maps, and pairs of them ──
+
+VIEWMODEL_GAP = 0.03
+"""The cut behind a viewmodel is clean if no depth comes within this share of it."""
+MAX_ASPECT_ERROR = 0.03
+"""Between a video's shape and its depth's. Rounding a side to a codec's blocks changes less."""
+MOVED_SHARE, MOVED_RAD = 0.005, 0.002
+"""A step of this share of the nearest depth, or this turn, changes a map by about a pixel."""
+LEAST_DEPTH_OVERLAP = 0.02
+"""The median error of a smaller share of a map says nothing of the pair."""
+STANDS_OUT, LEAST_BAD_DEPTH_ERROR = 5.0, 0.005
+"""A pair is bad at this many times the error of the better half, and above what nearest-pixel rounding explains."""
+SAME_VIEW_CHANGE = 0.12
+"""Maps that differ by more than this share may be of two places, so poses that leap between them may be right."""
+LEAST_STATIC_SHARE = 0.1
+"""Of the view. Less than this can agree by chance, along the lines where two wrong surfaces cross."""
+
+# ── Conventions and calibration. A gain or an excess is the logarithm of a ratio of errors ──
+
+CLEAR_GAIN, ODD_MARGIN = 0.1, 0.25
+"""By which one hypothesis clearly beats another. One of hundreds of odd ones may cancel the poses' own errors."""
+EXPLAINED_GAIN, EXPLAINED_PAIRS = log(3), 0.6
+"""Poses explain the data if they gain this over no motion at all, in this share of the pairs that overlap."""
+EXPLAINED_FLOW_SHARE, EXPLAINED_TRACK_ERRORS = 0.1, (0.002, 0.005)
+"""They may leave this share of how far tracked points moved, kept within these shares of the picture's longer side."""
+STILL_DEPTH_CHANGE, STILL_FLOW_PX = 0.015, 1.5
+"""Frames that differ by less differ by a sensor's noise."""
+SCALE_RESOLUTION = 1.3
+"""A depth scale is shown if one this factor away fits clearly worse. The usual scales lie further apart."""
+VAGUE_FOCAL = 0.03
+"""A focal length that had to be measured is left open if its sigma is more than this share of it."""
+CORRECTION_GAIN = 0.12
+"""What a change to the calibration must gain. Chance and real sensors' quirks give less."""
+SOUND_EXCESS, SOUND_TRACK_EXCESS = 0.12, 0.22
+"""Of sound poses over free motion: on depth, and on tracks, which are few and sharp."""
+LEFT_OVER, MAX_HARMED_PAIRS = 1 / 3, 0.1
+"""Beyond that, a correction may leave this share of the excess that it found, and make this share of pairs worse."""
+GROSS_CHANGE = 3.5
+"""A correction of this many least changes, such as 3.5 % or 1.75°, is an error, and a smaller one a warning."""
+GROSS_LAG = {"frames": 0.5, "s": 0.1}
+"""Frames that are paired by number are on time or wrongly paired. Two clocks are often a frame apart."""
+LOOSE_EXCESS, GROSS_EXCESS = log(2), log(2.5)
+"""An excess that nothing explains is a warning from the first, and an error from the second, ..."""
+HARMLESS_RESOLUTIONS = 3
+"""... unless the error is within this many times what rounding and interpolation leave."""
 
 # ── Colour against depth and poses, in dissimilarity: 1 − correlation, in the quarter of the view that agrees best ──
 

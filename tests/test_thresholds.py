@@ -16,21 +16,29 @@ from pyspatial.checks import (
     clocks,
     color_causes,
     color_depth,
+    depth_quality,
     imu_values,
     package_rows,
     sensor_clocks,
     sequence,
+    static_part,
     stereo,
+    stretches,
 )
 from pyspatial.checks.color_pose import ColorAgainstPoses, Pair
 from pyspatial.checks.links import Links, Views
 from pyspatial.checks.motion import motion_findings
 from pyspatial.checks.picture_faults import PictureFaults
 from pyspatial.checks.stray_poses import stray_findings
-from pyspatial.diagnosis import stereo_causes
+from pyspatial.checks.sweep import Sweep
+from pyspatial.diagnosis import advice, attempts, corrections, stereo_causes, verdict
 from pyspatial.diagnosis.accel_fit import AccelFit
+from pyspatial.diagnosis.calibration import SIZE
+from pyspatial.diagnosis.corrections import Estimate, Explanation
+from pyspatial.diagnosis.evidence import Evidence, Fit
 from pyspatial.diagnosis.frame_pass import is_blank
 from pyspatial.diagnosis.gyro_fit import fit_gyro
+from pyspatial.diagnosis.hypothesis import Hypothesis
 from pyspatial.diagnosis.imu_calibration import Stated, judge_calibration
 from pyspatial.diagnosis.imu_conventions import Candidate, still_standing
 from pyspatial.diagnosis.imu_motion import Integral, Turns
@@ -38,6 +46,7 @@ from pyspatial.diagnosis.imu_verdict import ImuDiagnosis, explains_motion, judge
 from pyspatial.diagnosis.stereo_fit import StereoCalibration
 from pyspatial.diagnosis.stereo_pairs import Measurement, StereoPairs
 from pyspatial.formats.imu import ACCEL, GYRO
+from pyspatial.geometry.conventions import PoseConvention
 from pyspatial.io.picture import Measured
 from pyspatial.io.stamped_csv import Stamped
 from pyspatial.model.rig import Rig, Sensor
@@ -133,6 +142,78 @@ def stripes(contrast, shared=1.0):
     """Columns that nearby rows share, and rows that they do not."""
     rows = contrast * np.sqrt((1 - shared) / (1 + shared)) * np.resize([1, 1, -1, -1], (66, 1))
     return 128 + contrast * np.resize([1, -1], 64) + rows
+
+
+def depth_set(x=0.0, turn_rad=0.0):
+    profile = Fake(package=None, depth=Fake(near=1))
+    return Fake(size=(100, 100), profile=profile, world_from_cam=poses([0, x], [0, np.degrees(turn_rad)]))
+
+
+def sweep(**columns):
+    """Of two maps that are the same."""
+    figures = dict.fromkeys(list(Sweep.__annotations__)[4:], 0) | {"scene_pixels": 100, "scene_nearest": 2} | columns
+    return Sweep(np.arange(2), np.array([1, -1]), None, {}, **{name: np.full(2, x) for name, x in figures.items()})
+
+
+def depth_goes_on(change):
+    class Maps(list):
+        size, store = (4, 4), Fake(read_many=lambda rows: [np.full((4, 4), (1 - change) ** row) for row in rows])
+
+    return stretches._depth_goes_on(Maps(range(4)), 1)
+
+
+def beats(gain, kind):
+    leader, other = (Fit(Hypothesis(PoseConvention(), k), None, np.full(9, g)) for k, g in [(kind, gain), ("z", 0.0)])
+    margin = verdict._margin(leader.hypothesis, other.hypothesis)
+    return Evidence.beats(Fake(_patch_of_point=np.arange(9)), leader, other, margin)
+
+
+def attempt(kind="z", gain=2.0, pairs=100, error=0.0, unmoved=1.0):
+    """One under which so many of 100 pairs have this gain."""
+    hypothesis, sample = Hypothesis(PoseConvention(), kind), Fake(size=(1000, 1000))
+    evidence = Fake(sample=sample, unmoved_errors=unmoved, pair_of_point=np.arange(100), fit_still=id)
+    evidence.beats = lambda *_, by: False
+    found = attempts.Attempt(hypothesis, None, evidence)
+    vars(found).update(corrected=evidence, fit=Fit(hypothesis, np.full(100, error), gain * (np.arange(100) < pairs)))
+    return found
+
+
+def unshown(shown_factor=1.0, focal_sigma=0.0):
+    """Where a scale fits clearly worse once it is off by `shown_factor`."""
+    evidence = Fake(fit=lambda other: other.scale, beats=lambda _, scale: max(scale, 1 / scale) > shown_factor)
+    found = Fake(suspects=[], unknown=["focal"], corrections={"focal": Fake(sigma=[focal_sigma])})
+    return verdict._unshown(Fake(corrected=evidence, fit=attempt().fit, explanation=found), False)
+
+
+def state(costs, kind=None, error=1.0):
+    sample = Fake(kind=kind, size=(640, 480), intrinsics=np.ones((1, 2, 4)), world_from_body=poses([0, 1]))
+    return Fake(sample=sample, costs=np.array(costs), cost=np.mean(costs), error=error, changes=np.zeros((1, SIZE)))
+
+
+def uncorrected(excess, kind=None, error=1.0):
+    return Explanation(state(excess, kind, error), state(excess, kind, error), state(0))
+
+
+def is_tight(excess, kind):
+    return attempts._is_tight(Fake(is_settled=True, explanation=uncorrected(excess, kind)))
+
+
+def is_unseen(gain):
+    """A focal length of which a gross change would gain this much."""
+    curved = Fake(equations=lambda _: (np.full((1, 1, 1), np.expm1(2 * gain) / 100), None))
+    return Explanation(None, curved, None).unseen(["focal"])
+
+
+def reaches_floor(costs):
+    return corrections._reaches_floor(state([3] * 30, "z"), state(costs), state(0), changes=1)
+
+
+def is_gross(name, value, unit="frames"):
+    return advice._is_gross(name, Estimate(np.array([value]), None, 0.01), Fake(frame_length=(1, unit)))
+
+
+def loose_poses(ratio, error_px=1.0):
+    return advice.calibration_findings(uncorrected(np.log(ratio), error=error_px))
 
 
 def links(errors):
@@ -282,6 +363,39 @@ CASES = [
     ("REPEAT_SHIFT_PX", lambda levels: repeats(brighter=levels), 2, 1),
     ("REPEAT_MOTION", lambda rad: repeats(turn_rad=rad), 0.0024, 0.0026),
     ("MAX_FAULTY_FRAMES", lambda n: "stereo-gap" not in loose_ends(unpaired=n), 9, 11),
+
+    ("VIEWMODEL_GAP", lambda z: depth_quality._crowds_the_cut(depth_set(), sweep(scene_nearest=z)).any(), 1.04, 1.02),
+    ("MAX_ASPECT_ERROR", lambda x: list(depth_quality.video_shape_findings(depth_set(), Fake(size=(x, 100)))), 98, 96),
+    ("MOVED_SHARE", lambda m: depth_quality._repeats(depth_set(x=m), sweep()).any(), 0.009, 0.011),
+    ("MOVED_RAD", lambda rad: depth_quality._repeats(depth_set(turn_rad=rad), sweep()).any(), 0.0019, 0.0021),
+    ("LEAST_DEPTH_OVERLAP", lambda pixels: np.isnan(sweep(compared_pixels=pixels).errors).all(), 2.1, 1.9),
+    ("STANDS_OUT", lambda error: error > stretches._limit(0.01, None), 0.049, 0.051),
+    ("LEAST_BAD_DEPTH_ERROR", lambda error: error > stretches._limit(0, None), 0.0049, 0.0051),
+    ("SAME_VIEW_CHANGE", depth_goes_on, 0.13, 0.11),
+    ("LEAST_STATIC_SHARE", lambda x: static_part._fixes_the_motion(np.array([x]), np.zeros((1, 1))), 0.09, 0.11),
+
+    ("CLEAR_GAIN", lambda gain: beats(gain, "z"), 0.09, 0.11),
+    ("ODD_MARGIN", lambda gain: beats(gain, "inverse"), 0.24, 0.26),
+    ("EXPLAINED_GAIN", lambda ratio: attempt(gain=np.log(ratio)).is_explained, 2.9, 3.1),
+    ("EXPLAINED_PAIRS", lambda n: attempt(pairs=n).is_explained, 59, 61),
+    ("EXPLAINED_FLOW_SHARE", lambda px: attempt(None, error=px, unmoved=30).is_explained, 3.1, 2.9),
+    ("EXPLAINED_TRACK_ERRORS", lambda px: attempt(None, error=px).is_explained, 2.1, 1.9),
+    ("EXPLAINED_TRACK_ERRORS", lambda px: attempt(None, error=px, unmoved=500).is_explained, 5.1, 4.9),
+    ("STILL_DEPTH_CHANGE", lambda change: attempt(unmoved=change).is_still, 0.016, 0.014),
+    ("STILL_FLOW_PX", lambda px: attempt(None, unmoved=px).is_still, 1.6, 1.4),
+    ("SCALE_RESOLUTION", lambda factor: "depth_scale" in unshown(shown_factor=factor), 1.25, 1.35),
+    ("VAGUE_FOCAL", lambda sigma: "focal" in unshown(focal_sigma=sigma), 0.029, 0.031),
+    ("CORRECTION_GAIN", is_unseen, 0.13, 0.11),
+    ("SOUND_EXCESS", lambda excess: is_tight(excess, "z"), 0.18, 0.16),
+    ("SOUND_TRACK_EXCESS", lambda excess: is_tight(excess, None), 0.28, 0.26),
+    ("LEFT_OVER", lambda left: reaches_floor([left] * 30), 1.15, 1.1),
+    ("MAX_HARMED_PAIRS", lambda of_30: reaches_floor(among(0, 4, of_30)), 4, 3),
+    ("GROSS_CHANGE", lambda share: is_gross("focal", share), 0.034, 0.036),
+    ("GROSS_LAG", lambda frames: is_gross("lag", frames), 0.49, 0.51),
+    ("GROSS_LAG", lambda s: is_gross("lag", s, "s"), 0.09, 0.11),
+    ("LOOSE_EXCESS", lambda ratio: has(loose_poses(ratio), "loose-poses"), 1.9, 2.1),
+    ("GROSS_EXCESS", lambda ratio: has(loose_poses(ratio), "loose-poses", "error"), 2.4, 2.6),
+    ("HARMLESS_RESOLUTIONS", lambda px: has(loose_poses(9, px), "loose-poses"), 0.29, 0.31),
 
     ("BAD_DISSIMILARITY", lambda error: color_depth._judged(links(among(0.1, error))).is_bad.any(), 0.49, 0.51),
     ("UNEXPLAINED_SHARE", lambda error: color_depth._is_unexplained(error, 1), 0.59, 0.61),

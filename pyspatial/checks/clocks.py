@@ -12,7 +12,7 @@ from pyspatial.findings import Finding, Severity, name_some
 from pyspatial.model.profile import Profile
 from pyspatial.model.trajectory import Trajectory
 from pyspatial.schema import NS_PER_S, Ints
-from pyspatial.thresholds import MAX_JITTER, TIME_ROUNDING_S
+from pyspatial.thresholds import GROSS_LAG, MAX_JITTER, TIME_ROUNDING_S
 
 if TYPE_CHECKING:
     from pyspatial.io.video import VideoFile
@@ -82,7 +82,7 @@ def _drift(frames: Ints, timestamp_ns: Ints, fps: float) -> Iterator[Finding]:
     if off := frames[drift_s > TIME_ROUNDING_S].tolist():
         yield Finding(
             "clock",
-            "error" if drift_s.max() * fps > 0.5 else "warning",
+            "error" if drift_s.max() * fps > GROSS_LAG["frames"] else "warning",
             f"The time of frames {name_some(off)} is up to {1000 * drift_s.max():.1f} ms off frame / {fps:g} fps. "
             "Pair poses with the video by frame number, and ask the vendor which is right.",
             off,

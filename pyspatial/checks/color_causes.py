@@ -6,13 +6,13 @@ from typing import TypeVar
 import numpy as np
 
 from pyspatial.checks.color_depth import NEGLIGIBLE, ColorAgainstDepth, Span
-from pyspatial.diagnosis.advice import GROSS_CHANGE, GROSS_LAG, correction_phrases
+from pyspatial.diagnosis.advice import correction_phrases
 from pyspatial.diagnosis.corrections import OWN_CAMERA, explain
 from pyspatial.findings import Finding, Severity
 from pyspatial.io.picture import Gray
 from pyspatial.schema import Floats
 from pyspatial.spans import amid, name_frames, spread
-from pyspatial.thresholds import BETTER_FIT, CORRECTED_DISSIMILARITY, SOUND_TRACK_PX
+from pyspatial.thresholds import BETTER_FIT, CORRECTED_DISSIMILARITY, GROSS_CHANGE, GROSS_LAG, SOUND_TRACK_PX
 
 Key = TypeVar("Key")
 

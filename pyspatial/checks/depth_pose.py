@@ -8,7 +8,6 @@ import numpy as np
 from pyspatial.checks.conventions import convention_finding, shown_departures
 from pyspatial.checks.depth_quality import quality_findings, quality_metrics, video_shape_findings
 from pyspatial.checks.inspection import POSES, Inspection
-from pyspatial.checks.links import LEAST_COVERAGE
 from pyspatial.checks.stretches import bad_stretches
 from pyspatial.checks.sweep import Sweep, median
 from pyspatial.diagnosis.advice import calibration_findings, error_phrase, nothing_fits
@@ -18,6 +17,7 @@ from pyspatial.diagnosis.reporting import scale_findings
 from pyspatial.findings import Comparison, Finding, name_some
 from pyspatial.model.dataset import Dataset
 from pyspatial.model.rig import COLOR, DEPTH
+from pyspatial.thresholds import LEAST_COVERAGE
 
 
 def check_depth_against_poses(inspection: Inspection) -> Iterator[Finding]:

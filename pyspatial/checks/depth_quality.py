@@ -16,12 +16,11 @@ from pyspatial.model.dataset import Dataset
 from pyspatial.model.rig import DEPTH
 from pyspatial.model.stream import Stream
 from pyspatial.schema import Bools, Floats, Ints
+from pyspatial.thresholds import MAX_ASPECT_ERROR, MOVED_RAD, MOVED_SHARE, VIEWMODEL_GAP
 
 if TYPE_CHECKING:
     from pyspatial.io.video import VideoFile
 
-_CLEAR_GAP = 0.03
-"""The cut behind a viewmodel is clean if no depth comes within this share of it."""
 _LEAST_LEVELS = 16
 
 NO_MAPS = "There are no depth maps where the layout or profile expects them."
@@ -104,7 +103,7 @@ def pairing_findings(dataset: Dataset, required_frames: Ints | None) -> Iterator
 
 def video_shape_findings(dataset: Dataset, video: VideoFile | None) -> Iterator[Finding]:
     width, height = dataset.size
-    if video and not math.isclose(video.size[0] * height, video.size[1] * width, rel_tol=0.03):
+    if video and not math.isclose(video.size[0] * height, video.size[1] * width, rel_tol=MAX_ASPECT_ERROR):
         message = (
             f"The video is {video.size[0]}×{video.size[1]} and the depth {width}×{height}, so they cannot show one "
             "view through one lens. Check that neither was cropped or stretched."
@@ -125,13 +124,14 @@ def _depth_or_nothing(dataset: Dataset) -> Stream[DepthFiles]:
 
 def _crowds_the_cut(dataset: Dataset, sweep: Sweep) -> Bools:
     near = dataset.profile.depth.near
-    return (sweep.viewmodel_farthest > near * (1 - _CLEAR_GAP)) | (sweep.scene_nearest < near * (1 + _CLEAR_GAP))
+    return (sweep.viewmodel_farthest > near * (1 - VIEWMODEL_GAP)) | (sweep.scene_nearest < near * (1 + VIEWMODEL_GAP))
 
 
 def _repeats(dataset: Dataset, sweep: Sweep) -> Bools:
     poses = dataset.world_from_cam[sweep.maps]
     steps = relative(poses[:-1], poses[1:])
-    moved = (np.linalg.norm(steps[:, :3], axis=1) > 0.005 * sweep.scene_nearest[1:]) | (rotation_angle(steps) > 0.002)
+    moved = np.linalg.norm(steps[:, :3], axis=1) > MOVED_SHARE * sweep.scene_nearest[1:]
+    moved |= rotation_angle(steps) > MOVED_RAD
     is_same = (np.diff(sweep.fingerprint) == 0) & (np.diff(sweep.scene_pixels) == 0) & (sweep.scene_pixels[1:] > 0)
     return np.append(False, is_same & moved)[: len(poses)]
 

@@ -13,7 +13,7 @@ from pyspatial.geometry.poses import relative, rotation_angle
 from pyspatial.geometry.time import usual_step
 from pyspatial.schema import Bools, Float32s, Floats, Ints, Poses
 from pyspatial.spans import spread
-from pyspatial.thresholds import LEAST_COVERAGE as LEAST_COVERAGE
+from pyspatial.thresholds import LEAST_COVERAGE
 
 _ORDER_SAMPLE = 64
 _OUT_OF_ORDER = 2.0

@@ -8,9 +8,8 @@ from pyspatial.geometry.poses import from_rotation_vector, pose_to_matrix
 from pyspatial.model.dataset import Dataset
 from pyspatial.schema import Floats, Ints
 from pyspatial.spans import spread
+from pyspatial.thresholds import LEAST_STATIC_SHARE
 
-LEAST_STATIC_SHARE = 0.1
-"""Of the view. Less than this can agree by chance, along the lines where two wrong surfaces cross."""
 _EXAMINED_PAIRS = 16
 _LEAST_ERROR = 0.001
 _NUDGE = 5
@@ -37,5 +36,8 @@ def static_part_agrees(dataset: Dataset, maps: Ints, partners: Ints, usual_error
     for step in np.vstack([np.eye(6), -np.eye(6)]) * _NUDGE * tolerated:
         nudge = pose_to_matrix(from_rotation_vector(np.outer(distances, step[:3]), np.tile(step[3:], (len(values), 1))))
         nudged.append(shares(nudge[:, :3, :3] @ motion + nudge[:, :3] * [0, 0, 0, 1]))
-    stored = shares(motion).mean()
-    return bool(stored > max(np.max(nudged, axis=0).mean(), LEAST_STATIC_SHARE))
+    return _fixes_the_motion(shares(motion), np.array(nudged))
+
+
+def _fixes_the_motion(shares: Floats, nudged_shares: Floats) -> bool:
+    return bool(shares.mean() > max(nudged_shares.max(axis=0).mean(), LEAST_STATIC_SHARE))

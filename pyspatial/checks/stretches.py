@@ -12,13 +12,9 @@ from pyspatial.diagnosis.depth_evidence import relative_changes
 from pyspatial.findings import Finding, name_some
 from pyspatial.model.dataset import Dataset
 from pyspatial.schema import Bools, Ints
+from pyspatial.thresholds import LEAST_BAD_DEPTH_ERROR, SAME_VIEW_CHANGE, STANDS_OUT
 
-STANDS_OUT = 5.0
-"""A pair is bad if its error is this many times that of the capture's better half, ..."""
-LEAST_BAD_ERROR = 0.005
-"""... and above what nearest-pixel rounding explains."""
 _EXAMINED_CUTS = 64
-_SAME_VIEW_CHANGE = 0.12
 
 
 @dataclass(frozen=True)
@@ -36,7 +32,7 @@ def bad_stretches(dataset: Dataset, sweep: Sweep, tolerance: float | None = None
     moves = (poses[sweep.maps] != poses[sweep.partners]).any(axis=1)
     standard = np.sort(errors[measured & moves] if (measured & moves).any() else errors[measured])
     usual = standard[len(standard) * 2 // 5]
-    limit = max(STANDS_OUT * usual, LEAST_BAD_ERROR, tolerance or 0)
+    limit = _limit(usual, tolerance)
     is_lost = _spans_a_false_cut(dataset, sweep) if sweep.is_ordered else np.zeros(len(errors), bool)
     is_bad, is_crowded = (errors > limit) | is_lost, np.zeros(len(errors), bool)
     for run in _runs(sweep, is_bad):
@@ -74,6 +70,10 @@ def bad_stretches(dataset: Dataset, sweep: Sweep, tolerance: float | None = None
     )
 
 
+def _limit(usual_error: float, tolerance: float | None) -> float:
+    return max(STANDS_OUT * usual_error, LEAST_BAD_DEPTH_ERROR, tolerance or 0)
+
+
 def _spans_a_false_cut(dataset: Dataset, sweep: Sweep) -> Bools:
     """Poses that are grossly wrong leave nothing to compare. Unlike a fast turn or a cut, the depth goes on."""
     starts, ends = sweep.maps[sweep.is_apart], sweep.partners[sweep.is_apart]
@@ -95,7 +95,7 @@ def _depth_goes_on(dataset: Dataset, index: int) -> bool:
         return False
     # The mean, as level ground looks the same from everywhere and may be most of the view.
     changes = [float(step.mean()) for step in steps]
-    return changes.pop(index - first) < min(1.5 * max(changes, default=0), _SAME_VIEW_CHANGE)
+    return changes.pop(index - first) < min(1.5 * max(changes, default=0), SAME_VIEW_CHANGE)
 
 
 def _runs(sweep: Sweep, is_bad: Bools) -> list[Ints]:

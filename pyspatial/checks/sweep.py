@@ -13,9 +13,9 @@ from pyspatial.model.covisibility import covisibility
 from pyspatial.model.dataset import Dataset
 from pyspatial.progress import track
 from pyspatial.schema import Bools, Floats, Ints
+from pyspatial.thresholds import LEAST_DEPTH_OVERLAP
 
 HEADLINE_PAIRS = 12
-_LEAST_OVERLAP = 0.02
 _COVISIBILITY_SIDE, _LEAST_COVISIBLE = 48, 0.1
 _MOST_VIEWS = 1000
 """Covisibility compares all pairs. Among more views than this, the nearest overlaps well."""
@@ -45,7 +45,7 @@ class Sweep:
     @property
     def errors(self) -> Floats:
         """Each pair's median error, if enough of the two views overlaps for it to mean something."""
-        return np.where(self.compared_pixels > _LEAST_OVERLAP * self.scene_pixels, self.median_error, np.nan)
+        return np.where(self.compared_pixels > LEAST_DEPTH_OVERLAP * self.scene_pixels, self.median_error, np.nan)
 
     @property
     def is_ordered(self) -> bool:

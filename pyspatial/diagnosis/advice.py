@@ -6,18 +6,10 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from pyspatial.diagnosis.calibration import SLOTS, Sample, changed_intrinsics
-from pyspatial.diagnosis.corrections import CAUSES, SOUND_EXCESS, Estimate, Explanation
+from pyspatial.diagnosis.corrections import CAUSES, Estimate, Explanation
 from pyspatial.diagnosis.solver import resolution
 from pyspatial.findings import Cause, Finding, Severity
-
-GROSS_CHANGE = 3.5
-"""A correction of this many least changes, such as 3.5 % or 1.75°, is an error, and a smaller one a warning."""
-GROSS_LAG = {"frames": 0.5, "s": 0.1}
-"""Frames that are paired by number are on time or wrongly paired. Two clocks are often a frame apart."""
-LOOSE, GROSSLY_LOOSE = math.log(2), math.log(2.5)
-"""An unexplained error of this many times that of free motion is a warning, and an error."""
-HARMLESS = 3
-"""Unexplained errors up to this many times the resolution are accepted, unless the user gives a tolerance."""
+from pyspatial.thresholds import GROSS_CHANGE, GROSS_EXCESS, GROSS_LAG, HARMLESS_RESOLUTIONS, LOOSE_EXCESS, SOUND_EXCESS
 
 POINTS = {
     **dict.fromkeys(("focal", "fx", "fy"), "focal"),
@@ -148,14 +140,14 @@ def calibration_findings(
         remedy = "Save the correction with `pyspatial diagnose --write`." if cause else "Estimate the poses anew."
         yield Finding(
             _CODES.get(cause, f"{stream}-lag"),
-            severity(is_gross if cause else stored.cost - explanation.floor.cost > GROSSLY_LOOSE),
+            severity(is_gross if cause else stored.cost - explanation.floor.cost > GROSS_EXCESS),
             f"The data shows {', and '.join(phrases[name] for name in names)}. "
             f"The error falls from {before} to {after}{' with the other corrections' * (len(names) < len(phrases))}. "
             f"{remedy}",
             cause=cause,
         )
-    is_material = (explanation.corrected.error or 0) > HARMLESS * resolution(sample)
-    is_gross = explanation.excess > GROSSLY_LOOSE and is_material
+    is_material = (explanation.corrected.error or 0) > HARMLESS_RESOLUTIONS * resolution(sample)
+    is_gross = explanation.excess > GROSS_EXCESS and is_material
     if (varying := explanation.varying) and varying.changes[:, SLOTS["relative_scale"]].any():
         change = np.median(abs(varying.changes[:, SLOTS["relative_scale"]]))
         yield Finding(
@@ -183,7 +175,7 @@ def calibration_findings(
             + ("`pyspatial diagnose --write` finds where it changes." if sample.kind else "Pair them anew."),
             cause="lag",
         )
-    elif (explanation.excess > LOOSE and is_material) or (explanation.suspects and not phrases):
+    elif (explanation.excess > LOOSE_EXCESS and is_material) or (explanation.suspects and not phrases):
         yield Finding(
             "loose-poses",
             severity(is_gross),

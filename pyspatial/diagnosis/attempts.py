@@ -7,36 +7,37 @@ from typing import NamedTuple, get_args
 
 import numpy as np
 
-from pyspatial.diagnosis.advice import LOOSE
 from pyspatial.diagnosis.calibration import SLOTS, as_vectors, body_from_cam, changes_of, slots_of
 from pyspatial.diagnosis.corrections import (
     CAUSES,
     FROM_DEPTH,
     FROM_TRACKS,
-    PRICE,
     Explanation,
     best_lag,
     explain,
     sound_excess,
 )
-from pyspatial.diagnosis.evidence import CLEAR_GAIN, Evidence, Fit
+from pyspatial.diagnosis.evidence import Evidence, Fit
 from pyspatial.diagnosis.hypothesis import ALL_AXES, USUAL_SCALES, Hypothesis
 from pyspatial.diagnosis.search import nearest_usual_scale, neighbours, search, with_factor
 from pyspatial.diagnosis.solver import State, measure, solve
 from pyspatial.geometry.conventions import Axis, axes_matrix
 from pyspatial.geometry.poses import IDENTITY, matrix_to_pose, pose_to_matrix, rotation_angle
 from pyspatial.schema import Floats
+from pyspatial.thresholds import (
+    CLEAR_GAIN,
+    CORRECTION_GAIN,
+    EXPLAINED_FLOW_SHARE,
+    EXPLAINED_GAIN,
+    EXPLAINED_PAIRS,
+    EXPLAINED_TRACK_ERRORS,
+    LOOSE_EXCESS,
+    ODD_MARGIN,
+    SCALE_RESOLUTION,
+    STILL_DEPTH_CHANGE,
+    STILL_FLOW_PX,
+)
 
-SCALE_RESOLUTION = 1.3
-"""A scale within this factor of a usual one is taken as that one, until it is shown to differ."""
-ODD_MARGIN = 0.25
-"""Real poses have errors of their own, which one of hundreds of odd hypotheses may cancel by up to this log ratio."""
-_EXPLAINED_GAIN = np.log(3)
-"""A pair is explained if the error of its points in view is this far below the unmoved error."""
-_EXPLAINED_SHARE = 0.6
-_LOOSE_FLOW, _LOOSE_TRACKS = 0.1, (0.002, 0.005)
-"""Poses may leave this share of how far the points moved, kept within these shares of the picture's longer side."""
-_SLIGHT_DEPTH_CHANGE, _SLIGHT_FLOW_PX = 0.015, 1.5
 _SCREENED, _SCREENED_POINTS = 4, 128
 _GROSS_SIZE = 20
 """In least changes: a fifth of a focal length, or 10°."""
@@ -74,20 +75,20 @@ class Attempt:
         """Whether it accounts for most of the change in most of the pairs that it keeps in view."""
         fit, evidence = self.fit, self.corrected
         # A track need only come near a line, which wrong poses of a steady motion also manage.
-        least, most = np.multiply(_LOOSE_TRACKS, max(evidence.sample.size))
-        loose = np.clip(_LOOSE_FLOW * np.median(evidence.unmoved_errors), least, most)
+        least, most = np.multiply(EXPLAINED_TRACK_ERRORS, max(evidence.sample.size))
+        loose = np.clip(EXPLAINED_FLOW_SHARE * np.median(evidence.unmoved_errors), least, most)
         if fit.hypothesis.kind is None and (fit.error or 0) > loose:
             return False
         pair, in_view = evidence.pair_of_point, ~np.isnan(fit.errors)
         counts = np.bincount(pair, in_view)
         overlaps = counts > 0.05 * np.bincount(pair)
-        explained = np.bincount(pair, fit.gains) > _EXPLAINED_GAIN * counts
-        return bool(overlaps.mean() >= 1 / 3 and explained[overlaps].mean() >= _EXPLAINED_SHARE)
+        explained = np.bincount(pair, fit.gains) > EXPLAINED_GAIN * counts
+        return bool(overlaps.mean() >= 1 / 3 and explained[overlaps].mean() >= EXPLAINED_PAIRS)
 
     @cached_property
     def is_still(self) -> bool:
         """Whether the frames hardly change, and the hypothesis does not claim that they should."""
-        evidence, slight = self.corrected, _SLIGHT_DEPTH_CHANGE if self.hypothesis.kind else _SLIGHT_FLOW_PX
+        evidence, slight = self.corrected, STILL_DEPTH_CHANGE if self.hypothesis.kind else STILL_FLOW_PX
         is_slight = np.median(evidence.unmoved_errors) < slight
         return bool(is_slight) and not evidence.beats(evidence.fit_still(self.hypothesis), self.fit, by=0.5)
 
@@ -95,7 +96,7 @@ class Attempt:
     def is_settled(self) -> bool:
         """Whether no other hypothesis could do much better."""
         found = self.explanation
-        return bool(found.varying) or (found.excess < LOOSE and (self.is_explained or self.is_still))
+        return bool(found.varying) or (found.excess < LOOSE_EXCESS and (self.is_explained or self.is_still))
 
     @cached_property
     def neighbours(self) -> list[Fit]:
@@ -181,7 +182,7 @@ def _improves(attempt: Attempt, earlier: Attempt, is_declared: bool) -> bool:
     """What a dataset declares gives way only to a hypothesis that is shown to hold."""
 
     def cost(each: Attempt) -> float:
-        return each.explanation.corrected.cost + PRICE * len(each.explanation.corrections)
+        return each.explanation.corrected.cost + CORRECTION_GAIN * len(each.explanation.corrections)
 
     if is_declared and not (attempt.is_settled and attempt.is_explained):
         return False
@@ -248,8 +249,10 @@ def _screen(evidence: Evidence, hypothesis: Hypothesis, changes: Floats, declare
     full = solve(best_lag(plain), [name for name in _CALIBRATION if sample.kind or name in FROM_TRACKS])
     is_declared = declared is not None and hypothesis.family == declared.family
     oddities = 0 if is_declared else min(hypothesis.strangeness[0], 1 if declared else 9)
-    best = plain if plain.cost < full.cost + PRICE else full
-    return _Start(hypothesis, best.changes[0], min(plain.cost, full.cost + 2 * PRICE) + PRICE * oddities)
+    best = plain if plain.cost < full.cost + CORRECTION_GAIN else full
+    return _Start(
+        hypothesis, best.changes[0], min(plain.cost, full.cost + 2 * CORRECTION_GAIN) + CORRECTION_GAIN * oddities
+    )
 
 
 def _calibrate(evidence: Evidence, start: _Start, declared: Hypothesis | None, unknown: Sequence[str]) -> Attempt:

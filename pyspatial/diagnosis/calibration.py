@@ -8,7 +8,7 @@ from itertools import accumulate
 import numpy as np
 
 from pyspatial.cameras import COEFFICIENTS
-from pyspatial.geometry.poses import compose, from_rotation_vector, interpolate_poses, relative, rotation_angle
+from pyspatial.geometry.poses import compose, from_rotation_vector, interpolate_poses, relative, rotation_vector
 from pyspatial.model.profile import DepthKind
 from pyspatial.schema import Float32s, Floats, Ints, Poses
 
@@ -53,8 +53,7 @@ def changes_of(**values: float | Floats) -> Floats:
 
 def as_vectors(poses: Poses) -> Floats:
     """(..., 6): the position and the rotation vector."""
-    sines = np.copysign(2, poses[..., 6:]) * poses[..., 3:6]
-    return np.concatenate([poses[..., :3], sines / np.sinc(rotation_angle(poses)[..., None] / 2 / np.pi)], axis=-1)
+    return np.concatenate([poses[..., :3], rotation_vector(poses)], axis=-1)
 
 
 def body_from_cam(changes: Floats) -> Poses:

@@ -13,6 +13,7 @@ from pyspatial.diagnosis.two_view import fit_motion
 from pyspatial.findings import Cause
 from pyspatial.geometry.poses import IDENTITY, invert, relative
 from pyspatial.schema import Floats, Ints
+from pyspatial.thresholds import CORRECTION_GAIN, LEFT_OVER, MAX_HARMED_PAIRS, SIGMAS, SOUND_EXCESS, SOUND_TRACK_EXCESS
 
 FROM_TRACKS = ("focal", "lag", "mount_rotation", "position_drift", "rotation_drift")
 OWN_CAMERA = ("focal", "fx", "fy", "cx", "cy", "k1", "mount_rotation", "mount_position", "lag")
@@ -27,19 +28,11 @@ CAUSES: dict[str, Cause | None] = {
 }
 FROM_DEPTH = tuple(CAUSES)
 
-PRICE = 0.12
-"""A change must make the errors smaller by this, as a log ratio. Chance and real sensors' quirks give less."""
 _PRICES = {"lag": 0.05, "depth_scale": 0.08, "focal": 0.1, "depth_offset": 0.15}
-"""Common faults cost less, so that they win a tie."""
+"""What a change must gain, where that is not CORRECTION_GAIN. Common faults cost less, so that they win a tie."""
 TIE = 0.035
 """Two explanations whose costs are this close cannot be told apart."""
-SOUND_EXCESS, LEFT_OVER = 0.12, 1 / 3
-"""Sound poses cost this much more than free motion. An explanation may leave that, and this share of what it found."""
-SOUND_TRACK_EXCESS = 0.22
-"""Tracks are few and sharp, so free motion gains more on them."""
-SIGMAS = 4.0
 _MOST_CAUTION = 3
-_MOST_HARMED = 0.1
 _SAME_LAG = 0.25
 _SLIGHT = 0.015
 _GROSS = 10
@@ -104,7 +97,7 @@ class Explanation:
         names = [name for name in names if name not in self.corrections]
         curvatures = np.zeros(SIZE)
         curvatures[slots_of(names)] = np.diag(self.corrected.equations(slots_of(names))[0].mean(axis=0))
-        return [name for name in names if np.log1p(_GROSS**2 * curvatures[SLOTS[name]].mean()) / 2 < PRICE]
+        return [name for name in names if np.log1p(_GROSS**2 * curvatures[SLOTS[name]].mean()) / 2 < CORRECTION_GAIN]
 
 
 def explain(
@@ -124,16 +117,20 @@ def explain(
     if stored.cost - full.cost > min(_PRICES.values()) and len(_folds(sample)) >= _LEAST_FOLDS:
         # Where even the best few changes leave much, a fault is not among them, and any can soak some of it up.
         selection = _Selection(stored, names, unknown)
-        chosen, state, rivals = selection.run(full, caution=1)
+        chosen, state, alternatives = selection.run(full, caution=1)
         if (caution := (state.cost - floor.cost) / sound_excess(stored.sample)) > 1:
-            chosen, state, rivals = selection.run(full, min(caution**2, _MOST_CAUTION))
-        if chosen and (found := _validate(nothing, state, chosen, rivals, names)):
+            chosen, state, alternatives = selection.run(full, min(caution**2, _MOST_CAUTION))
+        if chosen and (found := _validate(nothing, state, chosen, alternatives, names)):
             return found
     return replace(nothing, varying=_varying(stored, floor, [*unknown, *names]))
 
 
 def _validate(
-    nothing: Explanation, state: State, chosen: list[str], rivals: dict[str, tuple[str, ...]], names: Sequence[str]
+    nothing: Explanation,
+    state: State,
+    chosen: list[str],
+    alternatives: dict[str, tuple[str, ...]],
+    names: Sequence[str],
 ) -> Explanation | None:
     """None unless the chosen changes reach the floor. Of those that do, only the ones beyond doubt are made."""
     stored, floor, unknown, sound = nothing.stored, nothing.floor, nothing.unknown, sound_excess(state.sample)
@@ -142,29 +139,34 @@ def _validate(
     estimates, held_out = _cross_validate(state, [*unknown, *chosen, *companions], full)
     material = [name for name in chosen if estimates[name].size >= 1]
     gap, left = stored.cost - floor.cost, held_out.cost - floor.cost
-    # The more is changed, the more can be made to fit, and the less may be left.
-    if not material or left > min(sound + LEFT_OVER * gap / max(len(material) - 1, 1), gap - min(_PRICES.values())):
+    if not (material and _reaches_floor(stored, held_out, floor, len(material))):
         return None
-    # A fault of most of a recording is not corrected at the cost of the rest.
-    if np.mean(held_out.costs > stored.costs + 3 * PRICE) > _MOST_HARMED:
-        return None
-    shown = [name for name in material if name not in rivals and estimates[name].is_shown]
+    shown = [name for name in material if name not in alternatives and estimates[name].is_shown]
     if shown and shown != material:
         # They must not lean on the doubtful ones.
         alone = solve(measure(stored.sample, _only(state.changes[0], [*unknown, *shown])), [*unknown, *shown])
         estimates = _cross_validate(state, [*unknown, *chosen, *companions], full, alone)[0]
         shown = [name for name in shown if estimates[name].is_shown]
-    slight = [name for name in chosen if name not in (*material, *rivals)]
+    slight = [name for name in chosen if name not in (*material, *alternatives)]
     shown += [name for name in (*companions, *slight) if CAUSES[name] in map(CAUSES.get, [*unknown, *shown])]
     corrected = measure(stored.sample, _only(state.changes[0], [*unknown, *shown]))
     if corrected.cost - floor.cost > max(gap / 2, sound + TIE):
         shown = []
     doubted = [name for name in material if name not in shown]
-    suspects = dict.fromkeys([*doubted, *(other for name in doubted for other in rivals.get(name, ()))])
+    suspects = dict.fromkeys([*doubted, *(other for name in doubted for other in alternatives.get(name, ()))])
     found = replace(nothing, suspects=[name for name in suspects if name not in shown])
     if shown:
         return replace(found, corrected=corrected, corrections={name: estimates[name] for name in (*unknown, *shown)})
     return found if gap - left > 2 * left or left < sound + TIE else None
+
+
+def _reaches_floor(stored: State, corrected: State, floor: State, changes: int) -> bool:
+    """The more is changed, the more can be made to fit, and the less may be left."""
+    gap, left = stored.cost - floor.cost, corrected.cost - floor.cost
+    # A fault of most of a recording is not corrected at the cost of the rest.
+    is_harmful = np.mean(corrected.costs > stored.costs + 3 * CORRECTION_GAIN) > MAX_HARMED_PAIRS
+    allowed = sound_excess(stored.sample) + LEFT_OVER * gap / max(changes - 1, 1)
+    return left <= min(allowed, gap - min(_PRICES.values())) and not is_harmful
 
 
 def _companions(
@@ -181,7 +183,7 @@ def _companions(
         is_close = CAUSES[name] == "mount" and estimate.spread < min(estimate.size, 2)
         if estimate.is_shown or is_close:
             fit = solve(state, more)
-            if fit.cost < state.cost - (_SLIGHT if estimate.size >= 1 else PRICE):
+            if fit.cost < state.cost - (_SLIGHT if estimate.size >= 1 else CORRECTION_GAIN):
                 added, state = [*added, name], fit
     return added, state
 
@@ -213,7 +215,7 @@ def best_lag(start: State, *, each_pair: bool = False) -> State:
     lags = np.array(sorted([*range(-8, 9), *range(10, MAX_LAG_FRAMES + 1, 2), *range(-MAX_LAG_FRAMES, -8, 2)], key=abs))
     lags = lags[abs(lags) <= sample.limits[SLOTS["lag"]]]
     costs = np.array([measure(sparse, start.changes + changes_of(lag=lag)).costs for lag in lags])
-    costs += PRICE * (lags != 0)[:, None]
+    costs += CORRECTION_GAIN * (lags != 0)[:, None]
     changes = start.changes.copy()
     changes[:, SLOTS["lag"].start] += lags[costs.argmin(axis=0) if each_pair else costs.mean(axis=1).argmin()]
     return start if (changes == start.changes).all() else measure(sample, changes)
@@ -233,7 +235,7 @@ class _Selection:
         has = np.array([[name in chosen for name in names] for chosen in self.sets])
         owners = np.array([np.isin(self.slots, slots_of([name])) for name in names])
         self.is_free = has @ owners | ~owners.any(axis=0)
-        self.prices = self.usual_prices = has @ np.array([_PRICES.get(name, PRICE) for name in names])
+        self.prices = self.usual_prices = has @ np.array([_PRICES.get(name, CORRECTION_GAIN) for name in names])
         self.lacks = {
             name: ~(has @ np.array([other == name or {other, name} <= _FOCALS for other in names])) for name in names
         }
@@ -250,11 +252,11 @@ class _Selection:
             costs, guesses = self._predict(self.fitted[best])
             others = [np.where(self.lacks[name], costs, np.inf).argmin() for name in self.sets[best]]
             for index in [costs.argmin(), *others]:
-                if costs[index] < self._priced(best) + 3 * PRICE:
+                if costs[index] < self._priced(best) + 3 * CORRECTION_GAIN:
                     self._fit(index, guesses[index])
         tied = [index for index in self.fitted if self._priced(index) < self._priced(best) + caution * TIE]
-        rivals = {name: self.sets[index] for index in tied for name in self.sets[best] if self.lacks[name][index]}
-        return [*self.sets[best]], self.fitted[best], rivals
+        alternatives = {name: self.sets[index] for index in tied for name in self.sets[best] if self.lacks[name][index]}
+        return [*self.sets[best]], self.fitted[best], alternatives
 
     def _priced(self, index: int) -> float:
         return self.fitted[index].cost + self.prices[index]
@@ -315,8 +317,8 @@ def _folds(sample: Sample) -> list[Ints]:
 
 def _varying(stored: State, floor: State, names: Sequence[str]) -> State | None:
     """One number for each pair, where that does what the six of free motion do."""
-    is_off = stored.costs > floor.costs + 3 * PRICE
-    if stored.cost - floor.cost < 3 * PRICE or is_off.sum() < _LEAST_FOLDS:
+    is_off = stored.costs > floor.costs + 3 * CORRECTION_GAIN
+    if stored.cost - floor.cost < 3 * CORRECTION_GAIN or is_off.sum() < _LEAST_FOLDS:
         return None
     fits = [solve(stored, ["relative_scale"], each_pair=True)] if stored.sample.kind else []
     if "lag" in names:
@@ -328,7 +330,7 @@ def _varying(stored: State, floor: State, names: Sequence[str]) -> State | None:
         beside = np.min(
             [measure(stored.sample, lagged.changes + changes_of(lag=step)).costs for step in (-1, 1)], axis=0
         )
-        fits += [lagged] * bool((is_shared & (beside > lagged.costs + PRICE)[is_off]).mean() >= 0.5)
+        fits += [lagged] * bool((is_shared & (beside > lagged.costs + CORRECTION_GAIN)[is_off]).mean() >= 0.5)
     best = min(fits, key=lambda fit: fit.cost, default=None)
     # A pair that spans a change of the lag has none of its own.
     return best if best and np.median((best.costs - floor.costs)[is_off]) < sound_excess(stored.sample) else None

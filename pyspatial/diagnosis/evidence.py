@@ -24,11 +24,8 @@ from pyspatial.geometry.poses import IDENTITY, compose, invert, pose_to_matrix
 from pyspatial.geometry.time import usual_step
 from pyspatial.model.dataset import Dataset
 from pyspatial.schema import Float32s, Floats, Ints, Poses
+from pyspatial.thresholds import CLEAR_GAIN, SIGMAS
 
-CLEAR_GAIN = 0.1
-"""One hypothesis clearly beats another if its errors are smaller by this, as a log ratio, ..."""
-CLEAR_T = 4.0
-"""... and by this many standard errors, taken over quarters of frames, as neighbouring points err together."""
 _BROAD_PATCHES = 8
 _FRAME_S = 1 / 30
 """The step in which lags are counted, where streams have clocks."""
@@ -166,9 +163,10 @@ class Evidence:
     def beats(self, fit: Fit, other: Fit, by: float = CLEAR_GAIN) -> bool:
         if (lead := fit.gain - other.gain) < by:
             return False
+        # Neighbouring points err together, so the standard error is taken over quarters of frames.
         differences = (fit.gains - other.gains).astype(np.float64)
         patch_sums = np.bincount(self._patch_of_point, differences - differences.mean())
-        if lead > CLEAR_T * np.linalg.norm(patch_sums) / len(differences):
+        if lead > SIGMAS * np.linalg.norm(patch_sums) / len(differences):
             return True
         # Where only some pairs overlap the lead is uneven, and clear if hardly any patch speaks for the other.
         leads = np.bincount(self._patch_of_point, differences)

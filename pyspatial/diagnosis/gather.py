@@ -17,7 +17,7 @@ from pyspatial.diagnosis.depth_evidence import (
     scene_test,
     wider_pairs,
 )
-from pyspatial.diagnosis.evidence import CLEAR_GAIN, Evidence
+from pyspatial.diagnosis.evidence import Evidence
 from pyspatial.diagnosis.hypothesis import Hypothesis
 from pyspatial.diagnosis.search import best_scale
 from pyspatial.diagnosis.solver import measure, solve
@@ -28,6 +28,7 @@ from pyspatial.findings import Finding
 from pyspatial.formats.profiles.dataset import read_dataset
 from pyspatial.model.dataset import Dataset
 from pyspatial.model.profile import DepthSpec, IntrinsicsSpec, Profile
+from pyspatial.thresholds import CLEAR_GAIN
 
 NEW_UNIT_MARGIN = 0.5
 """Estimated poses can be a fifth short over a wide pair. Another scale must beat that by this log ratio."""

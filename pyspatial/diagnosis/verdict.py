@@ -5,16 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pyspatial.diagnosis.attempts import ODD_MARGIN, SCALE_RESOLUTION, Attempt
+from pyspatial.diagnosis.attempts import Attempt
 from pyspatial.diagnosis.diagnosis import Verdict
-from pyspatial.diagnosis.evidence import CLEAR_GAIN, Fit
+from pyspatial.diagnosis.evidence import Fit
 from pyspatial.diagnosis.hypothesis import USUAL_SCALES, Hypothesis
 from pyspatial.diagnosis.search import search
 from pyspatial.geometry.conventions import StoredPoses
 from pyspatial.geometry.poses import pose_to_matrix, relative
-
-VAGUE_FOCAL = 0.03
-"""A focal length that had to be measured is left open if its sigma is more than this share of it."""
+from pyspatial.thresholds import CLEAR_GAIN, ODD_MARGIN, SCALE_RESOLUTION, VAGUE_FOCAL
 
 
 @dataclass(frozen=True)
@@ -53,13 +51,7 @@ def judge(best: Attempt, stored: StoredPoses, doubts_scale: bool = False) -> Jud
             runners_up.append(other)
         elif not any(_is_same(stored, other.hypothesis, known.hypothesis) for known in (fit, *ties)):
             ties.append(other)
-    unshown = list(best.explanation.suspects)
-    scales = (replace(hypothesis, scale=hypothesis.scale * SCALE_RESOLUTION**power) for power in (-1, 1))
-    if doubts_scale or (hypothesis.kind and not all(evidence.beats(fit, evidence.fit(other)) for other in scales)):
-        unshown.append("depth_scale")
-    if "focal" in best.explanation.unknown and best.explanation.corrections["focal"].sigma[0] > VAGUE_FOCAL:
-        unshown.append("focal")
-    return Judgement(best, ties, sorted(runners_up, key=lambda other: -other.gain)[:3], unshown)
+    return Judgement(best, ties, sorted(runners_up, key=lambda other: -other.gain)[:3], _unshown(best, doubts_scale))
 
 
 def gives_same_cameras(stored: StoredPoses, first: Hypothesis, second: Hypothesis) -> bool:
@@ -70,6 +62,17 @@ def gives_same_cameras(stored: StoredPoses, first: Hypothesis, second: Hypothesi
     a, b = (pose_to_matrix(relative(path[0], path)) for path in poses)
     extent = np.abs(a[:, :3, 3]).max() + np.abs(sample.translation).max() * 1e-6
     return np.allclose(a[:, :3, :3], b[:, :3, :3], 0, 1e-5) and np.allclose(a[:, :3, 3], b[:, :3, 3], 0, 1e-5 * extent)
+
+
+def _unshown(best: Attempt, doubts_scale: bool) -> list[str]:
+    evidence, fit, hypothesis = best.corrected, best.fit, best.fit.hypothesis
+    unshown = list(best.explanation.suspects)
+    scales = (replace(hypothesis, scale=hypothesis.scale * SCALE_RESOLUTION**power) for power in (-1, 1))
+    if doubts_scale or (hypothesis.kind and not all(evidence.beats(fit, evidence.fit(other)) for other in scales)):
+        unshown.append("depth_scale")
+    if "focal" in best.explanation.unknown and best.explanation.corrections["focal"].sigma[0] > VAGUE_FOCAL:
+        unshown.append("focal")
+    return unshown
 
 
 def _is_same(stored: StoredPoses, first: Hypothesis, second: Hypothesis) -> bool:
