@@ -17,21 +17,21 @@ from pyspatial.checks import (
     color_causes,
     color_depth,
     depth_quality,
+    depth_stretches,
     imu_values,
     package_rows,
     sensor_clocks,
     sequence,
     static_part,
     stereo,
-    stretches,
 )
 from pyspatial.checks.color_pose import ColorAgainstPoses, Pair
-from pyspatial.checks.links import Links, Views
+from pyspatial.checks.depth_sweep import Sweep
 from pyspatial.checks.motion import motion_findings
 from pyspatial.checks.picture_faults import PictureFaults
+from pyspatial.checks.picture_pairs import Links, Views
 from pyspatial.checks.stray_poses import stray_findings
-from pyspatial.checks.sweep import Sweep
-from pyspatial.diagnosis import advice, attempts, corrections, stereo_causes, verdict
+from pyspatial.diagnosis import best_hypothesis, calibration_findings, corrections, stereo_causes, verdict
 from pyspatial.diagnosis.accel_fit import AccelFit
 from pyspatial.diagnosis.calibration import SIZE
 from pyspatial.diagnosis.corrections import Estimate, Explanation
@@ -51,7 +51,7 @@ from pyspatial.io.picture import Measured
 from pyspatial.io.stamped_csv import Stamped
 from pyspatial.model.rig import Rig, Sensor
 from pyspatial.model.trajectory import Trajectory
-from pyspatial.scoring import instruction, metrics, misreading, score_runs
+from pyspatial.scoring import conventions, instruction, metrics, score_runs
 from pyspatial.scoring.runs import Run, Runs
 
 CAMERA = Camera("radtan", (100, 100, 49.5, 49.5), (0,) * 5, (100, 100))
@@ -159,7 +159,7 @@ def depth_goes_on(change):
     class Maps(list):
         size, store = (4, 4), Fake(read_many=lambda rows: [np.full((4, 4), (1 - change) ** row) for row in rows])
 
-    return stretches._depth_goes_on(Maps(range(4)), 1)
+    return depth_stretches._depth_goes_on(Maps(range(4)), 1)
 
 
 def beats(gain, kind):
@@ -173,7 +173,7 @@ def attempt(kind="z", gain=2.0, pairs=100, error=0.0, unmoved=1.0):
     hypothesis, sample = Hypothesis(PoseConvention(), kind), Fake(size=(1000, 1000))
     evidence = Fake(sample=sample, unmoved_errors=unmoved, pair_of_point=np.arange(100), fit_still=id)
     evidence.beats = lambda *_, by: False
-    found = attempts.Attempt(hypothesis, None, evidence)
+    found = best_hypothesis.Attempt(hypothesis, None, evidence)
     vars(found).update(corrected=evidence, fit=Fit(hypothesis, np.full(100, error), gain * (np.arange(100) < pairs)))
     return found
 
@@ -195,7 +195,7 @@ def uncorrected(excess, kind=None, error=1.0):
 
 
 def is_tight(excess, kind):
-    return attempts._is_tight(Fake(is_settled=True, explanation=uncorrected(excess, kind)))
+    return best_hypothesis._is_tight(Fake(is_settled=True, explanation=uncorrected(excess, kind)))
 
 
 def is_unseen(gain):
@@ -209,11 +209,11 @@ def reaches_floor(costs):
 
 
 def is_gross(name, value, unit="frames"):
-    return advice._is_gross(name, Estimate(np.array([value]), None, 0.01), Fake(frame_length=(1, unit)))
+    return calibration_findings._is_gross(name, Estimate(np.array([value]), None, 0.01), Fake(frame_length=(1, unit)))
 
 
 def loose_poses(ratio, error_px=1.0):
-    return advice.calibration_findings(uncorrected(np.log(ratio), error=error_px))
+    return calibration_findings.calibration_findings(uncorrected(np.log(ratio), error=error_px))
 
 
 def links(errors):
@@ -369,8 +369,8 @@ CASES = [
     ("MOVED_SHARE", lambda m: depth_quality._repeats(depth_set(x=m), sweep()).any(), 0.009, 0.011),
     ("MOVED_RAD", lambda rad: depth_quality._repeats(depth_set(turn_rad=rad), sweep()).any(), 0.0019, 0.0021),
     ("LEAST_DEPTH_OVERLAP", lambda pixels: np.isnan(sweep(compared_pixels=pixels).errors).all(), 2.1, 1.9),
-    ("STANDS_OUT", lambda error: error > stretches._limit(0.01, None), 0.049, 0.051),
-    ("LEAST_BAD_DEPTH_ERROR", lambda error: error > stretches._limit(0, None), 0.0049, 0.0051),
+    ("STANDS_OUT", lambda error: error > depth_stretches._limit(0.01, None), 0.049, 0.051),
+    ("LEAST_BAD_DEPTH_ERROR", lambda error: error > depth_stretches._limit(0, None), 0.0049, 0.0051),
     ("SAME_VIEW_CHANGE", depth_goes_on, 0.13, 0.11),
     ("LEAST_STATIC_SHARE", lambda x: static_part._fixes_the_motion(np.array([x]), np.zeros((1, 1))), 0.09, 0.11),
 
@@ -449,9 +449,9 @@ CASES = [
     ("SAME_MOTION", lambda sine: entangled(sine, 0), 0.021, 0.019),
     ("ALIKE_MOTION", lambda sine: entangled(sine, 0.15), 0.31, 0.29),
     ("ASTRAY_SHARE", lambda noise: entangled(0.1, noise), 0.21, 0.19),
-    ("FAR_BETTER", lambda stored: misreading._is_far_better(1, stored), 8.9, 9.1),
-    ("AS_GOOD", lambda misfit: misreading._is_as_good(np.array([[misfit, 1]])).all(), 2.1, 1.9),
-    ("NEGLIGIBLE_MISFIT", lambda rms: misreading._is_far_better(0, rms**2), 0.029, 0.031),
+    ("FAR_BETTER", lambda stored: conventions._is_far_better(1, stored), 8.9, 9.1),
+    ("AS_GOOD", lambda misfit: conventions._is_as_good(np.array([[misfit, 1]])).all(), 2.1, 1.9),
+    ("NEGLIGIBLE_MISFIT", lambda rms: conventions._is_far_better(0, rms**2), 0.029, 0.031),
     ("TILTED_RATIO", tilted, 2.9, 3.1),
     ("WIDE_TURN_DEG", lacks_rotations, 44, 46),
 ]

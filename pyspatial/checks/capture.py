@@ -19,12 +19,12 @@ from pyspatial.checks.depth_quality import (
     expected_maps,
     pairing_findings,
 )
+from pyspatial.checks.depth_sweep import Sweep, median
 from pyspatial.checks.digests import digest_findings
 from pyspatial.checks.inspection import Inspection
 from pyspatial.checks.motion import motion_findings
-from pyspatial.checks.sweep import Sweep, median
-from pyspatial.diagnosis.gather import study_pictures
 from pyspatial.diagnosis.saving import found_profile
+from pyspatial.diagnosis.study import study_pictures
 from pyspatial.errors import PyspatialError
 from pyspatial.findings import Finding, name_some
 from pyspatial.formats.profiles.dataset import read_dataset

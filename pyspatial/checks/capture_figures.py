@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pyspatial.checks.sweep import Sweep
+from pyspatial.checks.depth_sweep import Sweep
 from pyspatial.figures import Figure, Lines, Paths, Picture, Table
 from pyspatial.findings import Report
 from pyspatial.model.dataset import Dataset

@@ -11,9 +11,9 @@ from pyspatial.checks import color_depth, color_pose
 from pyspatial.checks.color_causes import find_cause
 from pyspatial.checks.color_depth import ColorAgainstDepth
 from pyspatial.checks.color_pose import ColorAgainstPoses
-from pyspatial.checks.draping import DepthView
-from pyspatial.checks.links import Views
 from pyspatial.checks.picture_faults import PictureFaults
+from pyspatial.checks.picture_pairs import Views
+from pyspatial.checks.reprojection import DepthView
 from pyspatial.diagnosis.tracking import Mask
 from pyspatial.errors import PyspatialError
 from pyspatial.figures import Figure

@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from pyspatial.checks.color_depth import NEGLIGIBLE, ColorAgainstDepth, Span
-from pyspatial.diagnosis.advice import correction_phrases
+from pyspatial.diagnosis.calibration_findings import correction_phrases
 from pyspatial.diagnosis.corrections import OWN_CAMERA, explain
 from pyspatial.findings import Finding, Severity
 from pyspatial.io.picture import Gray

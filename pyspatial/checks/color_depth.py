@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pyspatial import _native
-from pyspatial.checks.draping import LEAST_TEXTURE, DepthView, Match, Scene, match
-from pyspatial.checks.links import Links, Views
+from pyspatial.checks.picture_pairs import Links, Views
+from pyspatial.checks.reprojection import LEAST_TEXTURE, DepthView, Match, Scene, match
 from pyspatial.diagnosis.calibration import Sample
 from pyspatial.diagnosis.tracking import track_points
 from pyspatial.findings import Finding

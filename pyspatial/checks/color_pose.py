@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pyspatial._native import Features, Pyramid
-from pyspatial.checks.links import Links, Views
-from pyspatial.diagnosis.advice import calibration_findings
+from pyspatial.checks.picture_pairs import Links, Views
 from pyspatial.diagnosis.calibration import Sample
+from pyspatial.diagnosis.calibration_findings import calibration_findings
 from pyspatial.diagnosis.corrections import FROM_TRACKS, explain
 from pyspatial.diagnosis.sampling import MAX_TURN_RAD
 from pyspatial.diagnosis.tracking import Mask, corners, features, match_points, pyramid

@@ -1,9 +1,9 @@
 """Where the data fits other conventions than its profile's, as `diagnose` finds them."""
 
-from pyspatial.diagnosis.advice import error_phrase
+from pyspatial.diagnosis.calibration_findings import error_phrase
 from pyspatial.diagnosis.describe import describe_calibration
-from pyspatial.diagnosis.gather import Study, declared_hypothesis
 from pyspatial.diagnosis.reporting import departures
+from pyspatial.diagnosis.study import Study, declared_hypothesis
 from pyspatial.findings import Cause, Finding
 
 _CAUSES: dict[str, Cause] = {"scale": "depth-values", "encoding": "depth-values", "raster": "intrinsics"}

@@ -7,13 +7,13 @@ import numpy as np
 
 from pyspatial.checks.conventions import convention_finding, shown_departures
 from pyspatial.checks.depth_quality import quality_findings, quality_metrics, video_shape_findings
+from pyspatial.checks.depth_stretches import bad_stretches
+from pyspatial.checks.depth_sweep import Sweep, median
 from pyspatial.checks.inspection import POSES, Inspection
-from pyspatial.checks.stretches import bad_stretches
-from pyspatial.checks.sweep import Sweep, median
-from pyspatial.diagnosis.advice import calibration_findings, error_phrase, nothing_fits
-from pyspatial.diagnosis.follow_ups import follow_up
-from pyspatial.diagnosis.gather import Study, declared_hypothesis, study_depth
+from pyspatial.checks.second_look import follow_up
+from pyspatial.diagnosis.calibration_findings import calibration_findings, error_phrase, nothing_fits
 from pyspatial.diagnosis.reporting import scale_findings
+from pyspatial.diagnosis.study import Study, declared_hypothesis, study_depth
 from pyspatial.findings import Comparison, Finding, name_some
 from pyspatial.model.dataset import Dataset
 from pyspatial.model.rig import COLOR, DEPTH

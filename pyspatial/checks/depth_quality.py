@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyspatial.checks.sweep import Sweep
+from pyspatial.checks.depth_sweep import Sweep
 from pyspatial.findings import Finding, Severity, name_some
 from pyspatial.geometry.poses import relative, rotation_angle
 from pyspatial.io.depth_maps import DepthFiles

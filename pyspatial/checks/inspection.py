@@ -9,7 +9,7 @@ from functools import cached_property
 from threading import Event
 from typing import TYPE_CHECKING
 
-from pyspatial.checks.sweep import Sweep, sweep_depth
+from pyspatial.checks.depth_sweep import Sweep, sweep_depth
 from pyspatial.errors import PyspatialError
 from pyspatial.figures import Figure
 from pyspatial.findings import Comparison, Finding, Report

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pyspatial.checks.links import Views
+from pyspatial.checks.picture_pairs import Views
 from pyspatial.findings import Finding
 from pyspatial.io.picture import Gray, Measured
 from pyspatial.io.pictures import Pictures

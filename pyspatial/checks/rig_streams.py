@@ -10,9 +10,9 @@ import polars as pl
 
 from pyspatial.cameras import Camera
 from pyspatial.checks import imu_values, sensor_clocks
-from pyspatial.checks.frame_files import picture_findings, size_findings
 from pyspatial.checks.imu_camera import compare_camera, compare_poses
 from pyspatial.checks.inspection import POSES
+from pyspatial.checks.rig_frames import picture_findings, size_findings
 from pyspatial.checks.stereo import compare_stereo
 from pyspatial.diagnosis.frame_pass import Pairing, pass_over
 from pyspatial.diagnosis.imu_calibration import Stated

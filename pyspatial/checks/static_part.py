@@ -3,7 +3,7 @@
 import numpy as np
 
 from pyspatial.diagnosis.depth_evidence import depth_evidence, read_pairs, scene_test
-from pyspatial.diagnosis.gather import declared_hypothesis
+from pyspatial.diagnosis.study import declared_hypothesis
 from pyspatial.geometry.poses import from_rotation_vector, pose_to_matrix
 from pyspatial.model.dataset import Dataset
 from pyspatial.schema import Floats, Ints

@@ -6,7 +6,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from pyspatial.checks import capture, depth_pose
-from pyspatial.checks.content import measure_content
+from pyspatial.checks.clip_metrics import measure_content
 from pyspatial.checks.inspection import PACKAGE, POSES, ROBOT, VIDEO, Inspection, as_finding
 from pyspatial.extras import late
 from pyspatial.findings import Comparison, Finding, Report

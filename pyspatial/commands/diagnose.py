@@ -8,16 +8,16 @@ from pathlib import Path
 
 from numpy.typing import ArrayLike
 
-from pyspatial.diagnosis.follow_ups import follow_up
-from pyspatial.diagnosis.gather import study_profile
+from pyspatial.checks.second_look import follow_up
+from pyspatial.diagnosis.first_profile import guess_depth, guess_profile
 from pyspatial.diagnosis.given_pictures import with_pictures
-from pyspatial.diagnosis.layouts import guess_depth, guess_profile
 from pyspatial.diagnosis.reporting import profile_findings, report_study, write_profile
 from pyspatial.diagnosis.saving import save_profile
+from pyspatial.diagnosis.study import study_profile
 from pyspatial.errors import InputError, PyspatialError
 from pyspatial.findings import Report
 from pyspatial.formats.opening import is_recording, refuse_options, require_profile
-from pyspatial.formats.profiles.poses import read_stored_poses
+from pyspatial.formats.profiles.pose_source import read_stored_poses
 from pyspatial.geometry.pinhole import as_intrinsics, require_pixels
 from pyspatial.model.profile import IntrinsicsSpec, Profile
 from pyspatial.output import Origin
@@ -55,7 +55,7 @@ def diagnose(
         raise InputError(f"{write}: a profile is TOML. Give a name that ends in .toml.")
     origin = Origin("diagnose", source, *filter(None, (depth, video, imu)), overwrite=overwrite)
     if imu or (path and is_recording(source, topics, calibration)):
-        from pyspatial.diagnosis.imu import diagnose_imu, diagnose_sequence
+        from pyspatial.commands.diagnose_imu import diagnose_imu, diagnose_sequence
 
         refuse_options(Path(imu or source), "of an IMU", intrinsics=intrinsics, channel=channel)
         if imu:

@@ -4,8 +4,8 @@ import itertools
 
 import numpy as np
 
-from pyspatial.diagnosis.advice import POINTS, correction_phrases
-from pyspatial.diagnosis.attempts import Attempt
+from pyspatial.diagnosis.best_hypothesis import Attempt
+from pyspatial.diagnosis.calibration_findings import POINTS, correction_phrases
 from pyspatial.diagnosis.corrections import CAUSES
 from pyspatial.diagnosis.hypothesis import NAMED_AXES, Hypothesis
 from pyspatial.geometry.conventions import OPENCV_AXES, PoseConvention, StoredPoses, mirror_axis

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pyspatial.diagnosis.layouts import relative_pattern
+from pyspatial.diagnosis.first_profile import relative_pattern
 from pyspatial.errors import InputError
 from pyspatial.formats.profiles.dataset import read_profile_poses
 from pyspatial.io.paths import expand_sources, name_numbers

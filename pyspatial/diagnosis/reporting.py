@@ -9,7 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from pyspatial.diagnosis.advice import (
+from pyspatial.diagnosis.best_hypothesis import Attempt
+from pyspatial.diagnosis.calibration import changed_intrinsics
+from pyspatial.diagnosis.calibration_findings import (
     POINTS,
     calibration_findings,
     correction_phrases,
@@ -18,14 +20,12 @@ from pyspatial.diagnosis.advice import (
     nothing_fits,
     nouns,
 )
-from pyspatial.diagnosis.attempts import Attempt
-from pyspatial.diagnosis.calibration import changed_intrinsics
 from pyspatial.diagnosis.corrections import CAUSES, FROM_DEPTH, FROM_TRACKS
 from pyspatial.diagnosis.describe import contrast, describe, describe_calibration, numpy_lines
 from pyspatial.diagnosis.diagnosis import Diagnosis
 from pyspatial.diagnosis.evidence import Fit
-from pyspatial.diagnosis.gather import Study, declared_hypothesis
 from pyspatial.diagnosis.saving import found_lag, found_profile, save_profile
+from pyspatial.diagnosis.study import Study, declared_hypothesis
 from pyspatial.diagnosis.verdict import Judgement, gives_same_cameras
 from pyspatial.findings import Finding, Report
 from pyspatial.model.profile import DepthSpec

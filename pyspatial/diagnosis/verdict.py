@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pyspatial.diagnosis.attempts import Attempt
+from pyspatial.diagnosis.best_hypothesis import Attempt
 from pyspatial.diagnosis.diagnosis import Verdict
 from pyspatial.diagnosis.evidence import Fit
 from pyspatial.diagnosis.hypothesis import USUAL_SCALES, Hypothesis

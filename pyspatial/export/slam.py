@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from pyspatial.checks.frame_files import size_findings
+from pyspatial.checks.rig_frames import size_findings
 from pyspatial.checks.sensor_clocks import read_clock
 from pyspatial.errors import DataError, InputError, PyspatialError
 from pyspatial.export.frame_copies import protect_input

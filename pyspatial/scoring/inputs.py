@@ -12,7 +12,7 @@ from pyspatial.formats.format import BAG
 from pyspatial.formats.locating import read_positions, require_format
 from pyspatial.formats.trajectories import locate_trajectory, read_trajectory
 from pyspatial.geometry.time import TimeUnit
-from pyspatial.scoring.misreading import Side
+from pyspatial.scoring.conventions import Side
 from pyspatial.scoring.runs import Run
 
 

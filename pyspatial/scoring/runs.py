@@ -13,7 +13,7 @@ from pyspatial.model.rig import IMU, Rig, Sensor
 from pyspatial.model.trajectory import Trajectory
 from pyspatial.schema import NS_PER_S, Ints, Poses
 from pyspatial.scoring import metrics
-from pyspatial.scoring.misreading import Side
+from pyspatial.scoring.conventions import Side
 from pyspatial.scoring.pairing import MAX_DIFF_NS, Pairs, pair_poses, tracked_in_order, whole_seconds
 from pyspatial.thresholds import WIDE_TURN_DEG
 

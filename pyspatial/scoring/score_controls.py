@@ -20,7 +20,7 @@ from pyspatial.io.paths import path_text
 from pyspatial.output import Origin
 from pyspatial.progress import track
 from pyspatial.schema import Floats
-from pyspatial.scoring import case_table, instruction, metrics, misreading
+from pyspatial.scoring import case_table, conventions, instruction, metrics
 from pyspatial.scoring.estimates import Attempt, Estimates
 from pyspatial.scoring.metrics import Align, Scores
 from pyspatial.scoring.pairing import COUNTS
@@ -80,12 +80,12 @@ def _score_batch(batch: list[Attempt], align: Align, misfits: list[Floats]) -> p
         metrics.add_cami2v(scores, *started[1:])
         metrics.add_ate_and_rpe(scores, target, estimate, align)
         obeyed = instruction.add_instruction(scores, started[0], started[1], started[2], free_scale=align == "sim3")
-        misfit = misreading.misfits(target, estimate)
+        misfit = conventions.misfits(target, estimate)
         misfits.append(misfit.sum(axis=0))
         for name, column in scores.values.items():
             values[name][rows] = column
-        for case, (row, index) in enumerate(zip(rows, misreading.better_corrections(misfit, obeyed), strict=True)):
-            corrections[row] = misreading.CORRECTIONS[index].describe() if index else None
+        for case, (row, index) in enumerate(zip(rows, conventions.better_corrections(misfit, obeyed), strict=True)):
+            corrections[row] = conventions.CORRECTIONS[index].describe() if index else None
             notes[row] = scores.reasons.get(case, {})
     texts = {
         "case_id": [case_id(attempt.scene_id, attempt.move) for attempt in batch],
@@ -138,9 +138,9 @@ def _findings(cases: pl.DataFrame, estimates: Estimates, misfits: list[Floats]) 
         message = f"In {partial} the estimate has other frames. Check that equal numbers mean equal moments."
         yield Finding("unpaired-frames", "warning", message)
     some = named(pl.col("better_reading").is_not_null())
-    if some and (index := misreading.better_corrections(np.sum(misfits, axis=0, keepdims=True))[0]):
+    if some and (index := conventions.better_corrections(np.sum(misfits, axis=0, keepdims=True))[0]):
         message = (
-            f"The estimates fit far better {misreading.CORRECTIONS[index].describe()}. "
+            f"The estimates fit far better {conventions.CORRECTIONS[index].describe()}. "
             "Save them as camera-to-world poses in OpenCV's axes, with w last, and score again."
         )
         yield Finding("estimate-misread", "warning", message, cause="convention")

@@ -12,8 +12,8 @@ from pyspatial.geometry.poses import invert, pose_to_matrix, relative, rotation_
 from pyspatial.model.trajectory import Trajectory
 from pyspatial.schema import NS_PER_S, Poses
 from pyspatial.scoring import all_pairs, drift, metrics
+from pyspatial.scoring.conventions import OTHER_ORDER, Correction, find_corrections
 from pyspatial.scoring.metrics import Align, Scores
-from pyspatial.scoring.misreading import OTHER_ORDER, Correction, find_corrections
 from pyspatial.scoring.pairing import Pairs, tracked_in_order
 from pyspatial.scoring.runs import Runs
 from pyspatial.thresholds import LEAST_COVERAGE, TILTED_RATIO

@@ -6,8 +6,8 @@ import pytest
 from scipy.spatial.transform import Rotation
 from synthetic import INTRINSICS, SIZE, pixel_rays, pose_rows, room
 
-from pyspatial.diagnosis.advice import calibration_findings, measured_values
 from pyspatial.diagnosis.calibration import Sample, changes_of, slots_of
+from pyspatial.diagnosis.calibration_findings import calibration_findings, measured_values
 from pyspatial.diagnosis.corrections import FROM_DEPTH, FROM_TRACKS, OWN_CAMERA, explain
 from pyspatial.diagnosis.solver import measure
 

@@ -9,7 +9,7 @@ import synthetic
 from synthetic import INTRINSICS, pose_rows, reads_as, room, store_plainly
 
 import pyspatial as ps
-from pyspatial.diagnosis.layouts import guess_profile
+from pyspatial.diagnosis.first_profile import guess_profile
 
 
 @pytest.mark.parametrize("seed", [*range(11), 1017])

@@ -7,7 +7,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import pyspatial
-from pyspatial.diagnosis.imu import diagnose_imu, diagnose_sequence
+from pyspatial.commands.diagnose_imu import diagnose_imu, diagnose_sequence
 from pyspatial.diagnosis.imu_motion import integrate
 from pyspatial.formats.calibration import read_rig
 from pyspatial.formats.imu import GYRO, imu_table

@@ -12,7 +12,8 @@ from pyspatial.errors import InputError, PyspatialError
 from pyspatial.formats.flags import find_flags
 from pyspatial.formats.profiles.frame_files import list_depth
 from pyspatial.formats.profiles.intrinsics import calibrated_size, depth_cameras, read_cameras
-from pyspatial.formats.profiles.poses import read_pose_records, read_stored_poses
+from pyspatial.formats.profiles.pose_source import read_stored_poses
+from pyspatial.formats.profiles.poses import read_pose_records
 from pyspatial.formats.profiles.streams import color_stream, depth_stream, make_timeline, mask_stream
 from pyspatial.geometry.conventions import PoseConvention, StoredPoses
 from pyspatial.geometry.pinhole import require_pixels

@@ -1,21 +1,17 @@
 """A profile's pose files, cut into rotations, translations, frames and times as its layout says."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from pyspatial.cameras import Cameras
-from pyspatial.errors import DataError, InputError, advising
+from pyspatial.errors import DataError, InputError
 from pyspatial.findings import name_some
-from pyspatial.formats.format import Located
 from pyspatial.formats.pose_text import checked_poses, with_lost_matrices
-from pyspatial.formats.stamped_poses import named_layout
 from pyspatial.geometry.conventions import StoredPoses
 from pyspatial.geometry.pinhole import split_projections
 from pyspatial.geometry.poses import from_rotation_vector
-from pyspatial.geometry.time import NS_PER_UNIT, TimeUnit
+from pyspatial.geometry.time import NS_PER_UNIT
 from pyspatial.io.paths import name_numbers
 from pyspatial.io.pose_arrays import (
     Numbers,
@@ -26,9 +22,7 @@ from pyspatial.io.pose_arrays import (
     read_json_list,
     read_numbers,
 )
-from pyspatial.io.rows import peek_rows
 from pyspatial.model.profile import LAYOUT_WIDTHS, PoseSpec, Profile, as_patterns
-from pyspatial.model.trajectory import Trajectory
 from pyspatial.schema import Floats, Ints
 
 
@@ -52,47 +46,13 @@ def read_pose_records(profile: Profile) -> list[Record] | None:
     return read_json_list(pose_files(profile)[0], profile.poses.key)
 
 
-def read_stored_poses(profile: Profile, records: list[Record] | None = None) -> tuple[StoredPoses, Trajectory]:
-    """Also what a named format says beside the poses: their cameras, their pictures' names and so on."""
-    spec, paths, named = profile.poses, pose_files(profile), Trajectory.empty()
-    if spec.format or _names_its_columns(spec, paths[0]):
-        stated_unit = None if spec.time_unit == "s" else spec.time_unit
-        named = _from_format(paths[0], spec.format or "tum", stated_unit, spec.topic)
-        named = named.of_camera(spec.camera, paths[0]) if spec.camera else named
-        stored = replace(named.as_stored(), frame=named.frame * spec.stride)
-    elif spec.fields is not None:
-        stored = _from_records(spec, paths[0], records or read_json_list(paths[0], spec.key))
-    elif spec.one_per_file:
-        stored = _from_files(spec, paths)
-    else:
-        unit = spec.time_unit if spec.layout.startswith("time") else None
-        stored = cut_poses(spec, paths[0], read_numbers(paths[0], spec.key, unit))
-    if stored.intrinsics is not None:
-        named = replace(named, cameras=Cameras(stored.intrinsics))
-    if spec.frames_from:
-        named = _from_format(profile.root, spec.frames_from)
-        stored = replace(stored, frame=named.frame, timestamp_ns=named.timestamp_ns)
-    return stored, named
-
-
-def _from_format(path: Path, format: str, time_unit: TimeUnit | None = None, topic: str | None = None) -> Trajectory:
-    # The table lists the built-in profiles, and so is imported after them.
-    from pyspatial.formats.locating import locate_file
-    from pyspatial.formats.table import POSE_FORMATS, read_located
-
-    if format not in POSE_FORMATS:
-        raise InputError(f"{path}: the profile's format is {format!r}. Choose from {', '.join(POSE_FORMATS)}.")
-    with advising({"--time-unit": "`time_unit` under [poses]", "--from": "`format` under [poses]"}):
-        source = locate_file(path, format, time_unit) if path.is_file() else Located(path, format)
-    return read_located(replace(source, topics=[topic] if topic else ()))
-
-
-def _names_its_columns(spec: PoseSpec, path: Path) -> bool:
-    """A header is believed, as it is when the file is read alone, unless the profile states the quaternion's order."""
-    is_text = path.suffix.lower() not in (".npy", ".npz", ".json", ".log")
-    if spec.quaternion_order or spec.one_per_file or spec.layout != "time position quaternion" or not is_text:
-        return False
-    return named_layout(peek_rows(path)).pose_columns is not None
+def read_bare_poses(spec: PoseSpec, paths: list[Path], records: list[Record] | None = None) -> StoredPoses:
+    if spec.fields is not None:
+        return _from_records(spec, paths[0], records or read_json_list(paths[0], spec.key))
+    if spec.one_per_file:
+        return _from_files(spec, paths)
+    unit = spec.time_unit if spec.layout.startswith("time") else None
+    return cut_poses(spec, paths[0], read_numbers(paths[0], spec.key, unit))
 
 
 def cut_poses(spec: PoseSpec, path: Path, numbers: Numbers) -> StoredPoses:

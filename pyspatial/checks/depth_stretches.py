@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pyspatial.checks.depth_sweep import Sweep, measure_pairs
 from pyspatial.checks.static_part import static_part_agrees
-from pyspatial.checks.sweep import Sweep, measure_pairs
 from pyspatial.diagnosis.depth_evidence import relative_changes
 from pyspatial.findings import Finding, name_some
 from pyspatial.model.dataset import Dataset

@@ -7,9 +7,9 @@ import numpy as np
 
 from pyspatial.diagnosis.calibration import SLOTS, Sample
 from pyspatial.diagnosis.corrections import CAUSES, OWN_CAMERA, explain
-from pyspatial.diagnosis.gather import Study, study_profile
 from pyspatial.diagnosis.lag_changes import find_lag_changes
 from pyspatial.diagnosis.saving import found_profile
+from pyspatial.diagnosis.study import Study, study_profile
 from pyspatial.errors import PyspatialError
 from pyspatial.findings import Finding
 from pyspatial.formats.profiles.dataset import read_dataset

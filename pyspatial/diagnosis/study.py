@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pyspatial.diagnosis.attempts import Attempt, best_attempt
+from pyspatial.diagnosis.best_hypothesis import Attempt, best_attempt
 from pyspatial.diagnosis.calibration import SLOTS, changes_of
 from pyspatial.diagnosis.corrections import Explanation, free_fit
 from pyspatial.diagnosis.depth_evidence import (

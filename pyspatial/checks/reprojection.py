@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyspatial import _native
-from pyspatial.checks.links import Views
+from pyspatial.checks.picture_pairs import Views
 from pyspatial.diagnosis.tracking import pyramid
 from pyspatial.geometry.poses import relative
 from pyspatial.io.picture import Gray
