@@ -105,6 +105,8 @@ SOUND_EXCESS, SOUND_TRACK_EXCESS = 0.12, 0.22
 """Of sound poses over free motion: on depth, and on tracks, which are few and sharp."""
 LEFT_OVER, MAX_HARMED_PAIRS = 1 / 3, 0.1
 """Beyond that, a correction may leave this share of the excess that it found, and make this share of pairs worse."""
+HARMED_RATIO, REFUTING_SHARE = 2.0, 0.25
+"""A fit is false if it leaves this many times the error in over this share of other pairs. A true one harms none."""
 GROSS_CHANGE = 3.5
 """A correction of this many least changes, such as 3.5 % or 1.75°, is an error, and a smaller one a warning."""
 GROSS_LAG = {"frames": 0.5, "s": 0.1}

@@ -10,7 +10,7 @@ from pyspatial.checks.depth_quality import quality_findings, quality_metrics, vi
 from pyspatial.checks.depth_stretches import bad_stretches
 from pyspatial.checks.depth_sweep import Sweep, median
 from pyspatial.checks.inspection import POSES, Inspection
-from pyspatial.checks.second_look import follow_up
+from pyspatial.checks.second_look import follow_up, put_to_test
 from pyspatial.diagnosis.calibration_findings import calibration_findings, error_phrase, nothing_fits
 from pyspatial.diagnosis.reporting import scale_findings
 from pyspatial.diagnosis.study import Study, declared_hypothesis, study_depth
@@ -22,7 +22,7 @@ from pyspatial.thresholds import LEAST_COVERAGE
 
 def check_depth_against_poses(inspection: Inspection) -> Iterator[Finding]:
     dataset, tolerance = inspection.dataset, inspection.tolerance
-    study = study_depth(dataset)
+    study = put_to_test(study_depth(dataset))
     if "axes" in shown_departures(study) and COLOR not in inspection.skip:
         # Only the pictures tell a left-handed world from rows that are stored bottom first.
         study = follow_up(study, is_declared=True)

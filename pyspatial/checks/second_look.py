@@ -1,10 +1,12 @@
 """What takes a second look once the conventions are known: a lag that changes, and all that only colour can show."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
+from pyspatial.checks.depth_sweep import sweep_depth
 from pyspatial.diagnosis.calibration import SLOTS, Sample
 from pyspatial.diagnosis.corrections import CAUSES, OWN_CAMERA, explain
 from pyspatial.diagnosis.lag_changes import find_lag_changes
@@ -14,9 +16,27 @@ from pyspatial.errors import PyspatialError
 from pyspatial.findings import Finding
 from pyspatial.formats.profiles.dataset import read_dataset
 from pyspatial.model.profile import DepthSpec
+from pyspatial.schema import Floats
+from pyspatial.thresholds import HARMED_RATIO, REFUTING_SHARE
 
 _SAMPLED_BEYOND = 300
 """Of more pictures than this, only a few runs are decoded."""
+
+
+def put_to_test(study: Study) -> Study:
+    """A few wide pairs can be fitted by a calibration that is false, so it is tried on the pairs that `check` takes."""
+    if not ((best := study.best) and best.hypothesis.kind and best.explanation.corrections) or best.explanation.varying:
+        return study
+    with suppress(PyspatialError):
+        before, after = (sweep_depth(each, quick=True) for each in (study.dataset, read_dataset(found_profile(study))))
+        if np.array_equal(before.partners, after.partners) and _is_harmed(before.errors, after.errors):
+            return replace(study, best=replace(best, is_refuted=True))
+    return study
+
+
+def _is_harmed(before: Floats, after: Floats) -> bool:
+    measured = ~np.isnan(before + after)
+    return bool((after > HARMED_RATIO * before).sum() > REFUTING_SHARE * measured.sum())
 
 
 def follow_up(study: Study, is_declared: bool) -> Study:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from numpy.typing import ArrayLike
 
-from pyspatial.checks.second_look import follow_up
+from pyspatial.checks.second_look import follow_up, put_to_test
 from pyspatial.diagnosis.first_profile import guess_depth, guess_profile
 from pyspatial.diagnosis.given_pictures import with_pictures
 from pyspatial.diagnosis.reporting import profile_findings, report_study, write_profile
@@ -73,7 +73,7 @@ def diagnose(
         profile = _describe_files(os.fspath(poses or ""), depth, video, intrinsics, stride)
     if channel:
         profile = replace(profile, depth=replace(profile.depth, channel=channel))
-    study = follow_up(study_profile(profile, bool(path)), bool(path))
+    study = follow_up(put_to_test(study_profile(profile, bool(path))), bool(path))
     report = report_study(study, source)
     report.findings += profile_findings(study, bool(write)) if path else []
     if write and report.ok:

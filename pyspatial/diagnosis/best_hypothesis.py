@@ -54,6 +54,8 @@ class Attempt:
     explanation: Explanation
     evidence: Evidence
     """As it is stored."""
+    is_refuted: bool = False
+    """Its corrections harm pairs that they were not fitted to."""
 
     @property
     def stream(self) -> str:
@@ -73,6 +75,8 @@ class Attempt:
     @cached_property
     def is_explained(self) -> bool:
         """Whether it accounts for most of the change in most of the pairs that it keeps in view."""
+        if self.is_refuted:
+            return False
         fit, evidence = self.fit, self.corrected
         # A track need only come near a line, which wrong poses of a steady motion also manage.
         least, most = np.multiply(EXPLAINED_TRACK_ERRORS, max(evidence.sample.size))

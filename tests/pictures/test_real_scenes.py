@@ -35,3 +35,17 @@ def test_colour_agrees_until_the_poses_are_spoiled(real_data, name):
     )
     verdicts = {comparison.verdict for comparison in report.comparisons}
     assert not report.ok and "disagree" in verdicts and "agree" not in verdicts
+
+
+def test_a_calibration_that_fits_two_wide_pairs_and_harms_others_is_not_advised(real_data, tmp_path):
+    room = pyspatial.open_dataset(real_data / "scenes/pi3_room")
+    np.savetxt(tmp_path / "poses.txt", room.world_from_cam)
+    for index in range(len(room)):
+        np.save(tmp_path / f"{index}.npy", room.depth(index)[:, 54:-55])
+    (tmp_path / "profile.toml").write_text(
+        'poses = {path = "poses.txt"}\ndepth = {path = "*.npy"}\n'
+        f"intrinsics = {{values = {list(map(float, room.camera(0).intrinsics))}}}\n"
+    )
+    report = pyspatial.check(tmp_path)
+    assert not report.ok and not any(each.cause for each in report.findings)
+    assert pyspatial.diagnose(tmp_path, write=tmp_path / "found.toml").details["profile"] is None
