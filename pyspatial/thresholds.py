@@ -80,6 +80,9 @@ LEAST_DEPTH_OVERLAP = 0.02
 """The median error of a smaller share of a map says nothing of the pair."""
 STANDS_OUT, LEAST_BAD_DEPTH_ERROR = 5.0, 0.005
 """A pair is bad at this many times the error of the better half, and above what nearest-pixel rounding explains."""
+SLIP_RAISES, SLIP_PAIRS, SLIP_LEFT = 1.4, 3, 0.25
+"""Pairs that are a little worse than usual have slipped if a lag leaves this share of their excess. One rebuilt frame
+raises two pairs."""
 SAME_VIEW_CHANGE = 0.12
 """Maps that differ by more than this share may be of two places, so poses that leap between them may be right."""
 LEAST_STATIC_SHARE = 0.1

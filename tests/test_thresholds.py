@@ -17,6 +17,7 @@ from pyspatial.checks import (
     color_causes,
     color_depth,
     depth_quality,
+    depth_slips,
     depth_stretches,
     imu_values,
     package_rows,
@@ -372,6 +373,9 @@ CASES = [
     ("LEAST_DEPTH_OVERLAP", lambda pixels: np.isnan(sweep(compared_pixels=pixels).errors).all(), 2.1, 1.9),
     ("STANDS_OUT", lambda error: error > depth_stretches._limit(0.01, None), 0.049, 0.051),
     ("LEAST_BAD_DEPTH_ERROR", lambda error: error > depth_stretches._limit(0, None), 0.0049, 0.0051),
+    ("SLIP_RAISES", lambda error: depth_slips.is_raised(error, 0.001), 0.00135, 0.00145),
+    ("SLIP_PAIRS", lambda pairs: depth_slips.is_long_enough(range(pairs)), 2, 3),
+    ("SLIP_LEFT", lambda error: depth_slips.is_removed(np.array([5.0]), np.array([error]), 1), 2.1, 1.9),
     ("SAME_VIEW_CHANGE", depth_goes_on, 0.13, 0.11),
     ("LEAST_STATIC_SHARE", lambda x: static_part._fixes_the_motion(np.array([x]), np.zeros((1, 1))), 0.09, 0.11),
 

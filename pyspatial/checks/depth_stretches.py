@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pyspatial.checks.depth_slips import slip_findings
 from pyspatial.checks.depth_sweep import Sweep, measure_pairs
 from pyspatial.checks.static_part import static_part_agrees
 from pyspatial.diagnosis.depth_evidence import relative_changes
@@ -35,7 +36,9 @@ def bad_stretches(dataset: Dataset, sweep: Sweep, tolerance: float | None = None
     limit = _limit(usual, tolerance)
     is_lost = _spans_a_false_cut(dataset, sweep) if sweep.is_ordered else np.zeros(len(errors), bool)
     is_bad, is_crowded = (errors > limit) | is_lost, np.zeros(len(errors), bool)
-    for run in _runs(sweep, is_bad):
+    if dataset.profile.package and tolerance is None:  # Estimated poses err along their path, much as a lag does.
+        yield from slip_findings(dataset, sweep, usual, is_bad)
+    for run in sweep.runs(is_bad):
         is_crowded[run] = not is_lost[run].any() and static_part_agrees(
             dataset, sweep.maps[run], sweep.partners[run], usual
         )
@@ -98,17 +101,10 @@ def _depth_goes_on(dataset: Dataset, index: int) -> bool:
     return changes.pop(index - first) < min(1.5 * max(changes, default=0), SAME_VIEW_CHANGE)
 
 
-def _runs(sweep: Sweep, is_bad: Bools) -> list[Ints]:
-    """The bad pairs, grouped where their spans overlap."""
-    rows = np.flatnonzero(is_bad)
-    is_new = (sweep.maps[rows[1:]] > np.maximum.accumulate(sweep.partners[rows])[:-1]) | (not sweep.is_ordered)
-    return np.split(rows, np.flatnonzero(is_new) + 1) if len(rows) else []
-
-
 def _stretches(sweep: Sweep, is_bad: Bools, is_good: Bools) -> Iterator[_Stretch]:
     """The maps of each run of overlapping bad pairs, less those that a good pair clears."""
     cleared = np.union1d(sweep.maps[is_good], sweep.partners[is_good])
-    for run in _runs(sweep, is_bad):
+    for run in sweep.runs(is_bad):
         run_starts, run_ends = sweep.maps[run], sweep.partners[run]
         accused = np.union1d(run_starts, run_ends)
         if len(suspects := np.setdiff1d(accused, cleared)):

@@ -12,7 +12,7 @@ from pyspatial.errors import PyspatialError
 from pyspatial.model.covisibility import covisibility
 from pyspatial.model.dataset import Dataset
 from pyspatial.progress import track
-from pyspatial.schema import Bools, Floats, Ints
+from pyspatial.schema import Bools, Floats, Ints, Poses
 from pyspatial.thresholds import LEAST_DEPTH_OVERLAP
 
 HEADLINE_PAIRS = 12
@@ -58,6 +58,12 @@ class Sweep:
         is_empty = ~(self.scene_pixels > 0)
         return np.isnan(self.errors) & (self.partners >= 0) & ~is_empty & ~np.isin(self.partners, self.maps[is_empty])
 
+    def runs(self, is_marked: Bools) -> list[Ints]:
+        """The marked pairs, grouped where their spans overlap."""
+        rows = np.flatnonzero(is_marked)
+        is_new = (self.maps[rows[1:]] > np.maximum.accumulate(self.partners[rows])[:-1]) | (not self.is_ordered)
+        return np.split(rows, np.flatnonzero(is_new) + 1) if len(rows) else []
+
 
 def sweep_depth(dataset: Dataset, quick: bool) -> Sweep:
     """Every map and pair; or, if `quick`, only the twelve pairs of the headline figure."""
@@ -74,13 +80,19 @@ def sweep_depth(dataset: Dataset, quick: bool) -> Sweep:
 
 
 def measure_pairs(
-    dataset: Dataset, maps: Ints, partners: Ints, advance: Callable[[int], None] = lambda _: None
+    dataset: Dataset,
+    maps: Ints,
+    partners: Ints,
+    advance: Callable[[int], None] = lambda _: None,
+    poses: Poses | None = None,
 ) -> Sweep:
-    """`maps` ascend."""
+    """`maps` ascend. `poses` take the place of the dataset's."""
     steps = np.stack([maps, partners], axis=1).astype(np.int64)
     if not len(maps):
         return Sweep(maps, partners, np.zeros(0, bool), {}, *np.empty((8, 0)))
-    figures, unreadable = _native.sweep(dataset.maps, dataset.world_from_cam, steps, advance)
+    figures, unreadable = _native.sweep(
+        dataset.maps, dataset.world_from_cam if poses is None else poses, steps, advance
+    )
     return Sweep(maps, partners, np.zeros(len(maps), bool), dict(unreadable), *figures.T)
 
 

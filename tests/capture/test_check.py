@@ -139,6 +139,16 @@ def test_one_bad_stretch_is_named(package):
     assert report.metrics["consistency"] < 0.004
 
 
+def test_a_short_slip_of_one_frame_is_found(package):
+    rows = json.loads((package.path / "action_camera_30fps.json").read_text())
+    pose = ("camera_position", "camera_rotation_quaternion")
+    earlier = {frame: {name: rows[frame - 1][name] for name in pose} for frame in range(100, 130)}
+    package.edit_rows(lambda row: row.update(earlier.get(row["frame"], {})))
+    slip = errors(ps.check(package.path, skip=["color"]))["bad-stretch"]
+    assert slip.cause == "lag" and "1 frame later" in slip.message
+    assert set(range(104, 126, 2)) <= set(slip.frames) <= set(range(94, 136))
+
+
 def turn(row, degrees):
     turned = Rotation.from_euler("y", degrees, degrees=True) * Rotation.from_quat(row["camera_rotation_quaternion"])
     row["camera_rotation_quaternion"] = turned.as_quat().tolist()
