@@ -181,6 +181,8 @@ def scale_findings(study: Study) -> Iterator[Finding]:
 def _why_ambiguous(study: Study, judgement: Judgement) -> str:
     if not judgement.best.is_explained:
         return f"The camera is still or barely moves, which shows nothing. It takes {_SIDESTEP}."
+    if "position_drift" in judgement.best.explanation.corrections:
+        return f"The poses drift, which leaves open: {', '.join(open_points(study))}. Estimate the poses anew."
     if not judgement.ties:
         wanted = _TRAVEL if judgement.unshown == ["depth_scale"] else _SIDESTEP
         return f"The data does not settle {' or '.join(nouns(judgement.unshown))}. It takes {wanted}."

@@ -54,7 +54,7 @@ def test_drift_in_the_poses_is_not_blamed_on_the_colour(walk, tmp_path):
     poses = walk.poses + np.outer(np.arange(24), [0.012, 0.004, 0.014, 0, 0, 0, 0])
     report = pyspatial.diagnose(replace(walk, poses=poses).store(tmp_path))
     assert "pose-drift" in {each.code for each in report.findings}
-    assert not [each for each in report.findings if "colour" in each.message.lower()]
+    assert not [each for each in report.findings if "colour" in each.message.lower() or "travels" in each.message]
 
 
 def test_poses_alone_are_never_a_bare_ok(cli, folder, tmp_path):
