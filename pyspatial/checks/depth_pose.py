@@ -22,12 +22,12 @@ from pyspatial.thresholds import LEAST_COVERAGE
 
 def check_depth_against_poses(inspection: Inspection) -> Iterator[Finding]:
     dataset, tolerance = inspection.dataset, inspection.tolerance
+    sweep = inspection.sweep  # The pass comes first, as it leaves the interpreter to the checks that run beside it.
     study = put_to_test(study_depth(dataset))
     if "axes" in shown_departures(study) and COLOR not in inspection.skip:
         # Only the pictures tell a left-handed world from rows that are stored bottom first.
         study = follow_up(study, is_declared=True)
     findings = list(_sample_findings(dataset, study, tolerance))
-    sweep = inspection.sweep
     # A fault of the whole recording is worse in some stretches than in others, which says nothing about those.
     is_uniform = study.best is not None and not study.best.explanation.varying
     if not (is_uniform and any(_is_of_the_whole(finding) for finding in findings)):

@@ -41,6 +41,8 @@ def run_checks(inspection: Inspection) -> Report:
 
     def run(check: Check) -> list[Finding]:
         findings: list[Finding] = []
+        if not all(map(inspection.has, check.needs)):  # Asked this late, a video is opened beside the depth's pass.
+            return findings
         skipped = [need for need in check.needs if need in inspection.skip]
         with as_finding(findings):
             findings += () if skipped else check.run(inspection)
@@ -50,15 +52,15 @@ def run_checks(inspection: Inspection) -> Report:
         inspection.found += [] if check.beside else findings
         return findings
 
-    report, due = inspection.report, [check for check in CHECKS if all(map(inspection.has, check.needs))]
+    report = inspection.report
     with ThreadPoolExecutor(2) as threads:
         try:
-            started = {check: threads.submit(run, check) for check in due if check.beside}
-            found = {check: run(check) for check in due if not check.beside}
+            started = {check: threads.submit(run, check) for check in CHECKS if check.beside}
+            found = {check: run(check) for check in CHECKS if not check.beside}
             found |= {check: future.result() for check, future in started.items()}
         finally:
             inspection.cancelled.set()
-    distinct = {(each.code, each.message): each for each in chain(report.findings, *map(found.__getitem__, due))}
+    distinct = {(each.code, each.message): each for each in chain(report.findings, *map(found.__getitem__, CHECKS))}
     report.findings = sorted(distinct.values(), key=lambda finding: finding.severity != "error")
     report.comparisons = inspection.comparisons
     report.figures = lambda: chain.from_iterable(make() for make in inspection.figures)
