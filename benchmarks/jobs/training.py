@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+import cv2
 import numpy as np
 from PIL import Image
 
@@ -83,8 +84,11 @@ def load(dataset, items):
     """The colours and depth of the last batch."""
     from torch.utils.data import DataLoader
 
+    threads = cv2.getNumThreads()
+    cv2.setNumThreads(1)  # OpenCV hangs in a worker that was forked while its pool had threads.
     for batch in DataLoader(dataset, batch_size=2, sampler=items, num_workers=WORKERS):
         last = batch["color"].numpy(), batch["depth"].numpy()
+    cv2.setNumThreads(threads)
     return last
 
 

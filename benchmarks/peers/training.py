@@ -125,7 +125,6 @@ class CaptureClips(Items):
     def __getitem__(self, item):
         import cv2
 
-        cv2.setNumThreads(1)
         capture, indexes = opened(self.root), self.lists[item]
         colors = pictures(self.root, [capture.frames[index] for index in indexes], self.size, "rgb24")
         maps = [cv2.resize(capture.depth(index), self.size, interpolation=cv2.INTER_NEAREST_EXACT) for index in indexes]
@@ -141,7 +140,6 @@ class SceneViews(Items):
         import cv2
         import OpenEXR
 
-        cv2.setNumThreads(1)
         frames, colors, maps = [self.frames[index] for index in self.lists[item]], [], []
         for frame in frames:
             rgb = cv2.imread(str(self.root / frame["image"]), cv2.IMREAD_COLOR_RGB)
