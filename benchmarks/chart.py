@@ -6,14 +6,15 @@ import matplotlib.pyplot as plt
 
 DOCS = Path(__file__).parents[1] / "docs"
 HEADLINES = [
-    ("check", "capture, 1,800 EXR maps"),
-    ("fuse --no-color", "capture, 1,800 EXR maps"),
-    ("interpolate_poses", "1,000,000 sorted of 100,000"),
-    ("backproject", "1280×720"),
+    ("check --skip color", "capture"),
+    ("check", "16 SpatialVID clips"),
+    ("check --quick", "16 SpatialVID clips"),
+    ("covisibility", "capture"),
+    ("fuse --no-color", "capture"),
+    ("clips in a DataLoader", "64 of 16 frames"),
     ("controls build", "200 sources"),
-    ("build_controls", "200 sources"),
-    ("normalize", "29 pairs of 360 kB, 1,805,440 IMU rows"),
-    ("normalize", "2,912 pairs of 360 kB, 29,120 IMU rows"),
+    ("score", "2,400 cases"),
+    ("normalize", "2,912 pairs of 360 kB"),
 ]
 
 
