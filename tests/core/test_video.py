@@ -141,7 +141,9 @@ def test_a_video_that_is_stored_sideways_is_read_upright(tmp_path, degrees, mirr
         assert np.array_equal(pixels > 127, expected)
     assert np.array_equal(frame.gray((2, 4)) > 127, expected[::16, ::16])
     if not mirrored:  # OpenCV's reader, with which people extract frames, is the reference for the sense of the turn.
-        assert np.array_equal(cv2.VideoCapture(str(path)).read()[1][..., 0] > 127, expected)
+        reader = cv2.VideoCapture(str(path))
+        reader.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # Off by default in some versions.
+        assert np.array_equal(reader.read()[1][..., 0] > 127, expected)
 
 
 @pytest.mark.parametrize("is_full", [False, True])
