@@ -11,7 +11,7 @@ from pyspatial._native import Features, Pyramid
 from pyspatial.checks.picture_pairs import Links, Views
 from pyspatial.diagnosis.calibration import Sample
 from pyspatial.diagnosis.calibration_findings import calibration_findings
-from pyspatial.diagnosis.corrections import FROM_TRACKS, explain
+from pyspatial.diagnosis.corrections import FROM_TRACKS, explain, explained_track_error, is_worth_a_fit
 from pyspatial.diagnosis.sampling import MAX_TURN_RAD
 from pyspatial.diagnosis.tracking import Mask, corners, features, match_points, pyramid
 from pyspatial.diagnosis.two_view import epipolar_errors, fit_motion
@@ -170,8 +170,7 @@ class ColorAgainstPoses:
                 "the scene is symmetric, or the reconstruction is folded there. Look at those pictures."
             )
             yield Finding("look-alike-views", "warning", message, views.frame[np.unique(self._alike)].tolist())
-        is_off = links.is_bad.any() or len(self._loose_links())
-        causes = list(self._causes()) if with_causes and is_off else []
+        causes = list(self._causes()) if with_causes else []
         yield from causes
         if any(cause.severity == "error" for cause in causes):
             return
@@ -187,6 +186,12 @@ class ColorAgainstPoses:
                 f"{facts(np.flatnonzero(links.is_bad))}. Leave those frames out, or estimate their poses again."
             )
             yield Finding("color-stretch", "error", message, views.frame[accused].tolist())
+        elif not causes and self._is_unexplained():
+            message = (
+                f"Colour and poses disagree: {facts(np.flatnonzero(links.moves))}. Check the intrinsics, and that the "
+                "poses are the camera's own and of these pictures."
+            )
+            yield Finding("color-mismatch", "error", message, views.frame.tolist())
         elif not causes and len(loose := self._loose_links()):
             ends = np.unique(links.b[loose])
             message = (
@@ -200,6 +205,14 @@ class ColorAgainstPoses:
         excess = self.links.errors / np.maximum(self._column("free_error"), _FINEST_PX)
         moving = np.flatnonzero(self.links.moves)
         return moving[amid(excess[moving] > LOOSE_TRACK_RATIO, LOOSE_PAIRS)]
+
+    def _is_unexplained(self) -> bool:
+        """Loose in most pairs, and by more than `diagnose` accepts, though no one pair may be gross."""
+        moves = self.links.moves
+        if len(self._loose_links()) <= moves.sum() / 2:
+            return False
+        limit = explained_track_error(self._column("flow")[moves], self.views.camera(0).size, GROSS_FLOW_SHARE)
+        return bool(np.median(self.links.errors[moves]) > limit)
 
     def evidence(self, link: int) -> tuple[Floats, Floats]:
         """A link's points as rows of `x y` in each picture, and the error of each."""
@@ -221,12 +234,17 @@ class ColorAgainstPoses:
         # Some mixture of corrections fits a few pairs of any poses.
         if not (sample := self.sample()) or (self.links.mostly_bad and len(sample.points) < _FITTED_PAIRS / 2):
             return
+        off = np.union1d(self._loose_links(), np.flatnonzero(self.links.is_bad))
+        # A wrong lens or mount can leave every pair within what real poses stray by.
+        if not (len(off) or is_worth_a_fit(sample, ["focal", "mount_rotation"])):
+            return
         explanation, frame = explain(sample, FROM_TRACKS), self.views.frame
         # From grossly wrong poses, that fit finds neither the truth nor how well free motion does.
         left_px = (explanation.varying or explanation.corrected).error or np.inf
-        if left_px > LOOSE_TRACK_RATIO * max(np.median(self._column("free_error")[self.links.moves]), _FINEST_PX):
+        free_px = max(np.median(self._column("free_error")[self.links.moves]), _FINEST_PX)
+        if self.links.is_bad.any() and left_px > LOOSE_TRACK_RATIO * free_px:
             return
-        if explanation.varying and len(off := np.union1d(self._loose_links(), np.flatnonzero(self.links.is_bad))):
+        if explanation.varying and len(off):
             frame = np.unique(frame[self.links.b[off]])
         found = calibration_findings(explanation, "color")
         yield from (replace(finding, frames=frame.tolist()) for finding in found if finding.cause)

@@ -15,6 +15,7 @@ from pyspatial.diagnosis.corrections import (
     Explanation,
     best_lag,
     explain,
+    explained_track_error,
     sound_excess,
 )
 from pyspatial.diagnosis.evidence import Evidence, Fit
@@ -27,10 +28,8 @@ from pyspatial.schema import Floats
 from pyspatial.thresholds import (
     CLEAR_GAIN,
     CORRECTION_GAIN,
-    EXPLAINED_FLOW_SHARE,
     EXPLAINED_GAIN,
     EXPLAINED_PAIRS,
-    EXPLAINED_TRACK_ERRORS,
     LOOSE_EXCESS,
     ODD_MARGIN,
     SCALE_RESOLUTION,
@@ -79,8 +78,7 @@ class Attempt:
             return False
         fit, evidence = self.fit, self.corrected
         # A track need only come near a line, which wrong poses of a steady motion also manage.
-        least, most = np.multiply(EXPLAINED_TRACK_ERRORS, max(evidence.sample.size))
-        loose = np.clip(EXPLAINED_FLOW_SHARE * np.median(evidence.unmoved_errors), least, most)
+        loose = explained_track_error(evidence.unmoved_errors, evidence.sample.size)
         if fit.hypothesis.kind is None and (fit.error or 0) > loose:
             return False
         pair, in_view = evidence.pair_of_point, ~np.isnan(fit.errors)
@@ -188,6 +186,11 @@ def _improves(attempt: Attempt, earlier: Attempt, is_declared: bool) -> bool:
     def cost(each: Attempt) -> float:
         return each.explanation.corrected.cost + CORRECTION_GAIN * len(each.explanation.corrections)
 
+    # Real poses may stay well above the floor of tracks, and are still better than those that explain nothing.
+    is_plain = attempt.hypothesis.kind is None and attempt.hypothesis.is_usual and not attempt.explanation.corrections
+    is_near = is_declared and attempt.hypothesis.differences(earlier.hypothesis) == 1
+    if is_near and is_plain and attempt.is_explained and not (earlier.is_explained or earlier.is_settled):
+        return True
     if is_declared and not (attempt.is_settled and attempt.is_explained):
         return False
     # Among thousands that differ from it in every way, some come near by chance.

@@ -13,7 +13,16 @@ from pyspatial.diagnosis.two_view import fit_motion
 from pyspatial.findings import Cause
 from pyspatial.geometry.poses import IDENTITY, invert, relative
 from pyspatial.schema import Floats, Ints
-from pyspatial.thresholds import CORRECTION_GAIN, LEFT_OVER, MAX_HARMED_PAIRS, SIGMAS, SOUND_EXCESS, SOUND_TRACK_EXCESS
+from pyspatial.thresholds import (
+    CORRECTION_GAIN,
+    EXPLAINED_FLOW_SHARE,
+    EXPLAINED_TRACK_ERRORS,
+    LEFT_OVER,
+    MAX_HARMED_PAIRS,
+    SIGMAS,
+    SOUND_EXCESS,
+    SOUND_TRACK_EXCESS,
+)
 
 FROM_TRACKS = ("focal", "lag", "mount_rotation", "position_drift", "rotation_drift")
 OWN_CAMERA = ("focal", "fx", "fy", "cx", "cy", "k1", "mount_rotation", "mount_position", "lag")
@@ -125,6 +134,12 @@ def explain(
     return replace(nothing, varying=_varying(stored, floor, [*unknown, *names]))
 
 
+def is_worth_a_fit(sample: Sample, names: Sequence[str]) -> bool:
+    """Whether one Gauss-Newton step on these promises enough to pay for a change. It costs little beside `explain`."""
+    hessian, gradient = (part.mean(axis=0) for part in measure(sample, changes_of()).equations(slots_of(names)))
+    return bool(gradient @ np.linalg.solve(hessian, gradient) > -np.expm1(-2 * min(_PRICES.values())))
+
+
 def _validate(
     nothing: Explanation,
     state: State,
@@ -190,6 +205,11 @@ def _companions(
 
 def sound_excess(sample: Sample) -> float:
     return SOUND_EXCESS if sample.kind else SOUND_TRACK_EXCESS
+
+
+def explained_track_error(flows_px: Floats, size: tuple[int, int], share: float = EXPLAINED_FLOW_SHARE) -> float:
+    """The most that poses may leave of tracks that moved this far, in pixels."""
+    return float(np.clip(share * np.median(flows_px), *np.multiply(EXPLAINED_TRACK_ERRORS, max(size))))
 
 
 def free_fit(start: State) -> State:

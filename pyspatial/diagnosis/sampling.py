@@ -27,11 +27,13 @@ def spread_by_motion(world_from_cam: Poses, count: int = ANCHORS) -> Ints:
 
 
 def is_unordered(world_from_cam: Poses) -> bool:
-    """Whether frames that follow each other are far apart, and hardly closer than any two."""
+    """Whether frames that follow each other share too little, or are far apart and hardly closer than any two."""
     count = len(world_from_cam)
     if count < _LEAST_TO_ORDER:
         return False
     rows = np.arange(0, count - 1, -(-count // _SURVEYED_FRAMES))
+    if np.median(turn_rad(world_from_cam[rows], world_from_cam[rows + 1])) > MAX_TURN_RAD:
+        return True
     others = np.random.default_rng(0).permutation(rows)
     step, usual = (np.median(_distances(world_from_cam, rows, to)) for to in (rows + 1, others))
     return bool(step > max(0.7 * usual, _LEAST_JUMP))

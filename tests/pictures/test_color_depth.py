@@ -135,3 +135,13 @@ def test_what_shows_nothing_is_not_a_pass(checked, walk):
         report, comparison, _ = checked(recording)
         assert report.ok and not report.verified
         assert comparison.verdict == "not-measured" and reason in comparison.reason
+
+
+def test_colour_that_repeats_the_depths_camera_follows_its_correction(walk, tmp_path):
+    folder = replace(walk, focal=209).store(tmp_path / "set")
+    profile, own = folder / "profile.toml", '"color/*.png", intrinsics = {values = [209, 209, 119.5, 89.5]}'
+    profile.write_text(profile.read_text().replace('"color/*.png"', own))
+    pyspatial.diagnose(folder, write=tmp_path / "found.toml")
+    dataset = pyspatial.open_dataset(tmp_path / "found.toml")
+    assert dataset.intrinsics[0, 0] == pytest.approx(190, rel=0.01)
+    assert dataset.cameras_of(dataset.color_stream).intrinsics[0] == pytest.approx(dataset.intrinsics[0])
