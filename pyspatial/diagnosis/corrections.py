@@ -47,6 +47,7 @@ _SLIGHT = 0.015
 _GROSS = 10
 """In least changes: 10 % of a focal length, or 5°."""
 _FOCALS = frozenset({"focal", "fx", "fy"})
+_CENTRE = ["cx", "cy"]
 _MOST_CHANGES = 4
 _FOLDS, _LEAST_FOLDS = 8, 3
 _POINTS_WORTH = 50
@@ -163,7 +164,7 @@ def _validate(
         estimates = _cross_validate(state, [*unknown, *chosen, *companions], full, alone)[0]
         shown = [name for name in shown if estimates[name].is_shown]
     slight = [name for name in chosen if name not in (*material, *alternatives)]
-    shown += [name for name in (*companions, *slight) if CAUSES[name] in map(CAUSES.get, [*unknown, *shown])]
+    shown += [name for name in (*companions, *slight) if _is_in_doubt(name, [*unknown, *shown])]
     corrected = measure(stored.sample, _only(state.changes[0], [*unknown, *shown]))
     if corrected.cost - floor.cost > max(gap / 2, sound + TIE):
         shown = []
@@ -184,22 +185,30 @@ def _reaches_floor(stored: State, corrected: State, floor: State, changes: int) 
     return left <= min(allowed, gap - min(_PRICES.values())) and not is_harmful
 
 
+def _is_in_doubt(name: str, wrong: Sequence[str]) -> bool:
+    """A camera or mount that is wrong in one way is not trusted in the others. A turn also hides a shifted centre."""
+    return CAUSES[name] in map(CAUSES.get, wrong) or (name in _CENTRE and "mount_rotation" in wrong)
+
+
 def _companions(
     state: State, chosen: list[str], names: Sequence[str], unknown: Sequence[str], full: State
 ) -> tuple[list[str], State]:
-    """A camera or mount that is wrong in one way is not trusted in the others, so those need only help a little."""
+    """What the chosen changes put in doubt need only help a little."""
     fitted, added = [*unknown, *chosen], list[str]()
-    causes = {CAUSES[name] for name in fitted if name != "depth_scale"} - {None}
-    for name in names:
-        if name in fitted or name == "focal" or CAUSES[name] not in causes or {name, *fitted} >= {"focal", "fx"}:
+    wrong = [name for name in fitted if name != "depth_scale" and CAUSES[name]]
+    doubted = [name for name in names if name not in (*fitted, "focal") and _is_in_doubt(name, wrong)]
+    groups = [[name] for name in doubted if not {name, *fitted} >= {"focal", "fx"}]
+    # One half of the centre can be uncertain only for want of the other.
+    for group in groups + [_CENTRE] * ({*_CENTRE} <= {*doubted}):
+        if {*group} & {*added}:
             continue
-        more = [*fitted, *added, name]
-        estimate = _cross_validate(state, more, full)[0][name]
-        is_close = CAUSES[name] == "mount" and estimate.spread < min(estimate.size, 2)
-        if estimate.is_shown or is_close:
+        more = [*fitted, *added, *group]
+        estimates = list(map(_cross_validate(state, more, full)[0].__getitem__, group))
+        is_close = CAUSES[group[0]] == "mount" and estimates[0].spread < min(estimates[0].size, 2)
+        if is_close or all(estimate.is_shown for estimate in estimates):
             fit = solve(state, more)
-            if fit.cost < state.cost - (_SLIGHT if estimate.size >= 1 else CORRECTION_GAIN):
-                added, state = [*added, name], fit
+            if fit.cost < state.cost - (_SLIGHT if estimates[0].size >= 1 else CORRECTION_GAIN):
+                added, state = [*added, *group], fit
     return added, state
 
 

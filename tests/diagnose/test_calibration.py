@@ -42,6 +42,11 @@ def test_random_mixtures_are_restored(tmp_path, seed):
     assert random_conventions.outcome(seed, tmp_path, None)[0] == "restored"
 
 
+def test_a_turned_mount_does_not_hide_a_shifted_centre(real_data, tmp_path):
+    result, is_covered, faults = random_conventions.outcome(1165, tmp_path, real_data)
+    assert (result, faults) == ("restored", ["mount", "centre", "resolved"]) and all(is_covered)
+
+
 def test_intrinsics_are_measured_where_none_are_given(tmp_path, cli):
     store_plainly(scene := room(), tmp_path)
     outcome = cli(
