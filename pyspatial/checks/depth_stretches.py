@@ -39,8 +39,10 @@ def bad_stretches(dataset: Dataset, sweep: Sweep, tolerance: float | None = None
     if dataset.profile.package and tolerance is None:  # Estimated poses err along their path, much as a lag does.
         yield from slip_findings(dataset, sweep, usual, is_bad)
     for run in sweep.runs(is_bad):
-        is_crowded[run] = not is_lost[run].any() and static_part_agrees(
-            dataset, sweep.maps[run], sweep.partners[run], usual
+        maps, partners = sweep.maps[run], sweep.partners[run]
+        is_crowded[run] = not is_lost[run].any() and (
+            static_part_agrees(dataset, maps, partners, usual)
+            or (sweep.is_ordered and len(run) == 1 and _error_in_two_steps(dataset, maps[0], partners[0]) < limit)
         )
     if crowded := dataset.frame[sweep.maps[is_crowded]].tolist():
         yield Finding(
@@ -75,6 +77,13 @@ def bad_stretches(dataset: Dataset, sweep: Sweep, tolerance: float | None = None
 
 def _limit(usual_error: float, tolerance: float | None) -> float:
     return max(STANDS_OUT * usual_error, LEAST_BAD_DEPTH_ERROR, tolerance or 0)
+
+
+def _error_in_two_steps(dataset: Dataset, first: int, last: int) -> float:
+    """A wrong pose or map shows on every route between two maps. What moves may fill most of one pair's view alone."""
+    if (middle := (first + last) // 2) == first:
+        return np.inf
+    return float(measure_pairs(dataset, np.array([first, middle, last]), np.array([middle, last, -1])).errors[:2].sum())
 
 
 def _spans_a_false_cut(dataset: Dataset, sweep: Sweep) -> Bools:

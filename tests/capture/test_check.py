@@ -139,6 +139,15 @@ def test_one_bad_stretch_is_named(package):
     assert report.metrics["consistency"] < 0.004
 
 
+def test_one_pair_that_agrees_by_way_of_a_third_map_is_no_jump(package, monkeypatch):
+    monkeypatch.setattr("pyspatial.checks.depth_stretches.static_part_agrees", lambda *_: False)
+    bands = np.indices(package.depth(100).shape)[0] % 7 // 2  # Movers fill 2/7 of each view, and so most of this pair.
+    package.edit_depth([100], lambda z: np.where(bands == 0, 2 * z, z))
+    package.edit_depth([110], lambda z: np.where(bands == 1, 3 * z, z))
+    report = ps.check(package.path, skip=["color"])
+    assert report.ok and found(report, "changing-view").frames == [100]
+
+
 def test_a_short_slip_of_one_frame_is_found(package):
     rows = json.loads((package.path / "action_camera_30fps.json").read_text())
     pose = ("camera_position", "camera_rotation_quaternion")
