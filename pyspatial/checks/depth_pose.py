@@ -31,7 +31,9 @@ def check_depth_against_poses(inspection: Inspection) -> Iterator[Finding]:
     # A fault of the whole recording is worse in some stretches than in others, which says nothing about those.
     is_uniform = study.best is not None and not study.best.explanation.varying
     if not (is_uniform and any(_is_of_the_whole(finding) for finding in findings)):
-        findings += bad_stretches(dataset, sweep, tolerance)
+        # Estimated poses err along their path, and other faults rise and fall with the motion, much as a lag does.
+        is_exact = bool(dataset.profile.package) and tolerance is None and not findings
+        findings += bad_stretches(dataset, sweep, tolerance, with_slips=is_exact)
     yield from findings
     yield from _background_findings(dataset, study)
     yield from video_shape_findings(dataset, inspection.video)

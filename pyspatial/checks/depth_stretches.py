@@ -25,7 +25,7 @@ class _Stretch:
     """Each side agrees within itself, so the poses jump between the first map and the last."""
 
 
-def bad_stretches(dataset: Dataset, sweep: Sweep, tolerance: float | None = None) -> Iterator[Finding]:
+def bad_stretches(dataset: Dataset, sweep: Sweep, tolerance: float | None, with_slips: bool) -> Iterator[Finding]:
     errors, poses = sweep.errors, dataset.world_from_cam
     if not (measured := ~np.isnan(errors)).any():
         return
@@ -36,7 +36,7 @@ def bad_stretches(dataset: Dataset, sweep: Sweep, tolerance: float | None = None
     limit = _limit(usual, tolerance)
     is_lost = _spans_a_false_cut(dataset, sweep) if sweep.is_ordered else np.zeros(len(errors), bool)
     is_bad, is_crowded = (errors > limit) | is_lost, np.zeros(len(errors), bool)
-    if dataset.profile.package and tolerance is None:  # Estimated poses err along their path, much as a lag does.
+    if with_slips:
         yield from slip_findings(dataset, sweep, usual, is_bad)
     for run in sweep.runs(is_bad):
         maps, partners = sweep.maps[run], sweep.partners[run]

@@ -158,6 +158,13 @@ def test_a_short_slip_of_one_frame_is_found(package):
     assert set(range(104, 126, 2)) <= set(slip.frames) <= set(range(94, 136))
 
 
+@pytest.mark.parametrize("step", [0.05, 0.1])
+def test_rounded_positions_are_called_no_slip(package, step):
+    package.edit_rows(lambda row: row.update(camera_position=[round(x / step) * step for x in row["camera_position"]]))
+    report = ps.check(package.path, skip=["color"])
+    assert found(report, "loose-poses") and "lag" not in [finding.cause for finding in report.findings]
+
+
 def turn(row, degrees):
     turned = Rotation.from_euler("y", degrees, degrees=True) * Rotation.from_quat(row["camera_rotation_quaternion"])
     row["camera_rotation_quaternion"] = turned.as_quat().tolist()
