@@ -198,16 +198,18 @@ def _companions(
     wrong = [name for name in fitted if name != "depth_scale" and CAUSES[name]]
     doubted = [name for name in names if name not in (*fitted, "focal") and _is_in_doubt(name, wrong)]
     groups = [[name] for name in doubted if not {name, *fitted} >= {"focal", "fx"}]
-    # One half of the centre can be uncertain only for want of the other.
-    for group in groups + [_CENTRE] * ({*_CENTRE} <= {*doubted}):
+    if {*_CENTRE} <= {*doubted}:  # One half of the centre can be uncertain only for want of the other.
+        groups.append(_CENTRE)
+    for group in groups:
         if {*group} & {*added}:
             continue
         more = [*fitted, *added, *group]
-        estimates = list(map(_cross_validate(state, more, full)[0].__getitem__, group))
-        is_close = CAUSES[group[0]] == "mount" and estimates[0].spread < min(estimates[0].size, 2)
-        if is_close or all(estimate.is_shown for estimate in estimates):
+        estimates = _cross_validate(state, more, full)[0]
+        first = estimates[group[0]]
+        is_close = CAUSES[group[0]] == "mount" and first.spread < min(first.size, 2)
+        if is_close or all(estimates[name].is_shown for name in group):
             fit = solve(state, more)
-            if fit.cost < state.cost - (_SLIGHT if estimates[0].size >= 1 else CORRECTION_GAIN):
+            if fit.cost < state.cost - (_SLIGHT if first.size >= 1 else CORRECTION_GAIN):
                 added, state = [*added, *group], fit
     return added, state
 
