@@ -18,7 +18,7 @@ import re
 import shutil
 import stat
 import sys
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import islice
@@ -43,19 +43,19 @@ class Origin:
     """The command that makes an output, and what it makes it from. Options that only vary the output are no part.
 
     With `overwrite` the output also replaces files that were edited or came from elsewhere, but never a source.
-    `is_same(old, new)` recognises a file that says what its replacement does, in other bytes.
     """
 
-    def __init__(
-        self, command: str, *sources: str | os.PathLike[str], overwrite: bool = False, is_same: IsSame | None = None
-    ) -> None:
-        self.command, self.overwrite, self.is_same = command, overwrite, is_same
+    def __init__(self, command: str, *sources: str | os.PathLike[str], overwrite: bool = False) -> None:
+        self.command, self.overwrite = command, overwrite
         self.sources = sorted({Path(source).resolve() for source in sources})
         self._key = hashlib.blake2b(os.fsencode("\0".join([command, *map(str, self.sources)]))).digest()
 
     def seal(self, output: Path) -> None:
         """Mark a file, or each file in a folder, as made here."""
-        for _, path in _files(output):
+        self.seal_files(path for _, path in _files(output))
+
+    def seal_files(self, paths: Iterable[str]) -> None:
+        for path in paths:
             status = os.lstat(path)
             if stat.S_ISREG(status.st_mode) and status.st_nlink == 1:  # A hard link's time is the input's too.
                 with suppress(PermissionError):  # Some mounts let nobody set times.
@@ -94,10 +94,10 @@ def whole_files(destinations: Sequence[Path], origin: Origin) -> Iterator[list[P
         }
         yield list(drafts.values())
         for destination, draft in zip(destinations, drafts.values(), strict=True):
-            refuse_loss(destination, draft, origin)
+            _refuse_loss(destination, draft, origin)
         for place, draft in drafts.items():
             origin.seal(draft)
-            swap(draft, place, draft.parent)
+            _swap(draft, place, draft.parent)
 
 
 @contextmanager
@@ -114,10 +114,32 @@ def whole_folder(destination: Path, layout: Collection[str], origin: Origin) -> 
     with hidden_workspace(destination) as workspace:
         (draft := workspace / "new").mkdir()
         yield draft
-        refuse_strangers(destination, layout)  # Files may have arrived during a long run.
-        refuse_loss(destination, draft, origin)
         origin.seal(draft)
-        swap(draft, destination, workspace)
+        replace_parts(destination, draft, {"": layout}, origin)
+
+
+def replace_parts(
+    destination: Path,
+    draft: Path,
+    layouts: Mapping[str, Collection[str]],
+    origin: Origin,
+    is_same: IsSame | None = None,
+) -> None:
+    """Put these parts of a sealed draft in place, or none if one is refused. A part that the draft lacks is removed.
+
+    The part "" is the whole. The caller holds the destination's `hidden_workspace`. `is_same(old, new)` recognises a
+    file that says what its replacement does, in other bytes.
+    """
+    destination = destination.resolve()
+    for part, layout in layouts.items():
+        if not (draft / part).is_file():
+            refuse_strangers(destination / part, layout)  # Files may have arrived during a long run.
+        _refuse_loss(destination / part, draft / part, origin, is_same)
+    for part in layouts:
+        if (draft / part).exists():
+            _swap(draft / part, destination / part, _workspace_of(destination))
+        else:
+            shutil.rmtree(destination / part)
 
 
 def refuse_overlap(source: Path, destination: Path) -> None:
@@ -145,7 +167,7 @@ def refuse_strangers(folder: Path, layout: Collection[str]) -> None:
         )
 
 
-def refuse_loss(output: Path, draft: Path, origin: Origin) -> None:
+def _refuse_loss(output: Path, draft: Path, origin: Origin, is_same: IsSame | None = None) -> None:
     """Refuse to let `draft` replace a file or folder that holds something which could not be made again."""
     is_input = any(place.is_relative_to(source) for source in origin.sources for place in _places(output))
     if not output.exists() or (origin.overwrite and not is_input):
@@ -156,7 +178,7 @@ def refuse_loss(output: Path, draft: Path, origin: Origin) -> None:
         is_placeholder = not name and not status.st_size and status.st_mode & stat.S_IWUSR  # As `mktemp` leaves.
         if is_placeholder or origin.has_sealed(status) or _same_bytes(old := Path(path), new := draft / name):
             return False
-        return not (origin.is_same and origin.is_same(old, new))
+        return not (is_same and is_same(old, new))
 
     if not (lost := _first(name or output.name for name, path in _files(output.resolve()) if is_lost(name, path))):
         return
@@ -172,7 +194,7 @@ def refuse_loss(output: Path, draft: Path, origin: Origin) -> None:
     )
 
 
-def swap(draft: Path, destination: Path, workspace: Path) -> None:
+def _swap(draft: Path, destination: Path, workspace: Path) -> None:
     """Put a file or folder in its place in one step, with the modes of what it replaces.
 
     `workspace` is from `hidden_workspace`. A first output is not flushed, as a power cut can take nothing from it.
@@ -214,7 +236,7 @@ def exclusive(lock_path: Path, output: Path) -> Iterator[None]:
 @contextmanager
 def hidden_workspace(destination: Path) -> Iterator[Path]:
     """A hidden folder beside `destination`, for this run alone and cleared of what a killed one left."""
-    workspace = workspace_of(destination)
+    workspace = _workspace_of(destination)
     if workspace.is_symlink():
         raise InputError(f"{workspace}: is a link, where a draft must go. Remove it.", "output-in-the-way")
     workspace.mkdir(parents=True, exist_ok=True)
@@ -238,7 +260,7 @@ def hidden_workspace(destination: Path) -> Iterator[Path]:
             workspace.rmdir()
 
 
-def workspace_of(destination: Path) -> Path:
+def _workspace_of(destination: Path) -> Path:
     return destination.with_name(f".{destination.name}.partial")
 
 

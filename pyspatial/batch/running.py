@@ -67,6 +67,13 @@ class Run(NamedTuple):
         """The folder of the journal."""
         return state_folder(self.out) if self.out else self.results
 
+    def refuse_results_inside(self, out: Path) -> None:
+        if self.results and self.results.is_relative_to(out.resolve()):
+            raise InputError(
+                f"{self.results}: lies in the output {out}, which is replaced as a whole. Keep the results beside it.",
+                "output-in-the-way",
+            )
+
     @contextmanager
     def opened(self) -> Iterator[Journal]:
         """Hold the output and the results against other runs, and give the journal."""

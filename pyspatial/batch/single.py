@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from pyspatial.batch.discovery import KINDS, Finder, Item, list_roots
-from pyspatial.errors import InputError, PyspatialError
+from pyspatial.errors import PyspatialError
 from pyspatial.findings import Finding, Report
 from pyspatial.output import state_folder
 
@@ -74,9 +74,9 @@ def run_alone(
     from pyspatial.batch.running import Run
     from pyspatial.batch.tables import written_tables
 
-    if out:
-        refuse_results_inside(out, results)
     run = Run.of(command, list_roots(path), None, results, None, None, overwrite)
+    if out:
+        run.refuse_results_inside(out)
 
     def keep(report: Report) -> Report:
         item = Item(str(run.roots[0]), run.roots[0].name)
@@ -90,11 +90,3 @@ def run_alone(
             keep(Report(path, "", findings=[Finding.from_error(error)]))
             raise
         return keep(report)
-
-
-def refuse_results_inside(out: Path, results: Path) -> None:
-    if results.resolve().is_relative_to(out.resolve()):
-        raise InputError(
-            f"{results}: lies in the output {out}, which is replaced as a whole. Keep the results beside it.",
-            "output-in-the-way",
-        )

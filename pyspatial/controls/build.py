@@ -1,35 +1,42 @@
 """`pyspatial controls build`."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import replace
+import shutil
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from pyspatial.controls.recipe import Recipe, Settings, choose_specs, read_ids
-from pyspatial.controls.sources import list_sources
-from pyspatial.controls.streaming import MAX_FINDINGS, SOURCES_AHEAD, NothingMadeError
+from pyspatial.controls.cases import Derived, sample_frames
+from pyspatial.controls.comparing import compare_cases
+from pyspatial.controls.recipe import Recipe, choose_recipe
+from pyspatial.controls.records import FirstFindings, Record, records_in_threads
+from pyspatial.controls.sources import Source, list_sources
 from pyspatial.controls.verify import check_against_source, draw_sources
-from pyspatial.controls.writing import Record, prepare_all, write_index, write_prepared
-from pyspatial.errors import InputError
+from pyspatial.errors import DataError, InputError
 from pyspatial.findings import Finding, Report
 from pyspatial.forks import require_polars
-from pyspatial.formats.controls_folder import FILES, ControlsFolder, is_same_manifest
+from pyspatial.formats.controls import PARQUET, write_parquet
+from pyspatial.formats.controls_folder import (
+    CASES,
+    FILES,
+    MANIFEST,
+    SOURCE_FILES,
+    SPEC_FILES,
+    SPECS,
+    ControlsFolder,
+    Entry,
+    is_same_manifest,
+    list_scenes,
+    write_index,
+)
 from pyspatial.io.paths import expand_sources
-from pyspatial.output import Origin, refuse_overlap, whole_folder
-from pyspatial.progress import track
+from pyspatial.output import Origin, hidden_workspace, refuse_overlap, refuse_strangers, replace_parts
 from pyspatial.schema import StrPath
-from pyspatial.threads import in_threads
 
-_VARIATIONS = ("frames", "angle", "distance", "orbit_radius")
-_AS_STORED: dict[str, Callable[[Any], object]] = {
-    "source_format": str.lower,
-    "size": lambda size: tuple(map(int, size)),
-    "intrinsics": lambda values: list(map(float, values)),
-    "ids": lambda ids: sorted(set(read_ids(Path(ids)) if isinstance(ids, str | os.PathLike) else ids)),
-}
+COMMAND = "controls build"
 
 
 def build_controls(
@@ -60,85 +67,107 @@ def build_controls(
     The arguments are the options of `pyspatial controls build`; `ids` is a file or the IDs themselves. With
     `check` nothing is written, and an option that is left out is taken from the manifest.
     """
+    options = {name: value for name, value in locals().items() if name not in ("source", "out", "check", "overwrite")}
     roots = expand_sources(source) if isinstance(source, str | os.PathLike) else list(map(Path, source))
-    out = Path(out)
-    variations = {"frames": frames, "angle": angle, "distance": distance, "orbit_radius": orbit_radius}
-    options: dict[str, Any] = {
-        "specs": specs,
-        "moves": moves,
-        **variations,
-        "scale": scale,
-        "videos": videos,
-        "format": format,
-        "ids": ids,
-        "sample": sample,
-        "seed": seed,
-        "source_format": source_format,
-        "fps": fps,
-        "size": size,
-        "intrinsics": intrinsics,
-    }
-    if not check:
-        return _build(roots, out, choose_recipe(**options), map(Path, specs), overwrite)
-    folder = ControlsFolder(out)
-    return check_against_source(folder, roots, choose_recipe(Recipe.of(folder), **options))
+    if check:
+        folder = ControlsFolder(Path(out))
+        return check_against_source(folder, roots, choose_recipe(Recipe.of(folder), **options))
+    build, sources = Build.plan(roots, Path(out), options, overwrite)
+    refuse_strangers(build.out, FILES)
+    with hidden_workspace(build.out.resolve()) as workspace:
+        draft = workspace / "new"
+        with records_in_threads(
+            sources, build.recipe, partial(write_cases, build.recipe, draft), "Building"
+        ) as records:
+            return build.finish(draft, (build.seal(draft, record) for record in records))
 
 
-def choose_recipe(
-    stored: Recipe | None = None, *, specs: Sequence[StrPath] = (), moves: Sequence[str] | None = None, **options: Any
-) -> Recipe:
-    """From the options of `build_controls`. One that is left out has its default, or is as in `stored`."""
-    settings = {name: value for name, value in options.items() if value is not None}
-    variations = {name: settings.pop(name) for name in _VARIATIONS if name in settings}
-    settings = {name: _AS_STORED[name](value) if name in _AS_STORED else value for name, value in settings.items()}
-    chosen = choose_specs(specs, moves, **variations)
-    if stored is None:
-        return Recipe(chosen, Settings(**settings))
-    asked = chosen if specs or moves is not None or variations else stored.specs
-    return Recipe(asked, replace(stored.settings, **settings))
+@dataclass(frozen=True)
+class Build:
+    """Each source's cases go into a draft, and `finish` puts that in the output's place.
 
+    Threads fill the draft here. In `batch`, worker processes do, and a journal says what it already holds.
+    """
 
-def require_sources(root: Path, built: int, skipped: int, findings: Sequence[Finding]) -> None:
-    """Refuse a call that found no source, or only ones that may not be trained on."""
-    if not (built or skipped):
-        passed_over = f" {findings[0].message}" if findings else ""
-        raise InputError(
-            f"{root}: holds no SpatialVID clip and no trajectory. Name a folder above them.{passed_over}", "no-sources"
-        )
-    if not built and findings[0].code == "non-trainable":
-        raise InputError(findings[0].message, findings[0].code)
+    root: Path
+    out: Path
+    recipe: Recipe
+    origin: Origin
 
+    @classmethod
+    def plan(
+        cls, roots: Sequence[Path], out: Path, options: dict[str, Any], overwrite: bool
+    ) -> "tuple[Build, Iterator[Source]]":
+        """From the options of `build_controls`, with the sources that they pick."""
+        recipe = choose_recipe(**options)
+        if recipe.settings.format == "parquet":
+            require_polars()  # Here, as it is no fault of any source.
+        sources = list_sources(roots, recipe.settings)
+        for read in (*options.get("specs", ()), *roots):
+            refuse_overlap(Path(read), out)
+        return cls(roots[0], out, recipe, Origin(COMMAND, *roots, overwrite=overwrite)), sources
 
-def _build(roots: list[Path], out: Path, recipe: Recipe, specs: Iterable[Path], overwrite: bool) -> Report:
-    if recipe.settings.format == "parquet":
-        require_polars()  # Here, as it is no fault of any source.
-    for path in specs:
-        refuse_overlap(path, out)
-    sources, findings, skipped = list_sources(roots, recipe.settings), list[Finding](), 0
+    def seal(self, draft: Path, record: Record) -> Record:
+        if record.entry and record.has_cases:  # The names are known, which spares a search of a dozen folders.
+            folder = f"{draft}/{CASES}/{record.entry['scene_id']}"
+            self.origin.seal_files([f"{folder}/{name}" for name in self.recipe.layout.source_files])
+        return record
 
-    def noted(records: Iterable[Record]) -> Iterator[Record]:
-        nonlocal skipped
-        with track("Building controls", recipe.settings.sample) as advance:
+    def finish(self, draft: Path, records: Iterable[Record]) -> Report:
+        """`records` are in the sources' order. If all of them failed, an earlier output stays."""
+        findings = FirstFindings()
+
+        def entries() -> Iterator[Entry]:
             for record in records:
-                skipped += record.entry is not None and not record.has_cases
-                findings.extend(record.findings[: MAX_FINDINGS - len(findings)])
-                advance(1)
-                yield record
+                findings.add(record.findings)
+                if record.entry:
+                    yield record.entry
 
-    origin = Origin("controls build", *roots, overwrite=overwrite, is_same=is_same_manifest)
-    with (
-        suppress(NothingMadeError),
-        whole_folder(out, FILES, origin) as draft,
-        in_threads(
-            partial(write_prepared, recipe=recipe, out=draft), prepare_all(sources, recipe), SOURCES_AHEAD
-        ) as records,
-    ):
-        counts = write_index(draft, recipe, noted(records))
+        counts = write_index(draft, self.recipe.layout, asdict(self.recipe.settings), entries())
         if not counts["sources"]:
-            raise NothingMadeError
-    require_sources(roots[0], counts["sources"], skipped, findings)
-    if len(findings) == MAX_FINDINGS:
-        message = f"Further findings are not shown. The manifest lists all {skipped:,} skipped sources."
-        findings.append(Finding("more-findings", "error" if skipped else "warning", message))
-    figures = partial(draw_sources, out) if counts["sources"] else tuple
-    return Report(out, "controls", {**counts, "skipped": skipped}, findings, figures=figures)
+            self._require_sources(findings.listed())
+            return Report(self.out, "controls", counts, findings.listed())
+        for name in (SPECS, MANIFEST):
+            self.origin.seal(draft / name)
+        replace_parts(self.out, draft, self._changed_parts(draft, counts["sources"]), self.origin, is_same_manifest)
+        return Report(self.out, "controls", counts, findings.listed(), figures=partial(draw_sources, self.out))
+
+    def _changed_parts(self, draft: Path, sources: int) -> dict[str, Sequence[str]]:
+        """With the files that each may hold. A source that the draft lacks is one that the output already has."""
+        if len(changed := list_scenes(draft)) == sources:
+            return {"": FILES}
+        gone = list_scenes(self.out) - {entry["scene_id"] for entry in ControlsFolder(draft).entries("sources")}
+        return {f"{CASES}/{name}": SOURCE_FILES for name in sorted(changed | gone)} | {SPECS: SPEC_FILES, MANIFEST: ()}
+
+    def _require_sources(self, findings: list[Finding]) -> None:
+        """Refuse a call that found no source, or only ones that may not be trained on."""
+        if not (errors := [finding for finding in findings if finding.severity == "error"]):
+            passed_over = f" {findings[0].message}" if findings else ""
+            message = f"{self.root}: holds no SpatialVID clip and no trajectory. Name a folder above them.{passed_over}"
+            raise InputError(message, "no-sources")
+        if errors[0].code == "non-trainable":
+            raise InputError(errors[0].message, errors[0].code)
+
+
+def write_cases(recipe: Recipe, draft: Path, source: Source, derived: Derived) -> tuple[()]:
+    """Write and verify one source's folder, whole or not at all."""
+    folder = draft / f"{CASES}/{source.scene_id}"
+    # On a cluster, the worker of a killed run may still be at the same source.
+    attempt = folder.with_name(f".{source.scene_id}.{os.getpid()}.{time.time_ns()}.partial")
+    attempt.mkdir(parents=True)
+    try:
+        for count, name in recipe.layout.video_files.items():
+            from pyspatial.controls.media import cut_video
+
+            frames = sample_frames(derived.trajectory, count)
+            cut_video(source, recipe.settings, derived.trajectory, frames, attempt / name)
+        if recipe.settings.format == "parquet":
+            write_parquet(list(derived.cases.values()), attempt / PARQUET)
+        if faults := compare_cases(attempt, derived.cases, recipe.layout, write_json=True):
+            raise DataError(f"What was just written reads back otherwise: {faults[0].message}", "bad-write")
+        shutil.rmtree(folder, ignore_errors=True)
+        attempt.rename(folder)
+    except BaseException:
+        shutil.rmtree(attempt, ignore_errors=True)
+        raise
+    return ()

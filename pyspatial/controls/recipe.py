@@ -3,8 +3,8 @@
 import math
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -19,6 +19,13 @@ from pyspatial.io.text_lines import read_index_lines
 from pyspatial.schema import Poses, StrPath
 
 TWELVE_MOVES = tuple(name for name in PARAMETERS if name != "static")
+_VARIATIONS = ("frames", "angle", "distance", "orbit_radius")
+_AS_STORED: dict[str, Callable[[Any], object]] = {
+    "source_format": str.lower,
+    "size": lambda size: tuple(map(int, size)),
+    "intrinsics": lambda values: list(map(float, values)),
+    "ids": lambda ids: sorted(set(read_ids(Path(ids)) if isinstance(ids, str | os.PathLike) else ids)),
+}
 
 
 @dataclass(frozen=True)
@@ -75,6 +82,20 @@ class Recipe:
 
     def to_dict(self) -> dict[str, Any]:
         return {"specs": [spec.document for spec in self.specs], **asdict(self.settings)}
+
+
+def choose_recipe(
+    stored: Recipe | None = None, *, specs: Sequence[StrPath] = (), moves: Sequence[str] | None = None, **options: Any
+) -> Recipe:
+    """From the options of `build_controls`. One that is left out has its default, or is as in `stored`."""
+    settings = {name: value for name, value in options.items() if value is not None}
+    variations = {name: settings.pop(name) for name in _VARIATIONS if name in settings}
+    settings = {name: _AS_STORED[name](value) if name in _AS_STORED else value for name, value in settings.items()}
+    chosen = choose_specs(specs, moves, **variations)
+    if stored is None:
+        return Recipe(chosen, Settings(**settings))
+    asked = chosen if specs or moves is not None or variations else stored.specs
+    return Recipe(asked, replace(stored.settings, **settings))
 
 
 def require_size(size: Sequence[int]) -> None:

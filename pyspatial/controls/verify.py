@@ -1,6 +1,5 @@
 """Checking a controls folder: on its own, or against the source that it was built from."""
 
-import os
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain, islice, zip_longest
@@ -11,9 +10,8 @@ import numpy as np
 from pyspatial.controls.cases import Derived
 from pyspatial.controls.comparing import changed_case, compare_cases, differing_rows, unreadable_case
 from pyspatial.controls.recipe import Recipe
-from pyspatial.controls.sources import list_sources
-from pyspatial.controls.streaming import SOURCES_AHEAD, first_findings
-from pyspatial.controls.writing import Prepared, Record, prepare_all, record_of
+from pyspatial.controls.records import FirstFindings, records_in_threads
+from pyspatial.controls.sources import Source, list_sources
 from pyspatial.errors import DataError, PyspatialError
 from pyspatial.figures import Figure, Paths
 from pyspatial.findings import Finding, Report, name_some
@@ -25,15 +23,15 @@ from pyspatial.formats.controls_folder import (
     Entry,
     Layout,
     case_id,
+    list_scenes,
     spec_file,
 )
 from pyspatial.geometry.poses import pose_to_matrix
 from pyspatial.io.json_file import read_json
 from pyspatial.io.video import VideoFile
-from pyspatial.output import is_litter, list_files
+from pyspatial.output import list_files
 from pyspatial.progress import track
 from pyspatial.schema import StrPath
-from pyspatial.threads import in_threads
 
 _SOURCES_DRAWN = 4
 _AGREEMENT = 1e-10
@@ -65,45 +63,36 @@ def check_controls(folder: StrPath) -> Report:
 
 def check_against_source(controls: ControlsFolder, roots: list[Path], recipe: Recipe) -> Report:
     """Derive every pose again, and name each case that is changed, missing or extra."""
-    source, stored = name_some(roots), Recipe.of(controls).to_dict()
+    against, stored = name_some(roots), Recipe.of(controls).to_dict()
     changed = [name for name, value in recipe.to_dict().items() if value != stored[name]]
 
     skipped = {entry.get("scene_id"): str(entry.get("error")) for entry in controls.entries("skipped")}
     skipped = {name: code for name, code in skipped.items() if code != "bad-scene-id"}  # Its namesake was built.
 
-    def check_one(prepared: Prepared) -> Record:
-        source = prepared.source
-
-        def compare(derived: Derived) -> Iterator[Finding]:
-            if code := skipped.get(source.scene_id):
-                raise DataError(f"the build skipped this source ({code}), which can now be read. Build it again.", code)
-            yield from compare_cases(controls.scene_folder(source.scene_id), derived.cases, recipe.layout)
-            yield from _check_files(controls, source.scene_id, recipe.layout)
-
-        return record_of(prepared, compare)
+    def compare(source: Source, derived: Derived) -> Iterator[Finding]:
+        if code := skipped.get(source.scene_id):
+            raise DataError(f"the build skipped this source ({code}), which can now be read. Build it again.", code)
+        yield from compare_cases(controls.scene_folder(source.scene_id), derived.cases, recipe.layout)
+        yield from _check_files(controls, source.scene_id, recipe.layout)
 
     def findings() -> Iterator[Finding]:
         if changed:
             message = f"{controls.root / MANIFEST}: was built with other {', '.join(changed)}. Build it again."
             yield Finding("changed-options", "error", message)
         scales = {entry["scene_id"]: entry["scale"] for entry in controls.entries("sources")}
-        scene_ids, unlisted = set(), []
-        with (
-            in_threads(check_one, prepare_all(list_sources(roots, recipe.settings), recipe), SOURCES_AHEAD) as records,
-            track("Checking controls", controls.counts["sources"]) as advance,
-        ):
+        sources, scene_ids, unlisted = list_sources(roots, recipe.settings), set(), []
+        with records_in_threads(sources, recipe, compare, "Checking", controls.counts["sources"]) as records:
             for record in records:
                 yield from record.findings
                 if record.entry:
                     scene_ids.add(scene_id := record.entry["scene_id"])
                     if record.has_cases and scales.get(scene_id) != record.entry["scale"]:
                         unlisted.append(scene_id)
-                advance(1)
         if wrong := [*unlisted, *sorted(scales.keys() - scene_ids)]:
-            yield _changed_manifest(controls, f"disagrees with {source} on {name_some(wrong)}")
+            yield _changed_manifest(controls, f"disagrees with {against} on {name_some(wrong)}")
         yield from _check_index(controls, scene_ids)
 
-    return _report(controls, findings(), source)
+    return _report(controls, findings(), against)
 
 
 def draw_sources(folder: Path) -> Iterator[Figure]:
@@ -121,7 +110,8 @@ def draw_sources(folder: Path) -> Iterator[Figure]:
 def _report(controls: ControlsFolder, findings: Iterable[Finding], against: str) -> Report:
     figures = partial(draw_sources, controls.root)
     metrics = {**controls.counts, "skipped": sum(1 for _ in controls.entries("skipped"))}
-    return Report(controls.root, "controls", metrics, first_findings(findings), {"checked_against": against}, figures)
+    listed = FirstFindings(findings).listed()
+    return Report(controls.root, "controls", metrics, listed, {"checked_against": against}, figures)
 
 
 def _check_alone(controls: ControlsFolder, source: Entry) -> Iterator[Finding]:
@@ -155,8 +145,8 @@ def _check_alone(controls: ControlsFolder, source: Entry) -> Iterator[Finding]:
 def _check_files(controls: ControlsFolder, scene_id: str, layout: Layout) -> Iterator[Finding]:
     folder = controls.scene_folder(scene_id)
     if folder.is_dir():
-        yield from _extras(folder, set(list_files(folder)) - layout.source_files())
-    for frames, name in layout.video_files().items():
+        yield from _extras(folder, set(list_files(folder)).difference(layout.source_files))
+    for frames, name in layout.video_files.items():
         try:
             if (found := len(VideoFile.open(folder / name))) != frames:
                 message = f"{folder / name}: has {found} frames, and its cases have {frames}. Build it again."
@@ -184,11 +174,9 @@ def _check_index(controls: ControlsFolder, scene_ids: set[str]) -> Iterator[Find
     present = {f"{SPECS}/{name}" for name in list_files(root / SPECS)} if (root / SPECS).is_dir() else set()
     for name in sorted(present - set(map(spec_file, layout.specs))):
         yield Finding("extra-spec", "error", f"{root / name}: is no part of this build. Move it away.")
-    for name in sorted(set(os.listdir(root / CASES) if (root / CASES).is_dir() else ()) - scene_ids):  # noqa: PTH208
-        if (path := root / CASES / name).is_dir() and not is_litter(name):
-            yield from _extras(path, list_files(path))
-        elif not is_litter(name):
-            yield from _extras(path.parent, [name])
+    for name in sorted(list_scenes(root) - scene_ids):
+        path = root / CASES / name
+        yield from _extras(path, list_files(path)) if path.is_dir() else _extras(path.parent, [name])
     if controls.counts != layout.counts(sum(1 for _ in controls.entries("sources"))):
         yield _changed_manifest(controls, "has counts that are not those of its sources")
     due = chain.from_iterable(layout.case_entries(source["scene_id"]) for source in controls.entries("sources"))

@@ -14,8 +14,8 @@ from pyspatial.controls.cases import derive_cases
 from pyspatial.controls.comparing import compare_cases
 from pyspatial.controls.media import depth_moments, open_depth, sampled_fps
 from pyspatial.controls.recipe import Recipe, require_size
+from pyspatial.controls.records import naming_source
 from pyspatial.controls.sources import Source, list_sources
-from pyspatial.controls.streaming import NothingMadeError
 from pyspatial.controls.views import depth_on_raster, warp_frame
 from pyspatial.errors import DataError, InputError, PyspatialError
 from pyspatial.findings import Finding, Report, name_some
@@ -34,6 +34,10 @@ from pyspatial.schema import Float32s, Floats, Ints, Rgb, StrPath
 
 _CASES_AT_ONCE = 6
 """Cases that share each decoded picture. Each keeps two video encoders in memory."""
+
+
+class _NothingMadeError(Exception):
+    """Raised inside `whole_folder` when every source has failed, so that an earlier output stays."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +78,7 @@ def warp_controls(
     cases, findings = list[Entry](), list[Finding]()
     frames = sum(len(spec.poses) for spec in recipe.specs if spec.name in request.moves)
     with (
-        suppress(NothingMadeError),
+        suppress(_NothingMadeError),
         whole_folder(out, warps.LAYOUT, origin) as draft,
         track("Warping", frames * len(picked.ids or ())) as advance,
     ):
@@ -87,10 +91,10 @@ def warp_controls(
             except PyspatialError as error:
                 if error.code == "non-trainable":
                     raise
-                findings.append(Finding(error.code, "error", f"{item.scene_id}: {error}"))
+                findings.append(naming_source(item, error))
                 shutil.rmtree(draft / item.scene_id, ignore_errors=True)
         if not cases:
-            raise NothingMadeError
+            raise _NothingMadeError
         warps.write_index(draft, cases, pictures)
     if blank := [case["case_id"] for case in cases if case["hole_share"] == 1]:
         message = f"No pixel of the source lands in any frame of {name_some(blank)}. Give a smaller move."

@@ -4,11 +4,13 @@ The manifest is plain JSON, laid out with one entry a line so that it is written
 """
 
 import math
+import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import dropwhile, islice, takewhile, zip_longest
 from pathlib import Path
 from typing import Any, Literal
@@ -21,8 +23,8 @@ from pyspatial.formats import controls
 from pyspatial.formats.controls import FORMAT_VERSION, PARQUET, TRANSFORMS, Case
 from pyspatial.formats.trajectory_specs import Spec, is_plain_name, parse_spec, scale_moves
 from pyspatial.geometry.poses import compose, invert
-from pyspatial.io.json_file import read_json
-from pyspatial.output import inside
+from pyspatial.io.json_file import json_bytes, read_json
+from pyspatial.output import inside, is_litter
 from pyspatial.schema import Poses
 
 MANIFEST, SPECS, CASES = "manifest.json", "trajectory_specs", "camera_controls"
@@ -50,20 +52,21 @@ class Layout:
     def case_file(self, move: str) -> str:
         return f"{move}/{TRANSFORMS}" if self.format == "json" else PARQUET
 
+    @cached_property
     def video_files(self) -> dict[int, str]:
         """By frame count: specs of one length share one cut of the video."""
         return {len(spec.poses): f"source_{len(spec.poses)}.mp4" for spec in self.specs if self.videos}
 
-    def source_files(self) -> set[str]:
-        return {*(self.case_file(spec.name) for spec in self.specs), *self.video_files().values()}
+    @cached_property
+    def source_files(self) -> list[str]:
+        return sorted({*(self.case_file(spec.name) for spec in self.specs), *self.video_files.values()})
 
     def case_entries(self, scene_id: str) -> Iterator[Entry]:
-        videos = self.video_files()
         for spec in self.specs:
             entry = {"case_id": case_id(scene_id, spec.name), "scene_id": scene_id, "move": spec.name}
             entry["path"] = f"{CASES}/{scene_id}/{self.case_file(spec.name)}"
-            if videos:
-                entry["video"] = f"{CASES}/{scene_id}/{videos[len(spec.poses)]}"
+            if self.videos:
+                entry["video"] = f"{CASES}/{scene_id}/{self.video_files[len(spec.poses)]}"
             yield entry
 
     def counts(self, sources: int) -> dict[str, int]:
@@ -83,8 +86,17 @@ def is_controls(folder: Path) -> bool:
     return (folder / CASES).is_dir() or ((folder / SPECS).is_dir() and (folder / MANIFEST).is_file())
 
 
-def write_manifest(root: Path, layout: Layout, settings: Entry, entries: Iterable[Entry]) -> dict[str, int]:
-    """Write the manifest and give its counts. An entry with an `error` is a skipped source."""
+def list_scenes(root: Path) -> set[str]:
+    """The names where the sources' folders lie, whatever the manifest says."""
+    names = os.listdir(root / CASES) if (root / CASES).is_dir() else ()  # noqa: PTH208 (there may be millions)
+    return {name for name in names if not is_litter(name)}
+
+
+def write_index(root: Path, layout: Layout, settings: Entry, entries: Iterable[Entry]) -> dict[str, int]:
+    """Write the specs and then the manifest, and give the counts. An entry with an `error` is a skipped source."""
+    (root / SPECS).mkdir(parents=True, exist_ok=True)
+    for spec in layout.specs:
+        (root / spec_file(spec)).write_bytes(json_bytes(spec.document))
     with ExitStack() as stack:
         # The counts come first in the file and last from the stream, so the lists wait on disk.
         lists = {name: stack.enter_context(tempfile.TemporaryFile(dir=root)) for name in _SECTIONS}
@@ -110,7 +122,7 @@ def write_manifest(root: Path, layout: Layout, settings: Entry, entries: Iterabl
                 shutil.copyfileobj(rows, file)
                 file.write(b"\n ]")
             file.write(b"}\n")
-    return counts
+    return counts | {"skipped": lengths["skipped"]}
 
 
 def is_same_manifest(old: Path, new: Path) -> bool:

@@ -1,5 +1,4 @@
 import json
-import pickle
 import shutil
 import subprocess
 import sys
@@ -13,11 +12,10 @@ from polars.testing import assert_frame_equal
 from scipy.spatial.transform import Rotation, Slerp
 
 from pyspatial import InputError, build_controls, scan_controls
-from pyspatial.controls.recipe import Recipe, Settings, choose_specs
-from pyspatial.controls.sources import list_sources
+from pyspatial.controls import records
+from pyspatial.controls.recipe import Recipe, choose_specs
 from pyspatial.controls.verify import check_controls
-from pyspatial.controls.writing import Record, write_index, write_source
-from pyspatial.formats.controls_folder import ControlsFolder
+from pyspatial.formats.controls_folder import ControlsFolder, write_index
 
 WALK = "annotations/group_0001/hall-walk"
 
@@ -218,20 +216,18 @@ def test_non_trainable_data_is_refused(cli, repository, tmp_path, out):
     assert (result.status, result.codes, out.exists()) == (2, ["non-trainable"], False)
 
 
-def test_the_three_steps_make_the_same_build_through_pickles_and_repeats(clips, out, tmp_path, contents):
-    build_controls(clips, tmp_path / "expected")
-    recipe = Recipe(choose_specs(), Settings())
-    for _ in range(2):
-        calls = [pickle.dumps((write_source, source, recipe, out)) for source in list_sources(clips, recipe.settings)]
-        write_index(out, recipe, (write(*arguments) for write, *arguments in map(pickle.loads, calls)))
-    assert contents(out) == contents(tmp_path / "expected")
+def test_findings_past_the_limit_are_counted(clips, out, monkeypatch):
+    monkeypatch.setattr(records, "_MAX_FINDINGS", 2)
+    report = build_controls(clips, out, ids=["hall-walk", *"abcde"])
+    assert [finding.code for finding in report.findings] == ["missing-source", "missing-source", "more-findings"]
+    assert (report.metrics["skipped"], report.findings[-1].message[:6]) == (5, "3 more")
 
 
 def test_the_manifest_is_written_and_read_as_a_stream(out):
-    records = (Record({"scene_id": f"clip{index}", "source": "", "scale": 1.0}) for index in range(3000))
+    entries = ({"scene_id": f"clip{index}", "source": "", "scale": 1.0} for index in range(3000))
     recipe = Recipe(choose_specs())
     tracemalloc.start()
-    write_index(out, recipe, records)
+    write_index(out, recipe.layout, {"format": "json", "videos": False}, entries)
     cases = sum(1 for _ in ControlsFolder(out).entries("cases"))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
