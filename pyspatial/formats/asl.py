@@ -7,20 +7,12 @@ import polars as pl
 
 from pyspatial.errors import PyspatialError
 from pyspatial.formats import imu
-from pyspatial.formats.calibration import (
-    Camchain,
-    find_sensor_files,
-    read_camchain,
-    read_sensor_files,
-)
+from pyspatial.formats.calibration import Camchain, find_sensor_files, read_camchain, read_sensor_files
 from pyspatial.formats.euroc import find_ground_truth
 from pyspatial.formats.format import Located
 from pyspatial.formats.imu_header import ImuColumns, imu_columns
-from pyspatial.formats.locating import locate_file
-from pyspatial.formats.recording import (
-    as_dataset,
-    locate_frames,
-)
+from pyspatial.formats.recording import as_dataset, locate_frames
+from pyspatial.formats.row_formats import locate_rows
 from pyspatial.formats.sequence import frame_name
 from pyspatial.io.rows import peek_rows
 from pyspatial.io.stamped_csv import TIME, Schema, Stamped, read_stamped, write_stamped
@@ -48,7 +40,7 @@ def read_asl(root: Path) -> Dataset:
 
 
 def ground_truth(root: Path) -> Located | None:
-    return locate_file(path, "euroc") if (path := find_ground_truth(root)) else None
+    return locate_rows(peek_rows(path), "euroc") if (path := find_ground_truth(root)) else None
 
 
 def cam_from_body(root: Path, rig: Rig) -> Poses | None:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from pyspatial.errors import InputError
-from pyspatial.formats.format import Format, RowReader
+from pyspatial.formats.format import Format
 from pyspatial.formats.pose_text import training_remark, write_text
 from pyspatial.formats.stamped_poses import Layout, clock_remark, stamped_poses
 from pyspatial.io.rows import Rows, format_rows
@@ -40,4 +40,4 @@ def write_euroc(trajectory: Trajectory, path: Path) -> None:
     )
 
 
-FORMAT = Format("euroc", [[name] for name in GROUND_TRUTH], find=find_ground_truth, rows=RowReader(euroc_poses, "ns"))
+FORMAT = Format("euroc", [[name] for name in GROUND_TRUTH], find=find_ground_truth, rows=euroc_poses)

@@ -13,6 +13,8 @@ from pyspatial.model.dataset import Flags
 from pyspatial.model.profile import PROFILE_NAME, Profile
 from pyspatial.reads import recorded
 
+_Among = Literal["item", "dataset", "loose", "above"]
+"""A folder that is one trajectory, one that is a dataset's root, one of loose files, or those above a folder."""
 _FLAG = re.compile(rb"""(non[_-]trainable|production[_-]certified)["']?\s*[:=]\s*["']?(true|yes|1|false|no|0)\b""")
 _TAG = re.compile(
     rb"""(?:^\s*(?:-\s*)?["']?|[\[,]\s*["']?|^tags\s*:(?:.*?\s)?["']?|")non[_-]trainable["']?\s*(?:[],#}]|$)""",
@@ -21,6 +23,7 @@ _TAG = re.compile(
 """The word as a value, in YAML or JSON."""
 _FRONT_MATTER = re.compile(rb"\A\W*?---[ \t\r]*\n(.*?)^---", re.DOTALL | re.MULTILINE)
 _IS_APART = re.compile(rb'"(?:frames|findings)":\s*\[')
+_DIGIT = re.compile(r"\d")
 _SETTLED_NS = 2_000_000_000
 """A file system's times may be this coarse, so a folder that changed more lately may change again unseen."""
 _SEARCHED_BYTES, _COMMENT_BYTES = 1 << 20, 1 << 12
@@ -40,11 +43,12 @@ def flagged(paths: Iterable[Path]) -> Iterator[bool | None]:
     """Whether the surroundings of each trajectory's file or folder mark it `non_trainable`."""
     around: dict[tuple[str, bool], bool | None] = {}
     for path in paths:
-        is_folder = path.is_dir()
-        if (key := (os.path.dirname(path), is_folder)) not in around:  # noqa: PTH120 (there may be millions)
+        is_folder = os.path.isdir(name := str(path))  # noqa: PTH112 (there may be millions)
+        if (key := (name.rpartition(os.sep)[0], is_folder)) not in around:
             beside = () if is_folder else _mentions(path.parent, "loose")
             around[key] = _flags_in(chain(beside, _mentions(path.absolute().parent, "above"))).non_trainable
-        yield around[key] or (_flags_in(_mentions(path, "dataset")).non_trainable if is_folder else None)
+        own = _mentions(path, "item") if is_folder else []
+        yield around[key] or (_flags_in(own).non_trainable if own else None)
 
 
 def _flags_in(texts: Iterable[bytes], stated: bool | None = None) -> Flags:
@@ -57,19 +61,16 @@ def _flags_in(texts: Iterable[bytes], stated: bool | None = None) -> Flags:
 
 
 @recorded
-def _mentions(folder: Path, among: Literal["dataset", "loose", "above"]) -> list[bytes]:
+def _mentions(folder: Path, among: _Among) -> list[bytes]:
     """The texts that may hold a flag. Searching for a plain word first is many times faster than the patterns are."""
-    texts = _front_matters(folder) if among == "above" else _beside(folder, is_dataset=among == "dataset")
-    return sorted(text for text in map(bytes.lower, texts) if b"trainable" in text or b"certified" in text)
+    texts = _front_matters(folder) if among == "above" else _beside(folder, among)
+    return sorted([text for text in map(bytes.lower, texts) if b"trainable" in text or b"certified" in text])
 
 
-def _beside(folder: Path, is_dataset: bool) -> Iterator[bytes]:
+def _beside(folder: Path, among: _Among) -> Iterator[bytes]:
     """A folder's JSON files, profile and README, and its QC folder's files."""
     try:
-        status = folder.stat()
-        changed_ns = max(status.st_ctime_ns, status.st_mtime_ns)
-        is_settled = time.time_ns() - changed_ns > _SETTLED_NS
-        names = _remembered_names(folder, status.st_ino, changed_ns) if is_settled else _names(folder)
+        names = _names(folder) if among == "item" else _shared_names(folder)
     except OSError:
         return
     for name in names:
@@ -77,7 +78,7 @@ def _beside(folder: Path, is_dataset: bool) -> Iterator[bytes]:
             yield _front_matter(folder)
         elif name.lower() == "qc":
             yield from map(_start_of, (folder / name).glob("**/*.json"))
-        elif is_dataset:
+        elif among != "loose":
             yield _start_of(folder / name)
         # Among loose files, another trajectory or a report speaks for itself alone, and one may be somebody else's.
         elif os.access(path := f"{folder}/{name}", os.R_OK) and not _IS_APART.search(text := _start_of(path)):
@@ -86,14 +87,21 @@ def _beside(folder: Path, is_dataset: bool) -> Iterator[bytes]:
 
 def _names(folder: Path) -> list[str]:
     names = os.listdir(folder)  # noqa: PTH208 (a Path for each of thousands of frames is slow)
-    documents = sorted((any(map(str.isdigit, name)), name) for name in names if name.endswith(".json"))
+    documents = sorted([(bool(_DIGIT.search(name)), name) for name in names if name.endswith(".json")])
     others = [name for name in names if name in (PROFILE_NAME, "README.md") or name.lower() == "qc"]
     return [name for _, name in documents[:_SEARCHED_FILES]] + others
 
 
+def _shared_names(folder: Path) -> list[str]:
+    """Each of a folder's many trajectories asks, and listing it for each would take the square of their number."""
+    status = folder.stat()
+    changed_ns = max(status.st_ctime_ns, status.st_mtime_ns)
+    is_settled = time.time_ns() - changed_ns > _SETTLED_NS
+    return _remembered_names(folder, status.st_ino, changed_ns) if is_settled else _names(folder)
+
+
 @lru_cache(maxsize=16)
 def _remembered_names(folder: Path, inode: int, changed_ns: int) -> list[str]:
-    """Each of a folder's many trajectories asks, and listing it for each would take the square of their number."""
     return _names(folder)
 
 

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pyspatial.formats.stamped_poses import Layout
-from pyspatial.geometry.time import TimeUnit
 from pyspatial.io.rows import Rows
 from pyspatial.model.dataset import Dataset
 from pyspatial.model.profile import Profile
@@ -32,13 +31,6 @@ class Located:
     """The user's, for a format that needs them and may lack them."""
     topics: Sequence[str] = ()
     """Those that the user chose in a bag."""
-
-
-class RowReader(NamedTuple):
-    """Of a format that is rows of numbers."""
-
-    read: Callable[[Rows, Layout], Trajectory]
-    time_unit: TimeUnit | None
 
 
 class RecordingReader(NamedTuple):
@@ -75,9 +67,8 @@ class Format:
     is_derived: bool = False
     """Whether it is made from a reconstruction, which is taken instead where a folder has both."""
     read: Callable[[Located], Trajectory] | None = None
-    read_many: Callable[[list[Path]], tuple[Trajectory, Any] | None] | None = None
-    """Many small items' rows one after the other, and how many each has. None leaves them to `read`."""
-    rows: RowReader | None = None
+    rows: Callable[[Rows, Layout], Trajectory] | None = None
+    """In place of `read`, for a format that is rows of numbers."""
     describe: Callable[[Path], Profile] | None = None
     """For a layout with pictures or depth: its profile, given what `find` found."""
     recording: RecordingReader | None = None

@@ -10,8 +10,8 @@ import numpy as np
 
 from pyspatial.errors import InputError, PyspatialError
 from pyspatial.formats.stamped_poses import TIME_NAME, named_layout, without_units
-from pyspatial.geometry.time import IMU_STEPS_S, time_unit_of
-from pyspatial.io.rows import Rows, TimeUnit, peek_rows
+from pyspatial.geometry.time import IMU_STEPS_S, TimeUnit, time_unit_of
+from pyspatial.io.rows import Rows, peek_rows
 
 GRAVITY = 9.80665
 _ACCEL = re.compile(r"acc|^a(\W|[_xyz\d])")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pyspatial.formats.format import Format, RowReader
+from pyspatial.formats.format import Format
 from pyspatial.formats.pose_text import marked_non_trainable, matrix_poses, require_width, training_remark, write_text
 from pyspatial.geometry.poses import pose_to_matrix
 from pyspatial.io.rows import Rows, format_rows
@@ -26,4 +26,4 @@ def write_kitti(trajectory: Trajectory, path: Path) -> None:
     write_text(path, training_remark(trajectory), format_rows(matrices))
 
 
-FORMAT = Format("kitti", rows=RowReader(lambda rows, _: kitti_poses(rows), None))
+FORMAT = Format("kitti", rows=lambda rows, _: kitti_poses(rows))

@@ -8,13 +8,10 @@ from pyspatial.errors import DataError
 from pyspatial.formats.calibration import Camchain, as_numbers, as_pose, read_yaml, understanding
 from pyspatial.formats.format import Located
 from pyspatial.formats.imu import ACCEL, GYRO, merge_clocks, read_finite_rows
-from pyspatial.formats.locating import locate_file
-from pyspatial.formats.recording import (
-    as_dataset,
-    locate_frames,
-)
+from pyspatial.formats.recording import as_dataset, locate_frames
+from pyspatial.formats.row_formats import locate_rows
 from pyspatial.geometry.poses import invert, pose_to_matrix
-from pyspatial.io.rows import parse_timestamps_ns
+from pyspatial.io.rows import parse_timestamps_ns, peek_rows
 from pyspatial.io.stamped_csv import TIME, Stamped
 from pyspatial.io.text_lines import read_index_lines
 from pyspatial.model.dataset import Dataset
@@ -34,7 +31,7 @@ def read_openloris(root: Path) -> Dataset:
 
 
 def ground_truth(root: Path) -> Located | None:
-    return locate_file(path, "tum") if (path := root / "groundtruth.txt").is_file() else None
+    return locate_rows(peek_rows(path), "tum") if (path := root / "groundtruth.txt").is_file() else None
 
 
 def cam_from_body(root: Path, rig: Rig) -> Poses | None:

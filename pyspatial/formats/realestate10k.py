@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from pyspatial.cameras import Cameras
-from pyspatial.formats.format import Format, RowReader
+from pyspatial.formats.format import Format
 from pyspatial.formats.pose_text import marked_non_trainable, matrix_poses, require_width, training_remark, write_text
 from pyspatial.geometry.pinhole import require_fractions
 from pyspatial.geometry.poses import invert, pose_to_matrix
@@ -39,4 +39,4 @@ def write_realestate10k(trajectory: Trajectory, path: Path) -> None:
     write_text(path, training_remark(trajectory) or "# no video\n", format_rows(values, clock_us))
 
 
-FORMAT = Format("realestate10k", rows=RowReader(lambda rows, _: realestate10k_poses(rows), "us"))
+FORMAT = Format("realestate10k", rows=lambda rows, _: realestate10k_poses(rows))

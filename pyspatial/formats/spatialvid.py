@@ -9,19 +9,19 @@ import numpy as np
 
 from pyspatial.cameras import Cameras
 from pyspatial.errors import DataError, InputError
-from pyspatial.extras import late
 from pyspatial.formats.format import Format
 from pyspatial.formats.pose_text import checked_poses
 from pyspatial.formats.profiles.toml_file import built_in_profiles
 from pyspatial.formats.spatialvid_metadata import ClipFacts, look_up_clip
 from pyspatial.geometry.pinhole import require_fractions
 from pyspatial.geometry.poses import invert
+from pyspatial.geometry.time import frame_times_ns
 from pyspatial.io.npy import array_shape, read_npy
 from pyspatial.io.rows import read_rows
 from pyspatial.io.video import VideoFile
 from pyspatial.model.trajectory import Trajectory
 from pyspatial.reads import note_files
-from pyspatial.schema import NS_PER_S, Floats, Ints
+from pyspatial.schema import Floats, Ints
 
 POSES, INTRINSICS, INDEXES, MASKS = "poses.npy", "intrinsics.npy", "indexes.txt", "dyn_masks.npz"
 CLIP_FILES = (POSES, INTRINSICS, INDEXES)
@@ -76,7 +76,7 @@ def read_clip(clip_dir: Path, fps: float | None = None, size: tuple[int, int] | 
     cameras = Cameras(intrinsics, fractions=intrinsics is not None)
     if facts.size:
         cameras = replace(cameras.resized(facts.size), size=np.full((rows, 2), facts.size, np.int64))
-    timestamp_ns = np.rint(frame * (NS_PER_S / facts.fps)).astype(np.int64) if facts.fps else None
+    timestamp_ns = frame_times_ns(frame, facts.fps) if facts.fps else None
     return Trajectory(invert(cam_from_world), frame, timestamp_ns, cameras=cameras)
 
 
@@ -91,8 +91,8 @@ def write_clip(trajectory: Trajectory, folder: Path) -> None:
 
 
 def _lies_in_a_group(folder: Path) -> bool:
-    *_, annotations, group, _ = ("", "", "", *folder.parts)
-    return annotations == "annotations" and group.startswith("group_")
+    parts = folder.parts
+    return parts[-3:-2] == ("annotations",) and parts[-2].startswith("group_")
 
 
 def _beside_annotations(clip: Path, kind: str, suffix: str) -> Path:
@@ -176,6 +176,5 @@ FORMAT = Format(
     traces=(INTRINSICS, MASKS),
     is_placed=_lies_in_a_group,
     read=lambda source: read_clip(source.path, source.fps, source.size),
-    read_many=late("formats.clip_batches", "read_clip_batch"),
     describe=lambda clip: replace(built_in_profiles()["spatialvid"], root=clip),
 )

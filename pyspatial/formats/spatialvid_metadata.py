@@ -6,9 +6,10 @@ import os
 import re
 import threading
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import islice
+from itertools import groupby, islice
+from operator import itemgetter
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -37,7 +38,19 @@ class ClipFacts(NamedTuple):
 @recorded  # So that rows for new clips do not outdate the others.
 def look_up_clip(clip: Path) -> ClipFacts | None:
     """The clip's row in the nearest CSV above it that has one."""
-    group, clip_id = os.path.split(os.path.abspath(clip))  # noqa: PTH100 (links stay as they are)
+    return look_up_clips([clip])[0]
+
+
+def look_up_clips(clips: Iterable[Path]) -> list[ClipFacts | None]:
+    """Neighbours share one opening of the CSV, which costs more than finding a row does."""
+    places = (os.path.abspath(clip).rpartition(os.sep) for clip in clips)  # noqa: PTH100 (links stay as they are)
+    return [
+        facts for group, run in groupby(places, itemgetter(0)) for facts in _of_group(group, [id for *_, id in run])
+    ]
+
+
+def _of_group(group: str, clip_ids: list[str]) -> list[ClipFacts | None]:
+    found: dict[str, ClipFacts] = {}
     for path in _candidates(group):
         try:
             status = os.stat(path)  # noqa: PTH116 (pathlib would double the cost of reading a clip)
@@ -45,10 +58,11 @@ def look_up_clip(clip: Path) -> ClipFacts | None:
             continue
         with _indexing:
             table = _index(path, status.st_mtime_ns, status.st_size)
-        if facts := table.find(clip_id):
+        found |= table.find([clip_id for clip_id in clip_ids if clip_id not in found])
+        if found.keys() >= set(clip_ids):
             _table_of_group[group] = path
-            return facts
-    return None
+            break
+    return list(map(found.get, clip_ids))
 
 
 def _candidates(group: str) -> Iterator[str]:
@@ -77,15 +91,18 @@ class _Table:
         order = np.argsort(hashes, kind="stable")
         self.hashes, self.starts = np.asarray(hashes)[order], np.asarray(starts)[order]
 
-    def find(self, clip_id: str) -> ClipFacts | None:
-        key = os.fsencode(clip_id)
-        first, end = (self.hashes.searchsorted(hash(key), side) for side in ("left", "right"))
+    def find(self, clip_ids: list[str]) -> dict[str, ClipFacts]:
+        """Of those that it lists."""
+        found, keys = {}, list(map(os.fsencode, clip_ids))
+        firsts, ends = (self.hashes.searchsorted(list(map(hash, keys)), side).tolist() for side in ("left", "right"))
         with reading(self.path, "SpatialVID metadata", csv.Error), open(self.path, "rb", 1 << 10) as file:  # noqa: PTH123
-            for start in self.starts[first:end].tolist():
-                file.seek(start)
-                if self._id_in(line := file.readline()) == key:
-                    return self._facts(clip_id, self._cells(line))
-        return None
+            for clip_id, key, first, end in zip(clip_ids, keys, firsts, ends, strict=True):
+                for start in self.starts[first:end].tolist():
+                    file.seek(start)
+                    if self._id_in(line := file.readline()) == key:
+                        found[clip_id] = self._facts(clip_id, self._cells(line))
+                        break
+        return found
 
     def _read_header(self, file: BinaryIO) -> None:
         for line in islice(bounded_lines(file), 20):
@@ -113,7 +130,7 @@ class _Table:
         return cells[column].strip(b'" \r\n') if len(cells) > column else b""
 
     def _facts(self, clip_id: str, cells: list[str]) -> ClipFacts:
-        _, fps, resolution, frames = (cells[column] if column < len(cells) else "" for column in self.columns)
+        _, fps, resolution, frames = [cells[column] if column < len(cells) else "" for column in self.columns]
         try:
             width, height = map(int, _TIMES_SIGN.split(resolution))
             rate, count = float(fps.replace(",", ".")), int(float(frames))

@@ -12,8 +12,8 @@ import numpy as np
 
 from pyspatial.errors import InputError
 from pyspatial.formats.pose_text import checked_poses, marked_non_trainable, require_width
-from pyspatial.geometry.time import are_whole
-from pyspatial.io.rows import Rows, TimeUnit
+from pyspatial.geometry.time import TimeUnit, are_whole
+from pyspatial.io.rows import Rows
 from pyspatial.model.trajectory import Trajectory
 from pyspatial.schema import NS_PER_S
 

@@ -133,7 +133,7 @@ def read_located(source: Located) -> Trajectory:
     format, layout = BY_NAME[source.format], source.layout
     if format.rows:
         rows = read_rows(source.path, time_unit=layout.time_unit, time_column=layout.time_column)
-        return format.rows.read(rows, layout)
+        return format.rows(rows, layout)
     assert format.read
     return format.read(source)
 

@@ -3,6 +3,7 @@
 This takes only sound files of one layout. Any other batch is left to `read_trajectory`, which names the fault.
 """
 
+import os
 from collections.abc import Callable
 from dataclasses import replace
 from operator import methodcaller
@@ -30,20 +31,18 @@ def read_text_batch(
     reader = BY_NAME[first.format].rows if first.format in BY_NAME else None
     if reader is None or first.path.stat().st_size > _SMALL_BYTES:
         return None
-    if not all(map(methodcaller("endswith", first.path.suffix), names)) or any(flagged(paths)):
+    one_of_each_folder = {name.rpartition(os.sep)[0]: path for name, path in zip(names, paths, strict=True)}.values()
+    if not all(map(methodcaller("endswith", first.path.suffix), names)) or any(flagged(one_of_each_folder)):
         return None
     try:
         files = [
             parse_rows(text or b"", path, time_unit=time_unit, time_column=time_column)
             for path, text in zip(paths, _native.read_files(names), strict=True)
         ]
-        kinds = {
-            (found.format, found.layout, marked_non_trainable(rows.preamble))
-            for rows, found in zip(files, map(locate, files), strict=True)
-        }
-        if kinds != {(first.format, first.layout, marked_non_trainable(files[0].preamble))}:
+        is_alike = all((found.format, found.layout) == (first.format, first.layout) for found in map(locate, files))
+        if not is_alike or len(set(map(marked_non_trainable, {tuple(rows.preamble) for rows in files}))) > 1:
             return None
-        trajectory = reader.read(_stacked(files), first.layout)
+        trajectory = reader(_stacked(files), first.layout)
     except (OSError, ValueError):
         return None
     lengths = np.array([len(rows) for rows in files])

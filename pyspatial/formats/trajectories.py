@@ -10,15 +10,16 @@ from pyspatial.errors import DataError, InputError
 from pyspatial.formats import colmap
 from pyspatial.formats.flags import flagged
 from pyspatial.formats.format import Located
-from pyspatial.formats.locating import DATASET, ask_for_format, locate_file, require_format
+from pyspatial.formats.locating import DATASET, locate_file, require_format
 from pyspatial.formats.opening import find_profile, read_ground_truth, recognise, refuse_topics, require_profile
 from pyspatial.formats.pose_text import require_width
 from pyspatial.formats.profiles.applied import applied
 from pyspatial.formats.profiles.dataset import read_dataset, read_profile_poses
+from pyspatial.formats.row_formats import ask_for_format
 from pyspatial.formats.table import BY_NAME, detect, read_located
 from pyspatial.formats.walk import find_clips
 from pyspatial.geometry.pinhole import as_intrinsics, require_pixels
-from pyspatial.geometry.time import TimeUnit, may_count_frames
+from pyspatial.geometry.time import TimeUnit, frame_times_ns, may_count_frames
 from pyspatial.io.paths import name_numbers
 from pyspatial.io.rows import read_rows
 from pyspatial.model.profile import PROFILE_NAME
@@ -122,7 +123,7 @@ def completed(
         clock = None  # A clock that does not advance is no clock.
     # Times of 0, 1, 2 ... seconds are what a TUM file holds in place of a clock.
     if fps is not None and (clock is None or np.array_equal(clock, np.arange(len(clock)) * NS_PER_S)):
-        clock = np.rint(elapsed_frames(trajectory) * (NS_PER_S / fps)).astype(np.int64)
+        clock = frame_times_ns(elapsed_frames(trajectory), fps)
     return _with_camera(replace(trajectory, timestamp_ns=clock), path, size, intrinsics)
 
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pyspatial.formats.format import Format, RowReader
+from pyspatial.formats.format import Format
 from pyspatial.formats.pose_text import training_remark, write_text
 from pyspatial.formats.stamped_poses import Layout, clock_remark, stamped_poses
 from pyspatial.io.rows import Rows, format_rows
@@ -22,4 +22,4 @@ def write_tum(trajectory: Trajectory, path: Path) -> None:
     )
 
 
-FORMAT = Format("tum", rows=RowReader(tum_poses, "s"))
+FORMAT = Format("tum", rows=tum_poses)

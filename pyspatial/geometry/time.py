@@ -57,6 +57,10 @@ def usual_step(clock: Floats | Ints) -> float:
     return float(np.median(steps)) if len(steps) else 0.0
 
 
+def frame_times_ns(frame: Ints, fps: float | Floats) -> Ints:
+    return np.rint(frame * (NS_PER_S / fps)).astype(np.int64)
+
+
 def bridged_gap_ns(timestamp_ns: Ints) -> int:
     """The longest gap between two poses across which they are interpolated."""
     return max(BRIDGED_STEPS * int(usual_step(timestamp_ns)), BRIDGED_NS)

@@ -30,16 +30,21 @@ def up_of_path(world_from_body: Poses) -> Floats:
     """
     matrices = _sample(world_from_body)
     as_camera = upright_from_world(world_from_body)[1]
-    sway = matrices[:, :3, :3].var(axis=0).sum(axis=1) + _LEVEL**2
     right, down = abs(as_camera @ matrices[:, :3, :2]).mean(axis=0)
     is_upright = down > max(2 * right, 0.5)
     odds = np.where(as_camera * is_upright, _TRUST_IN_CAMERA, 1) * _ODDS_OF_XYZ
-    axis = int((_thickness(matrices[:, :3, 3]) * sway / odds).argmin())
+    axis = int((thickness(world_from_body) * (sway(world_from_body) + _LEVEL**2) / odds).argmin())
     return as_camera if as_camera[axis] and is_upright else np.eye(3)[axis]
 
 
-def _thickness(positions: Floats) -> Floats:
+def sway(world_from_body: Poses) -> Floats:
+    """How much each of the world's axes moves as the body sees it. The one that the body turns about stands still."""
+    return _sample(world_from_body)[:, :3, :3].var(axis=0).sum(axis=1)
+
+
+def thickness(world_from_body: Poses) -> Floats:
     """Along each axis, the path's variance as a share of that across its length, since a line is flat any way."""
+    positions = _sample(world_from_body)[:, :3, 3]
     positions = positions / (abs(positions).max() or 1)
     travelled = np.linalg.norm(np.diff(positions, axis=0, prepend=positions[:1]), axis=1).cumsum()
     stops = np.linspace(0, travelled[-1], 2 * (half := 100))

@@ -29,7 +29,8 @@ _SUFFIX = re.compile(r"\.[A-Za-z]\w*$")
 
 def path_text(path: StrPath) -> str:
     """A name, or a message that holds one, as valid Unicode: JSON and polars need that, and a name need not be."""
-    return os.fspath(path).encode(errors="backslashreplace").decode()
+    text = os.fspath(path)
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
 def text_paths(column: pl.Series) -> list[str]:

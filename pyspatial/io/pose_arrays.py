@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,10 @@ import numpy as np
 
 from pyspatial.errors import DataError, InputError
 from pyspatial.findings import name_some
+from pyspatial.geometry.time import TimeUnit
 from pyspatial.io.json_file import read_json
 from pyspatial.io.npy import read_npy, read_npz
-from pyspatial.io.rows import TimeUnit, parse_timestamps_ns, read_records, read_rows
+from pyspatial.io.rows import parse_timestamps_ns, read_records, read_rows
 from pyspatial.schema import INTRINSICS, Floats, Ints
 
 Record = dict[str, Any]
@@ -85,6 +87,12 @@ def json_lists(path: Path) -> dict[str, list[Any]]:
 
 def field_numbers(path: Path, records: Sequence[Record], field: str, width: int) -> Floats:
     """One field of every record, (N, width)."""
+    with suppress(LookupError, TypeError):  # Most files spell a field in one way, which is then worked out once.
+        values = [record[field] for record in records]
+        if isinstance(first := values[0], dict) and set(map(len, values)) == {len(first)}:
+            values = list(map(itemgetter(*as_list({name: name for name in first})), values))
+        if (numbers := _as_rows(values, width)) is not None:
+            return numbers
     values = [spelled_out(field_value(record, field)) for record in records]
     if (numbers := _as_rows(values, width)) is None:
         rows = [row for row, value in enumerate(values) if _as_rows([value], width) is None] or [0]

@@ -12,17 +12,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyspatial import _native
 from pyspatial.errors import DataError, InputError, PyspatialError, reading
+from pyspatial.geometry.time import TimeUnit as TimeUnit
 from pyspatial.io.text_lines import require_size
 from pyspatial.schema import Floats, Ints
-
-TimeUnit = Literal["s", "ms", "us", "ns"]
 
 MAX_TEXT_BYTES = 1 << 32
 _PEEKED_BYTES = 1 << 16
@@ -65,10 +63,8 @@ class Rows:
 
         A line of units below the names is joined to them, as in `time [ms]`.
         """
-        lines = [names for names in map(_names, self.preamble) if 0 < len(names) == self.values.shape[1]]
-        if len(lines) > 1 and all(map(_UNIT.fullmatch, units := [unit.strip("[]() ") for unit in lines[-1]])):
-            return [f"{name} [{unit}]" for name, unit in zip(lines[-2], units, strict=True)]
-        return list(lines[-1]) if lines else None
+        names = _header(tuple(self.preamble), self.values.shape[1])
+        return list(names) if names else None
 
     def require_numbers(self, columns: Sequence[int]) -> None:
         if wordy := [column for column in self.text_columns if column in columns]:
@@ -179,6 +175,14 @@ def _parse(
 def _refusal(place: str, code: str, cause: str) -> PyspatialError:
     error = DataError if code.endswith("timestamp") else InputError
     return error(f"{place}: {cause}. {_REMEDIES[code]}", code)
+
+
+@lru_cache(maxsize=16)
+def _header(preamble: tuple[str, ...], width: int) -> Sequence[str]:
+    lines = [names for names in map(_names, preamble) if len(names) == width]
+    if len(lines) > 1 and all(map(_UNIT.fullmatch, units := [unit.strip("[]() ") for unit in lines[-1]])):
+        return [f"{name} [{unit}]" for name, unit in zip(lines[-2], units, strict=True)]
+    return lines[-1] if lines else ()
 
 
 @lru_cache(maxsize=256)

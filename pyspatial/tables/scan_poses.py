@@ -11,15 +11,17 @@ import polars as pl
 
 from pyspatial.errors import DataError
 from pyspatial.forks import require_polars
+from pyspatial.formats.clip_batches import read_clip_batch
 from pyspatial.formats.flags import flagged
 from pyspatial.formats.format import Located
-from pyspatial.formats.locating import locate_rows
+from pyspatial.formats.locating import DATASET
 from pyspatial.formats.parquet import scan_pose_parquet
-from pyspatial.formats.table import BY_NAME
+from pyspatial.formats.row_formats import locate_rows
+from pyspatial.formats.spatialvid import POSES
 from pyspatial.formats.text_batches import read_text_batch
 from pyspatial.formats.trajectories import completed, find_clips_below, locate_trajectory, read_trajectory
+from pyspatial.geometry.time import TimeUnit
 from pyspatial.io.paths import Sources, expand_sources, names_many, path_text, with_source
-from pyspatial.io.rows import TimeUnit
 from pyspatial.model.pose_table import pose_table
 from pyspatial.model.trajectory import Trajectory
 from pyspatial.schema import Ints, StrPath
@@ -68,11 +70,10 @@ def scan_poses(
 
     def read_batch(batch: list[Path]) -> tuple[Trajectory, Ints] | None:
         first = locate(batch[0])
-        if read_many := first.format in BY_NAME and BY_NAME[first.format].read_many:
-            return read_many(batch if first.path == batch[0] else [path.parent for path in batch])
-        if found := read_text_batch(
-            batch, first, lambda rows: locate_rows(rows, first.format if format else None, time_unit)
-        ):
+        if first.format == "spatialvid":
+            return read_clip_batch([path.parent if path.name == POSES else path for path in batch])
+        found = read_text_batch(batch, first, lambda rows: locate_rows(rows, format and first.format, time_unit))
+        if found and (fps is None or found[0].timestamp_ns is None):  # A rate may replace some files' times.
             with suppress(DataError):  # Read one by one, the faulty file gets named.
                 return completed(found[0], first.path, fps=fps, size=size, intrinsics=intrinsics), found[1]
         return None
@@ -80,7 +81,7 @@ def scan_poses(
     tables: list[pl.LazyFrame] = []
     for start in range(0, len(paths), _BATCH):
         batch = paths[start : start + _BATCH]
-        if times is None and (together := read_batch(batch)):
+        if times is None and not topics and (together := read_batch(batch)):
             tables.append(_batch_table(batch, *together).lazy())
         else:
             tables += _tables(batch, locate, read, as_stored)
@@ -112,5 +113,5 @@ def _tables(
 
 def _items(path: Path, locate: Callable[[Path], Located]) -> list[tuple[Path, Located]]:
     source = locate(path)
-    clips = find_clips_below(path) if source.format == "dataset" else []
-    return [(clip, Located(clip, "spatialvid")) for clip in clips] or [(path, source)]
+    clips = find_clips_below(path) if source.format == DATASET else []
+    return [(clip, locate(clip)) for clip in clips] or [(path, source)]

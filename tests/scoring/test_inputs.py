@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from evo.core.trajectory import PoseTrajectory3D
+from scipy.spatial.transform import Rotation
 from scoring.paths import by_evo, wander
 
 from pyspatial import InputError, convert, pose_to_matrix, score
@@ -29,6 +30,37 @@ def test_a_system_s_output_reads_with_no_option(tmp_path, system):
     trajectory = read_trajectory(path)
     assert trajectory.world_from_cam == pytest.approx(wander(0))
     assert trajectory.timestamp_ns == pytest.approx(TIMES * 1e9, abs=1)
+
+
+def vins_run(path, order, tilt_deg, climb=0.0):
+    """A lap of a z-up world by an IMU that is pitched on its mount, in the digits of a VINS edited to write TUM."""
+    yaw = np.linspace(0.1, 5, 40)
+    turns = Rotation.from_euler("ZYX", np.column_stack([yaw, np.radians(tilt_deg) + 0 * yaw, 0.05 * np.sin(9 * yaw)]))
+    poses = np.column_stack([np.sin(yaw), -np.cos(yaw), climb * yaw, turns.as_quat()])
+    np.savetxt(path, np.column_stack([1.4e9 + TIMES, poses[:, order]]), ["%.9f"] + ["%.5f"] * 7)
+    return poses
+
+
+@pytest.mark.parametrize("tilt_deg", [0, -70])
+@pytest.mark.parametrize("order", [XYZW, WXYZ])
+def test_an_edited_vins_s_order_is_the_one_that_turns_about_z(tmp_path, order, tilt_deg):
+    poses = vins_run(path := tmp_path / "run.txt", order, tilt_deg)
+    assert read_trajectory(path).world_from_cam == pytest.approx(poses, abs=1e-5)
+    assert read_trajectory(path, "tum").world_from_cam == pytest.approx(poses[:, order], abs=1e-5)
+
+
+def test_an_edited_vins_s_order_is_asked_for_where_its_motion_only_hints(tmp_path):
+    poses = vins_run(path := tmp_path / "run.txt", XYZW, 0, climb=1)
+    assert read_trajectory(path).world_from_cam == pytest.approx(poses, abs=1e-5)
+    vins_run(path, WXYZ, 0, climb=1)
+    with pytest.raises(InputError, match=r"VINS's 5 decimals, and turns about z only if .* format="):
+        read_trajectory(path)
+    nods = Rotation.from_euler("x", poses[:, :1] / 2)
+    np.savetxt(path, np.column_stack([TIMES, poses[:, :2], np.ones(40), nods.as_quat()]), "%.5f")
+    assert read_trajectory(path).world_from_cam[:, 3:] == pytest.approx(nods.as_quat(), abs=1e-5)
+    path.write_text("0.5 0 0 0 1 0 0 0\n0.6 0.00012 0 0 1 0 0 0")
+    with pytest.raises(InputError, match="starts at the identity only if"):
+        read_trajectory(path)
 
 
 def test_an_order_that_was_only_assumed_yields_to_the_one_that_fits(tum):
@@ -103,7 +135,7 @@ def as_evo(path):
     [
         ("MH_01_easy.txt", "orb3_MH01_stereo.txt", ["constant-turn"]),
         ("MH_01_easy.txt", "openvins_estimate.txt", []),
-        ("MH_04_difficult.txt", "vins_MH04_loop.csv", ["estimate-misread"]),
+        ("MH_04_difficult.txt", "vins_MH04_loop.csv", []),
         ("V1_01_easy.txt", "kimera_traj_vio.csv", ["low-coverage"]),
         ("orb3_oakd.txt", "orb3_oakd_kf.txt", []),
     ],

@@ -69,7 +69,7 @@ def clips(tmp_path, random_poses):
     return clips
 
 
-@pytest.mark.parametrize("oddity", [None, "float64", "indexes", "no intrinsics"])
+@pytest.mark.parametrize("oddity", [None, "float64", "indexes", "no intrinsics", "profile"])
 def test_a_dataset_reads_as_its_clips_do_one_by_one(tmp_path, clips, oddity):
     if oddity == "float64":
         np.save(clips[1] / "poses.npy", np.load(clips[1] / "poses.npy").astype(float))
@@ -77,10 +77,18 @@ def test_a_dataset_reads_as_its_clips_do_one_by_one(tmp_path, clips, oddity):
         (clips[2] / "indexes.txt").write_text("0 3\n")
     if oddity == "no intrinsics":
         (clips[2] / "intrinsics.npy").unlink()
+    if oddity == "profile":
+        (clips[1] / "profile.toml").write_text('[poses]\npath = "poses.npy"')
     assert (read_clip_batch(clips) is None) == bool(oddity)
     alone = pl.concat([scan_poses(clip).with_columns(source=pl.lit(str(clip))) for clip in clips], how="diagonal")
     for sources in (tmp_path, [tmp_path], clips, tmp_path / "annotations/*/*"):
         assert_frame_equal(scan_poses(sources), alone, check_column_order=False, check_exact=True)
+
+
+def test_a_file_in_a_clip_s_folder_is_not_taken_for_the_clip(clips):
+    (other := clips[1] / "estimate.txt").write_text("1.5 1 2 3 0 0 0 1")
+    table = scan_poses([clips[0] / "poses.npy", other]).filter(source=str(other)).collect()
+    assert table["world_from_cam"].to_list() == [[1, 2, 3, 0, 0, 0, 1]]
 
 
 def test_a_faulty_clip_among_many_is_named(tmp_path, clips):
@@ -118,6 +126,7 @@ def test_a_profile_is_a_source_and_its_files_are_inputs(cli, tmp_path):
         ("tum.txt", "\ufeff{}".format),
         ("tum.txt", lambda text: text.replace("\n", "\r")),
         ("tum.txt", lambda text: "time x y z qw qx qy qz\n1.5 1 2 3 1 0 0 0"),
+        ("tum.txt", lambda text: "# timestamp tx ty tz qx qy qz qw\n0 1 2 3 0 0 0 1\n1 1 2 3 0 0 0 1"),
         ("tum.txt", lambda text: "1 0 0 0 0 1 0 0 0 0 1 0"),
     ],
 )

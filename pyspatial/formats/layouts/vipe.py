@@ -9,13 +9,13 @@ from pyspatial.errors import DataError
 from pyspatial.formats.format import Format
 from pyspatial.formats.layouts.beside import head, only
 from pyspatial.formats.pose_text import matrix_poses
-from pyspatial.geometry.time import nearest
+from pyspatial.geometry.time import frame_times_ns, nearest
 from pyspatial.io.npy import array_names, array_shape, read_npz
 from pyspatial.io.text_lines import read_index_lines
 from pyspatial.io.video import VideoFile
 from pyspatial.model.profile import ColourSpec, DepthSpec, MaskSpec, PoseSpec, Profile, matching
 from pyspatial.model.trajectory import Trajectory
-from pyspatial.schema import NS_PER_S, Floats, Ints
+from pyspatial.schema import Floats, Ints
 
 
 def find_poses(path: Path) -> Path | None:
@@ -28,7 +28,7 @@ def read_vipe(path: Path) -> Trajectory:
     matrices, frame = _read_rows(path, [(4, 4)])
     cameras, stamps = _read_cameras(path, frame), None
     for video in map(VideoFile.open, matching(_beside(path, "rgb", ".mp4"))):
-        cameras, stamps = cameras.resized(video.size), np.rint(frame * (NS_PER_S / video.fps)).astype(np.int64)
+        cameras, stamps = cameras.resized(video.size), frame_times_ns(frame, video.fps)
     return Trajectory(matrix_poses(matrices, lambda row: f"{path}: data[{row}]"), frame, stamps, cameras=cameras)
 
 

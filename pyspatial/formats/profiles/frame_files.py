@@ -13,9 +13,10 @@ from typing import NamedTuple
 import numpy as np
 
 from pyspatial.errors import InputError
+from pyspatial.geometry.time import TimeUnit
 from pyspatial.io.depth_maps import DepthFiles, open_archive, stack_files
 from pyspatial.io.paths import natural_key
-from pyspatial.io.rows import TimeUnit, parse_timestamps_ns
+from pyspatial.io.rows import parse_timestamps_ns
 from pyspatial.io.text_lines import read_index_lines
 from pyspatial.model.profile import DepthSpec, MaskSpec, Profile, as_patterns
 from pyspatial.model.trajectory import Trajectory
@@ -67,12 +68,9 @@ def list_files(profile: Profile, spec: DepthSpec | MaskSpec) -> DepthFiles:
         return DepthFiles([])
     names = open_archive(archive).names()
     # People zip the folder as often as its files.
-    patterns = [prefix + pattern.lower() for pattern in as_patterns(spec.path) for prefix in ("", "*/")]
-    members = [
-        member
-        for member, name in enumerate(names)
-        if not is_litter(name) and any(fnmatch.fnmatchcase(name.lower(), pattern) for pattern in patterns)
-    ]
+    patterns = [fnmatch.translate(prefix + each.lower()) for each in as_patterns(spec.path) for prefix in ("", "*/")]
+    matches = re.compile("|".join(patterns) or "$^").match
+    members = [member for member, name in enumerate(names) if matches(name.lower()) and not is_litter(name)]
     members.sort(key=lambda member: natural_key(names[member]))
     return DepthFiles([names[member] for member in members], archive, members)
 
