@@ -46,6 +46,13 @@ class DataError(PyspatialError, ValueError):
     exit_status = 1
 
 
+def system_error(error: OSError | MemoryError, path: Path | str) -> InputError:
+    if isinstance(error, MemoryError):
+        return InputError(f"{path}: needs more memory than this process may use. Raise its limit.", "too-large")
+    cause = f"{error.filename or path}: {error.strerror or error}"
+    return InputError(f"{cause}. Check the path, its permissions and free space.", "system-error")
+
+
 def _as_keyword(match: re.Match[str]) -> str:
     if not match[1]:
         return match[0]

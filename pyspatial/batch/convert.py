@@ -106,14 +106,12 @@ def _with_outputs(items: Iterable[Item], suffix: str) -> Iterator[Item]:
 
 
 def find_trajectories(root: Path, source_format: str | None, time_unit: TimeUnit | None) -> Iterator[Item]:
-    from pyspatial.controls.recipe import Settings
-    from pyspatial.controls.sources import list_sources
+    from pyspatial.controls.sources import find_sources
     from pyspatial.formats.trajectories import locate_trajectory
 
-    source_format = source_format and source_format.lower()
     root = root / CASES if is_controls(root) else root
-    for source in list_sources(root, Settings(source_format=source_format)) if root.is_dir() else ():
-        problem = source.problem if source.problem and source.problem.code == "not-a-source" else None
+    for source in find_sources([root], source_format) if root.is_dir() else ():
+        problem = source.problem
         if problem and time_unit:
             with suppress(PyspatialError):  # The unit may be all that was in doubt.
                 locate_trajectory(source.path, source_format, time_unit)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from pyspatial.batch.discovery import Item
-from pyspatial.errors import PyspatialError
+from pyspatial.errors import PyspatialError, system_error
 from pyspatial.findings import Finding, Report
 from pyspatial.formats.profiles.applied import applied_file, applying
 from pyspatial.io.fingerprints import fingerprint
@@ -69,7 +69,7 @@ class Job:
         except (KeyboardInterrupt, SystemExit):
             raise
         except BaseException as error:  # A panic in Rust is no Exception.
-            return failure(as_finding(error, item.path))
+            return failure(_as_finding(error, item.path))
 
     def _of_own_files(self, item: Item) -> str:
         return fingerprint([item.path], status_time=not self.links_input)
@@ -91,12 +91,11 @@ class Job:
             time.sleep(0.5)
 
 
-def as_finding(error: BaseException, path: str) -> Finding:
+def _as_finding(error: BaseException, path: str) -> Finding:
     if isinstance(error, PyspatialError):
         return Finding.from_error(error)
     if isinstance(error, OSError):
-        cause = f"{error.filename or path}: {error.strerror or error}"
-        return Finding("system-error", "error", f"{cause}. Check the path, its permissions and free space.")
+        return Finding.from_error(system_error(error, path))
     message = f"{path}: pyspatial failed with {type(error).__name__}: {error}. Run this item alone to see where."
     return Finding("crashed", "error", message)
 

@@ -1,6 +1,6 @@
-"""The `pyspatial` command. Each command parses, calls one library function and prints.
+"""The `pyspatial` command. Each command declares its options, and names the library function that takes them.
 
-Commands import the library inside their bodies, so that `--help` loads none of it.
+The library loads only once a command runs, so `--help` needs none of it.
 """
 
 import gc

@@ -1,29 +1,15 @@
 """`pyspatial check`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from pyspatial.cli.app import app
-from pyspatial.cli.options import (
-    CalibrationOption,
-    CoresOption,
-    IntrinsicsOption,
-    ProfileOption,
-    ResultsOption,
-    SchedulerOption,
-    TopicsOption,
-    parse_intrinsics,
-    under_profile,
-)
-from pyspatial.cli.reporting import JsonOption, OverwriteOption, PageOption, parse_numbers, run
-from pyspatial.cli.summary import print_summary
-from pyspatial.errors import InputError
-from pyspatial.findings import Report
+from pyspatial.cli.app import Call, command
+from pyspatial.cli.options import INTRINSICS, OF_MANY_ITEMS, OF_RECORDINGS, PAGE, PROFILE
 
 
-@app.command()
+@command(INTRINSICS, *OF_RECORDINGS, PROFILE, *OF_MANY_ITEMS, PAGE)
 def check(
     paths: Annotated[
         list[Path],
@@ -42,55 +28,14 @@ def check(
     tolerance: Annotated[
         float | None, typer.Option(metavar="SHARE", help="Accept this relative depth error, such as 0.02 for 2 %.")
     ] = None,
-    intrinsics: IntrinsicsOption = None,
     watermark: Annotated[
         str | None,
         typer.Option(
             metavar="X,Y,CELL,BITS", help="Verify the binary frame counter that is drawn there on every video frame."
         ),
     ] = None,
-    calibration: CalibrationOption = None,
-    topics: TopicsOption = None,
-    profile: ProfileOption = None,
-    results: ResultsOption = None,
-    scheduler: SchedulerOption = None,
-    cores: CoresOption = None,
-    overwrite: OverwriteOption = False,
-    as_json: JsonOption = False,
-    page: PageOption = None,
-) -> None:
+) -> Call:
     """Prove from the data that poses, depth, video and IMU agree."""
+    from pyspatial.batch.dispatch import check_paths
 
-    def job() -> Report:
-        from pyspatial import batch
-        from pyspatial.batch.discovery import CHECKABLE
-        from pyspatial.batch.single import is_alone, run_alone
-        from pyspatial.commands.check import check
-
-        options: dict[str, Any] = {
-            "quick": quick,
-            "skip": skip or (),
-            "tolerance": tolerance,
-            "intrinsics": parse_intrinsics(intrinsics),
-            "watermark": None if watermark is None else parse_numbers(watermark, "--watermark", "x,y,cell,bits"),
-            "calibration": calibration or None,
-            "topics": topics or None,
-        }
-        if is_alone(paths, CHECKABLE.find):
-            return run_alone("check", lambda: check(paths[0], video=video, **options), paths[0], results, overwrite)
-        if video:
-            raise InputError("--video goes with one trajectory, and there are several items. Name one.", "bad-option")
-        return batch.check_many(
-            paths, results=results, scheduler=scheduler, cores=cores, overwrite=overwrite, **options
-        )
-
-    run(
-        under_profile(profile, job),
-        path=paths[0],
-        kind="check",
-        as_json=as_json,
-        page=page,
-        overwrite=overwrite,
-        apart=paths,
-        show=print_summary,
-    )
+    return Call(check_paths, "check", paths[0], apart=paths)

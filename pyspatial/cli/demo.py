@@ -1,29 +1,25 @@
 """`pyspatial demo`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from pyspatial.cli.app import app
-from pyspatial.cli.reporting import JsonOption, OverwriteOption, print_findings, print_rows, printable, run
+from pyspatial.cli.app import Call, command
+from pyspatial.cli.printing import print_findings, print_rows, printable
 from pyspatial.findings import Report
 
 
-@app.command()
+@command()
 def demo(
     out: Annotated[Path, typer.Option(help="The folder for the inputs and the results.")] = Path("demo-out"),
-    overwrite: OverwriteOption = False,
-    as_json: JsonOption = False,
-) -> None:
+    as_json: bool = False,
+) -> Call:
     """Find and correct the faults of a small bundled dataset, then build controls, normalize and check."""
+    from pyspatial.commands.demo import demo
 
-    def job() -> Report:
-        from pyspatial.commands.demo import demo
-
-        return demo(out, (lambda *_: None) if as_json else _print_step, overwrite=overwrite)
-
-    run(job, path=out, kind="demo", as_json=as_json)
+    return Call(partial(demo, tell=(lambda *_: None) if as_json else _print_step), "demo", out)
 
 
 def _print_step(command: str, report: Report) -> None:

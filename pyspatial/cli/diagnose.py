@@ -5,15 +5,16 @@ from typing import Annotated, Any
 
 import typer
 
-from pyspatial.cli.app import app
-from pyspatial.cli.options import CalibrationOption, IntrinsicsOption, TopicsOption, parse_intrinsics
-from pyspatial.cli.reporting import JsonOption, OverwriteOption, PageOption, print_findings, print_report, run
+import pyspatial
+from pyspatial.cli.app import Call, command
+from pyspatial.cli.options import INTRINSICS, OF_RECORDINGS, PAGE
+from pyspatial.cli.printing import print_findings, print_report
 from pyspatial.findings import Report
 
 _SHOWN_TIES = 5
 
 
-@app.command()
+@command(INTRINSICS, *OF_RECORDINGS, PAGE)
 def diagnose(
     path: Annotated[Path | None, typer.Argument(help="A dataset, a profile or a stereo sequence.")] = None,
     poses: Annotated[str | None, typer.Option(metavar="FILE|GLOB", help="Poses in any format or bare layout.")] = None,
@@ -22,45 +23,12 @@ def diagnose(
     ] = None,
     video: Annotated[str | None, typer.Option(metavar="VIDEO|GLOB", help="Pictures, where there is no depth.")] = None,
     imu: Annotated[Path | None, typer.Option(metavar="FILE", help="IMU samples, to hold against the poses.")] = None,
-    intrinsics: IntrinsicsOption = None,
     stride: Annotated[int, typer.Option(min=1, max=100_000, help="Pose i belongs to video frame i times this.")] = 1,
     channel: Annotated[str | None, typer.Option(metavar="NAME", help="The channel of an EXR that holds depth.")] = None,
-    topics: TopicsOption = None,
-    calibration: CalibrationOption = None,
     write: Annotated[Path | None, typer.Option(metavar="FILE.toml", help="Save what was found as a profile.")] = None,
-    overwrite: OverwriteOption = False,
-    as_json: JsonOption = False,
-    page: PageOption = None,
-) -> None:
+) -> Call:
     """Work out a dataset's conventions and calibration from its data."""
-
-    def job() -> Report:
-        from pyspatial.commands.diagnose import diagnose
-
-        return diagnose(
-            path,
-            poses=poses,
-            depth=depth,
-            video=video,
-            imu=imu,
-            intrinsics=parse_intrinsics(intrinsics),
-            stride=stride,
-            channel=channel,
-            topics=topics or None,
-            calibration=calibration or None,
-            write=write,
-            overwrite=overwrite,
-        )
-
-    run(
-        job,
-        path=path or Path(poses or ""),
-        kind="diagnosis",
-        as_json=as_json,
-        page=page,
-        overwrite=overwrite,
-        show=_print_diagnosis,
-    )
+    return Call(pyspatial.diagnose, "diagnosis", path or Path(poses or ""), show=_print_diagnosis)
 
 
 def _print_diagnosis(report: Report) -> None:

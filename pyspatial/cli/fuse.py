@@ -5,13 +5,12 @@ from typing import Annotated
 
 import typer
 
-from pyspatial.cli.app import app
-from pyspatial.cli.options import IntrinsicsOption, parse_intrinsics
-from pyspatial.cli.reporting import JsonOption, OverwriteOption, PageOption, run
-from pyspatial.findings import Report
+import pyspatial
+from pyspatial.cli.app import Call, command
+from pyspatial.cli.options import INTRINSICS, PAGE
 
 
-@app.command()
+@command(INTRINSICS, PAGE)
 def fuse(
     path: Annotated[Path, typer.Argument(help="A dataset's folder, or a profile.")],
     out: Annotated[
@@ -23,25 +22,6 @@ def fuse(
         bool, typer.Option("--keep-moving", help="Keep moving objects: the points that other frames see through.")
     ] = False,
     color: Annotated[bool, typer.Option(help="Colour the points from the video or the pictures.")] = True,
-    intrinsics: IntrinsicsOption = None,
-    overwrite: OverwriteOption = False,
-    as_json: JsonOption = False,
-    page: PageOption = None,
-) -> None:
+) -> Call:
     """Fuse posed depth into one upright cloud, without the trails of moving objects."""
-
-    def job() -> Report:
-        from pyspatial.views.fuse import fuse
-
-        return fuse(
-            path,
-            out,
-            voxel=voxel,
-            far=far,
-            keep_moving=keep_moving,
-            color=color,
-            intrinsics=parse_intrinsics(intrinsics),
-            overwrite=overwrite,
-        )
-
-    run(job, path=path, kind="fusion", as_json=as_json, page=page, overwrite=overwrite)
+    return Call(pyspatial.fuse, "fusion", path)

@@ -1,71 +1,89 @@
-"""Options that several commands share."""
+"""Options that several commands share, and how those that are text become the library's values."""
 
 import re
 from collections.abc import Callable
+from functools import partial
+from inspect import Parameter
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from pyspatial.cli.reporting import parse_numbers
 from pyspatial.errors import InputError
-from pyspatial.findings import Report
 
-IntrinsicsOption = Annotated[
-    str | None, typer.Option(metavar="FX,FY,CX,CY", help="Intrinsics in pixels, in place of the dataset's own.")
-]
-CalibrationOption = Annotated[
-    list[Path] | None,
-    typer.Option(metavar="FILE", help="A Kalibr camchain or imu.yaml, or a ROS or SLAM calibration file. Repeatable."),
-]
-TopicsOption = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--topic", metavar="TOPIC", help="A bag's topic, /tf:PARENT.CHILD, or a COLMAP rig's camera. Repeatable."
+
+def _option(name: str, flag: str, kind: Any, metavar: str | None, help: str, **more: Any) -> Parameter:
+    kind, default = (bool, False) if kind is bool else (kind | None, None)
+    annotation = Annotated[kind, typer.Option(flag, metavar=metavar, help=help, **more)]
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+JSON = _option("as_json", "--json", bool, None, "Print one JSON document and nothing else.")
+OVERWRITE = _option(
+    "overwrite", "--overwrite", bool, None, "Also replace an output that was edited, or made from something else."
+)
+PAGE = _option("page", "--report", Path, "FILE.html", "Also write an offline page with plots.")
+PROFILE = _option("profile", "--profile", Path, "FILE", "Read the datasets with this profile, from `diagnose --write`.")
+INTRINSICS = _option(
+    "intrinsics", "--intrinsics", str, "FX,FY,CX,CY", "Intrinsics in pixels, in place of the dataset's own."
+)
+OF_RECORDINGS = (
+    _option(
+        "calibration",
+        "--calibration",
+        list[Path],
+        "FILE",
+        "A Kalibr camchain or imu.yaml, or a ROS or SLAM calibration file. Repeatable.",
     ),
-]
-
-# What a trajectory may not say of itself.
-SourceFormatOption = Annotated[
-    str | None, typer.Option("--from", metavar="FORMAT", help="The source's format. [default: detected]")
-]
-FpsOption = Annotated[float | None, typer.Option(help="The frame rate, where a source has none.")]
-SizeOption = Annotated[str | None, typer.Option(metavar="WxH", help="The image size, where a source has none.")]
-SpareIntrinsicsOption = Annotated[
-    str | None, typer.Option(metavar="FX,FY,CX,CY", help="Intrinsics in pixels, where a source has none.")
-]
-
-# For many items.
-ProfileOption = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Read the datasets with this profile, as from `diagnose --write`.")
-]
-ResultsOption = Annotated[
-    Path | None,
-    typer.Option(metavar="DIR", help="Write items.parquet and findings.parquet there. A rerun skips finished items."),
-]
-SchedulerOption = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="Run the items on this Dask scheduler's workers.")
-]
-CoresOption = Annotated[int | None, typer.Option(min=1, metavar="N", help="Run the items on N cores. [default: all]")]
-
-
-def under_profile(profile: Path | None, job: Callable[[], Report]) -> Callable[[], Report]:
-    def applied_job() -> Report:
-        from pyspatial.formats.profiles.applied import applying
-
-        with applying(profile):
-            return job()
-
-    return applied_job
+    _option(
+        "topics",
+        "--topic",
+        list[str],
+        "TOPIC",
+        "A bag's topic, /tf:PARENT.CHILD, or a COLMAP rig's camera. Repeatable.",
+    ),
+)
+OF_TRAJECTORIES = (
+    _option("source_format", "--from", str, "FORMAT", "The source's format. [default: detected]"),
+    _option("fps", "--fps", float, None, "The frame rate, where a source has none."),
+    _option("size", "--size", str, "WxH", "The image size, where a source has none."),
+    _option("intrinsics", "--intrinsics", str, "FX,FY,CX,CY", "Intrinsics in pixels, where a source has none."),
+)
+OF_MANY_ITEMS = (
+    _option(
+        "results",
+        "--results",
+        Path,
+        "DIR",
+        "Write items.parquet and findings.parquet there. A rerun skips finished items.",
+    ),
+    _option("scheduler", "--scheduler", str, "ADDRESS", "Run the items on this Dask scheduler's workers."),
+    _option("cores", "--cores", int, "N", "Run the items on N cores. [default: all]", min=1),
+)
 
 
-def parse_intrinsics(text: str | None) -> list[float] | None:
-    return None if text is None else parse_numbers(text, "--intrinsics", "fx,fy,cx,cy")
+def _numbers(flag: str, expected: str, count: int | None, text: str) -> list[float]:
+    try:
+        numbers = [float(part) for part in text.replace(",", " ").split()]
+    except ValueError:
+        numbers = []
+    if not numbers or count not in (None, len(numbers)):
+        raise InputError(f"{flag} takes {expected}, got {text!r}.")
+    return numbers
 
 
-def parse_size(text: str | None, flag: str = "--size") -> tuple[int, int] | None:
-    if text is None:
-        return None
+def _size(flag: str, text: str) -> tuple[int, int]:
     if not (sides := re.fullmatch(r"\s*([0-9]{1,9})\s*[xX×,]\s*([0-9]{1,9})\s*", text)):
         raise InputError(f"{flag} takes a width and a height, such as 1280x720, got {text!r}.")
     return int(sides[1]), int(sides[2])
+
+
+PARSERS: dict[str, Callable[[Any], object]] = {
+    "intrinsics": partial(_numbers, "--intrinsics", "the numbers fx,fy,cx,cy", 4),
+    "watermark": partial(_numbers, "--watermark", "the numbers x,y,cell,bits", 4),
+    "distances": partial(_numbers, "--distances", "lengths such as 5,10,20", None),
+    "size": partial(_size, "--size"),
+    "resize": partial(_size, "--resize"),
+    "moves": lambda lists: [name.strip() for names in lists for name in names.split(",") if name.strip()],
+}
+"""They are not typer's to call, so that a fault in one is a finding in `--json`."""

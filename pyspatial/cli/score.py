@@ -3,13 +3,14 @@
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
-from pyspatial.cli.app import app
-from pyspatial.cli.reporting import JsonOption, OverwriteOption, PageOption, print_report, run
-from pyspatial.errors import InputError
+import pyspatial
+from pyspatial.cli.app import Call, command
+from pyspatial.cli.options import PAGE
+from pyspatial.cli.printing import print_report, print_rows
 from pyspatial.findings import Report, name_some
 
 _UnitOption = Annotated[
@@ -20,6 +21,7 @@ _FormatOption = Annotated[
 ]
 _TopicOption = Annotated[str | None, typer.Option(metavar="TOPIC", help="The bag's pose topic, or /tf:PARENT.CHILD.")]
 _BY_MOVE = (
+    "move",
     "scored",
     "missing",
     "rot_err",
@@ -32,7 +34,7 @@ _BY_MOVE = (
 )
 
 
-@app.command()
+@command(PAGE)
 def score(
     target: Annotated[Path, typer.Argument(help="The reference: a trajectory, or a controls folder.")],
     estimate: Annotated[Path, typer.Argument(help="A trajectory, or a folder of them by case ID.")],
@@ -86,47 +88,9 @@ def score(
     estimate_time_unit: _UnitOption = None,
     target_topic: _TopicOption = None,
     estimate_topic: _TopicOption = None,
-    overwrite: OverwriteOption = False,
-    as_json: JsonOption = False,
-    page: PageOption = None,
-) -> None:
+) -> Call:
     """Measure how closely estimated cameras follow their targets: ATE, RPE, drift, AUC and CamI2V's errors."""
-
-    def job() -> Report:
-        from pyspatial.scoring.score import score
-
-        return score(
-            target,
-            estimate,
-            align=align,
-            out=out,
-            by_frame=by_frame,
-            max_diff=max_diff,
-            time_offset=time_offset,
-            fps=fps,
-            calibration=calibration,
-            target_frame=target_frame,
-            estimate_frame=estimate_frame,
-            distances=_lengths(distances) if distances else None,
-            all_pairs=all_pairs,
-            correct=correct,
-            target_format=target_format,
-            estimate_format=estimate_format,
-            target_time_unit=target_time_unit,
-            estimate_time_unit=estimate_time_unit,
-            target_topic=target_topic,
-            estimate_topic=estimate_topic,
-            overwrite=overwrite,
-        )
-
-    run(job, path=estimate, kind="score", as_json=as_json, page=page, overwrite=overwrite, apart=[target], show=_show)
-
-
-def _lengths(text: str) -> list[float]:
-    try:
-        return [float(part) for part in text.split(",")]
-    except ValueError:
-        raise InputError(f"--distances takes lengths such as 5,10,20, got {text!r}.") from None
+    return Call(pyspatial.score, "score", estimate, apart=[target], show=_show)
 
 
 def _show(report: Report) -> None:
@@ -136,7 +100,9 @@ def _show(report: Report) -> None:
     defined = {name: value for name, value in report.metrics.items() if value is not None}
     print_report(replace(report, details={}, metrics=defined | details))
     if by_move:
-        _print_table(by_move)
+        typer.echo("by move:")
+        cells = [[row[name] for name in _BY_MOVE] for row in by_move]
+        print_rows([_BY_MOVE, *([f"{cell:.3g}" if isinstance(cell, float) else cell for cell in row] for row in cells)])
     _print_notes("undefined", undefined)
     _print_notes("definitions", {name: text for name, text in definitions.items() if by_move or name in defined})
 
@@ -149,14 +115,3 @@ def _print_notes(title: str, notes: dict[str, str]) -> None:
         typer.echo(f"{title}:")
     for note, names in figures.items():
         typer.echo(f"  {name_some(names, 4)}: {note}")
-
-
-def _print_table(by_move: list[dict[str, Any]]) -> None:
-    width = max(len(row["move"]) for row in by_move) + 2
-    typer.echo(f"{'by move:':<{width}}" + "".join(f"  {name:>9}" for name in _BY_MOVE))
-    for row in by_move:
-        cells = {
-            name: "-" if row[name] is None else format(row[name], "d" if type(row[name]) is int else ".3g")
-            for name in _BY_MOVE
-        }
-        typer.echo(f"  {row['move']}".ljust(width) + "".join(f"  {cells[name]:>{max(9, len(name))}}" for name in cells))

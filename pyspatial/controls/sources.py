@@ -37,22 +37,30 @@ class Source:
     located: Located | None = None
 
 
-def list_sources(roots: Path | Sequence[Path], settings: Settings) -> Iterator[Source]:
-    """Lazily and in sorted order: the SpatialVID annotations under each root, or else all its trajectories."""
-    if not (roots := [roots] if isinstance(roots, Path) else roots):
-        raise InputError("The list of sources is empty. Give a folder, or several paths.")
-    if len(roots) == 1:
-        with reading(root := roots[0], "a source"):
-            root.stat()
-        found = _find(root, settings.source_format)
-    else:
-        roots = sorted({Path(os.path.abspath(path)) for path in roots})  # noqa: PTH100 (links stay as they are)
-        root = Path(os.path.commonpath([path.parent for path in roots]))
-        found = (source for path in roots for source in _find_among(path, root, settings.source_format))
-    sources = _with_unique_names(found)
+def list_sources(roots: Sequence[Path], settings: Settings) -> Iterator[Source]:
+    """Those of `find_sources` that can name a folder, and that the settings pick."""
+    sources, root = _with_unique_names(find_sources(roots, settings.source_format)), _common_folder(roots)
     if settings.ids is not None:
         sources = _with_ids(sources, settings.ids, root)
     return sources if settings.sample is None else _sample(sources, settings.sample, settings.seed, root)
+
+
+def find_sources(roots: Sequence[Path], source_format: str | None) -> Iterator[Source]:
+    """Lazily and in sorted order: the SpatialVID annotations under each root, or else all its trajectories."""
+    if not roots:
+        raise InputError("The list of sources is empty. Give a folder, or several paths.")
+    root, source_format = _common_folder(roots), source_format and source_format.lower()
+    if len(roots) == 1:
+        with reading(root, "a source"):
+            root.stat()
+        return _find(root, source_format)
+    paths = sorted({Path(os.path.abspath(path)) for path in roots})  # noqa: PTH100 (links stay as they are)
+    return (source for path in paths for source in _find_among(path, root, source_format))
+
+
+def _common_folder(roots: Sequence[Path]) -> Path:
+    parents = (Path(os.path.abspath(path)).parent for path in roots)  # noqa: PTH100
+    return roots[0] if len(roots) == 1 else Path(os.path.commonpath(list(parents)))
 
 
 def _find(root: Path, source_format: str | None) -> Iterator[Source]:

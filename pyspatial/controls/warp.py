@@ -82,7 +82,7 @@ def warp_controls(
         whole_folder(out, warps.LAYOUT, origin) as draft,
         track("Warping", frames * len(picked.ids or ())) as advance,
     ):
-        for item in list_sources(source, picked):
+        for item in list_sources([source], picked):
             if item.problem:
                 findings.append(item.problem)
                 continue

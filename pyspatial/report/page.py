@@ -24,12 +24,10 @@ _SEVERITIES = ("error", "warning", "info")
 
 def write_page(report: Report, path: StrPath, *, overwrite: bool = False) -> None:
     """Write a report, with its plots and pictures, as one HTML page that needs no network."""
-    origin = Origin(f"write_page {report.kind}", report.path, overwrite=overwrite)
-    with whole_file(Path(path), origin) as draft:
-        draft.write_bytes(page_bytes(report))
+    store_page(report, Path(path), Origin(f"write_page {report.kind}", report.path, overwrite=overwrite))
 
 
-def page_bytes(report: Report) -> bytes:
+def store_page(report: Report, path: Path, origin: Origin) -> None:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -47,7 +45,8 @@ def page_bytes(report: Report) -> bytes:
         max_rows=MAX_ROWS,
         version=__version__,
     )
-    return page.encode(errors="backslashreplace")  # A file's name need not be valid Unicode.
+    with whole_file(path, origin) as draft:
+        draft.write_bytes(page.encode(errors="backslashreplace"))  # A file's name need not be valid Unicode.
 
 
 def _laid_out(figure: Figure) -> Plot | Picture | Table:

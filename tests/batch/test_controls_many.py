@@ -9,8 +9,7 @@ import pytest
 from PIL import Image
 
 import pyspatial
-from pyspatial.batch import build_controls_many
-from pyspatial.batch import single as alone
+from pyspatial.batch import build_controls_many, dispatch
 
 MOVES = ["pan_left", "push_in"]
 
@@ -102,7 +101,7 @@ def test_the_command_keeps_a_journal_only_for_a_long_build(cli, clips, out, monk
     command = ("controls", "build", clips(3), "--out", out, "--moves", "pan_left")
     assert cli(*command).status == 0
     assert not out.with_name(".out.run").exists()
-    monkeypatch.setattr(alone, "_BUILT_AT_ONCE", 2)
+    monkeypatch.setattr(dispatch, "_BUILT_AT_ONCE", 2)
     assert [cli(*command, "--json").json["metrics"]["reused"] for _ in range(2)] == [0, 3]
 
 
