@@ -29,14 +29,13 @@ _IMU_HEADER = ",".join(
 
 def read_asl(root: Path) -> Dataset:
     """`root` is `mav0`, or the folder above it. Each sensor that has a folder must have its table."""
-    mav0 = _mav0(root)
-    indexes = {
-        folder.name: locate_frames(_read_index(folder), "filename", folder / "data", within=root)
-        for folder in sorted(mav0.glob("cam[0-9]"))
-    }
-    return as_dataset(
-        root, "asl", indexes | ({IMU: _read_samples(mav0 / IMU / "data.csv")} if (mav0 / IMU).exists() else {})
-    )
+    mav0, indexes = _mav0(root), {}
+    for camera in sorted(mav0.glob("cam[0-9]")):
+        index = read_stamped(camera / "data.csv", _INDEX_SCHEMA, exact_header=False)
+        indexes[camera.name] = locate_frames(index, "filename", camera / "data", within=root)
+    if (mav0 / IMU).exists():
+        indexes[IMU] = _read_samples(mav0 / IMU / "data.csv")
+    return as_dataset(root, "asl", indexes)
 
 
 def ground_truth(root: Path) -> Located | None:
@@ -77,7 +76,3 @@ def _read_samples(path: Path) -> Stamped:
     if first and first.header and (columns := imu_columns(first)) != ImuColumns():
         return imu.read_samples(path, columns)
     return read_stamped(path, imu.SCHEMA, exact_header=False)
-
-
-def _read_index(camera: Path) -> Stamped:
-    return read_stamped(camera / "data.csv", _INDEX_SCHEMA, exact_header=False)

@@ -80,13 +80,13 @@ def read_colmap(path: Path) -> Trajectory:
         images = _at_most(_binary_images(images_path) if binary else _text_images(images_path, comments))
     if not images:
         raise InputError(f"{images_path}: lists no image. Choose a model with registered images.", "no-poses")
-    lenses: dict[str, Any] = {}
+    cameras = Cameras()
     if cameras_path.exists():
         with reading(cameras_path, "COLMAP's cameras", struct.error):
-            cameras = dict(_at_most(_binary_cameras(cameras_path) if binary else _text_cameras(cameras_path)))
-            if stray := next((image for image in images if image.camera_id not in cameras), None):
+            listed = dict(_at_most(_binary_cameras(cameras_path) if binary else _text_cameras(cameras_path)))
+            if stray := next((image for image in images if image.camera_id not in listed), None):
                 raise ValueError(f"camera {stray.camera_id}, which took {stray.name}, is not listed")
-            lenses = colmap_cameras.per_frame(cameras, [image.camera_id for image in images])
+            cameras = colmap_cameras.per_frame(listed, [image.camera_id for image in images])
     stored = np.array([image.cam_from_world for image in images])[:, [4, 5, 6, 1, 2, 3, 0]]
     from_root = _NAMED_FROM_ROOT in comments or all(image.name.startswith(f"{IMAGES}/") for image in images)
     beside = (_project(images_path) / images[0].name).is_file()
@@ -95,7 +95,7 @@ def read_colmap(path: Path) -> Trajectory:
         np.arange(len(images)),
         image=[image.name for image in images],
         non_trainable=marked_non_trainable(comments),
-        cameras=Cameras(**lenses),
+        cameras=cameras,
         image_folder="" if from_root or beside else IMAGES,
     )
 

@@ -1,13 +1,14 @@
 """COLMAP's camera models, to and from intrinsics and a distortion."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from pyspatial.cameras import COEFFICIENTS
+from pyspatial.cameras import COEFFICIENTS, Cameras
 from pyspatial.errors import InputError
 from pyspatial.geometry.pinhole import CENTRE_TO_CORNER
 from pyspatial.model.trajectory import Trajectory
+from pyspatial.schema import INTRINSICS
 
 MODELS = {
     "SIMPLE_PINHOLE": "f cx cy",
@@ -43,32 +44,28 @@ UNKNOWN = ColmapCamera("PINHOLE", 0, 0, [0.0] * 4)
 """An image must have a camera. This one cannot be mistaken for a real one."""
 
 
-def per_frame(cameras: dict[int, ColmapCamera], camera_ids: list[int]) -> dict[str, Any]:
-    """The fields of `Cameras` for frames taken by those cameras.
-
-    A distortion that none of our models holds keeps COLMAP's name for it, and has no coefficients.
-    """
+def per_frame(cameras: dict[int, ColmapCamera], camera_ids: list[int]) -> Cameras:
+    """A distortion that none of our models holds keeps COLMAP's name for it, and has no coefficients."""
     ids, of_frame = np.unique(camera_ids, return_inverse=True)
     used = [cameras[camera_id] for camera_id in ids.tolist()]
-    if UNKNOWN in used:
-        return {}
-    params = [_named_params(camera) for camera in used]
-    fields: dict[str, Any] = {"size": np.array([(camera.width, camera.height) for camera in used])[of_frame]}
+    return Cameras() if UNKNOWN in used else _as_cameras(used).take(of_frame)
+
+
+def _as_cameras(used: list[ColmapCamera]) -> Cameras:
+    params, size = list(map(_named_params, used)), np.array([(camera.width, camera.height) for camera in used])
     models = sorted({camera.model for camera in used})
     if not all("cx" in named for named in params):
-        return fields | {"model": ", ".join(models)}
-    intrinsics = [[named.get(name, named.get("f")) for name in ("fx", "fy", "cx", "cy")] for named in params]
-    fields["intrinsics"] = (np.array(intrinsics) - CENTRE_TO_CORNER)[of_frame]
+        return Cameras(None, size, ", ".join(models))
+    intrinsics = np.array([[named.get(name, named.get("f")) for name in INTRINSICS] for named in params])
+    intrinsics = intrinsics - CENTRE_TO_CORNER
     fisheye = ["FISHEYE" in model for model in models]
-    bending = {name for named in params for name, value in named.items() if value} - {"f", "fx", "fy", "cx", "cy"}
+    bending = {name for named in params for name, value in named.items() if value} - {"f", *INTRINSICS}
     is_rational = bending & {"k4", "k5", "k6"}
     ours = "kannala_brandt" if any(fisheye) else "rational" if is_rational else "radtan"
     if any(fisheye) != all(fisheye) or not bending <= set(COEFFICIENTS[ours]):
-        return fields | {"model": ", ".join(models)}
-    if bending or any(fisheye):
-        coefficients = np.array([[named.get(name, 0.0) for name in COEFFICIENTS[ours]] for named in params])
-        fields |= {"model": ours, "distortion": coefficients[of_frame]}
-    return fields
+        return Cameras(intrinsics, size, ", ".join(models))
+    distortion = np.array([[named.get(name, 0.0) for name in COEFFICIENTS[ours]] for named in params])
+    return Cameras(intrinsics, size, ours, distortion) if bending or any(fisheye) else Cameras(intrinsics, size)
 
 
 def distinct(trajectory: Trajectory) -> tuple[list[ColmapCamera], list[int]]:

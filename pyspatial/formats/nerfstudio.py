@@ -68,7 +68,7 @@ def _depth_step(root: Path, document: dict[str, Any], names: list[str | None]) -
     """nerfstudio takes all depth as thousandths, Blender's EXRs are in the poses' unit, and arrays come in both."""
     if (suffix := Path(next(filter(None, names))).suffix.lower()) in (".png", ".exr"):
         return float(document.get("integer_depth_scale", 0.001)) if suffix == ".png" else 1
-    positions = np.array([read_matrix(frame, row)[:3, 3] for row, frame in enumerate(document["frames"])])
+    positions = read_matrices(document["frames"])[:, :3, 3]
     extent = np.linalg.norm(np.nanmax(positions, axis=0) - np.nanmin(positions, axis=0))
     for file in find_named((root / folder for folder in _copies("depths")), names).paths:
         with suppress(InputError):
@@ -88,6 +88,13 @@ def _channel(root: Path, names: list[str | None]) -> str | None:
     return None
 
 
+def require_frames(document: Any, path: Path) -> list[Any]:
+    frames = document.get("frames") if isinstance(document, dict) else None
+    if not (isinstance(frames, list) and frames):
+        raise InputError(f"{path}: has no list of `frames`. Check the format.", "no-poses")
+    return frames
+
+
 def listed_files(frames: list[Any], keys: tuple[str, ...]) -> list[str | None]:
     names = (next(filter(None, map(frame.get, keys)), None) if isinstance(frame, dict) else None for frame in frames)
     return [name.replace("\\", "/") if isinstance(name, str) else None for name in names]
@@ -98,28 +105,26 @@ def read_nerfstudio(path: Path, size: tuple[int, int] | None = None) -> Trajecto
     document = read_json(path)
     if is_case_document(document):
         raise InputError(f"{path}: is controls, so it is not nerfstudio. Leave out --from.", "wrong-format")
-    frames = document.get("frames") if isinstance(document, dict) else None
-    if not (isinstance(frames, list) and frames):
-        raise InputError(f"{path}: has no list of `frames`. Check the format.", "no-poses")
+    frames = require_frames(document, path)
     with reading(path, "a transforms.json", TypeError, OverflowError):
         frames = frames + document.get("test_frames", [])  # ScanNet++ lists them apart.
         names = listed_files(frames, ("file_path",))
         if not str(convention := document.get("camera_convention", "opengl")).lower().startswith("opengl"):
             raise ValueError(f"its camera_convention is {convention!r}, which is not known")
-        matrices = np.array([read_matrix(frame, index) for index, frame in enumerate(frames)])
+        matrices = read_matrices(frames)
         if not (size or "w" in document or "w" in frames[0]):
             pictures = find_named([path.parent], names, pictures=True).paths
             size = PictureFiles(pictures).size if pictures else None
         shared = ({"w": size[0], "h": size[1]} if size else {}) | document
         applied = np.array(document.get("applied_transform") or np.eye(4), np.float64)[:3].reshape(3, 4)
-        lenses = read_lenses(_spelled_out(shared), list(map(_spelled_out, frames)))
+        cameras = read_lenses(_spelled_out(shared), list(map(_spelled_out, frames)))
     named, files = None not in names, {stream: listed_files(frames, keys) for stream, keys in _FILE_KEYS.items()}
     return Trajectory(
         matrix_poses(matrices * _FLIP_Y_AND_Z, lambda row: f"{path}: frame {row}" + f" ({names[row]})" * named),
         np.arange(len(frames)),
         image=list(map(str, names)) if named else None,
         non_trainable=document.get("non_trainable") is True or None,
-        cameras=Cameras(**lenses),
+        cameras=cameras,
         files={stream: listed for stream, listed in files.items() if any(listed)},
         applied_transform=None if (applied == np.eye(3, 4)).all() else tuple(applied.ravel().tolist()),
     )
@@ -155,7 +160,11 @@ def write_nerfstudio(trajectory: Trajectory, path: Path) -> None:
     path.write_bytes(json_bytes(document))
 
 
-def read_matrix(frame: Any, index: int) -> Floats:
+def read_matrices(frames: list[Any]) -> Floats:
+    return np.array([_read_matrix(frame, index) for index, frame in enumerate(frames)])
+
+
+def _read_matrix(frame: Any, index: int) -> Floats:
     try:
         matrix = np.array(frame["transform_matrix"], np.float64)
     except (KeyError, TypeError, ValueError):
@@ -179,8 +188,8 @@ def _model(entry: dict[str, Any]) -> str:
     return "OPENCV_FISHEYE" if entry.get("is_fisheye") else str(entry.get("camera_model", ""))
 
 
-def read_lenses(shared: dict[str, Any], frames: list[dict[str, Any]]) -> dict[str, Any]:
-    """The fields of `Cameras`. A frame's own value comes before the one at the top."""
+def read_lenses(shared: dict[str, Any], frames: list[dict[str, Any]]) -> Cameras:
+    """A frame's own value comes before the one at the top."""
 
     def column(key: str, default: Floats | float = np.nan) -> Floats:
         values = np.array([frame.get(key, shared.get(key)) for frame in frames], np.float64).reshape(len(frames))
@@ -190,28 +199,28 @@ def read_lenses(shared: dict[str, Any], frames: list[dict[str, Any]]) -> dict[st
     if np.isnan(width).all() and not np.isnan(column("fl_x")).all():
         raise ValueError("it gives `fl_x`, but no `w` and `h`, which --size can supply")
     if np.isnan(width).all():
-        return {}
+        return Cameras()
     size = np.column_stack([width, height])
     if not (sized := ((size >= 1) & (size < 2**32)).all(axis=1)).all():
         raise ValueError(f"frame {sized.argmin()} has no size in `w` and `h`")
-    fields: dict[str, Any] = {"size": size.round().astype(np.int64)}
+    pixels = size.round().astype(np.int64)
     with np.errstate(divide="ignore"):
         fx = column("fl_x", width / 2 / np.tan(column("camera_angle_x") / 2))
         fy = column("fl_y", height / 2 / np.tan(column("camera_angle_y") / 2))
     if np.isnan(fx).all() and np.isnan(fy).all():
-        return fields
+        return Cameras(size=pixels)
     if not (focused := np.isfinite(fx) & (fx > 0)).all():
         raise ValueError(f"frame {focused.argmin()} has no positive `fl_x`")
     corner = [fx, np.where(np.isnan(fy), fx, fy), column("cx", width / 2), column("cy", height / 2)]
-    fields["intrinsics"] = np.column_stack(corner) - CENTRE_TO_CORNER
+    intrinsics = np.column_stack(corner) - CENTRE_TO_CORNER
     models = {_model(frame) or _model(shared) or "OPENCV" for frame in frames}
     ours = "kannala_brandt" if models == {"OPENCV_FISHEYE"} else "radtan"
     if ours == "radtan" and (not models <= set(_PINHOLES) or column("k4", 0).any()):
-        return fields | {"model": ", ".join(sorted(models))}
+        return Cameras(intrinsics, pixels, ", ".join(sorted(models)))
     distortion = np.column_stack([column(name, 0) for name in COEFFICIENTS[ours]])
     if distortion.any() or ours == "kannala_brandt":
-        fields |= {"model": ours, "distortion": distortion}
-    return fields
+        return Cameras(intrinsics, pixels, ours, distortion)
+    return Cameras(intrinsics, pixels)
 
 
 FORMAT = Format(

@@ -12,14 +12,15 @@ from numpy.typing import ArrayLike
 from pyspatial.errors import InputError, PyspatialError, advising
 from pyspatial.extras import late
 from pyspatial.forks import require_polars
+from pyspatial.formats import survey
 from pyspatial.formats.format import BAG, Format
 from pyspatial.formats.imu_header import is_imu_file
 from pyspatial.formats.locating import BY_CONVERT, locate_file
-from pyspatial.formats.profiles.applied import applied, applied_to, applying, not_an_item
+from pyspatial.formats.profiles.applied import applied, applying, not_an_item
 from pyspatial.formats.profiles.dataset import read_dataset
 from pyspatial.formats.profiles.intrinsics import with_fitting_color_camera
 from pyspatial.formats.profiles.toml_file import read_profile
-from pyspatial.formats.table import BY_NAME, detect, read_located
+from pyspatial.formats.table import BY_NAME, applied_to, detect, read_located
 from pyspatial.geometry.pinhole import as_intrinsics
 from pyspatial.geometry.poses import compose, invert
 from pyspatial.model.dataset import Dataset
@@ -105,8 +106,6 @@ def require_profile(path: Path, intrinsics: ArrayLike | None = None, topics: Seq
 
 
 def unknown_layout(path: Path, other_kinds: str = "") -> InputError:
-    from pyspatial.formats import survey
-
     return not_an_item(path, profile) if (profile := applied.get()) else survey.unknown_layout(path, other_kinds)
 
 

@@ -13,7 +13,7 @@ from pyspatial.formats.row_formats import locate_rows
 from pyspatial.geometry.poses import invert, pose_to_matrix
 from pyspatial.io.rows import parse_timestamps_ns, peek_rows
 from pyspatial.io.stamped_csv import TIME, Stamped
-from pyspatial.io.text_lines import read_index_lines
+from pyspatial.io.text_lines import read_frame_list
 from pyspatial.model.dataset import Dataset
 from pyspatial.model.rig import IMU, LEFT, RIGHT, Rig
 from pyspatial.reads import note_files
@@ -46,10 +46,9 @@ def cam_from_body(root: Path, rig: Rig) -> Poses | None:
 
 
 def _read_index(path: Path) -> Stamped:
-    lines = read_index_lines(path, "an index of frames")
-    fields = pl.col("text").str.extract_groups(r'^[\s"]*(?<seconds>[^\s"#][^\s"]*)[\s"]*(?<name>.*?)[\s"]*$')
-    rows = pl.DataFrame({"text": lines}, {"text": pl.String}).with_row_index("line", 1)
-    rows = rows.select("line", fields.struct.unnest()).drop_nulls()
+    rows = pl.DataFrame(
+        read_frame_list(path), {"line": pl.Int64, "seconds": pl.String, "name": pl.String}, orient="row"
+    )
     if rows.is_empty():
         raise DataError(f"{path}: is empty. List each frame's time in seconds, and its file.", "no-rows")
     stamps = parse_timestamps_ns(rows["seconds"].to_list(), "s", place=Stamped(path, rows).place)

@@ -32,12 +32,10 @@ def row_table(path: Path, records: list[Record]) -> pl.DataFrame:
         columns[name] = pl.Series(name, numbers[:, 0] if width == 1 else numbers)
     columns["frame"] = columns["frame"].cast(pl.Int64, strict=False)
     for name, kinds in (("time", (str, int, float)), ("keyCode", (list,))):
-        if (
-            row := next((i for i, record in enumerate(records) if not isinstance(record.get(name), kinds)), None)
-        ) is not None:
+        if odd := [row for row, record in enumerate(records) if not isinstance(record.get(name), kinds)]:
             raise DataError(
-                f"{path}: entry {row}: expected {name!r} as {'a list' if list in kinds else 'a date'}, "
-                f"got {records[row].get(name)!r:.80}. Correct the entry, or restore the file.",
+                f"{path}: entry {odd[0]}: expected {name!r} as {'a list' if list in kinds else 'a date'}, "
+                f"got {records[odd[0]].get(name)!r:.80}. Correct the entry, or restore the file.",
                 "schema",
             )
     for name in dict.fromkeys(name for record in records for name in record if name not in columns):

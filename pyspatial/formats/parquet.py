@@ -84,6 +84,7 @@ def _as_trajectory(table: pl.DataFrame, path: Path) -> Trajectory:
     intrinsics, size = numbers(INTRINSICS, pl.Float64), numbers(("width", "height"), pl.Int64)
     # A table says fractions by having no size. Pixels of an unknown raster lack one too, and are never below 2.
     is_fractional = intrinsics is not None and are_fractions(intrinsics[np.isfinite(intrinsics).all(axis=1)])
+    is_rig = known("rig_camera") and table["rig_camera"].n_unique() > 1
     return Trajectory(
         checked_poses(as_array(table["world_from_cam"]), lambda row: f"{path}: row {row}"),
         table["frame"].to_numpy() if known("frame") else np.arange(len(table)),
@@ -91,8 +92,6 @@ def _as_trajectory(table: pl.DataFrame, path: Path) -> Trajectory:
         table["image"].cast(pl.String).to_list() if known("image") else None,
         Cameras(intrinsics, size, model, distortion, fractions=size is None and is_fractional),
         ("non_trainable" in table.columns and table["non_trainable"].any()) or None,
-        rig_camera=table["rig_camera"].to_list()
-        if known("rig_camera") and table["rig_camera"].n_unique() > 1
-        else None,
+        rig_camera=table["rig_camera"].to_list() if is_rig else None,
         image_folder=str(table["image_folder"][0]) if known("image_folder") else None,
     )

@@ -7,11 +7,7 @@ import polars as pl
 
 from pyspatial.errors import DataError, InputError
 from pyspatial.formats import imu
-from pyspatial.formats.recording import (
-    SIDES,
-    as_dataset,
-    locate_frames,
-)
+from pyspatial.formats.recording import SIDES, as_dataset, locate_frames
 from pyspatial.io.json_file import json_bytes, read_json, read_json_to_copy
 from pyspatial.io.stamped_csv import TIME, Schema, Stamped, read_stamped, write_stamped
 from pyspatial.model.dataset import Dataset
@@ -33,14 +29,15 @@ def read_raw(root: Path) -> Dataset:
     _require_files(root, RAW_FILES, "raw")
     metadata = _read_metadata(root)
     # The layout allows absolute paths, so frames may lie anywhere.
-    left, right = (locate_frames(_read_raw_index(root, side), "source_path", root, within=None) for side in SIDES)
+    indexes = (read_stamped(root / name, _RAW_SCHEMA, exact_header=True) for name in RAW_INDEX.values())
+    left, right = (locate_frames(index, "source_path", root, within=None) for index in indexes)
     samples = read_stamped(root / RAW_IMU, imu.SCHEMA, exact_header=True)
     return as_dataset(root, "raw", {LEFT: left, RIGHT: right, IMU: samples}, metadata)
 
 
 def read_normalized(root: Path) -> Dataset:
     _require_files(root, NORMALIZED_FILES, "normalized")
-    metadata, index = _read_metadata(root), _read_normalized_index(root)
+    metadata, index = _read_metadata(root), read_stamped(root / NORMALIZED_INDEX, _NORMALIZED_SCHEMA, exact_header=True)
     left, right = (locate_frames(index, f"{side}_path", root / "stereo", within=root) for side in SIDES)
     samples = read_stamped(root / NORMALIZED_IMU, imu.SCHEMA, exact_header=True)
     return as_dataset(root, "normalized", {LEFT: left, RIGHT: right, IMU: samples}, metadata)
@@ -92,14 +89,6 @@ def summarise(recording: Dataset) -> dict[str, dict[str, int]]:
 
 def frame_name(prefix: str) -> pl.Expr:
     return pl.concat_str(pl.lit(prefix), pl.col(TIME), pl.lit(".png"))
-
-
-def _read_raw_index(root: Path, side: str) -> Stamped:
-    return read_stamped(root / RAW_INDEX[side], _RAW_SCHEMA, exact_header=True)
-
-
-def _read_normalized_index(root: Path) -> Stamped:
-    return read_stamped(root / NORMALIZED_INDEX, _NORMALIZED_SCHEMA, exact_header=True)
 
 
 def _require_files(root: Path, names: tuple[str, ...], layout: str) -> None:

@@ -27,13 +27,12 @@ from pyspatial.formats.layouts import (
     stray,
     vipe,
 )
+from pyspatial.formats.profiles.applied import applied
 from pyspatial.formats.profiles.intrinsics import with_fitting_color_camera
 from pyspatial.formats.profiles.toml_file import built_in_profiles
 from pyspatial.io.rows import read_rows
 from pyspatial.model.profile import Profile
 from pyspatial.model.trajectory import Trajectory
-
-_RAW_TABLES = ("left_frames.csv", "right_frames.csv", "imu_samples.csv")
 
 
 def _recording(module: str, streams: str, *others: str) -> RecordingReader:
@@ -70,7 +69,7 @@ _MODULES = (
     # One index is enough, so that a sequence that lacks the others is told what it lacks.
     Format(
         "raw",
-        [[name] for name in _RAW_TABLES],
+        [["left_frames.csv"], ["right_frames.csv"], ["imu_samples.csv"]],
         traces=("sequence.json",),
         recording=_recording("sequence", "read_raw"),
     ),
@@ -127,6 +126,16 @@ def detect(
     for format in _with_suffix(path.suffix.lower()) if names is None else all_formats():
         if format is not but and (found := format.find_in(path, names)):
             yield format, found
+
+
+def applied_to(folder: Path) -> Profile | None:
+    """The profile in force, rooted at this folder, if that holds its poses."""
+    if (profile := applied.get()) is None:
+        return None
+    profile = replace(profile, root=folder)
+    if profile.poses.path == ".":
+        return profile if any(format.name == profile.poses.format for format, _ in detect(folder)) else None
+    return profile if profile.find(profile.poses.path) else None
 
 
 def read_located(source: Located) -> Trajectory:

@@ -10,10 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from pyspatial.cameras import Cameras
-from pyspatial.errors import InputError, reading
+from pyspatial.errors import reading
 from pyspatial.formats.format import Format
-from pyspatial.formats.nerfstudio import listed_files, read_lenses, read_matrix
+from pyspatial.formats.nerfstudio import listed_files, read_lenses, read_matrices, require_frames
 from pyspatial.formats.pose_text import matrix_poses
 from pyspatial.geometry.poses import pose_to_matrix
 from pyspatial.io.json_file import json_bytes, read_json
@@ -50,14 +49,12 @@ def describe(path: Path) -> Profile:
 def read_wai(path: Path) -> Trajectory:
     """In the file's order, which is that of its covisibility. Frames keep their names as numbers, where those rise."""
     document = read_json(path)
-    frames = document.get("frames") if isinstance(document, dict) else None
-    if not (isinstance(frames, list) and frames):
-        raise InputError(f"{path}: has no list of `frames`. Check the format.", "no-poses")
+    frames = require_frames(document, path)
     with reading(path, "a WAI scene", TypeError, AttributeError, OverflowError):
         if (convention := document.get("camera_convention", "opencv")) != "opencv":
             raise ValueError(f"its camera_convention is {convention!r}, and WAI's is 'opencv'")
-        matrices = np.array([read_matrix(frame, index) for index, frame in enumerate(frames)])
-        cameras = Cameras(**read_lenses(document, frames))
+        matrices = read_matrices(frames)
+        cameras = read_lenses(document, frames)
         modalities, files = document.get("frame_modalities") or {}, {}
         for stream, names in _READ_MODALITIES.items():
             keys = tuple(modalities[name].get("frame_key") for name in names if name in modalities)
@@ -74,7 +71,7 @@ def read_wai(path: Path) -> Trajectory:
         timestamp_ns,
         None if None in images else list(map(str, images)),
         # nerfstudio's reader has taken the principal point as counted from the corner.
-        cameras if cameras.intrinsics is None else replace(cameras, intrinsics=cameras.from_corner()),
+        replace(cameras, intrinsics=cameras.from_corner()),
         non_trainable=document.get("non_trainable") is True or None,
         files={stream: names for stream, names in files.items() if any(names)},
     )

@@ -9,8 +9,8 @@ from typing import Literal, NamedTuple
 
 from pyspatial.errors import InputError, PyspatialError, reading
 from pyspatial.formats.format import Format
-from pyspatial.formats.profiles.applied import applied, applied_to
-from pyspatial.formats.table import all_formats
+from pyspatial.formats.profiles.applied import applied
+from pyspatial.formats.table import all_formats, applied_to
 from pyspatial.model.profile import PROFILE_NAME
 from pyspatial.output import is_litter
 

@@ -13,16 +13,17 @@ from numpy.typing import NDArray
 
 from pyspatial.errors import reading
 from pyspatial.io import npy
-from pyspatial.io.picture import Gray, Measured, Picture, Size, Value
+from pyspatial.io.picture import Picture, Size, Value
+from pyspatial.io.stills import ArrayPicture, Stills
 from pyspatial.reads import file_status
-from pyspatial.schema import Ints, Rgb
+from pyspatial.schema import Rgb
 from pyspatial.threads import in_threads
 
 _inflating = Lock()
 
 
 @dataclass(frozen=True)
-class PictureStack:
+class PictureStack(Stills):
     path: Path
     key: str
     count: int
@@ -38,50 +39,35 @@ class PictureStack:
     def __len__(self) -> int:
         return self.count
 
-    @property
-    def keyframes(self) -> Ints:
-        return np.arange(len(self))
-
     def place(self, row: int) -> str:
         return f"{self.path}: {self.key}[{row}]"
 
-    def read(self, rows: Sequence[int], size: Size | None = None) -> Iterator[Rgb]:
-        return (_Stacked(self, row).rgb(size) for row in rows)
-
     def reader(self, row: int) -> Callable[[], Rgb]:
-        return partial(_Stacked(self, row).rgb, None)
+        return partial(self._read_one, row)
 
-    def gray(self, rows: Sequence[int], size: Size | None = None) -> Iterator[Measured[Gray]]:
-        return self.measure(rows, lambda picture: picture.gray(size), value_bytes=0)
-
-    def measure(
-        self, rows: Sequence[int], measure: Callable[[Picture], Value], *, value_bytes: int, exact: bool = False
-    ) -> Iterator[Measured[Value]]:
-        with in_threads(lambda row: Measured(row, measure(_Stacked(self, row))), map(int, rows)) as results:
+    def each(self, rows: Sequence[int], work: Callable[[int, Picture], Value]) -> Iterator[Value]:
+        stack = self._stack()
+        with in_threads(lambda row: work(row, _Stacked(stack, row)), map(int, rows)) as results:
             yield from results
+
+    def _read_one(self, row: int) -> Rgb:
+        return _Stacked(self._stack(), row).rgb()
+
+    def _stack(self) -> NDArray[np.uint8]:
+        with reading(self.path, "a stack of pictures", *npy.FAILURES, *npy.ZIP_FAILURES), _inflating:
+            if (stack := _array(self.path, self.key, file_status(self.path))).dtype != np.uint8:
+                raise ValueError(f"{self.key!r} holds {stack.dtype}, where pictures are uint8")
+        return stack
 
 
 @dataclass(frozen=True)
-class _Stacked:
-    stack: PictureStack
+class _Stacked(ArrayPicture):
+    stack: NDArray[np.uint8]
     row: int
 
-    def rgb(self, size: Size | None = None) -> Rgb:
-        return self._pixels("RGB", size)
-
-    def gray(self, size: Size | None = None) -> Gray:
-        return self._pixels("L", size)
-
-    def _pixels(self, mode: str, size: Size | None) -> NDArray[np.uint8]:
-        from PIL import Image
-
-        path = self.stack.path
-        with reading(path, "a stack of pictures", *npy.FAILURES, *npy.ZIP_FAILURES), _inflating:
-            if (stack := _array(path, self.stack.key, file_status(path))).dtype != np.uint8:
-                raise ValueError(f"{self.stack.key!r} holds {stack.dtype}, where pictures are uint8")
-        image = Image.fromarray(stack[self.row]).convert(mode)
-        resample = Image.Resampling.BOX if mode == "L" else Image.Resampling.BILINEAR
-        return np.asarray(image.resize(size, resample) if size else image)
+    @property
+    def samples(self) -> Rgb:
+        return np.asarray(self.stack[self.row])
 
 
 @lru_cache(1)

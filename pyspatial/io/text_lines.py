@@ -1,5 +1,6 @@
 """Text files that are read line by line, in bounded memory."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -18,6 +19,18 @@ def read_index_lines(path: Path, what: str) -> list[str]:
     with reading(path, what):
         require_size(path, MAX_INDEX_BYTES, what)
         return path.read_text("utf-8-sig").splitlines()
+
+
+def read_frame_list(path: Path) -> list[tuple[int, str, str]]:
+    """The line, the time and the name in each row of a list such as TUM's `rgb.txt`. A name may be missing."""
+    rows: list[tuple[int, str, str]] = []
+    for number, line in enumerate(read_index_lines(path, "an index of frames"), 1):
+        time, name, *_ = *re.split(r"[\s,;]+", line.replace('"', "").strip(" \t,;"), maxsplit=1), ""
+        # A title or a header has no file's name beside it, and a damaged row has.
+        is_heading = not rows and not time[:1].isdigit() and not re.search(r"\.\w{3,4}$", name or time)
+        if time[:1] not in ("", "#") and not is_heading:
+            rows.append((number, time, name.replace("\\", "/")))
+    return rows
 
 
 def require_size(path: Path, most_bytes: int, what: str) -> None:

@@ -231,10 +231,7 @@ class Profile:
     @property
     def is_bare(self) -> bool:
         """Whether it is that of a trajectory file, with nothing to say of the files beside that."""
-        return (self.depth, self.colour) == (
-            DepthSpec(),
-            ColourSpec(),
-        )
+        return (self.depth, self.colour) == (DepthSpec(), ColourSpec())
 
     def locate(self, name: str) -> Path:
         """`{name}` and `{parent}` stand for the names of the root and of the folder above it."""

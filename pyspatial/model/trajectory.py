@@ -1,7 +1,8 @@
 """A path of poses, which is what every reader gives and every writer takes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -49,6 +50,19 @@ class Trajectory:
         taken = {name: pick(values) for name, values in vars(self).items() if isinstance(values, np.ndarray | list)}
         files = {stream: pick(names) for stream, names in self.files.items()}
         return replace(self, **taken, cameras=self.cameras.take(rows), files=files)
+
+    def split(self, lengths: Ints) -> list["Trajectory"]:
+        """The paths that a batch reader laid end to end. It is several times as quick as `take` for each."""
+        spans = list(starmap(slice, pairwise([0, *lengths.cumsum().tolist()])))
+
+        def cut(fields: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+            columns = {name: values for name, values in fields.items() if isinstance(values, np.ndarray | list)}
+            return ({**fields, **{name: values[span] for name, values in columns.items()}} for span in spans)
+
+        return [
+            Trajectory(**own | {"cameras": Cameras(**cameras), "files": files})
+            for own, cameras, files in zip(cut(vars(self)), cut(vars(self.cameras)), cut(self.files), strict=True)
+        ]
 
     def as_stored(self) -> StoredPoses:
         return StoredPoses(self.world_from_cam[:, 3:], self.world_from_cam[:, :3], self.frame, self.timestamp_ns)

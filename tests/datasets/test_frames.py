@@ -66,6 +66,16 @@ def test_a_picture_has_intrinsics_for_its_own_raster(described):
     assert np.array_equal(frame.world_from_color, frame.world_from_cam)
 
 
+def test_listed_pictures_go_by_their_numbers_where_the_depth_does(described):
+    root = described(colour='index = "rgb.txt"')
+    (root / "rgb.txt").write_text("".join(f"{1.4e9 + index / 30:.3f} rgb/{index}.png\n" for index in (1, 3, 4)))
+    assert [None if frame.color is None else frame.color[0, 0, 0] for frame in ps.open_dataset(root)][2:5] == [
+        None,
+        3,
+        4,
+    ]
+
+
 def test_a_picture_is_read_only_when_it_is_asked_for(described):
     root = described()
     (root / "rgb/2.png").write_bytes(b"")

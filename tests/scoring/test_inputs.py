@@ -6,7 +6,7 @@ from evo.core.trajectory import PoseTrajectory3D
 from scipy.spatial.transform import Rotation
 from scoring.paths import by_evo, wander
 
-from pyspatial import InputError, convert, pose_to_matrix, score
+from pyspatial import InputError, convert, open_dataset, pose_to_matrix, score
 from pyspatial.formats.trajectories import read_trajectory
 
 TIMES = 64.3 + np.arange(40) / 10
@@ -37,7 +37,7 @@ def vins_run(path, order, tilt_deg, climb=0.0):
     yaw = np.linspace(0.1, 5, 40)
     turns = Rotation.from_euler("ZYX", np.column_stack([yaw, np.radians(tilt_deg) + 0 * yaw, 0.05 * np.sin(9 * yaw)]))
     poses = np.column_stack([np.sin(yaw), -np.cos(yaw), climb * yaw, turns.as_quat()])
-    np.savetxt(path, np.column_stack([1.4e9 + TIMES, poses[:, order]]), ["%.9f"] + ["%.5f"] * 7)
+    np.savetxt(path, np.column_stack([TIMES, poses[:, order]]), ["%.9f"] + ["%.5f"] * 7)
     return poses
 
 
@@ -46,6 +46,7 @@ def vins_run(path, order, tilt_deg, climb=0.0):
 def test_an_edited_vins_s_order_is_the_one_that_turns_about_z(tmp_path, order, tilt_deg):
     poses = vins_run(path := tmp_path / "run.txt", order, tilt_deg)
     assert read_trajectory(path).world_from_cam == pytest.approx(poses, abs=1e-5)
+    assert pose_to_matrix(open_dataset(path).world_from_cam) == pytest.approx(pose_to_matrix(poses), abs=1e-4)
     assert read_trajectory(path, "tum").world_from_cam == pytest.approx(poses[:, order], abs=1e-5)
 
 

@@ -313,6 +313,13 @@ def depth_message(depth, encoding):
     }
 
 
+def test_pictures_of_ten_bits_are_measured_over_the_whole_range(tmp_path):
+    dim = np.linspace(0, 1020, 24).astype("<u2").reshape(4, 6)
+    bag = write_bag(tmp_path / "a.bag", {"/cam0/image": raw_image(dim, "mono16")})
+    (measured,) = pyspatial.open_dataset(bag).color_stream.store.gray([0])
+    assert measured.value == pytest.approx(dim / 4, abs=0.5)
+
+
 def rgbd_bag(path, encoding="16UC1", poses="odometry", base_from_cam=BASE_FROM_CAM):
     messages = [camera_info(f"/camera/{name}/camera_info", "optical", K, SIZE) for name in ("color", "depth")]
     messages += [tf("/tf_static", 0, "base", "optical", base_from_cam)] * (poses != "camera")

@@ -143,7 +143,7 @@ def test_openloris_interpolates_the_accelerometer(tmp_path):
     source.mkdir()
     for camera in ("fisheye1", "fisheye2"):
         (source / f"{camera}.png").write_text(camera)
-        (source / f"{camera}.txt").write_text(f"1560004885.437324 {camera}.png\r\n")
+        (source / f"{camera}.txt").write_text(f"time,file\r\n1560004885.437324,{camera}.png\r\n")
     (source / "t265_gyroscope.txt").write_text("".join(f"1560004885.4{i} {i} 0 0\n" for i in range(1, 7)))
     (source / "t265_accelerometer.txt").write_text("#Time Ax Ay Az\n1560004885.415 0 0 9\n1560004885.455 4 0 9\n")
     import_recording(source, tmp_path / "out")

@@ -11,6 +11,7 @@ import pyspatial
 from pyspatial import DataError, InputError, expr, scan_poses
 from pyspatial.formats.clip_batches import read_clip_batch
 from pyspatial.io.paths import expand_sources, scan_sources
+from pyspatial.model.pose_table import pose_table
 
 
 def test_one_source_has_the_canonical_columns(samples):
@@ -83,6 +84,12 @@ def test_a_dataset_reads_as_its_clips_do_one_by_one(tmp_path, clips, oddity):
     alone = pl.concat([scan_poses(clip).with_columns(source=pl.lit(str(clip))) for clip in clips], how="diagonal")
     for sources in (tmp_path, [tmp_path], clips, tmp_path / "annotations/*/*"):
         assert_frame_equal(scan_poses(sources), alone, check_column_order=False, check_exact=True)
+
+
+def test_a_batch_splits_into_its_clips(clips):
+    joined, lengths = read_clip_batch(clips)
+    for clip, part in zip(clips, joined.split(lengths), strict=True):
+        assert_frame_equal(pose_table([part]).lazy(), scan_poses(clip))
 
 
 def test_a_file_in_a_clip_s_folder_is_not_taken_for_the_clip(clips):

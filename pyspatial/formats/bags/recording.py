@@ -16,11 +16,11 @@ from pyspatial.errors import InputError
 from pyspatial.formats.bags.contents import Contents, open_bag
 from pyspatial.formats.bags.pose_messages import POINT_TYPE
 from pyspatial.formats.bags.stores import BagDepth, BagPictures, Messages
-from pyspatial.formats.bags.topics import Topics
+from pyspatial.formats.bags.topics import IMAGE_TYPES, Topics, uncompressed
 from pyspatial.formats.calibration import Camchain, ros, understanding
 from pyspatial.formats.calibration.kalibr import parse_camera, pinhole_entry
 from pyspatial.formats.format import BAG, Located
-from pyspatial.formats.profiles.dataset import common_size
+from pyspatial.formats.profiles.frame_files import common_size
 from pyspatial.formats.recording import as_dataset, as_stream
 from pyspatial.geometry.poses import IDENTITY, compose, invert, pose_to_matrix
 from pyspatial.io.stamped_csv import TIME, Stamped
@@ -201,7 +201,7 @@ def _trajectory(contents: Contents, topic: str) -> Trajectory:
 
 
 def _images(root: Path, topic: str) -> Messages:
-    if topic not in (found := open_bag(root).bag.topics("Image", "CompressedImage")):
+    if topic not in (found := open_bag(root).bag.topics(*IMAGE_TYPES)):
         raise InputError(f"{root}: has no images on {topic}. Name one of {', '.join(found)}.", "choose-topics")
     return open_bag(root).images(topic)
 
@@ -253,7 +253,7 @@ def _camera_info(contents: Contents, chosen: Topics, topic: str) -> tuple[dict[s
         return None
     with understanding(f"{contents.bag.path}: {name}", "a camera_info"):
         size, p = (info.width, info.height), p if p[0] else np.column_stack([k.reshape(3, 3), np.zeros(3)])
-        if "rect" in topic.removesuffix("/compressed").removesuffix("/compressedDepth").rpartition("/")[2]:
+        if "rect" in uncompressed(topic).rpartition("/")[2]:
             return pinhole_entry(ros.intrinsics_of(p), "none", [], size), ros.cam_from_pair(np.eye(3), p)
         model = (info.distortion_model or "plumb_bob") if len(d) else "none"
         return pinhole_entry(ros.intrinsics_of(k), model, d, size), ros.cam_from_pair(r if r.any() else np.eye(3), p)

@@ -5,15 +5,14 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from pyspatial import _native
-from pyspatial.errors import InputError
 from pyspatial.formats.bags import images
 from pyspatial.formats.bags.bag import Bag, stamp_ns
 from pyspatial.io.depth_maps import DepthFiles
-from pyspatial.io.picture import Gray, Measured, Picture, Size, Value
+from pyspatial.io.picture import Size, Value
+from pyspatial.io.stills import ArrayPicture, Stills
 from pyspatial.schema import Ints, Rgb
 from pyspatial.threads import in_threads
 
@@ -57,7 +56,7 @@ class Messages:
 
 
 @dataclass(frozen=True)
-class BagPicture:
+class BagPicture(ArrayPicture):
     messages: Messages
     row: int
     message: Any
@@ -66,24 +65,9 @@ class BagPicture:
     def samples(self) -> NDArray[Any]:
         return images.read_samples(self.message, self.messages.place(self.row))
 
-    def rgb(self, size: Size | None = None) -> Rgb:
-        return self._as("RGB", size)
-
-    def gray(self, size: Size | None = None) -> Gray:
-        return self._as("L", size)
-
-    def _as(self, mode: str, size: Size | None) -> NDArray[np.uint8]:
-        from PIL import Image
-
-        samples = self.samples
-        samples = (samples >> 8).astype(np.uint8) if samples.itemsize == 2 else samples
-        image = Image.fromarray(samples[..., 0] if samples.shape[2] == 1 else samples).convert(mode)
-        resample = Image.Resampling.BOX if mode == "L" else Image.Resampling.BILINEAR
-        return np.asarray(image.resize(size, resample) if size else image)
-
 
 @dataclass(frozen=True, eq=False)
-class BagPictures:
+class BagPictures(Stills):
     messages: Messages
 
     def __len__(self) -> int:
@@ -94,10 +78,6 @@ class BagPictures:
         height, width, _ = BagPicture(self.messages, 0, self.messages.one(0)).samples.shape
         return width, height
 
-    @property
-    def keyframes(self) -> Ints:
-        return np.arange(len(self))
-
     def place(self, row: int) -> str:
         return self.messages.place(row)
 
@@ -106,28 +86,9 @@ class BagPictures:
         with in_threads(lambda row: work(row[0], BagPicture(self.messages, *row)), self.messages.fetch(rows)) as done:
             yield from done
 
-    def read(self, rows: Sequence[int], size: Size | None = None) -> Iterator[Rgb]:
-        return self.each(rows, lambda _, picture: picture.rgb(size))
-
     def reader(self, row: int) -> Callable[[], Rgb]:
         one = {name: getattr(self.messages, name)[[row]] for name in ("number", "timestamp_ns", "arrival_ns")}
         return partial(_read_only_picture, replace(self.messages, **one))
-
-    def gray(self, rows: Sequence[int], size: Size | None = None) -> Iterator[Measured[Gray]]:
-        return self.measure(rows, lambda picture: picture.gray(size), value_bytes=0)
-
-    def measure(
-        self, rows: Sequence[int], measure: Callable[[Picture], Value], *, value_bytes: int, exact: bool = False
-    ) -> Iterator[Measured[Value]]:
-        def measure_one(row: int, picture: BagPicture) -> Measured[Value]:
-            try:
-                return Measured(int(row), measure(picture))
-            except InputError as error:
-                if error.code == "unsupported":
-                    raise
-                return Measured(int(row), None, int(row))
-
-        return self.each(rows, measure_one)
 
 
 @dataclass(frozen=True)

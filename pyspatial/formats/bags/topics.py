@@ -11,6 +11,7 @@ from pyspatial.formats.bags.pose_messages import POSE_TYPES
 
 TF = "/tf:"
 """`/tf:odom.base_link` names a path through the tree of frames, as it does for evo."""
+IMAGE_TYPES = ("Image", "CompressedImage")
 _IMAGE_ROLES = ("left", "right", "depth")
 _SIDES = {"left": 0, "l": 0, "right": 1, "r": 1}
 
@@ -91,7 +92,7 @@ class Topics:
     def camera_info(self, topic: str) -> str | None:
         """The one in the image's namespace, or else the only one of its frame."""
         found = self._bag.topics("CameraInfo")
-        if (beside := _uncompressed(topic).rpartition("/")[0] + "/camera_info") in found:
+        if (beside := uncompressed(topic).rpartition("/")[0] + "/camera_info") in found:
             return beside
         alike = [info for info in found if self.frame(info) == self.frame(topic)]
         is_shared = sum(self.frame(other) == self.frame(topic) for other in _without_copies(self._images)) > 1
@@ -102,7 +103,7 @@ class Topics:
 
     @cached_property
     def _images(self) -> list[str]:
-        return self._bag.topics("Image", "CompressedImage")
+        return self._bag.topics(*IMAGE_TYPES)
 
     @cached_property
     def _spare(self) -> list[str]:
@@ -128,7 +129,7 @@ class Topics:
         """As the bag has it: with its leading slash, or without."""
         if is_path(topic):
             return topic
-        usable = self._bag.topics("Image", "CompressedImage", "Imu", *POSE_TYPES)
+        usable = self._bag.topics(*IMAGE_TYPES, "Imu", *POSE_TYPES)
         if found := [name for name in usable if name.lstrip("/") == topic.lstrip("/")]:
             return found[0]
         raise self._refusal(
@@ -154,16 +155,16 @@ def is_path(topic: str) -> bool:
     return ":" in topic
 
 
-def _uncompressed(topic: str) -> str:
+def uncompressed(topic: str) -> str:
     return re.sub("/compressed(Depth)?$", "", topic)
 
 
 def _without_copies(topics: Sequence[str]) -> list[str]:
-    return [topic for topic in topics if topic == _uncompressed(topic) or _uncompressed(topic) not in topics]
+    return [topic for topic in topics if topic == uncompressed(topic) or uncompressed(topic) not in topics]
 
 
 def _words(topic: str) -> list[str]:
-    return re.findall(r"[a-z]+|\d+", _uncompressed(topic).lower())
+    return re.findall(r"[a-z]+|\d+", uncompressed(topic).lower())
 
 
 def _in_rig_order(topics: Sequence[str]) -> list[str]:

@@ -9,8 +9,8 @@ import numpy as np
 from pyspatial.errors import DataError
 from pyspatial.formats.bags.bag import Bag
 from pyspatial.formats.bags.pose_messages import read_samples
-from pyspatial.geometry.poses import IDENTITY, compose, interpolate_poses, relative
-from pyspatial.geometry.time import bridged_gap_ns
+from pyspatial.geometry.poses import IDENTITY, compose, relative
+from pyspatial.model.timeline import Timeline
 from pyspatial.schema import Ints, Poses
 
 
@@ -32,8 +32,7 @@ class Motion:
     def at(self, timestamp_ns: Ints) -> Poses:
         if self.is_fixed:
             return self.parent_from_child[0]
-        key_ns, rows = np.unique(self.timestamp_ns, return_index=True)
-        return interpolate_poses(key_ns, self.parent_from_child[rows], timestamp_ns, max_gap_ns=bridged_gap_ns(key_ns))
+        return Timeline.of_times(self.timestamp_ns).poses_at(self.parent_from_child, timestamp_ns)
 
 
 def read_motion(bag: Bag, topic: str) -> Motion:

@@ -8,6 +8,7 @@ import numpy as np
 from pyspatial.errors import InputError
 from pyspatial.formats.calibration.documents import Camchain, Document, as_numbers, as_pose, read_yaml, understanding
 from pyspatial.formats.calibration.kalibr import pinhole_entry
+from pyspatial.geometry.pinhole import matrix_intrinsics
 from pyspatial.geometry.poses import compose, invert, pose_to_matrix
 from pyspatial.schema import Poses
 
@@ -41,7 +42,7 @@ def read(paths: list[Path]) -> Camchain:
 
 def intrinsics_of(matrix: Any) -> Any:
     """`fx fy cx cy` of a camera matrix or a projection matrix."""
-    return as_numbers(matrix).reshape(3, -1)[[0, 1, 0, 1], [0, 1, 2, 2]]
+    return matrix_intrinsics(as_numbers(matrix).reshape(3, -1))
 
 
 def cam_from_pair(rectification: Any, projection: Any) -> Poses:

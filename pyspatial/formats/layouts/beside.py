@@ -10,7 +10,7 @@ from pyspatial.cameras import Cameras
 from pyspatial.errors import DataError
 from pyspatial.geometry.pinhole import is_centred
 from pyspatial.io.paths import name_numbers
-from pyspatial.io.pictures import Size
+from pyspatial.io.pictures import PictureFiles, Size
 from pyspatial.model.profile import ColourSpec, matching
 from pyspatial.reads import note_files
 from pyspatial.schema import Floats, Ints
@@ -40,6 +40,10 @@ def as_sizes(sides: ArrayLike, place: Path) -> Ints:
     if not (((values := np.asarray(sides, np.float64)) >= 1) & (values < 2**32)).all():
         raise DataError(f"{place}: gives a picture no positive width and height. Restore it.", "bad-intrinsics")
     return values.round().astype(np.int64)
+
+
+def size_of(pictures: Iterable[Path]) -> Size:
+    return PictureFiles(list(map(str, pictures))).size
 
 
 def on_pictures(intrinsics: Floats, size: Size) -> Cameras:

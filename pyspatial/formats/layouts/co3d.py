@@ -65,10 +65,8 @@ def find_sequence(folder: Path) -> Path | None:
 
 def read_co3d(folder: Path) -> Trajectory:
     frames = _frames(folder)
-    views, size = (
-        [frame.viewpoint for frame in frames if frame.viewpoint],
-        np.array([f.image.size[::-1] for f in frames]),
-    )
+    views = [frame.viewpoint for frame in frames if frame.viewpoint]
+    size = np.array([frame.image.size[::-1] for frame in frames])
     # The shorter side spans −1 to 1, or in the older form each side does. x points left, and y up.
     is_isotropic = np.array([view.intrinsics_format == "ndc_isotropic" for view in views])[:, None]
     unit_px = np.where(is_isotropic, size.min(axis=1, keepdims=True), size) / 2

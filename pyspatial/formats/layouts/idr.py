@@ -12,12 +12,12 @@ import numpy as np
 from pyspatial.cameras import Cameras
 from pyspatial.errors import InputError, reading
 from pyspatial.formats.format import Format
-from pyspatial.formats.layouts.beside import PICTURES, first_pictures, on_pictures, pictures_by_row
+from pyspatial.formats.layouts.beside import PICTURES, first_pictures, on_pictures, pictures_by_row, size_of
 from pyspatial.formats.pose_text import matrix_poses
 from pyspatial.geometry.pinhole import is_centred, split_projections
 from pyspatial.geometry.poses import invert
 from pyspatial.io.npy import array_names, read_npz
-from pyspatial.io.pictures import PictureFiles, Size
+from pyspatial.io.pictures import Size
 from pyspatial.model.profile import PoseSpec, Profile
 from pyspatial.model.trajectory import Trajectory
 from pyspatial.schema import Floats
@@ -48,9 +48,7 @@ def read_idr(path: Path) -> Trajectory:
         invert(matrix_poses(cam_from_world, lambda row: f"{path}: world_mat_{row}")),
         np.array(rows),
         image=[each.relative_to(path.parent).as_posix() for each in pictures] if len(pictures) == len(rows) else None,
-        cameras=_on_pictures(intrinsics, PictureFiles(list(map(str, pictures))).size)
-        if pictures
-        else Cameras(intrinsics),
+        cameras=_on_pictures(intrinsics, size_of(pictures)) if pictures else Cameras(intrinsics),
     )
 
 

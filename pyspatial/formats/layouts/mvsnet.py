@@ -7,12 +7,11 @@ import numpy as np
 from pyspatial.cameras import Cameras
 from pyspatial.errors import InputError, reading
 from pyspatial.formats.format import Format
-from pyspatial.formats.layouts.beside import first_pictures, head, on_pictures
+from pyspatial.formats.layouts.beside import first_pictures, head, on_pictures, size_of
 from pyspatial.formats.pose_text import matrix_poses
 from pyspatial.geometry.pinhole import CENTRE_TO_CORNER, matrix_intrinsics
 from pyspatial.geometry.poses import invert
 from pyspatial.io.paths import name_numbers
-from pyspatial.io.pictures import PictureFiles
 from pyspatial.io.text_lines import read_index_lines
 from pyspatial.model.profile import ColourSpec, DepthSpec, PoseSpec, Profile, matching
 from pyspatial.model.trajectory import Trajectory
@@ -36,7 +35,7 @@ def read_mvsnet(folder: Path) -> Trajectory:
     intrinsics = matrix_intrinsics(numbers[:, 16:].reshape(-1, 3, 3)) - CENTRE_TO_CORNER
     cameras, image = Cameras(intrinsics), None
     if pictures := first_pictures(folder, _PICTURES)[1]:
-        cameras = on_pictures(intrinsics, PictureFiles(list(map(str, pictures))).size)
+        cameras = on_pictures(intrinsics, size_of(pictures))
         ending = "_masked" * pictures[0].stem.endswith("_masked") + pictures[0].suffix
         image = [f"{pictures[0].parent.name}/{path.name.removesuffix('_cam.txt')}{ending}" for path in paths]
     cam_from_world = matrix_poses(numbers[:, :16].reshape(-1, 4, 4), lambda row: str(paths[row]))

@@ -3,12 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import replace
 from pathlib import Path
 
 from pyspatial.errors import InputError
 from pyspatial.formats.profiles.toml_file import read_profile
-from pyspatial.formats.table import detect
 from pyspatial.model.profile import Profile, as_patterns
 from pyspatial.schema import StrPath
 
@@ -29,16 +27,6 @@ def applying(file: StrPath | None) -> Iterator[None]:
     finally:
         applied_file.reset(tokens[0])
         applied.reset(tokens[1])
-
-
-def applied_to(folder: Path) -> Profile | None:
-    """The profile in force, rooted at this folder, if that holds its poses."""
-    if (profile := applied.get()) is None:
-        return None
-    profile = replace(profile, root=folder)
-    if profile.poses.path == ".":
-        return profile if any(format.name == profile.poses.format for format, _ in detect(folder)) else None
-    return profile if profile.find(profile.poses.path) else None
 
 
 def not_an_item(path: Path, profile: Profile) -> InputError:

@@ -10,7 +10,7 @@ import numpy as np
 from pyspatial.cameras import Cameras
 from pyspatial.errors import InputError, PyspatialError
 from pyspatial.formats.flags import find_flags
-from pyspatial.formats.profiles.frame_files import list_depth
+from pyspatial.formats.profiles.frame_files import common_size, list_depth
 from pyspatial.formats.profiles.intrinsics import calibrated_size, depth_cameras, read_cameras
 from pyspatial.formats.profiles.pose_source import read_stored_poses
 from pyspatial.formats.profiles.poses import read_pose_records
@@ -18,7 +18,6 @@ from pyspatial.formats.profiles.streams import color_stream, depth_stream, make_
 from pyspatial.geometry.conventions import PoseConvention, StoredPoses
 from pyspatial.geometry.pinhole import require_pixels
 from pyspatial.geometry.poses import IDENTITY
-from pyspatial.io.depth_maps import DepthFiles
 from pyspatial.io.pictures import Size
 from pyspatial.io.pose_arrays import Record
 from pyspatial.model.dataset import Dataset, Flags, LazyStream
@@ -26,7 +25,6 @@ from pyspatial.model.profile import DepthSpec, Profile
 from pyspatial.model.rig import COLOR, DEPTH, MASK, Rig, Sensor
 from pyspatial.model.stream import Stream
 from pyspatial.model.trajectory import Trajectory
-from pyspatial.spans import spread
 
 
 class _Poses(NamedTuple):
@@ -103,17 +101,6 @@ def read_profile_poses(profile: Profile, records: list[Record] | None = None) ->
                 size = color.store.size
                 cameras = _color_cameras(profile, cameras, len(trajectory), records)
     return replace(trajectory, cameras=_sized(cameras, size)) if size else trajectory
-
-
-def common_size(files: DepthFiles) -> Size | None:
-    """The width and height that most of a few maps have, so that one odd map does not put the rest in the wrong."""
-    store = files.store()
-    for count in (3, 32):
-        sample = spread(range(len(files)), count)
-        if shapes := [depth.shape for depth in store.read_many(sample) if depth is not None]:
-            height, width = max(shapes, key=shapes.count)
-            return width, height
-    return None
 
 
 def _read_poses(profile: Profile, records: list[Record] | None) -> _Poses:

@@ -16,13 +16,15 @@ from pyspatial.errors import InputError
 from pyspatial.geometry.time import TimeUnit
 from pyspatial.io.depth_maps import DepthFiles, open_archive, stack_files
 from pyspatial.io.paths import natural_key
+from pyspatial.io.picture import Size
 from pyspatial.io.rows import parse_timestamps_ns
-from pyspatial.io.text_lines import read_index_lines
+from pyspatial.io.text_lines import read_frame_list
 from pyspatial.model.profile import DepthSpec, MaskSpec, Profile, as_patterns
 from pyspatial.model.trajectory import Trajectory
 from pyspatial.output import inside, is_litter
 from pyspatial.reads import note_files
 from pyspatial.schema import Ints
+from pyspatial.spans import spread
 
 _DECIMAL = re.compile(r"[0-9]+(?:\.[0-9]+)?")
 
@@ -75,6 +77,17 @@ def list_files(profile: Profile, spec: DepthSpec | MaskSpec) -> DepthFiles:
     return DepthFiles([names[member] for member in members], archive, members)
 
 
+def common_size(files: DepthFiles) -> Size | None:
+    """The width and height that most of a few maps have, so that one odd map does not put the rest in the wrong."""
+    store = files.store()
+    for count in (3, 32):
+        sample = spread(range(len(files)), count)
+        if shapes := [depth.shape for depth in store.read_many(sample) if depth is not None]:
+            height, width = max(shapes, key=shapes.count)
+            return width, height
+    return None
+
+
 def named_files(profile: Profile, spec: DepthSpec | MaskSpec, poses: Trajectory, stream: str) -> NamedFiles:
     """Each pose's file: the one that its format lists, or the one that `spec.name` makes of its picture's name."""
     names = poses.files.get(stream, [])
@@ -114,21 +127,13 @@ def _spellings(folder: Path, names: list[str], pictures: bool) -> Iterator[list[
 
 def read_index(path: Path, unit: TimeUnit) -> tuple[list[Path], Ints]:
     """The files and times of an index whose lines are `timestamp name`."""
-    rows: list[tuple[int, str, str]] = []
-    for number, line in enumerate(read_index_lines(path, "an index of frames"), 1):
-        cells = re.split(r"[\s,;]+", line.replace('"', "").strip(" \t,;"), maxsplit=1)
-        # A title or a header has no file's name beside it, and a damaged row has.
-        is_heading = not rows and not cells[0][:1].isdigit() and not re.search(r"\.\w{3,4}$", cells[-1])
-        if cells[0][:1] in ("", "#") or is_heading:
-            continue
-        name = PurePosixPath(cells[-1].replace("\\", "/"))
-        if len(cells) < 2 or name.is_absolute() or ".." in name.parts:
+    for line, time, name in (rows := read_frame_list(path)):
+        if not name or name.startswith("/") or ".." in name.split("/"):
             raise InputError(
-                f"{path}: line {number}: expected a timestamp and a file inside the dataset, got {line!r:.100}. "
-                "Correct the line, or remove it.",
+                f"{path}: line {line}: expected a timestamp and a file inside the dataset, got "
+                f"{f'{time} {name}'.strip()!r:.100}. Correct the line, or remove it.",
                 "bad-index",
             )
-        rows.append((number, cells[0], str(name)))
     stamps = parse_timestamps_ns([row[1] for row in rows], unit, place=lambda i: f"{path}: line {rows[i][0]}")
     note_files(files := [path.parent / row[2] for row in rows])
     return files, stamps

@@ -12,9 +12,7 @@ from pyspatial.formats.stamped_poses import named_layout
 from pyspatial.formats.table import POSE_FORMATS, read_located
 from pyspatial.geometry.conventions import StoredPoses
 from pyspatial.geometry.time import TimeUnit
-from pyspatial.io.pose_arrays import (
-    Record,
-)
+from pyspatial.io.pose_arrays import Record
 from pyspatial.io.rows import peek_rows
 from pyspatial.model.profile import PoseSpec, Profile
 from pyspatial.model.trajectory import Trajectory

@@ -165,10 +165,12 @@ def _listed_pictures(profile: Profile, poses: Trajectory, by_time: bool) -> tupl
     """The files, with the time or else the frame of each."""
     spec, unit = profile.colour, profile.depth.time_unit
     if spec.index and (index := profile.locate(spec.index)).is_file():
-        return read_index(index, unit)
-    names = list(map(str, paths := profile.find(spec.path)))
+        paths, stamps = read_index(index, unit)
+    else:
+        paths, stamps = profile.find(spec.path), None
+    names = list(map(str, paths))
     if by_time:
-        return paths, name_timestamps_ns(names, unit)
+        return paths, name_timestamps_ns(names, unit) if stamps is None else stamps
     if (spec.match or profile.depth.match) == "order" and len(paths) == len(poses):
         return paths, np.sort(poses.frame)
     if spec.match == "order":
