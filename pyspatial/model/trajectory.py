@@ -59,10 +59,10 @@ class Trajectory:
             columns = {name: values for name, values in fields.items() if isinstance(values, np.ndarray | list)}
             return ({**fields, **{name: values[span] for name, values in columns.items()}} for span in spans)
 
-        return [
-            Trajectory(**own | {"cameras": Cameras(**cameras), "files": files})
-            for own, cameras, files in zip(cut(vars(self)), cut(vars(self.cameras)), cut(self.files), strict=True)
-        ]
+        parts = list(cut(vars(self)))
+        for part, cameras, files in zip(parts, cut(vars(self.cameras)), cut(self.files), strict=True):
+            part.update(cameras=Cameras(**cameras), files=files)
+        return [Trajectory(**part) for part in parts]
 
     def as_stored(self) -> StoredPoses:
         return StoredPoses(self.world_from_cam[:, 3:], self.world_from_cam[:, :3], self.frame, self.timestamp_ns)
