@@ -12,6 +12,11 @@ MAX_INDEX_BYTES = 1 << 26
 """Over a million frames. Each line takes some twenty times its size once it is read."""
 MAX_LINE_BYTES = 1 << 26
 """One image's points in COLMAP's text can take megabytes."""
+_LISTED_FRAME = re.compile(r'(?P<time>"[\d,.]+"|[^ \t;,]+(,\d+(?=[ \t;]))?) *(?P<mark>[\t;,])?[ \t;,]*(?P<name>.*)')
+"""A comma is a decimal one if digits and another separator follow it."""
+_REMARK = re.compile(r'"?#(?!N/A|[A-Z/0]+[!?])')
+"""But not a spreadsheet's #VALUE!, which stands where a time was."""
+_FILE_NAME = re.compile(r"\.\w{3,4}$")
 
 
 def read_index_lines(path: Path, what: str) -> list[str]:
@@ -25,11 +30,13 @@ def read_frame_list(path: Path) -> list[tuple[int, str, str]]:
     """The line, the time and the name in each row of a list such as TUM's `rgb.txt`. A name may be missing."""
     rows: list[tuple[int, str, str]] = []
     for number, line in enumerate(read_index_lines(path, "an index of frames"), 1):
-        time, name, *_ = *re.split(r"[\s,;]+", line.replace('"', "").strip(" \t,;"), maxsplit=1), ""
-        # A title or a header has no file's name beside it, and a damaged row has.
-        is_heading = not rows and not time[:1].isdigit() and not re.search(r"\.\w{3,4}$", name or time)
-        if time[:1] not in ("", "#") and not is_heading:
-            rows.append((number, time, name.replace("\\", "/")))
+        if not (row := _LISTED_FRAME.fullmatch(line.replace('""', "").strip(" \t,;"))) or _REMARK.match(row["time"]):
+            continue
+        time, name = row["time"].strip('"'), row["name"].replace('"', "")
+        name = name.partition(row["mark"])[0].rstrip() if row["mark"] else name  # Further columns are not read.
+        # A title or a header has no file's name in it, and a damaged row has.
+        if rows or time[:1].isdigit() or _FILE_NAME.search(name) or _FILE_NAME.search(time):
+            rows.append((number, time.replace(",", "."), name.replace("\\", "/")))
     return rows
 
 

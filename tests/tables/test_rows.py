@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from pyspatial.errors import DataError, InputError, PyspatialError
+from pyspatial.formats.profiles.frame_files import read_index
 from pyspatial.io.rows import format_rows, parse_rows, parse_timestamps_ns, read_records, read_rows
 
 STAMPS = [1403715273262142976, 1403715273312143104]
@@ -160,3 +161,27 @@ def test_any_text_gives_rows_or_an_error_of_ours(text):
         assert str(error).startswith("text: line ")
     else:
         assert len(rows.values) == len(rows.lines) <= text.count("\n") + 1
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "1.5 a/1 b.png",
+        "1,5;a\\1 b.png",
+        '"1.5","a/1 b.png",ok',
+        "1,5\ta/1 b.png\tok",
+        " 1.5 , a/1 b.png,",
+        '"1.5 a/1 b.png"',
+    ],
+)
+def test_a_list_of_frames_reads_alike_however_it_was_saved(tmp_path, row):
+    (path := tmp_path / "rgb.txt").write_text(f'# of run.bag\ntime file\n"",""\n{row}\n\n')
+    files, stamps = read_index(path, "s")
+    assert (files, stamps.tolist()) == ([tmp_path / "a/1 b.png"], [1_500_000_000])
+
+
+@pytest.mark.parametrize("row", ['"1,305.5",a.png', "a.png,1305.52878", "#DIV/0!,a.png"])
+def test_a_listed_frame_without_a_plain_time_is_refused(tmp_path, row):
+    (path := tmp_path / "rgb.txt").write_text(row)
+    with pytest.raises(DataError, match="line 1"):
+        read_index(path, "s")
