@@ -193,12 +193,14 @@ class ControlsFolder:
         A global move starts from the source's first camera, so that is all it shows, in every row.
         """
         return {
-            spec.name: compose(
-                cases[spec.name].world_from_cam, invert(scale_moves(spec.poses, scale if spec.is_relative else 1))
-            )
-            for spec in self.layout.specs
+            spec.name: compose(cases[spec.name].world_from_cam, scale_moves(undone, scale if spec.is_relative else 1))
+            for spec, undone in zip(self.layout.specs, self._undone_moves, strict=True)
             if spec.name in cases
         }
+
+    @cached_property
+    def _undone_moves(self) -> list[Poses]:
+        return [invert(spec.poses) for spec in self.layout.specs]
 
     def _read_head(self) -> Any:
         with self._manifest.open("rb") as file:

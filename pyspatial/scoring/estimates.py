@@ -2,9 +2,11 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,9 @@ from pyspatial.errors import DataError, InputError, PyspatialError
 from pyspatial.formats.controls import Case, require_trainable
 from pyspatial.formats.controls_folder import CASES, ControlsFolder, Entry, case_id
 from pyspatial.formats.format import Located
+from pyspatial.formats.row_formats import locate_rows
+from pyspatial.io.rows import Rows
+from pyspatial.formats.text_batches import read_text_batch
 from pyspatial.formats.trajectories import locate_trajectory, read_trajectory
 from pyspatial.geometry.poses import IDENTITY
 from pyspatial.geometry.time import TimeUnit
@@ -23,6 +28,7 @@ from pyspatial.scoring.inputs import naming_side
 from pyspatial.scoring.pairing import Pairs, pair_poses
 
 _MEDIA = (".mp4", ".mov", ".webm", ".gif", ".png", ".jpg", ".ply", ".log")
+_PLAIN = ("tum", "kitti")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +43,15 @@ class Attempt:
     error: PyspatialError | None = None
 
 
+class _Found(NamedTuple):
+    scene_id: str
+    move: str
+    case: Case
+    source: Poses
+    paths: list[Path]
+    """Whatever bears the case's name."""
+
+
 class Estimates:
     """Files or folders named by case ID, or laid out as `<scene_id>/<move>` like the controls themselves."""
 
@@ -46,10 +61,16 @@ class Estimates:
         self.root, self._format = root / CASES if (root / CASES).is_dir() else root, format
         self.path, self._time_unit = root, time_unit
         self._by_frame, self._names = by_frame, _index(self.root)
-        self._last: tuple[bytes, Located] | None = None
         self.unclaimed = set(self._names)
 
-    def attempts(self, controls: ControlsFolder, source: Entry) -> Iterator[Attempt]:
+    def attempts(self, controls: ControlsFolder, sources: Iterable[Entry]) -> list[Attempt]:
+        """One for each case of these sources."""
+        found = [each for source in sources for each in self._find(controls, source)]
+        paths = [path for each in found for path in each.paths]
+        ready = self._read_together(paths) if paths else {}
+        return [self._attempt(each, ready) for each in found]
+
+    def _find(self, controls: ControlsFolder, source: Entry) -> Iterator[_Found]:
         scene_id = source["scene_id"]
         cases, errors = controls.read_cases(scene_id)
         for error in errors.values():
@@ -59,28 +80,46 @@ class Estimates:
         self.unclaimed.discard(scene_id)
         for move, case in cases.items():
             require_trainable(case, case.case_id)
-            name = case_id(scene_id, move)
-            self.unclaimed.discard(name)
-            found = [*self._names.get(name, ()), *(f"{scene_id}/{file}" for file in nested.get(move, ()))]
-            if not found:
-                yield Attempt(scene_id, move)
-                continue
-            try:
-                pairs = self._pair(case, found)
-            except PyspatialError as error:
-                if error.code == "non-trainable":
-                    raise
-                yield Attempt(scene_id, move, error=error)
-                continue
-            # A global move owes nothing to the source: all of its motion is the instruction.
-            path = observed[move] if move in observed else np.tile(IDENTITY, (len(case.source_frame), 1))
-            yield Attempt(scene_id, move, pairs, path[pairs.target_rows])
+            self.unclaimed.discard(case.case_id)
+            names = [*self._names.get(case.case_id, ()), *(f"{scene_id}/{file}" for file in nested.get(move, ()))]
+            yield _Found(scene_id, move, case, observed[move], [self.root / name for name in names])
 
-    def _pair(self, case: Case, names: list[str]) -> Pairs:
-        if len(names) > 1:
-            raise InputError(f"{self.root}: {' and '.join(sorted(names))} are one case. Keep one of them.")
-        with naming_side("estimate"):
-            estimate = self._read(path := self.root / names[0])
+    def _read_together(self, paths: list[Path]) -> dict[Path, Trajectory]:
+        """Sound TUM or KITTI files of one layout, at a fraction of the cost. Any others are read one by one."""
+        seen: dict[object, Located] = {}
+
+        def locate(rows: Rows) -> Located:
+            # Telling a format costs more than reading it, and a model gives its files one header and one clock.
+            key = (*rows.preamble, rows.values.shape, rows.values[:, :1].tobytes())
+            if key not in seen:
+                seen[key] = locate_rows(rows, self._format and first.format, self._time_unit)
+            return seen[key]
+
+        with suppress(PyspatialError):
+            first = locate_trajectory(paths[0], self._format, self._time_unit)
+            if first.format in _PLAIN and (batch := read_text_batch(paths, first, locate)):
+                joined, ends = batch[0], batch[1].cumsum().tolist()
+                return {path: joined.take(slice(*rows)) for path, rows in zip(paths, pairwise([0, *ends]), strict=True)}
+        return {}
+
+    def _attempt(self, found: _Found, ready: dict[Path, Trajectory]) -> Attempt:
+        if not found.paths:
+            return Attempt(found.scene_id, found.move)
+        try:
+            pairs = self._pair(found.case, found.paths, ready)
+        except PyspatialError as error:
+            if error.code == "non-trainable":
+                raise
+            return Attempt(found.scene_id, found.move, error=error)
+        return Attempt(found.scene_id, found.move, pairs, found.source[pairs.target_rows])
+
+    def _pair(self, case: Case, paths: list[Path], ready: dict[Path, Trajectory]) -> Pairs:
+        if len(paths) > 1:
+            names = sorted(path.relative_to(self.root).as_posix() for path in paths)
+            raise InputError(f"{self.root}: {' and '.join(names)} are one case. Keep one of them.")
+        if (estimate := ready.get(path := paths[0])) is None:
+            with naming_side("estimate"):
+                estimate = read_trajectory(path, self._format, time_unit=self._time_unit)
         require_trainable(estimate, path)
         target = Trajectory(case.world_from_cam, np.arange(len(case.source_frame)))
         if len(estimate) > len(case.source_frame) and not self._by_frame:
@@ -93,18 +132,6 @@ class Estimates:
         if len(pairs.target) < 2:
             raise DataError(f"{path}: has fewer than two of the case's frames. Number them from 0.", "no-pairs")
         return pairs
-
-    def _read(self, path: Path) -> Trajectory:
-        """Telling a format costs more than reading it, so a text with the last one's header is read as it was."""
-        words = None
-        with suppress(OSError), path.open("rb", buffering=0) as file:
-            words = file.read(4096).translate(None, b"0123456789+-.eE,; \t\r\n")
-        if self._last and words == self._last[0]:
-            with suppress(PyspatialError):  # Without a header, each of the two refuses the other's rows.
-                return read_trajectory(replace(self._last[1], path=path))
-        located = locate_trajectory(path, self._format, self._time_unit)
-        self._last = (words, located) if words is not None and located.format in ("tum", "kitti") else None
-        return read_trajectory(located)
 
 
 def _index(folder: Path) -> dict[str, list[str]]:

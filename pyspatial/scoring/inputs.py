@@ -1,11 +1,11 @@
 """One side of a score, as it is stored."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 
-from pyspatial.errors import PyspatialError
+from pyspatial.errors import advising
 from pyspatial.formats.controls import require_trainable
 from pyspatial.formats.flags import flagged
 from pyspatial.formats.format import BAG
@@ -26,15 +26,9 @@ def read_run(
     return run
 
 
-@contextmanager
-def naming_side(side: Side) -> Iterator[None]:
+def naming_side(side: Side) -> AbstractContextManager[None]:
     """The readers advise --from, --time-unit and --topic, of which `score` has one for each side."""
-    try:
-        yield
-    except PyspatialError as error:
-        message = error.args[0].replace(" --from", f" --{side}-format").replace(" --time-unit", f" --{side}-time-unit")
-        error.args = (message.replace(" --topic", f" --{side}-topic"),)
-        raise
+    return advising({"--from": f"--{side}-format", "--time-unit": f"--{side}-time-unit", "--topic": f"--{side}-topic"})
 
 
 def _read(

@@ -31,13 +31,12 @@ _FIGURES = (*metrics.DEFINITIONS, *instruction.DEFINITIONS)
 
 
 def score_controls(target: Path, estimates: Estimates, align: Align, out: Path | None, origin: Origin) -> Report:
-    require_polars()
     controls = ControlsFolder(target)
-    attempts = (attempt for source in controls.entries("sources") for attempt in estimates.attempts(controls, source))
+    sources, at_once = controls.entries("sources"), max(1, _CASES_A_BATCH // len(controls.layout.specs))
     scored, misfits = [], list[Floats]()
     # One batch is scored, mostly without the GIL, while the next is read.
     with track("Scoring", controls.counts["cases"]) as advance, ThreadPoolExecutor(1) as beside:
-        while batch := list(islice(attempts, _CASES_A_BATCH)):
+        while batch := estimates.attempts(controls, islice(sources, at_once)):
             scored.append(beside.submit(_score_batch, batch, align, misfits))
             wait(scored[-2:-1])
             advance(len(batch))
@@ -160,7 +159,7 @@ def _draw_worst(cases: pl.DataFrame, controls: ControlsFolder, estimates: Estima
     scene_ids = set(worst["scene_id"])
     sources = {source["scene_id"]: source for source in controls.entries("sources") if source["scene_id"] in scene_ids}
     for scene_id, move in worst.select("scene_id", "move").iter_rows():
-        for attempt in estimates.attempts(controls, sources[scene_id]):
+        for attempt in estimates.attempts(controls, [sources[scene_id]]):
             if attempt.move == move and attempt.pairs and attempt.source is not None:
                 target, estimate = metrics.from_start(np.array([attempt.pairs.target, attempt.pairs.estimate]))
                 reach = np.linalg.norm([target[:, :3], estimate[:, :3]], axis=2).max(axis=1)
