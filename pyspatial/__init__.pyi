@@ -7,8 +7,8 @@ from .commands.convert import convert as convert
 from .commands.diagnose import diagnose as diagnose
 from .commands.normalize import normalize as normalize
 from .controls.build import build_controls as build_controls
-from .controls.views import warp_frame as warp_frame
 from .controls.warp import warp_controls as warp_controls
+from .controls.warp_frame import warp_frame as warp_frame
 from .errors import DataError as DataError
 from .errors import InputError as InputError
 from .errors import PyspatialError as PyspatialError

@@ -14,9 +14,9 @@ from pyspatial.export.table import find_target
 from pyspatial.findings import Finding, Report
 from pyspatial.formats.controls_folder import CASES, is_controls
 from pyspatial.formats.profiles.applied import applying
+from pyspatial.geometry.time import TimeUnit
 from pyspatial.io.fingerprints import fingerprint
 from pyspatial.io.paths import Sources
-from pyspatial.io.rows import TimeUnit
 from pyspatial.schema import StrPath
 
 Write = Callable[[Path, Path], Report]

@@ -1,7 +1,6 @@
 """Where chunks of items run: on this machine's cores, or on a Dask cluster."""
 
 import logging
-import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -40,20 +39,12 @@ def share_cores(cores: int, items: int) -> list[int]:
 
 @contextmanager
 def local_pool(items: int, cores: int | None) -> Iterator[Pool]:
-    workers = [Worker(threads) for threads in share_cores(cores or _native.thread_count(), items)]
-    unclaimed, mine = list(workers), threading.local()
-
-    def claim() -> None:
-        mine.worker = unclaimed.pop()
-
-    def do_chunk(job: Job, chunk: list[Item]) -> list[Outcome]:
-        return mine.worker.do_chunk(job, chunk)
-
-    with ExitStack() as stack:
-        waiters = stack.enter_context(ThreadPoolExecutor(len(workers), initializer=claim))
-        for worker in workers:
+    shares, idle = share_cores(cores or _native.thread_count(), items), SimpleQueue[Worker]()
+    with ThreadPoolExecutor(len(shares)) as waiters, ExitStack() as stack:
+        for worker in map(Worker, shares):
             stack.callback(worker.close)
-        yield Pool(lambda job, chunk: waiters.submit(do_chunk, job, chunk), lambda: len(workers))
+            idle.put(worker)
+        yield Pool(lambda job, chunk: waiters.submit(_do_on_idle, idle, job, chunk), lambda: len(shares))
 
 
 @contextmanager
@@ -109,14 +100,18 @@ def do_on_cluster(job: Job, chunk: list[Item], version: str, shared: Sequence[Pa
         raise InputError(
             f"{unseen[0]}: a Dask worker does not see it. Mount it at the same path on every machine.", "worker-differs"
         )
+    return _do_on_idle(_idle_on_cluster, job, chunk)
+
+
+def _do_on_idle(idle: "SimpleQueue[Worker]", job: Job, chunk: list[Item]) -> list[Outcome]:
     try:
-        worker = _idle_on_cluster.get_nowait()
-    except Empty:
+        worker = idle.get_nowait()
+    except Empty:  # Only on a cluster, whose workers start as its threads need them.
         worker = Worker(threads=1)
     try:
         return worker.do_chunk(job, chunk)
     finally:
-        _idle_on_cluster.put(worker)
+        idle.put(worker)
 
 
 @contextmanager

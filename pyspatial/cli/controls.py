@@ -55,7 +55,7 @@ def build(
     return Call(build_paths, "controls", out, apart=[source, *(more or ())])
 
 
-@command(under=controls)
+@command(PROFILE, under=controls)
 def warp(
     controls: Annotated[Path, typer.Argument(metavar="CONTROLS", help="A controls folder.")],
     source: Annotated[Path, typer.Argument(help="The dataset that it was built from, with depth and images.")],

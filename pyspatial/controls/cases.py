@@ -1,7 +1,6 @@
 """A source's cases: `world_from_target[t] = world_from_source[t] @ source_from_target[t]`."""
 
-from dataclasses import dataclass
-from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,8 +21,7 @@ from pyspatial.model.trajectory import Trajectory
 from pyspatial.schema import Floats, Ints, Poses
 
 
-@dataclass(frozen=True, eq=False)
-class Derived:
+class Derived(NamedTuple):
     trajectory: Trajectory
     scale: float
     """What the distances of relative moves were multiplied by."""
@@ -33,7 +31,7 @@ class Derived:
 
 def derive_cases(source: Source, recipe: Recipe, trajectory: Trajectory | None = None) -> Derived:
     """`trajectory` is the source's, if it has been read already."""
-    trajectory = trajectory or read_source(source, recipe.settings)
+    trajectory = trajectory or _read_source(source, recipe.settings)
     size, scale = only_size(trajectory, source.path), 1.0
     if recipe.settings.scale == "scene":
         from pyspatial.controls.media import median_depth
@@ -42,7 +40,7 @@ def derive_cases(source: Source, recipe: Recipe, trajectory: Trajectory | None =
     cases = {}
     for count, (specs, moves) in recipe.by_length.items():
         frames = sample_frames(trajectory, count)
-        world_from_source, intrinsics = cameras_at(trajectory, frames, source)
+        world_from_source, intrinsics = _cameras_at(trajectory, frames, source)
         moved = compose(world_from_source, scale_moves(moves, scale))
         for spec, poses in zip(specs, moved, strict=True):
             targets = poses if spec.is_relative else compose(world_from_source[0], spec.poses)
@@ -55,10 +53,8 @@ def derive_cases(source: Source, recipe: Recipe, trajectory: Trajectory | None =
 def read_usual_clips(sources: list[Source]) -> list[Trajectory] | None:
     """Clips just as SpatialVID publishes them, read together at a fraction of the cost. Otherwise None."""
     usual = all(source.is_clip and not source.problem for source in sources)
-    if not (batch := usual and read_clip_batch([source.path for source in sources])):
-        return None
-    joined, lengths = batch
-    return [joined.take(slice(start, end)) for start, end in pairwise([0, *lengths.cumsum().tolist()])]
+    batch = read_clip_batch([source.path for source in sources]) if usual else None
+    return batch and Trajectory.split(*batch)
 
 
 def _locate(source: Source, settings: Settings) -> Located:
@@ -69,7 +65,7 @@ def _locate(source: Source, settings: Settings) -> Located:
     return Located(source.path, DATASET) if located.format == "colmap" and find_dense(source.path) else located
 
 
-def read_source(source: Source, settings: Settings) -> Trajectory:
+def _read_source(source: Source, settings: Settings) -> Trajectory:
     if settings.videos and not source.is_clip:
         from pyspatial.controls.media import at_its_pictures
 
@@ -103,7 +99,7 @@ def sample_frames(trajectory: Trajectory, count: int) -> Ints:
     return np.linspace(trajectory.frame[0], trajectory.frame[-1], count).astype(np.int64)
 
 
-def cameras_at(trajectory: Trajectory, frames: Ints, source: Source) -> tuple[Poses, Floats | None]:
+def _cameras_at(trajectory: Trajectory, frames: Ints, source: Source) -> tuple[Poses, Floats | None]:
     """The pose and the intrinsics at video frames within the annotated span."""
     if (stalls := trajectory.frame[1:] <= trajectory.frame[:-1]).any():
         raise DataError(

@@ -4,9 +4,10 @@ import hashlib
 import heapq
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 from pyspatial.controls.recipe import Settings
 from pyspatial.errors import InputError, PyspatialError, advising, option_name, reading
@@ -25,8 +26,7 @@ from pyspatial.model.profile import PROFILE_NAME
 _TRAJECTORY_SUFFIXES = (".txt", ".csv", ".tsv", ".tum", ".kitti", ".json", ".parquet", ".pq", ".npz", ".toml")
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(NamedTuple):
     scene_id: str
     path: Path
     place: str
@@ -89,7 +89,7 @@ def _find_among(path: Path, common: Path, source_format: str | None) -> Iterator
         for source in _find(path, source_format):
             found += 1
             scene_id = source.scene_id if source.is_clip else _name_of(place / source.place, source.path)
-            yield replace(source, scene_id=scene_id, place=(place / source.place).as_posix())
+            yield source._replace(scene_id=scene_id, place=(place / source.place).as_posix())
         if not found:
             raise InputError(f"{path}: holds no SpatialVID clip and no trajectory. Leave it out.", "no-sources")
     except PyspatialError as error:
@@ -120,13 +120,13 @@ def _as_source(path: Path, root: Path, source_format: str | None) -> Source:
         and (is_clip(path) if has_poses else has_intrinsics)
         and not (has_profile or applied.get())
     ):
-        return replace(source, scene_id=_own_name(path), is_clip=True)
+        return source._replace(scene_id=_own_name(path), is_clip=True)
     try:
         with advising(BY_CONVERT | {"--from": option_name("--from", "source_format=")}):
             located = locate_trajectory(path, source_format)
         if located.format == "nerfstudio" and not (is_folder or source_format):
             _require_frames(path)
-        return replace(source, located=located)
+        return source._replace(located=located)
     except PyspatialError as error:
         if path == root:
             raise
@@ -134,7 +134,7 @@ def _as_source(path: Path, root: Path, source_format: str | None) -> Source:
         is_other_file = not is_folder and error.code in ("no-poses", "unknown-format") and path.stat().st_size
         is_fault = source_format or not is_other_file
         finding = Finding("not-a-source", "error" if is_fault else "warning", f"Passed over {error}")
-        return replace(source, problem=finding)
+        return source._replace(problem=finding)
 
 
 def _require_frames(path: Path) -> None:
@@ -161,7 +161,7 @@ def _with_unique_names(sources: Iterable[Source]) -> Iterator[Source]:
         elif key in taken:
             cause = f"an earlier source is also called {source.scene_id!r}"
         if source.problem is None and cause:
-            source = replace(source, problem=Finding("bad-scene-id", "error", f"{source.path}: {cause}. Rename it."))
+            source = source._replace(problem=Finding("bad-scene-id", "error", f"{source.path}: {cause}. Rename it."))
         elif source.problem is None:
             taken.add(key)
         yield source
@@ -172,7 +172,7 @@ def _with_ids(sources: Iterable[Source], ids: list[str], root: Path) -> Iterator
     for source in sources:
         if source.scene_id in wanted:
             found.add(source.scene_id)
-            yield replace(source, problem=source.problem and replace(source.problem, severity="error"))
+            yield source._replace(problem=source.problem and replace(source.problem, severity="error"))
     for scene_id in sorted(wanted - found):
         message = f"{root}: has no source called {scene_id!r}. Add it, or take it off the list."
         yield Source(scene_id, root, "", problem=Finding("missing-source", "error", message))

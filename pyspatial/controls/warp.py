@@ -4,8 +4,9 @@ import shutil
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from pyspatial.controls.media import depth_moments, open_depth, sampled_fps
 from pyspatial.controls.recipe import Recipe, require_size
 from pyspatial.controls.records import naming_source
 from pyspatial.controls.sources import Source, list_sources
-from pyspatial.controls.views import depth_on_raster, warp_frame
+from pyspatial.controls.warp_frame import depth_on_raster, warp_frame
 from pyspatial.errors import DataError, InputError, PyspatialError
 from pyspatial.findings import Finding, Report, name_some
 from pyspatial.formats import warps
@@ -40,8 +41,7 @@ class _NothingMadeError(Exception):
     """Raised inside `whole_folder` when every source has failed, so that an earlier output stays."""
 
 
-@dataclass(frozen=True)
-class _Request:
+class _Request(NamedTuple):
     moves: Sequence[str]
     size: tuple[int, int] | None
     pictures: bool
@@ -116,8 +116,8 @@ def _warp_source(
     if faults := compare_cases(controls.scene_folder(source.scene_id), derived.cases, recipe.layout):
         raise DataError(f"its controls are not those of {source.path}. {faults[0].message}", "changed-case")
     dataset, entries = open_depth(source, recipe.settings, "warping"), dict[str, Entry]()
-    for count in sorted({len(derived.cases[move].source_frame) for move in request.moves}):
-        moves = [move for move in request.moves if len(derived.cases[move].source_frame) == count]
+    for specs, _ in recipe.by_length.values():
+        moves = [spec.name for spec in specs if spec.name in request.moves]
         for first in range(0, len(moves), _CASES_AT_ONCE):
             cases = {f"{source.scene_id}/{move}": derived.cases[move] for move in moves[first : first + _CASES_AT_ONCE]}
             warped = _warp_cases(dataset, derived.trajectory, cases, request, out, advance)

@@ -7,11 +7,7 @@ import polars as pl
 
 from pyspatial import _native
 from pyspatial.errors import InputError
-from pyspatial.formats.recording import (
-    SIDES,
-    camera_names,
-    places_of,
-)
+from pyspatial.formats.recording import SIDES, camera_names, places_of
 from pyspatial.io.paths import refuse_false_pictures, text_paths
 from pyspatial.io.stamped_csv import TIME
 from pyspatial.model.dataset import Dataset

@@ -16,7 +16,7 @@ from pyspatial.errors import DataError, InputError, PyspatialError
 from pyspatial.export.frame_copies import protect_input
 from pyspatial.export.frame_pixels import GREY8, GREY16, RGB8, Frames
 from pyspatial.export.stereo_pairs import Pairing, pair_frames
-from pyspatial.export.systems import BAG, SYSTEMS, TIMES, command, suit
+from pyspatial.export.systems import BAG_FILE, SYSTEMS, TIMES, command, suit
 from pyspatial.findings import Finding, Report, name_some
 from pyspatial.formats import asl
 from pyspatial.formats.bags.recording import names_poses
@@ -25,6 +25,7 @@ from pyspatial.formats.calibration import CalibrationFiles, euroc, read_rig
 from pyspatial.formats.calibration.documents import read_yaml
 from pyspatial.formats.calibration.loading import as_paths, stated_rates
 from pyspatial.formats.euroc import find_ground_truth, write_euroc
+from pyspatial.formats.format import BAG
 from pyspatial.formats.opening import read_own_rig, read_recording, with_ground_truth
 from pyspatial.formats.recording import camera_names, pictures_of
 from pyspatial.formats.trajectories import read_trajectory
@@ -40,7 +41,7 @@ from pyspatial.schema import NS_PER_S, StrPath
 
 RECORD, GROUND_TRUTH = "export.json", "groundtruth.txt"
 _CALIBRATIONS = ("settings.yaml", "calibration.json", "*config.yaml", "kalibr_*_chain.yaml", "cam?.yaml")
-_LAYOUT = (RECORD, TIMES, BAG, GROUND_TRUTH, "mav0/*/data.csv", "mav0/*/sensor.yaml", "mav0/cam?/data/*.png")
+_LAYOUT = (RECORD, TIMES, BAG_FILE, GROUND_TRUTH, "mav0/*/data.csv", "mav0/*/sensor.yaml", "mav0/cam?/data/*.png")
 
 
 def export_slam(
@@ -90,7 +91,7 @@ def export_slam(
         if system and system.reads_bags and pairing.imu:
             stamps, used = pairing.pairs[TIME].to_list(), [name for name in frames if name in suited.cameras]
             grays = {name: zip(stamps, (gray[..., 0] for gray in frames[name].read()), strict=True) for name in used}
-            write_bag(draft / BAG, grays, pairing.imu)
+            write_bag(draft / BAG_FILE, grays, pairing.imu)
             if truth := _ground_truth(recording, rig):
                 write_tum(truth, draft / GROUND_TRUTH)
         else:
@@ -104,7 +105,7 @@ def export_slam(
         (draft / RECORD).write_bytes(json_bytes(record | ({"non_trainable": True} if recording.non_trainable else {})))
     if changes := sorted({change for camera in frames.values() for change in camera.changes}):
         report.findings.append(Finding("pixels-converted", "info", f"Converted frames from {' and '.join(changes)}."))
-    if recording.profile.name == "bag" and names_poses(recording) and not _ground_truth(recording, rig):
+    if recording.profile.name == BAG and names_poses(recording) and not _ground_truth(recording, rig):
         message = (
             "The poses were left out, as nothing in /tf or the calibration joins their frame to the IMU. "
             "`pyspatial score` takes the bag itself as its target."
@@ -199,7 +200,7 @@ def _on_the_imu_clock(pairing: Pairing, rig: Rig, report: Report, record: dict[s
 
 def _ground_truth(recording: Dataset, rig: Rig | None) -> Trajectory | None:
     """The IMU's poses on its own clock, as EuRoC has them. A bag's poses may be odometry, so they must be named."""
-    if recording.profile.name == "bag" and not names_poses(recording):
+    if recording.profile.name == BAG and not names_poses(recording):
         return None
     posed = with_ground_truth(replace(recording, rig=rig or Rig()))
     if recording.profile.name == "asl":

@@ -13,7 +13,7 @@ from pyspatial.formats.calibration import NOISE, basalt, openvins, orbslam3, vin
 from pyspatial.formats.calibration.refit import refit, refit_finding
 from pyspatial.model.rig import IMU, LEFT, RIGHT, Rig
 
-BAG, TIMES = "recording.bag", "times.txt"
+BAG_FILE, TIMES = "recording.bag", "times.txt"
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ SYSTEMS = {
         openvins.write,
         openvins.MODELS,
         (GREY8,),
-        f"rosrun ov_msckf ros1_serial_msckf {{out}}/{openvins.FILE} _path_bag:={{out}}/{BAG} "
+        f"rosrun ov_msckf ros1_serial_msckf {{out}}/{openvins.FILE} _path_bag:={{out}}/{BAG_FILE} "
         "_save_total_state:=true _filepath_est:=./state_estimate.txt _filepath_std:=./state_deviation.txt",
         reads_bags=True,
     ),
@@ -59,7 +59,7 @@ SYSTEMS = {
         vins.write,
         vins.MODELS,
         (GREY8,),
-        f"rosrun vins vins_node {{out}}/{vins.FILE} & rosbag play --delay 3 {{out}}/{BAG}",
+        f"rosrun vins vins_node {{out}}/{vins.FILE} & rosbag play --delay 3 {{out}}/{BAG_FILE}",
         reads_bags=True,
     ),
 }

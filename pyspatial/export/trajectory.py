@@ -1,8 +1,9 @@
 """One trajectory from format to format, and what is lost on the way."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from pyspatial.formats.realestate10k import write_realestate10k
 from pyspatial.formats.trajectories import elapsed_frames, locate_trajectory, read_trajectory, require_one_camera
 from pyspatial.formats.tum import write_tum
 from pyspatial.geometry.poses import pose_to_matrix
-from pyspatial.io.rows import TimeUnit
+from pyspatial.geometry.time import frame_times_ns
 from pyspatial.model.trajectory import Trajectory
 from pyspatial.output import Origin, refuse_overlap, whole_file, whole_folder
 from pyspatial.schema import NS_PER_S, StrPath
@@ -31,8 +32,7 @@ INTRINSICS, SIZE, DISTORTION = "intrinsics", "the image size", "distortion"
 FLAG, GAPS = "the non_trainable flag", "lost poses"
 
 
-@dataclass(frozen=True)
-class Writer:
+class Writer(NamedTuple):
     write: Callable[[Trajectory, Path], None]
     holds: Collection[str]
     files: Collection[str] = ()
@@ -51,10 +51,6 @@ def _write_parquet(trajectory: Trajectory, path: Path) -> None:
     write_pose_parquet(pose_table([trajectory]), path)
 
 
-def _write_controls(trajectory: Trajectory, path: Path) -> None:
-    controls.write_controls(trajectory, path, "converted")
-
-
 _CAMERA = (NAMES, INTRINSICS, SIZE, DISTORTION, FLAG)
 _OPENCV = {"radtan": 5, "kannala_brandt": 4}
 WRITERS = {
@@ -66,42 +62,21 @@ WRITERS = {
     "realestate10k": Writer(write_realestate10k, (CLOCK, INTRINSICS, FLAG), suffix=".txt"),
     "spatialvid": Writer(spatialvid.write_clip, (FRAMES, INTRINSICS), files=spatialvid.CLIP_FILES),
     "parquet": Writer(_write_parquet, (*_CAMERA, CLOCK, FRAMES, GAPS), suffix=".parquet"),
-    "controls": Writer(_write_controls, (FRAMES, INTRINSICS, SIZE, FLAG, GAPS), usual_name=controls.TRANSFORMS),
+    "controls": Writer(controls.write_controls, (FRAMES, INTRINSICS, SIZE, FLAG, GAPS), usual_name=controls.TRANSFORMS),
     "neoverse": Writer(write_neoverse, (FRAMES,), suffix=".npz"),
 }
 
 
 def convert_trajectory(
-    source: Path,
-    destination: Path,
-    *,
-    to: str,
-    format: str | None,
-    time_unit: TimeUnit | None,
-    times: StrPath | None,
-    fps: float | None,
-    size: tuple[int, int] | None,
-    intrinsics: Sequence[float] | None,
-    body: bool,
-    topics: Sequence[str] | None,
-    overwrite: bool,
+    source: Path, destination: Path, *, to: str, format: str | None, overwrite: bool, **options: Any
 ) -> Report:
-    target, located = WRITERS[to], locate_trajectory(source, format, time_unit)
+    """`options` are those of `read_trajectory`."""
+    target, located = WRITERS[to], locate_trajectory(source, format, options["time_unit"])
     if target.usual_name and destination.suffix.lower() != ".json":
         destination /= target.usual_name
-    for read in _inputs(source, located, times):
+    for read in _inputs(source, located, options["times"]):
         refuse_overlap(read, destination)
-    whole = read_trajectory(
-        located,
-        time_unit=time_unit,
-        times=times,
-        fps=fps,
-        size=size,
-        intrinsics=intrinsics,
-        body=body,
-        topics=topics,
-        in_pixels=SIZE in target.holds,
-    )
+    whole = read_trajectory(located, **options, in_pixels=SIZE in target.holds)
     if NAMES not in target.holds:
         require_one_camera(whole, source)
     if whole.non_trainable and FLAG not in target.holds:
@@ -127,7 +102,7 @@ def convert_trajectory(
     with whole_folder(destination, target.files, origin) if target.files else whole_file(destination, origin) as draft:
         target.write(kept, draft)
 
-    findings = [*_unused_options(whole, fps, size, intrinsics), *refitted, *_losses(kept, to), *_stand_ins(kept, to)]
+    findings = [*_unused_options(whole, options), *refitted, *_losses(kept, to), *_stand_ins(kept, to)]
     if lost.any():
         frames, fate = whole.frame[lost].tolist(), "written as such" if GAPS in target.holds else "left out"
         findings.append(
@@ -242,14 +217,13 @@ def _stand_ins(trajectory: Trajectory, to: str) -> Iterator[Finding]:
         yield Finding("no-intrinsics", "warning", message)
 
 
-def _unused_options(
-    trajectory: Trajectory, fps: float | None, size: tuple[int, int] | None, intrinsics: Sequence[float] | None
-) -> Iterator[Finding]:
-    options = {
-        "--fps": (fps and elapsed_frames(trajectory) * (NS_PER_S / fps), trajectory.timestamp_ns),
-        "--size": (size, trajectory.cameras.size),
-        "--intrinsics": (intrinsics, trajectory.cameras.intrinsics),
+def _unused_options(trajectory: Trajectory, options: Mapping[str, Any]) -> Iterator[Finding]:
+    fps = options["fps"]
+    values = {
+        "--fps": (fps and frame_times_ns(elapsed_frames(trajectory), fps), trajectory.timestamp_ns),
+        "--size": (options["size"], trajectory.cameras.size),
+        "--intrinsics": (options["intrinsics"], trajectory.cameras.intrinsics),
     }
-    for option, (given, used) in options.items():
+    for option, (given, used) in values.items():
         if given is not None and used is not None and not np.allclose(used, given, 1e-9, 0.51):
             yield Finding("option-unused", "warning", f"{option} was not used, as the source has values of its own.")

@@ -5,9 +5,8 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import orjson
@@ -36,8 +35,7 @@ _USUAL_BYTES = 1 << 17
 _Parts = tuple[dict[str, Any], Ints, Floats, Floats | None]
 
 
-@dataclass(frozen=True, eq=False)
-class Case:
+class Case(NamedTuple):
     """The target cameras of one move over one source."""
 
     case_id: str
@@ -46,17 +44,6 @@ class Case:
     intrinsics: Floats | None = None
     size: tuple[int, int] | None = None
     non_trainable: bool | None = None
-
-    def as_trajectory(self) -> Trajectory:
-        """Its frames are those of the video that a model makes: 0, 1, 2 and so on."""
-        frames = len(self.source_frame)
-        size = None if self.size is None else np.full((frames, 2), self.size, np.int64)
-        return Trajectory(
-            self.world_from_cam,
-            np.arange(frames),
-            cameras=Cameras(self.intrinsics, size),
-            non_trainable=self.non_trainable,
-        )
 
 
 def is_case_document(document: object) -> bool:
@@ -71,24 +58,28 @@ def find_case(path: Path) -> Path | None:
 
 
 def read_controls(path: Path) -> Trajectory:
-    return read_case(path).as_trajectory()
+    """Its frames are those of the video that a model makes: 0, 1, 2 and so on."""
+    frames = len((case := read_case(path)).source_frame)
+    cameras = Cameras(case.intrinsics, None if case.size is None else np.full((frames, 2), case.size, np.int64))
+    return Trajectory(case.world_from_cam, np.arange(frames), cameras=cameras, non_trainable=case.non_trainable)
 
 
-def write_controls(trajectory: Trajectory, path: Path, case_id: str) -> None:
+def write_controls(trajectory: Trajectory, path: Path) -> None:
     """Write one `transforms.json`. It has no clock, names or distortion, and intrinsics only with a size."""
     if len(lost := np.flatnonzero(~np.isfinite(trajectory.world_from_cam).all(axis=1))):
         raise DataError(
-            f"{case_id}: frames {name_some(trajectory.frame[lost].tolist())} have no pose, and a control "
+            f"Frames {name_some(trajectory.frame[lost].tolist())} have no pose, and a control "
             "needs one for every frame. Cut the trajectory to a tracked stretch.",
             "lost-pose",
         )
-    size = only_size(trajectory, case_id)
+    size = only_size(trajectory, "The trajectory")
     known = trajectory.cameras.from_corner() is not None
     if known and size is None:
-        raise InputError(f"{case_id}: has intrinsics for an image of unknown size. Give --size WxH.", "missing-size")
+        raise InputError("The intrinsics are for an image of unknown size. Give --size WxH.", "missing-size")
     intrinsics = np.array(trajectory.cameras.intrinsics, order="C") if known else None
-    case = Case(case_id, trajectory.frame.copy(), trajectory.world_from_cam.copy(), intrinsics, size)
-    path.write_bytes(case_json(replace(case, non_trainable=trajectory.non_trainable)))
+    frames, poses = trajectory.frame.copy(), trajectory.world_from_cam.copy()
+    case = Case("converted", frames, poses, intrinsics, size, trajectory.non_trainable)
+    path.write_bytes(_native.transforms_json(_printable(case)))
 
 
 def require_trainable(data: Trajectory | Case, place: Path | str) -> None:
@@ -152,10 +143,6 @@ def require_version(version: object, path: Path | str) -> None:
             f"{path}: has format version {version!r}, and this pyspatial reads {FORMAT_VERSION}. Upgrade it.",
             "unknown-version",
         )
-
-
-def case_json(case: Case) -> bytes:
-    return _native.transforms_json(_printable(case))
 
 
 def store_json(folder: Path, cases: dict[str, Case], *, write: bool) -> list[bool]:

@@ -8,6 +8,7 @@ from typing import Literal
 
 import numpy as np
 
+from pyspatial.geometry.conventions import AXIS_WORDS
 from pyspatial.geometry.poses import compose, invert, matrix_to_pose, relative, rotation_angle
 from pyspatial.schema import Bools, Floats, Ints, Poses
 from pyspatial.scoring.metrics import dots, nearest_rotation, unit_reach
@@ -32,7 +33,6 @@ _CHANGES: dict[str, Callable[[Poses], Poses]] = {
     OTHER_ORDER["tum"]: lambda poses: poses.take([0, 1, 2, 4, 5, 6, 3], axis=-1),
     OTHER_ORDER["euroc"]: lambda poses: poses.take([0, 1, 2, 6, 3, 4, 5], axis=-1),
 }
-_DIRECTIONS = [("right", "left"), ("down", "up"), ("forward", "back")]
 _OPENGL, _ROS = np.diag([1.0, -1.0, -1.0]), np.array([[0.0, 0, 1], [-1, 0, 0], [0, -1, 0]])
 _TURNS = [np.eye(3)[list(order)] * signs for order in permutations(range(3)) for signs in product((1, -1), repeat=3)]
 _AXES = np.array([np.eye(3), _OPENGL, _ROS, *(turn for turn in _TURNS if np.linalg.det(turn) > 0)])
@@ -77,7 +77,7 @@ class Correction:
             words.append(f"{whose}turned by a constant {self.turn_deg:.1f}° about ({about})")
         elif self.axes:
             pointing = ", ".join(
-                f"{name} {_DIRECTIONS[abs(row).argmax()][int(row.sum() < 0)]}"
+                f"{name} {AXIS_WORDS[abs(row).argmax()][int(row.sum() < 0)]}"
                 for name, row in zip("xyz", self.estimate_from_target, strict=True)
             )
             words.append(f"{whose}in {({1: 'OpenGL', 2: 'ROS'}).get(self.axes, 'other')} camera axes ({pointing})")

@@ -5,22 +5,20 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import pairwise
-from typing import NamedTuple
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from pyspatial.errors import DataError, InputError, PyspatialError
 from pyspatial.formats.controls import Case, require_trainable
-from pyspatial.formats.controls_folder import CASES, ControlsFolder, Entry, case_id
+from pyspatial.formats.controls_folder import CASES, ControlsFolder, Entry
 from pyspatial.formats.format import Located
 from pyspatial.formats.row_formats import locate_rows
-from pyspatial.io.rows import Rows
 from pyspatial.formats.text_batches import read_text_batch
 from pyspatial.formats.trajectories import locate_trajectory, read_trajectory
-from pyspatial.geometry.poses import IDENTITY
 from pyspatial.geometry.time import TimeUnit
+from pyspatial.io.rows import Rows
 from pyspatial.model.trajectory import Trajectory
 from pyspatial.output import is_litter
 from pyspatial.schema import Poses
@@ -98,8 +96,7 @@ class Estimates:
         with suppress(PyspatialError):
             first = locate_trajectory(paths[0], self._format, self._time_unit)
             if first.format in _PLAIN and (batch := read_text_batch(paths, first, locate)):
-                joined, ends = batch[0], batch[1].cumsum().tolist()
-                return {path: joined.take(slice(*rows)) for path, rows in zip(paths, pairwise([0, *ends]), strict=True)}
+                return dict(zip(paths, Trajectory.split(*batch), strict=True))
         return {}
 
     def _attempt(self, found: _Found, ready: dict[Path, Trajectory]) -> Attempt:

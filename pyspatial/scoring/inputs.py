@@ -1,6 +1,5 @@
 """One side of a score, as it is stored."""
 
-from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path

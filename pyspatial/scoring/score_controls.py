@@ -12,7 +12,6 @@ import polars as pl
 from pyspatial.errors import DataError
 from pyspatial.figures import Figure, Paths, Table
 from pyspatial.findings import Finding, Report, name_some
-from pyspatial.forks import require_polars
 from pyspatial.formats.controls_folder import ControlsFolder, case_id
 from pyspatial.formats.trajectory_specs import scale_moves
 from pyspatial.geometry.poses import compose

@@ -18,6 +18,7 @@ from pyspatial.extras import needs_extra
 from pyspatial.geometry.pinhole import resize_intrinsics
 from pyspatial.geometry.poses import compose
 from pyspatial.model.dataset import Dataset
+from pyspatial.model.resampling import fitted
 from pyspatial.progress import track
 from pyspatial.report.drawing import ACCENT
 from pyspatial.schema import Poses
@@ -34,8 +35,7 @@ _MOST_INSTALMENTS = 240
 
 def write_preview(path: Path, playback: Playback, scene: Scene, depth_range: tuple[float, float]) -> None:
     dataset = playback.dataset
-    scale = min(1.0, _LONG_SIDE_PX / max(dataset.size))
-    width, height = (max(1, round(side * scale)) for side in dataset.size)
+    size = fitted(dataset.size, _LONG_SIDE_PX)
     scene_from_cam = compose(scene.scene_from_world, dataset.world_from_cam)
     positions, colours, first_map = scene.points()
     order = np.argsort(first_map, kind="stable")
@@ -46,7 +46,7 @@ def write_preview(path: Path, playback: Playback, scene: Scene, depth_range: tup
     with _recording(path) as recording, track("Recording", len(playback.moments)) as advance:
         recording.log("about", rr.TextDocument("\n".join(provenance(dataset))), static=True)
         recording.log("world", rr.ViewCoordinates.RIGHT_HAND_Y_UP, static=True)
-        for moment, picture in zip(playback.moments, playback.pictures((width, height)), strict=True):
+        for moment, picture in zip(playback.moments, playback.pictures(size), strict=True):
             recording.set_time("frame", sequence=moment.frame)
             if moment.time_s is not None:
                 recording.set_time("time", duration=moment.time_s)
@@ -58,7 +58,7 @@ def write_preview(path: Path, playback: Playback, scene: Scene, depth_range: tup
                 if moment.player.keys != keys:
                     recording.log("input/keys", rr.TextLog(" ".join(keys := moment.player.keys)))
             if (index := moment.map_index) is not None and index != shown_map:
-                _log_camera(recording, dataset, scene_from_cam, shown_map := index, (width, height), depth_range)
+                _log_camera(recording, dataset, scene_from_cam, shown_map := index, size, depth_range)
                 if grown_to is None or index - grown_to >= maps_an_instalment or index == last_map:
                     rows = order[points_logged : points_seen[index]]
                     recording.log(f"world/cloud/{index:06}", rr.Points3D(positions[rows], colors=colours[rows]))

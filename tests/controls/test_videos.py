@@ -98,12 +98,13 @@ def test_a_video_comes_with_the_camera_that_took_it(two_cameras, out, tmp_path):
     assert warp_controls(out, two_cameras, tmp_path / "warps").metrics["hole_share"] < 0.05
 
 
-def test_a_video_is_cut_by_the_profile_that_is_given(cli, repository, two_cameras, out, tmp_path):
+def test_videos_are_cut_and_warped_by_the_profile_that_is_given(cli, repository, two_cameras, out, tmp_path):
     (two_cameras / "color").rename(two_cameras / "pictures")
     usual = (repository / "pyspatial/formats/profiles/built_in/scannet.toml").read_text()
     (profile := tmp_path / "mine.toml").write_text(usual.replace('"color/', '"pictures/'))
     options = "--moves", "static", "--frames", 3, "--videos", "--profile", profile
     assert cli("controls", "build", two_cameras, "--out", out, *options).status == 0
+    assert cli("controls", "warp", out, two_cameras, "--out", tmp_path / "warps", "--profile", profile).status == 0
     assert_pictures_are_at_their_poses(out, out / "camera_controls/scene/source_3.mp4")
 
 

@@ -8,7 +8,7 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from pyspatial import build_controls, matrix_to_pose, open_dataset, relative, warp_controls
-from pyspatial.controls.views import warp_frame
+from pyspatial.controls.warp_frame import warp_frame
 
 LENS = (60.0, 60.0, 39.5, 29.5)
 RGB = np.random.default_rng(0).integers(1, 256, (60, 80, 3), np.uint8)
