@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, TypeAlias
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -11,19 +11,17 @@ if TYPE_CHECKING:
     from pyspatial.schema import Poses, Rgb
 
 
-@dataclass(frozen=True)
-class Lines:
+class Lines(NamedTuple):
     """Named (x, y) curves on one pair of axes. NaN leaves a gap. `marks` are named places along x."""
 
     title: str
     x_label: str
     y_label: str
     curves: dict[str, tuple[ArrayLike, ArrayLike]]
-    marks: dict[str, ArrayLike] = field(default_factory=dict)
+    marks: Mapping[str, ArrayLike] = {}
 
 
-@dataclass(frozen=True)
-class Paths:
+class Paths(NamedTuple):
     """Named camera paths with their frustums, seen from above. `up` is the world's up direction."""
 
     title: str
@@ -31,15 +29,13 @@ class Paths:
     up: tuple[float, float, float] | None = None
 
 
-@dataclass(frozen=True)
-class Picture:
+class Picture(NamedTuple):
     title: str
     rgb: Rgb
     caption: str = ""
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(NamedTuple):
     title: str
     header: list[str]
     rows: list[list[object]]

@@ -12,12 +12,12 @@ Where a copy or a file system drops those digits, the file merely counts as some
 
 import errno
 import fnmatch
-import hashlib
 import os
 import re
 import shutil
 import stat
 import sys
+import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
@@ -47,8 +47,8 @@ class Origin:
 
     def __init__(self, command: str, *sources: str | os.PathLike[str], overwrite: bool = False) -> None:
         self.command, self.overwrite = command, overwrite
-        self.sources = sorted({Path(source).resolve() for source in sources})
-        self._key = hashlib.blake2b(os.fsencode("\0".join([command, *map(str, self.sources)]))).digest()
+        self.sources = sorted({resolved(source) for source in sources})
+        self._key = zlib.crc32(os.fsencode("\0".join([command, *map(str, self.sources)])))
 
     def seal(self, output: Path) -> None:
         """Mark a file, or each file in a folder, as made here."""
@@ -68,7 +68,7 @@ class Origin:
         coarse = status.st_mtime_ns // (_SEAL_TICKS * _TICK_NS)
         # To make a file read-only is to ask that it stays, so that breaks the seal too.
         facts = b"%d %d %d" % (coarse, status.st_size, status.st_mode & stat.S_IWUSR)
-        checksum = int.from_bytes(hashlib.blake2b(self._key + facts, digest_size=8).digest(), "little")
+        checksum = zlib.crc32(facts, self._key)
         return (coarse * _SEAL_TICKS + 1 + checksum % (_SEAL_TICKS - 1)) * _TICK_NS  # Never a round time.
 
 
@@ -90,7 +90,7 @@ def whole_files(destinations: Sequence[Path], origin: Origin) -> Iterator[list[P
     with ExitStack() as stack:
         drafts = {
             place: stack.enter_context(hidden_workspace(place)) / f"new{place.suffix}"
-            for place in map(Path.resolve, destinations)
+            for place in map(resolved, destinations)
         }
         yield list(drafts.values())
         for destination, draft in zip(destinations, drafts.values(), strict=True):
@@ -109,7 +109,7 @@ def whole_folder(destination: Path, layout: Collection[str], origin: Origin) -> 
     """
     for source in origin.sources:
         refuse_overlap(source, destination)
-    destination = destination.resolve()
+    destination = resolved(destination)
     refuse_strangers(destination, layout)
     with hidden_workspace(destination) as workspace:
         (draft := workspace / "new").mkdir()
@@ -130,7 +130,7 @@ def replace_parts(
     The part "" is the whole. The caller holds the destination's `hidden_workspace`. `is_same(old, new)` recognises a
     file that says what its replacement does, in other bytes.
     """
-    destination = destination.resolve()
+    destination = resolved(destination)
     for part, layout in layouts.items():
         if not (draft / part).is_file():
             refuse_strangers(destination / part, layout)  # Files may have arrived during a long run.
@@ -142,9 +142,16 @@ def replace_parts(
             shutil.rmtree(destination / part)
 
 
+def resolved(path: str | os.PathLike[str]) -> Path:
+    try:
+        return Path(path).resolve()
+    except RuntimeError as error:  # Before Python 3.13.
+        raise InputError(f"{path}: its links run in a circle. Remove one of them.", "system-error") from error
+
+
 def refuse_overlap(source: Path, destination: Path) -> None:
     """Refuse a destination that is the input, contains it or lies inside it."""
-    read, written = source.resolve(), destination.resolve()
+    read, written = resolved(source), resolved(destination)
     if read.is_relative_to(written) or written.is_relative_to(read):
         raise InputError(
             f"{destination}: overlaps the input {source}, which is never changed. Choose a place outside it.",

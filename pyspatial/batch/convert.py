@@ -13,6 +13,7 @@ from pyspatial.errors import InputError, PyspatialError
 from pyspatial.export.table import find_target
 from pyspatial.findings import Finding, Report
 from pyspatial.formats.controls_folder import CASES, is_controls
+from pyspatial.formats.locating import require_format
 from pyspatial.formats.profiles.applied import applying
 from pyspatial.geometry.time import TimeUnit
 from pyspatial.io.fingerprints import fingerprint
@@ -46,6 +47,7 @@ def convert_many(
     if options.get("times") is not None:
         raise InputError("--times holds the clock of one trajectory. Convert that one alone.", "bad-option")
     require_rate(options.get("fps"))
+    require_format(options.get("format"), options.get("time_unit"))
     if rig_files := option_files(options.get("calibration")):
         options["calibration"] = rig_files
     target = find_target(to, options.get("media"))

@@ -17,7 +17,7 @@ from pyspatial.batch.discovery import CHECKABLE, KINDS, RAW_SEQUENCES, Finder, I
 from pyspatial.errors import InputError, PyspatialError
 from pyspatial.findings import Finding, Report
 from pyspatial.io.paths import expand_sources
-from pyspatial.output import state_folder
+from pyspatial.output import resolved, state_folder
 
 _BUILT_AT_ONCE = 256
 
@@ -101,7 +101,7 @@ def _builds_at_once(roots: Sequence[Path], out: Path, options: Mapping[str, Any]
     """Whether controls have one source, or so few that they are built before a worker would have started."""
     from pyspatial.controls.sources import find_sources
 
-    if state_folder(out.resolve()).exists():
+    if state_folder(resolved(out)).exists():
         return False
     most = 1 if asks_for_a_run or options.get("videos") or options.get("scale") == "scene" else _BUILT_AT_ONCE
     if options.get("sample", most + 1) <= most and not asks_for_a_run:

@@ -18,7 +18,7 @@ from pyspatial.batch.workers import crash
 from pyspatial.errors import InputError, PyspatialError, reading
 from pyspatial.findings import Report
 from pyspatial.forks import require_polars
-from pyspatial.output import Origin, exclusive, hidden_workspace, refuse_overlap, state_folder
+from pyspatial.output import Origin, exclusive, hidden_workspace, refuse_overlap, resolved, state_folder
 from pyspatial.progress import track
 from pyspatial.reads import digest
 from pyspatial.schema import StrPath
@@ -54,7 +54,7 @@ class Run(NamedTuple):
         require_polars()  # For the tables, at the very end.
         if cores is not None and (cores < 1 or scheduler):
             raise InputError("--cores takes 1 or more, and no --scheduler, whose workers bring their own.")
-        written = [None if path is None else Path(path).resolve() for path in (out, results)]
+        written = [None if path is None else resolved(path) for path in (out, results)]
         for folder in filter(None, written):
             if folder.exists() and not folder.is_dir():
                 raise InputError(f"{folder}: is a file. Give a folder's name.", "output-in-the-way")
@@ -68,7 +68,7 @@ class Run(NamedTuple):
         return state_folder(self.out) if self.out else self.results
 
     def refuse_results_inside(self, out: Path) -> None:
-        if self.results and self.results.is_relative_to(out.resolve()):
+        if self.results and self.results.is_relative_to(resolved(out)):
             raise InputError(
                 f"{self.results}: lies in the output {out}, which is replaced as a whole. Keep the results beside it.",
                 "output-in-the-way",
@@ -91,7 +91,7 @@ class Run(NamedTuple):
 
     def origin(self, journal: Journal) -> Origin:
         """Of what covers all items. A longer list of paths, as a shell's glob gives later, is still the same source."""
-        earlier, roots = journal.roots(), {root.resolve() for root in self.roots}
+        earlier, roots = journal.roots(), set(map(resolved, self.roots))
         left = [path for path in earlier if path.exists()]
         has_grown = left and not any(roots.isdisjoint([path, *path.parents]) for path in left)
         return Origin(self.command, *(earlier if has_grown else roots), overwrite=self.overwrite)

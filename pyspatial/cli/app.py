@@ -99,10 +99,12 @@ def _run(call: Call, *, as_json: bool, page: Path | None = None, profile: Path |
 
 
 def _require_place_for(page: Path, places: list[Path]) -> None:
+    from pyspatial.output import resolved
+
     if page.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{page}: the report is a web page. Give a name that ends in .html.")
     for place in places:
-        if page.resolve().is_relative_to(place.resolve()):
+        if resolved(page).is_relative_to(resolved(place)):
             raise InputError(
                 f"{page}: lies in {place}, which holds nothing but its own files. Put the report beside it.",
                 "output-overlaps-input",

@@ -14,7 +14,7 @@ from pyspatial.errors import InputError, PyspatialError, advising, option_name, 
 from pyspatial.findings import Finding
 from pyspatial.formats.controls_folder import CASES, is_controls
 from pyspatial.formats.format import Located
-from pyspatial.formats.locating import BY_CONVERT
+from pyspatial.formats.locating import BY_CONVERT, require_format
 from pyspatial.formats.profiles.applied import applied
 from pyspatial.formats.spatialvid import INTRINSICS, POSES, is_clip
 from pyspatial.formats.trajectories import locate_trajectory
@@ -49,7 +49,7 @@ def find_sources(roots: Sequence[Path], source_format: str | None) -> Iterator[S
     """Lazily and in sorted order: the SpatialVID annotations under each root, or else all its trajectories."""
     if not roots:
         raise InputError("The list of sources is empty. Give a folder, or several paths.")
-    root, source_format = _common_folder(roots), source_format and source_format.lower()
+    root, source_format = _common_folder(roots), require_format(source_format)
     if len(roots) == 1:
         with reading(root, "a source"):
             root.stat()

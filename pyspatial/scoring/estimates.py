@@ -14,6 +14,7 @@ from pyspatial.errors import DataError, InputError, PyspatialError
 from pyspatial.formats.controls import Case, require_trainable
 from pyspatial.formats.controls_folder import CASES, ControlsFolder, Entry
 from pyspatial.formats.format import Located
+from pyspatial.formats.locating import require_format
 from pyspatial.formats.row_formats import locate_rows
 from pyspatial.formats.text_batches import read_text_batch
 from pyspatial.formats.trajectories import locate_trajectory, read_trajectory
@@ -56,9 +57,9 @@ class Estimates:
     def __init__(self, root: Path, format: str | None, time_unit: TimeUnit | None, by_frame: bool) -> None:
         if not root.is_dir():
             raise InputError(f"{root}: is no folder. Against controls, give a folder of estimates by case ID.")
-        self.root, self._format = root / CASES if (root / CASES).is_dir() else root, format
-        self.path, self._time_unit = root, time_unit
-        self._by_frame, self._names = by_frame, _index(self.root)
+        self.path, self.root = root, root / CASES if (root / CASES).is_dir() else root
+        self._format, self._time_unit, self._by_frame = require_format(format, time_unit), time_unit, by_frame
+        self._names = _index(self.root)
         self.unclaimed = set(self._names)
 
     def attempts(self, controls: ControlsFolder, sources: Iterable[Entry]) -> list[Attempt]:
@@ -74,7 +75,7 @@ class Estimates:
         for error in errors.values():
             raise DataError(f"The controls are damaged: {error}", error.code)
         observed = controls.implied_sources(cases, source["scale"])
-        nested = _index(self.root / scene_id) if scene_id in self._names.get(scene_id, ()) else {}
+        nested = _index(self.root / scene_id) if scene_id in self._names and (self.root / scene_id).is_dir() else {}
         self.unclaimed.discard(scene_id)
         for move, case in cases.items():
             require_trainable(case, case.case_id)

@@ -71,3 +71,22 @@ def test_a_page_never_takes_the_place_of_what_it_describes(tmp_path):
     poses = tmp_path / shutil.copy("in/trajectories/tum.txt", "a.txt")
     with pytest.raises(ps.InputError, match="overlaps the input"):
         ps.write_page(ps.check(poses), poses, overwrite=True)
+
+
+@pytest.mark.parametrize("line", [line for line, _ in COMMANDS if " x" in line and "--write" not in line])
+def test_a_link_that_leads_to_itself_is_no_place(cli, tmp_path, line):
+    (tmp_path / "loop").symlink_to("loop")
+    assert cli(*line.replace(" x", " loop/x").split(), "--json").codes == ["system-error"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "controls build in/spatialvid --out x --from none",
+        "convert in/trajectories/tum.txt in/trajectories/kitti.txt x --to tum --from none",
+        "score in/controls in/trajectories --estimate-format none",
+    ],
+)
+def test_an_unknown_format_fails_the_call_and_not_each_item(cli, line):
+    outcome = cli(*line.split(), "--json")
+    assert (outcome.status, outcome.codes) == (2, ["bad-input"])

@@ -151,3 +151,10 @@ def test_a_timid_orbit_is_not_taken_for_other_axes(repository, tmp_path):
             repository / "fixtures/spatialvid", tmp_path / name, moves=["orbit_left"], scale="scene", angle=angle
         )
     assert score(tmp_path / "full", tmp_path / "timid").findings == []
+
+
+def test_files_that_are_read_together_score_as_they_do_alone(controls, model):
+    together = score(controls, folder := model(0.7))
+    (folder / "hall-walk").write_text("A note, where a folder of this source's estimates could lie.")
+    (folder / "hall-walk__pan_left.txt").rename(folder / "hall-walk__pan_left.tum")
+    assert score(controls, folder).metrics == together.metrics
