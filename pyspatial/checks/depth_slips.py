@@ -20,9 +20,9 @@ def slip_findings(dataset: Dataset, sweep: Sweep, usual: float, is_named: Bools)
     errors = sweep.errors
     runs = [run for run in sweep.runs(is_raised(errors, usual)) if not is_named[run].any()]
     for run in sorted(runs, key=lambda run: -errors[run].sum())[:_EXAMINED_RUNS]:
-        rows = np.array(spread(run.tolist(), _EXAMINED_PAIRS))
+        rows = np.array(sorted(spread(run.tolist(), _EXAMINED_PAIRS), key=lambda row: -errors[row]))
         for lag in _LAGS if is_long_enough(run) else ():
-            if is_removed(errors[rows], _errors_under(dataset, sweep, rows, lag), usual):
+            if _is_removed_by(dataset, sweep, rows, lag, usual):
                 first, last = sweep.partners[run[0]], sweep.maps[run[-1]]
                 frames = dataset.frame[min(first, last) : max(first, last) + 1].tolist()
                 message = (
@@ -46,15 +46,19 @@ def is_removed(stored: Floats, corrected: Floats, usual: float) -> bool:
     return bool((corrected - usual).mean() < SLIP_LEFT * (stored - usual).mean())
 
 
-def _errors_under(dataset: Dataset, sweep: Sweep, rows: Ints, lag: int) -> Floats:
-    """A pair lies inside the stretch or across one of its ends, so the lag is tried on both maps and on each."""
-    timeline, stored = dataset.timeline, dataset.world_from_cam
+def _is_removed_by(dataset: Dataset, sweep: Sweep, rows: Ints, lag: int, usual: float) -> bool:
+    """Pairs count as mended until they are measured, so a wrong lag is given up after the first one or two."""
+    timeline, corrected = dataset.timeline, np.full(len(rows), usual)
     lagged = timeline.poses_at(dataset.trajectory.world_from_cam, dataset.ticks + lag * timeline.ticks_per_unit)
-
-    def error(row: int, moved: list[int]) -> float:
-        poses = stored.copy()
-        poses[moved] = lagged[moved]
-        return measure_pairs(dataset, sweep.maps[[row]], sweep.partners[[row]], poses=poses).errors[0]
-
-    pairs = zip(rows.tolist(), sweep.maps[rows].tolist(), sweep.partners[rows].tolist(), strict=True)
-    return np.fmin.reduce([[error(row, moved) for moved in ([a], [b], [a, b])] for row, a, b in pairs], axis=1)
+    for slot, row in enumerate(rows):
+        a, b = sweep.maps[[row]], sweep.partners[[row]]
+        # A pair lies inside the stretch or across one of its ends, so the lag is tried on both maps and on each.
+        errors = []
+        for moved in (a, b, [*a, *b]):
+            poses = dataset.world_from_cam.copy()
+            poses[moved] = lagged[moved]
+            errors.append(measure_pairs(dataset, a, b, poses=poses).errors[0])
+        corrected[slot] = np.fmin.reduce(errors)
+        if not is_removed(sweep.errors[rows], corrected, usual):
+            return False
+    return True

@@ -95,7 +95,7 @@ vectorised! {
         let (mut errors, mut keep) = ([0f32; BLOCK], [0u8; BLOCK]);
         for (v, row) in a.z.chunks_exact(a.width).enumerate() {
             for (first_u, depth) in (0..).step_by(BLOCK).zip(row.chunks(BLOCK)) {
-                if !depth.iter().fold(false, |any, &z| any | (z > 0.0)) {
+                if !(depth[0] > 0.0 || depth.iter().fold(false, |any, &z| any | (z > 0.0))) {
                     continue;
                 }
                 let len = depth.len().min(BLOCK);

@@ -1,6 +1,7 @@
 //! OpenEXR depth. The `exr` crate parses every file; ZIP and PIZ blocks, which are most of a check's time, are
 //! unpacked here.
 
+use std::array::from_fn;
 use std::io::Cursor;
 use std::iter::zip;
 use std::ops::Range;
@@ -21,6 +22,9 @@ use crate::{Error, Result};
 
 /// The bytes that one step of the running sum covers.
 const LANES: usize = 64;
+type Lanes = [u8; LANES];
+/// Near the end of either buffer, libdeflate copies byte by byte. A few packed bytes of flat depth are thousands.
+const INFLATE_SLACK: usize = 1024;
 const PARALLEL_PIXELS: usize = 1 << 16;
 
 impl From<exr::error::Error> for Error {
@@ -257,43 +261,56 @@ fn half_to_f32(half: u16) -> f32 {
 /// A ZIP block's `len` bytes: the even ones, then the odd ones.
 fn unzip<'a>(packed: &[u8], len: usize, decoder: &'a mut Decoder) -> Option<&'a [u8]> {
     let Decoder { inflater, front, back, .. } = decoder;
-    for buffer in [&mut *front, &mut *back] {
-        buffer.resize(LANES + len.next_multiple_of(LANES), 0);
-        buffer[..LANES].fill(0);
-    }
-    inflater.zlib_decompress(packed, &mut front[LANES..][..len]).ok().filter(|&found| found == len)?;
-    undo_prediction(front, back);
-    Some(&back[LANES..][..len])
+    let padded = packed.len() + INFLATE_SLACK;
+    back.resize(back.len().max(len + INFLATE_SLACK), 0);
+    back[..packed.len()].copy_from_slice(packed);
+    back[packed.len()..padded].fill(0);
+    front.resize(LANES + len + INFLATE_SLACK, 0);
+    front[..LANES].fill(0);
+    inflater.zlib_decompress(&back[..padded], &mut front[LANES..]).ok().filter(|&found| found == len)?;
+    let skip = back.as_ptr().align_offset(LANES);
+    undo_prediction(front, back[skip..][..len.next_multiple_of(LANES)].as_chunks_mut().0);
+    Some(&back[skip..][..len])
 }
 
 vectorised! {
-    /// Each byte of `front` is the difference from the one before plus 128. The sums are left in `back`.
+    /// After 64 zeros, each byte of `steps` is the difference from the one before plus 128.
     ///
-    /// A running sum is serial, but sums over a window of 64 are not, and the sum up to a byte is its window
-    /// plus the sum up to the byte 64 earlier. Both buffers start with 64 zeros.
-    fn undo_prediction(front: &mut [u8], back: &mut [u8]) {
-        add_four::<1>(front, back);
-        add_four::<4>(back, front);
-        add_four::<16>(front, back);
-        let mut sums: [u8; LANES] = std::array::from_fn(|i| (i % 2 * 128) as u8);
-        for windows in back[LANES..].as_chunks_mut::<LANES>().0 {
-            for i in 0..LANES {
-                sums[i] = sums[i].wrapping_add(windows[i]);
-            }
-            *windows = sums;
+    /// A running sum is serial, but sums over a window are not: each is two of half its length. And the sum up to a
+    /// byte is its window of 64 plus the sum up to the byte 64 earlier.
+    fn undo_prediction(steps: &[u8], sums: &mut [Lanes]) {
+        let mut running: Lanes = from_fn(|i| (i % 2 * 128) as u8);
+        let mut last = [[0; LANES]; 4];
+        for (n, sum) in sums.iter_mut().enumerate() {
+            let steps = &steps[n * LANES..][..2 * LANES];
+            let earlier = |by: usize| *steps[LANES - by..].first_chunk().expect("a whole vector");
+            let windows = add(add(earlier(0), earlier(1)), add(earlier(2), earlier(3)));
+            let windows = doubled::<1>(windows, &mut last[0]);
+            let windows = doubled::<2>(windows, &mut last[1]);
+            let windows = doubled::<4>(windows, &mut last[2]);
+            running = add(running, doubled::<8>(windows, &mut last[3]));
+            *sum = running;
         }
     }
 }
 
-/// `to[i]` becomes the sum of `from[i]` and the three bytes at every `STRIDE` before it.
+/// Windows of `8 * WORDS` bytes from those of half that length, here and in the `last` vector.
 #[inline(always)]
-fn add_four<const STRIDE: usize>(from: &[u8], to: &mut [u8]) {
-    let to = &mut to[LANES..];
-    let earlier = |steps: usize| &from[LANES - steps * STRIDE..][..to.len()];
-    let (a, b, c, d) = (earlier(0), earlier(1), earlier(2), earlier(3));
-    for i in 0..to.len() {
-        to[i] = a[i].wrapping_add(b[i]).wrapping_add(c[i].wrapping_add(d[i]));
+fn doubled<const WORDS: usize>(windows: Lanes, last: &mut Lanes) -> Lanes {
+    let [before, now]: [[u32; 16]; 2] = bytemuck::cast([std::mem::replace(last, windows), windows]);
+    let mut shifted = [0u32; 16];
+    for i in 0..16 {
+        shifted[i] = if i < WORDS { before[16 - WORDS + i] } else { now[i - WORDS] };
     }
+    add(bytemuck::cast(shifted), windows)
+}
+
+#[inline(always)]
+fn add(mut a: Lanes, b: Lanes) -> Lanes {
+    for i in 0..LANES {
+        a[i] = a[i].wrapping_add(b[i]);
+    }
+    a
 }
 
 #[cfg(test)]
