@@ -2,6 +2,8 @@
 
 import itertools
 import json
+import struct
+import zlib
 from dataclasses import dataclass
 
 import numpy as np
@@ -157,3 +159,10 @@ def reads_as(dataset, scene):
     found[:, :3, 3] = dataset.world_from_cam[:, :3]
     same_poses = np.allclose(np.linalg.inv(found[0]) @ found, np.linalg.inv(truth[0]) @ truth, atol=1e-3)
     return bool(same_poses and min(errors) < 0.02 and np.allclose(middle.intrinsics, INTRINSICS, rtol=0.03))
+
+
+def png_bytes(width, height, bits_and_kind, lines, interlaced=False):
+    header = struct.pack(">IIBBBBB", width, height, *bits_and_kind, 0, 0, interlaced)
+    data = zlib.compress(lines)
+    chunks = (b"IHDR" + header, b"IDAT" + data[:9], b"IDAT" + data[9:], b"IEND")
+    return b"\x89PNG\r\n\x1a\n" + b"".join(struct.pack(f">I{len(c)}sI", len(c) - 4, c, zlib.crc32(c)) for c in chunks)

@@ -1,6 +1,5 @@
 """One pass over a rig's cameras: each frame is decoded once, for every pair of frames that it is in."""
 
-import hashlib
 import heapq
 from collections import Counter, defaultdict
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
@@ -11,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from pyspatial._native import Pyramid
+from pyspatial._native import Pyramid, digest
 from pyspatial.diagnosis.tracking import pyramid
 from pyspatial.io.picture import Gray, Picture
 from pyspatial.io.pictures import Pictures
@@ -21,7 +20,7 @@ from pyspatial.schema import Floats, Ints
 from pyspatial.threads import in_threads
 from pyspatial.thresholds import LEAST_CONTRAST, LEAST_SCENE_VARIANCE
 
-_SUMMARY = {"sensor": str, "frame": int, "width": int, "height": int, "digest": bytes, "blank": bool}
+_SUMMARY = {"sensor": str, "frame": int, "width": int, "height": int, "digest": pl.UInt64, "blank": bool}
 
 FrameKey = tuple[str, int]
 
@@ -39,7 +38,7 @@ class Pairing:
 class _Decoded(NamedTuple):
     width: int
     height: int
-    digest: bytes
+    digest: int
     blank: bool
     pyramid: Pyramid | None
 
@@ -63,9 +62,9 @@ def pass_over(
     def decode(name: str) -> Generator[tuple[int, FrameKey, _Decoded | None], None, None]:
         def look(picture: Picture) -> _Decoded:
             gray = np.ascontiguousarray(picture.gray())
-            digest, blank = hashlib.sha256(gray.data).digest()[:8], is_blank(gray)
+            blank = is_blank(gray)
             is_tracked = not blank and (name, picture.row) in pairs_of
-            return _Decoded(gray.shape[1], gray.shape[0], digest, blank, pyramid(gray) if is_tracked else None)
+            return _Decoded(gray.shape[1], gray.shape[0], digest(gray), blank, pyramid(gray) if is_tracked else None)
 
         for each in cameras[name].store.measure(wanted[name], look, value_bytes=4_000_000):
             yield int(cameras[name].ticks[each.row]), (name, each.row), each.value

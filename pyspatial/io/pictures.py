@@ -10,15 +10,18 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from pyspatial import _native
 from pyspatial.errors import InputError, reading
 from pyspatial.io.picture import Gray, Measured, Picture, Value, plain_file, scale_picture
 from pyspatial.io.picture import Size as Size
 from pyspatial.io.video import VideoFile as VideoFile
 from pyspatial.schema import Ints, Rgb
-from pyspatial.threads import in_threads
+from pyspatial.threads import Item, in_threads
 
 if TYPE_CHECKING:
     from PIL.ImageFile import ImageFile
+
+_BATCH_PICTURES, _BATCH_BYTES = 8, 32 << 20
 
 
 class Pictures(Protocol):
@@ -96,7 +99,11 @@ class PictureFiles:
             except InputError:
                 return Measured(row, None, row)
 
-        return _each(measure_one, rows)
+        # Handing a small picture from thread to thread takes a fifth as long as decoding it.
+        together = min(max(len(rows) // 256, 1), max(_BATCH_BYTES // (value_bytes + 1), 1), _BATCH_PICTURES)
+        batches = [list(map(int, rows[start : start + together])) for start in range(0, len(rows), together)]
+        for measured in _each(lambda batch: list(map(measure_one, batch)), batches):
+            yield from measured
 
 
 @dataclass(frozen=True)
@@ -116,11 +123,14 @@ class PictureFile:
         with opened_picture(self.path) as image:
             # A JPEG decodes quickest to its luma alone, and at a half, a quarter or an eighth of its size.
             _, box = image.draft(mode, size) or (None, None)
-            pixels = Image.fromarray(_eight_bits(np.asarray(image), mode == "L")) if image.mode[0] == "I" else image
-            pixels = pixels if pixels.mode == mode else pixels.convert(mode)
-            if size and mode == "RGB":
-                return scale_picture(np.asarray(pixels), size, np.reshape(box, (2, 2)) / pixels.size if box else None)
-            return np.asarray(pixels.resize(size, Image.Resampling.BOX, box) if size else pixels)
+            pixels = stored_pixels(image)
+        pixels = pixels[..., 0] if pixels.shape[2] == 1 else pixels
+        pixels = pixels if pixels.itemsize == 1 else _eight_bits(pixels, mode == "L")
+        if pixels.shape[2:] != ((3,) if mode == "RGB" else ()):
+            pixels = np.asarray(Image.fromarray(pixels).convert(mode))
+        if size and mode == "RGB":
+            return scale_picture(pixels, size, np.reshape(box, (2, 2)) / image.size if box else None)
+        return np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling.BOX, box)) if size else pixels
 
 
 def picture_size(path: Path | str) -> Size:
@@ -140,14 +150,25 @@ def opened_picture(path: Path | str) -> Iterator["ImageFile"]:
         yield image
 
 
+def stored_pixels(image: "ImageFile") -> NDArray[Any]:
+    """(H, W, channels): grey of 8 or 16 bits, RGB or RGBA. The core reads a usual PNG, in a third of Pillow's time."""
+    if image.format == "PNG" and image.fp:
+        image.fp.seek(0)
+        if (stored := _native.decode_png(image.fp.read())) is not None:
+            return stored.view(">u2").astype(np.uint16) if stored.shape[2] == 2 else stored
+    if image.mode.startswith("I"):
+        return np.atleast_3d(np.asarray(image, np.uint16))
+    return np.atleast_3d(np.asarray(image if image.mode in ("L", "RGB", "RGBA") else image.convert("RGB")))
+
+
 def _eight_bits(deep: NDArray[Any], stretch: bool) -> Gray:
     """Pillow would clip 16-bit grey. It is stretched for measuring, as many cameras fill only the low 10 or 12 bits."""
     return (np.rint(deep * np.float32(255 / (deep.max() or 1))) if stretch else deep >> 8).astype(np.uint8)
 
 
-def _each(work: Callable[[int], Value], rows: Sequence[int]) -> Iterator[Value]:
-    if len(rows) == 1:
-        yield work(int(rows[0]))
+def _each(work: Callable[[Item], Value], items: Sequence[Item]) -> Iterator[Value]:
+    if len(items) == 1:
+        yield work(items[0])
         return
-    with in_threads(work, map(int, rows)) as results:
+    with in_threads(work, items) as results:
         yield from results

@@ -4,6 +4,7 @@ A file is read a block at a time, so that memory holds its numbers and never its
 """
 
 import codecs
+import math
 import re
 import shutil
 from collections.abc import Iterator, Mapping
@@ -13,6 +14,7 @@ from typing import BinaryIO
 
 import polars as pl
 
+from pyspatial import _native
 from pyspatial.errors import DataError, InputError, reading
 from pyspatial.schema import Ints
 from pyspatial.threads import in_threads
@@ -146,15 +148,17 @@ def _blocks(file: BinaryIO) -> Iterator[bytes]:
 
 def _parse_tidy(block: bytes, schema: Schema) -> pl.DataFrame | None:
     """Parse straight to numbers, which is several times faster. None if anything at all is amiss."""
-    if any(mark in block for mark in (b"\r", b'"', b" ", b"\t", b"#")) or not block.isascii() or block[-1:] == b",":
+    if not _native.is_bare(block) or block[-1:] == b",":
         return None
     rows = pl.scan_csv(block, has_header=False, schema=dict(schema), quote_char=None)
     try:
         table = rows.collect()
     except pl.exceptions.PolarsError:
         return None
-    sound = pl.all_horizontal(_is_sound(name, dtype) for name, dtype in schema.items()).all()
-    return table if table.select(sound).item() else None
+    # A sum is finite only if its terms are, and takes less time than a query does to start.
+    is_finite = all(math.isfinite(column.sum()) for column in table if column.dtype.is_float())
+    is_whole = not any(column.has_nulls() for column in table)
+    return table if is_whole and is_finite and (table[TIME] >= 0).all() else None
 
 
 def _parse_loose(path: Path, block: bytes, schema: Schema, first_line: int) -> pl.DataFrame:

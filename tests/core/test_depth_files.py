@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import pyspatial as ps
 from pyspatial.io.depth_maps import stack_files
+from tests.synthetic import png_bytes
 
 
 def ramp(shape=(37, 53), dtype=np.float32):
@@ -91,27 +92,21 @@ def test_a_normals_z_is_not_depth(tmp_path, name):
         ps.read_depth(write_exr(path, normal))
 
 
-def png_bytes(width, height, packed, lines, interlaced=False):
-    header = struct.pack(">IIBBBBB", width, height, *((8, 6) if packed else (16, 0)), 0, 0, interlaced)
-    data = zlib.compress(lines)
-    chunks = (b"IHDR" + header, b"IDAT" + data[:9], b"IDAT" + data[9:], b"IEND")
-    return b"\x89PNG\r\n\x1a\n" + b"".join(struct.pack(f">I{len(c)}sI", len(c) - 4, c, zlib.crc32(c)) for c in chunks)
-
-
 @pytest.mark.parametrize("shape", [(1, 1), (100, 1), (3, 90), (32, 32), (97, 41)])
 @pytest.mark.parametrize("packed", [False, True])
-def test_any_mix_of_png_filters_reads_as_opencv_reads_it(tmp_path, shape, packed):
+@pytest.mark.parametrize("filters", [[0, 1, 2, 3, 4, 4], [1]])
+def test_any_mix_of_png_filters_reads_as_opencv_reads_it(tmp_path, shape, packed, filters):
     random = np.random.default_rng(0)
     lines = random.integers(0, 256, (shape[0], 1 + shape[1] * (4 if packed else 2)), np.uint8)
-    lines[:, 0] = random.choice([0, 1, 2, 3, 4, 4], shape[0])
-    (path := tmp_path / "d.png").write_bytes(png_bytes(*shape[::-1], packed, lines.tobytes()))
+    lines[:, 0] = random.choice(filters, shape[0])
+    (path := tmp_path / "d.png").write_bytes(png_bytes(*shape[::-1], (8, 6) if packed else (16, 0), lines.tobytes()))
     expected = cv2.imread(str(path), cv2.IMREAD_UNCHANGED)
     np.testing.assert_array_equal(ps.read_depth(path), expected.view(np.float32)[..., 0] if packed else expected)
 
 
 def test_an_interlaced_png(tmp_path):
     lines = struct.pack(">BHBHBHH", 0, 1000, 0, 2000, 0, 3000, 4000)
-    (tmp_path / "d.png").write_bytes(png_bytes(2, 2, False, lines, interlaced=True))
+    (tmp_path / "d.png").write_bytes(png_bytes(2, 2, (16, 0), lines, interlaced=True))
     assert ps.read_depth(tmp_path / "d.png").tolist() == [[1000, 2000], [3000, 4000]]
 
 

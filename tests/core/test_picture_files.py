@@ -6,6 +6,7 @@ import pytest
 
 import pyspatial as ps
 from pyspatial.io.pictures import PictureFiles, VideoFile, picture_size, read_picture
+from tests.synthetic import png_bytes
 
 
 @pytest.mark.parametrize("suffix", [".jpg", ".png"])
@@ -17,6 +18,17 @@ def test_a_shrunk_picture_keeps_its_geometry(tmp_path, suffix):
     files, expected = PictureFiles([path] * 3), cv2.resize(gray, (40, 20), interpolation=cv2.INTER_AREA).astype(int)
     for pixels in [*(rgb[..., 1] for rgb in files.read([0, 1], (40, 20))), next(files.gray([2], (40, 20))).value]:
         assert abs(pixels - expected).mean() < 2.5
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (100, 1), (3, 90), (64, 64), (131, 41)])
+@pytest.mark.parametrize(("bits", "kind", "size"), [(8, 0, 1), (16, 0, 2), (8, 4, 2), (8, 2, 3), (8, 6, 4), (16, 2, 6)])
+@pytest.mark.parametrize("filters", [[0, 1, 2, 3, 4, 4], [1]])
+def test_every_kind_of_png_reads_as_opencv_reads_it(tmp_path, shape, bits, kind, size, filters):
+    random = np.random.default_rng(0)
+    lines = random.integers(0, 256, (shape[0], 1 + shape[1] * size), np.uint8)
+    lines[:, 0] = random.choice(filters, shape[0])
+    (path := tmp_path / "a.png").write_bytes(png_bytes(*shape[::-1], (bits, kind), lines.tobytes()))
+    np.testing.assert_array_equal(read_picture(path), cv2.imread(str(path))[..., ::-1])
 
 
 def test_a_damaged_file_is_told_when_measured_and_refused_when_read(tmp_path):

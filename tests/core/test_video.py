@@ -139,7 +139,8 @@ def test_a_video_that_is_stored_sideways_is_read_upright(tmp_path, degrees, mirr
     assert video.size == (32, 64)
     for pixels in frame.rgb()[..., 0], frame.gray(), frame.luma():
         assert np.array_equal(pixels > 127, expected)
-    assert np.array_equal(frame.gray((2, 4)) > 127, expected[::16, ::16])
+    for pixels in frame.gray((2, 4)), frame.rgb((2, 4))[..., 0]:
+        assert np.array_equal(pixels > 127, expected[::16, ::16])
     if not mirrored:  # OpenCV's reader, with which people extract frames, is the reference for the sense of the turn.
         reader = cv2.VideoCapture(str(path))
         reader.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # Off by default in some versions.
@@ -162,6 +163,18 @@ def test_colour_follows_the_tagged_matrix_and_range(tmp_path, matrix, kr, kb, is
     for size in None, (8, 8):
         assert abs(frame.rgb(size) - rgb).max() <= 2
         assert abs(frame.gray(size) - luma).max() <= 1.5
+
+
+@pytest.mark.parametrize("size", [(48, 32), (40, 27), (95, 64), (7, 5), (1, 1)])
+def test_shrunk_colour_is_the_mean_over_each_pixels_area_and_no_darker(tmp_path, size):
+    pixels = cv2.resize(np.random.default_rng(0).integers(90, 160, (16, 24, 3), np.uint8), SIZE)
+    path = encode(tmp_path / "v.mp4", "libx264", {"crf": "0"}, [pixels])
+    with av.open(str(path)) as container:
+        y, u, v = np.split(next(container.decode(video=0)).to_ndarray().astype(np.float32), [64, 80])
+    y, u, v = (cv2.resize(p, size, interpolation=cv2.INTER_AREA) for p in (y, u.reshape(32, -1), v.reshape(32, -1)))
+    bt601 = [[1.164, 0, 1.596], [1.164, -0.392, -0.813], [1.164, 2.017, 0]]
+    errors = next(VideoFile.open(path).read([0], size)) - np.dstack([y - 16, u - 128, v - 128]) @ np.transpose(bt601)
+    assert abs(errors).max() < 1
 
 
 def test_grey_is_the_mean_over_each_pixels_area(made):

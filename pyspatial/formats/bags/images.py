@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyspatial.errors import InputError, reading
+from pyspatial.io.pictures import stored_pixels
 from pyspatial.schema import Float32s
 
 _PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
@@ -97,9 +98,7 @@ def decompress(data: NDArray[np.uint8], place: str) -> NDArray[Any]:
         reading(place, "JPEG, PNG or TIFF", Image.DecompressionBombError, SyntaxError),
         Image.open(io.BytesIO(data.data), formats=["JPEG", "PNG", "TIFF"]) as image,
     ):
-        if image.mode.startswith("I"):
-            return np.atleast_3d(np.asarray(image, np.uint16))
-        return np.atleast_3d(np.asarray(image if image.mode in ("L", "F", "RGBA") else image.convert("RGB")))
+        return np.atleast_3d(np.asarray(image)) if image.mode == "F" else stored_pixels(image)
 
 
 def _develop(samples: NDArray[Any], pixel_format: str) -> NDArray[Any]:

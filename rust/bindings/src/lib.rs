@@ -12,6 +12,7 @@ mod files;
 mod fusion;
 mod geometry;
 mod pictures;
+mod png;
 mod running;
 mod stereo;
 mod text;
@@ -29,6 +30,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     fusion::register(module)?;
     geometry::register(module)?;
     pictures::register(module)?;
+    png::register(module)?;
     stereo::register(module)?;
     training::register(module)?;
     text::register(module)

@@ -1,9 +1,11 @@
 //! Grey pictures held against each other.
 
 use glam::DVec3;
-use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray2, PyReadwriteArray2, PyUntypedArrayMethods};
+use numpy::{
+    PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray2, PyReadwriteArray2, PyReadwriteArray3, PyUntypedArrayMethods,
+};
 use pyo3::prelude::*;
-use pyspatial_core::pictures;
+use pyspatial_core::pictures::{self, yuv};
 use pyspatial_core::pinhole::Lift;
 use pyspatial_core::pose::{Pose, PoseRow};
 
@@ -14,6 +16,12 @@ type Table<'py> = Bound<'py, PyArray2<f32>>;
 fn table<const N: usize>(py: Python<'_>, rows: Vec<[f32; N]>) -> PyResult<Table<'_>> {
     let count = rows.len();
     PyArray1::from_vec(py, rows.into_flattened()).reshape([count, N])
+}
+
+/// Equal for equal pictures.
+#[pyfunction]
+fn digest(gray: PyReadonlyArray2<'_, u8>) -> PyResult<u64> {
+    Ok(xxhash_rust::xxh3::xxh3_64(rows(&gray)?))
 }
 
 #[pyclass(frozen)]
@@ -120,6 +128,23 @@ fn shrink_luma(luma: PyReadonlyArray2<'_, u8>, levels: [f32; 2], mut out: PyRead
     Ok(())
 }
 
+/// Each plane comes with the padding of its lines, and with its own width.
+#[pyfunction]
+fn shrink_to_rgb(
+    planes: [(PyReadonlyArray2<'_, u8>, usize); 3],
+    rgb_from_yuv: [[f32; 4]; 3],
+    mut out: PyReadwriteArray3<'_, u8>,
+) -> PyResult<()> {
+    let is_sound = planes.iter().all(|(lines, width)| !lines.is_empty() && (1..=lines.shape()[1]).contains(width));
+    require(is_sound && !out.is_empty(), "planes and a picture with pixels")?;
+    let [y, u, v] = planes
+        .each_ref()
+        .map(|(lines, width)| rows(lines).map(|bytes| yuv::Plane { bytes, stride: lines.shape()[1], width: *width }));
+    let (py, planes, width, rgb) = (out.py(), [y?, u?, v?], out.shape()[1], rows_mut(&mut out)?);
+    py.detach(|| yuv::shrink_to_rgb(planes, rgb_from_yuv, rgb, width));
+    Ok(())
+}
+
 fn ray_pairs(a: &PyReadonlyArray2<'_, f64>, b: &PyReadonlyArray2<'_, f64>) -> PyResult<Vec<[DVec3; 2]>> {
     let (a, b): (&[[f64; 3]], &[[f64; 3]]) = (rows(a)?, rows(b)?);
     require(a.len() == b.len(), "rays in pairs")?;
@@ -158,5 +183,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(drop_changed, module)?)?;
     module.add_function(wrap_pyfunction!(shrink_luma, module)?)?;
     module.add_class::<Features>()?;
+    module.add_function(wrap_pyfunction!(digest, module)?)?;
+    module.add_function(wrap_pyfunction!(shrink_to_rgb, module)?)?;
     module.add_class::<Pyramid>()
 }

@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
-use numpy::{PyReadonlyArray4, PyReadonlyArrayDyn, PyReadwriteArrayDyn, PyUntypedArrayMethods};
+use numpy::{PyReadonlyArrayDyn, PyReadwriteArrayDyn};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyspatial_core::stereo::{frames, lens::Lens};
 use pyspatial_core::threads::fill_rows;
 
 use crate::arrays::{require, rows, rows_mut};
-use crate::running::{raise, run_watched};
+use crate::running::run_watched;
 
 /// A model's name, `fx fy cx cy` and the distortion coefficients.
 pub type LensNumbers = (String, [f64; 4], Vec<f64>);
@@ -64,15 +64,8 @@ fn copy_files(
     run_watched(py, &advance, |progress| frames::copy_all(&sources, &targets, link, progress))
 }
 
-#[pyfunction]
-fn write_frame(samples: PyReadonlyArray4<'_, u8>, path: PathBuf) -> PyResult<()> {
-    let (bytes, shape) = (rows(&samples)?, std::array::from_fn(|axis| samples.shape()[axis]));
-    samples.py().detach(|| Ok(std::fs::write(path, frames::encode(bytes, shape)?)?)).map_err(raise)
-}
-
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(copy_files, module)?)?;
     module.add_function(wrap_pyfunction!(lens_project, module)?)?;
-    module.add_function(wrap_pyfunction!(lens_unproject, module)?)?;
-    module.add_function(wrap_pyfunction!(write_frame, module)?)
+    module.add_function(wrap_pyfunction!(lens_unproject, module)?)
 }

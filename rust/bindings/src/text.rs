@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use pyo3::types::PyBytes;
 use pyspatial_core::text::rows::{Columns, Placed, Rows, preamble};
-use pyspatial_core::text::{stamp, write};
+use pyspatial_core::text::{self, stamp, write};
 use pyspatial_core::threads::fill_chunks;
 
 use crate::arrays::{require, rows, rows_mut};
@@ -37,6 +37,11 @@ fn parse_rows<'py>(
         Columns { values: rows_mut(&mut held.0)?, timestamp_ns: rows_mut(&mut held.1)?, lines: rows_mut(&mut held.2)? };
     py.detach(|| found.parse(unit_digits, time_column, out)).map_err(raise_fault)?;
     Ok((values, timestamp_ns, lines, found.is_text))
+}
+
+#[pyfunction]
+fn is_bare(py: Python<'_>, text: &[u8]) -> bool {
+    py.detach(|| text::is_bare(text))
 }
 
 #[pyfunction]
@@ -85,6 +90,7 @@ fn read_files(py: Python<'_>, paths: Vec<PyBackedStr>) -> PyResult<Vec<Option<Bo
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(read_files, module)?)?;
     module.add_function(wrap_pyfunction!(format_rows, module)?)?;
+    module.add_function(wrap_pyfunction!(is_bare, module)?)?;
     module.add_function(wrap_pyfunction!(preamble_bytes, module)?)?;
     module.add_function(wrap_pyfunction!(parse_rows, module)?)?;
     module.add_function(wrap_pyfunction!(parse_timestamps, module)?)

@@ -60,9 +60,9 @@ impl Archive {
         match member.method {
             CompressionMethod::STORE => read_packed(bytes)?,
             CompressionMethod::DEFLATE => {
-                read_packed(&mut decoder.back)?;
+                read_packed(&mut decoder.zipped)?;
                 bytes.resize(member.len as usize, 0);
-                decoder.inflater.deflate_decompress(&decoder.back, bytes).map_err(Error::invalid)?;
+                decoder.inflater.inflate_raw(&decoder.zipped, bytes).map_err(Error::invalid)?;
             }
             other => {
                 return Err(Error::Unsupported(format!("it is packed with {other:?}, not stored or deflated")));

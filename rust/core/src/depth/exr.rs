@@ -17,14 +17,10 @@ use rayon::prelude::*;
 
 use super::piz::Plane;
 use super::{Decoder, DepthMap};
+use crate::inflate::Inflater;
 use crate::threads::pool;
 use crate::{Error, Result};
 
-/// The bytes that one step of the running sum covers.
-const LANES: usize = 64;
-type Lanes = [u8; LANES];
-/// Near the end of either buffer, libdeflate copies byte by byte. A few packed bytes of flat depth are thousands.
-const INFLATE_SLACK: usize = 1024;
 const PARALLEL_PIXELS: usize = 1 << 16;
 
 impl From<exr::error::Error> for Error {
@@ -197,7 +193,8 @@ fn place_block(
     // A block that would not shrink is stored as it is.
     match if packed.len() < block_len { header.compression } else { Compression::Uncompressed } {
         Compression::ZIP1 | Compression::ZIP16 => {
-            let (even, odd) = unzip(packed, block_len, decoder).ok_or_else(damaged)?.split_at(block_len / 2);
+            let (even, odd) =
+                unzip(packed, block_len, &mut decoder.inflater).ok_or_else(damaged)?.split_at(block_len / 2);
             for (row, start) in zip(rows, (before / 2..).step_by(line_len / 2)) {
                 widen_split(&even[start..], &odd[start..], channel.sample_type, row);
             }
@@ -259,58 +256,10 @@ fn half_to_f32(half: u16) -> f32 {
 }
 
 /// A ZIP block's `len` bytes: the even ones, then the odd ones.
-fn unzip<'a>(packed: &[u8], len: usize, decoder: &'a mut Decoder) -> Option<&'a [u8]> {
-    let Decoder { inflater, front, back, .. } = decoder;
-    let padded = packed.len() + INFLATE_SLACK;
-    back.resize(back.len().max(len + INFLATE_SLACK), 0);
-    back[..packed.len()].copy_from_slice(packed);
-    back[packed.len()..padded].fill(0);
-    front.resize(LANES + len + INFLATE_SLACK, 0);
-    front[..LANES].fill(0);
-    inflater.zlib_decompress(&back[..padded], &mut front[LANES..]).ok().filter(|&found| found == len)?;
-    let skip = back.as_ptr().align_offset(LANES);
-    undo_prediction(front, back[skip..][..len.next_multiple_of(LANES)].as_chunks_mut().0);
-    Some(&back[skip..][..len])
-}
-
-vectorised! {
-    /// After 64 zeros, each byte of `steps` is the difference from the one before plus 128.
-    ///
-    /// A running sum is serial, but sums over a window are not: each is two of half its length. And the sum up to a
-    /// byte is its window of 64 plus the sum up to the byte 64 earlier.
-    fn undo_prediction(steps: &[u8], sums: &mut [Lanes]) {
-        let mut running: Lanes = from_fn(|i| (i % 2 * 128) as u8);
-        let mut last = [[0; LANES]; 4];
-        for (n, sum) in sums.iter_mut().enumerate() {
-            let steps = &steps[n * LANES..][..2 * LANES];
-            let earlier = |by: usize| *steps[LANES - by..].first_chunk().expect("a whole vector");
-            let windows = add(add(earlier(0), earlier(1)), add(earlier(2), earlier(3)));
-            let windows = doubled::<1>(windows, &mut last[0]);
-            let windows = doubled::<2>(windows, &mut last[1]);
-            let windows = doubled::<4>(windows, &mut last[2]);
-            running = add(running, doubled::<8>(windows, &mut last[3]));
-            *sum = running;
-        }
-    }
-}
-
-/// Windows of `8 * WORDS` bytes from those of half that length, here and in the `last` vector.
-#[inline(always)]
-fn doubled<const WORDS: usize>(windows: Lanes, last: &mut Lanes) -> Lanes {
-    let [before, now]: [[u32; 16]; 2] = bytemuck::cast([std::mem::replace(last, windows), windows]);
-    let mut shifted = [0u32; 16];
-    for i in 0..16 {
-        shifted[i] = if i < WORDS { before[16 - WORDS + i] } else { now[i - WORDS] };
-    }
-    add(bytemuck::cast(shifted), windows)
-}
-
-#[inline(always)]
-fn add(mut a: Lanes, b: Lanes) -> Lanes {
-    for i in 0..LANES {
-        a[i] = a[i].wrapping_add(b[i]);
-    }
-    a
+fn unzip<'a>(packed: &[u8], len: usize, inflater: &'a mut Inflater) -> Option<&'a [u8]> {
+    inflater.inflate([packed], len)?;
+    // Each byte is the difference from the one before plus 128.
+    Some(inflater.running_sums::<1>(from_fn(|i| (i % 2 * 128) as u8)))
 }
 
 #[cfg(test)]

@@ -15,6 +15,7 @@ pub use meaning::{Kind, Meaning, Quality};
 
 use std::cell::Cell;
 
+use crate::inflate::Inflater;
 use crate::{Error, Result};
 
 /// Four times an 8K frame.
@@ -55,18 +56,21 @@ impl Scratch {
         thread_local!(static KEPT: Cell<Scratch> = Cell::default());
         let mut scratch = KEPT.take();
         let result = work(&mut scratch);
-        if scratch.file.capacity().max(scratch.decoder.front.capacity()) <= MAX_KEPT_BYTES {
+        if scratch.file.capacity().max(scratch.decoder.inflater.capacity()) <= MAX_KEPT_BYTES {
             KEPT.set(scratch);
         }
         result
+    }
+
+    pub fn inflater(&mut self) -> &mut Inflater {
+        &mut self.decoder.inflater
     }
 }
 
 #[derive(Default)]
 pub struct Decoder {
-    inflater: libdeflater::Decompressor,
-    front: Vec<u8>,
-    back: Vec<u8>,
+    inflater: Inflater,
+    zipped: Vec<u8>,
     piz: piz::Piz,
 }
 
@@ -75,7 +79,7 @@ impl Decoder {
     pub fn decode(&mut self, bytes: &[u8], channel: Option<&str>, map: &mut DepthMap) -> Result<()> {
         match bytes {
             [0x76, 0x2f, 0x31, 0x01, ..] => exr::decode(bytes, channel, self, map),
-            [0x89, b'P', b'N', b'G', ..] => png::decode(bytes, self, map),
+            [0x89, b'P', b'N', b'G', ..] => png::decode(bytes, &mut self.inflater, map),
             [b'P', b'5' | b'2', ..] => pgm::decode(bytes, map),
             [b'I', b'I', ..] | [b'M', b'M', ..] => tiff::decode(bytes, map),
             _ => Err(Error::invalid("it does not begin as an EXR, a PNG, a PGM or a TIFF does")),

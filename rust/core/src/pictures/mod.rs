@@ -7,6 +7,7 @@ mod plane;
 mod shrink;
 mod two_view;
 mod warp;
+pub mod yuv;
 
 pub use corners::corners;
 pub use features::Features;

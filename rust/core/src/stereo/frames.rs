@@ -1,14 +1,13 @@
-//! The thousands of PNG files of a sequence: copied and written.
+//! The thousands of files of a sequence, copied.
 
 use std::fs;
 use std::io;
 use std::path::PathBuf;
 
-use png::{BitDepth, ColorType, Compression, Filter};
 use rayon::prelude::*;
 
+use crate::Result;
 use crate::threads::Progress;
-use crate::{Error, Result};
 
 /// Copies or hard-links each source to its target. A failure names the source.
 pub fn copy_all(sources: &[PathBuf], targets: &[PathBuf], link: bool, progress: &Progress) -> Result<()> {
@@ -22,22 +21,4 @@ pub fn copy_all(sources: &[PathBuf], targets: &[PathBuf], link: bool, progress: 
         outcome.map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", source.display())))?;
         progress.step()
     })
-}
-
-/// Encodes rows of big-endian samples. `shape` is height, width, channels and bytes in a sample.
-pub fn encode(samples: &[u8], [height, width, channels, sample_bytes]: [usize; 4]) -> Result<Vec<u8>> {
-    let mut file = Vec::with_capacity(samples.len());
-    let mut encoder = png::Encoder::new(&mut file, width as u32, height as u32);
-    encoder.set_color(match channels {
-        1 => ColorType::Grayscale,
-        3 => ColorType::Rgb,
-        _ => ColorType::Rgba,
-    });
-    encoder.set_depth(if sample_bytes == 2 { BitDepth::Sixteen } else { BitDepth::Eight });
-    // On a sensor's noisy frames, the usual settings take five times as long to save a tenth of the size.
-    encoder.set_compression(Compression::Fast);
-    encoder.set_filter(Filter::Up);
-    let mut writer = encoder.write_header().map_err(Error::invalid)?;
-    writer.write_image_data(samples).and_then(|()| writer.finish()).map_err(Error::invalid)?;
-    Ok(file)
 }

@@ -39,3 +39,10 @@ impl Fault {
 fn excerpt(field: &[u8]) -> String {
     String::from_utf8_lossy(&field[..field.len().min(40)]).into_owned()
 }
+
+vectorised! {
+    /// Whether it is all printable ASCII and line feeds, with no blank, quote or remark to strip.
+    pub fn is_bare(text: &[u8]) -> bool {
+        text.iter().fold(true, |all, &byte| all & ((byte as i8 > b'#' as i8) | (byte == b'!') | (byte == b'\n')))
+    }
+}
