@@ -6,7 +6,7 @@ import pkgutil
 import sys
 
 import pyspatial
-from pyspatial.cli import app
+from pyspatial.cli import load_app
 
 for module in pkgutil.walk_packages(pyspatial.__path__, "pyspatial."):
     if not module.name.endswith("__main__"):
@@ -20,4 +20,4 @@ def run(folder, arguments, limits):
     sys.stdout = sys.stderr = open(os.devnull, "w")  # noqa: PTH123, SIM115
     for name, limit in limits.items():
         resource.setrlimit(getattr(resource, name), (limit, limit))
-    app(arguments)
+    load_app()(arguments)

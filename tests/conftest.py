@@ -7,7 +7,7 @@ import pytest
 from hypothesis import settings
 from typer.testing import CliRunner
 
-from pyspatial.cli import app
+from pyspatial.cli import load_app
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -49,7 +49,7 @@ def cli():
     """Run a command in this process. An exception that would be a traceback fails the test."""
 
     def invoke(*arguments):
-        result = CliRunner().invoke(app, [str(argument) for argument in arguments], catch_exceptions=False)
+        result = CliRunner().invoke(load_app(), [str(argument) for argument in arguments], catch_exceptions=False)
         return Outcome(result.exit_code, result.stdout, result.stderr)
 
     return invoke

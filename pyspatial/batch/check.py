@@ -6,7 +6,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from pyspatial.batch.discovery import CHECKABLE, Item, find_items, list_roots
+from pyspatial.batch.discovery import Item, find_checkable, find_items, list_roots
 from pyspatial.batch.job import Job
 from pyspatial.batch.running import Run, job_key, option_files
 from pyspatial.commands.check import check, checked_options
@@ -53,7 +53,7 @@ def check_many(
     }
     with applying(profile), run.opened() as journal:
         job = Job(job_key("check", options, fingerprint(rig_files)), partial(_check, options))
-        reused = run.work_through(job, find_items(run.roots, CHECKABLE.find), journal, "Checking")
+        reused = run.work_through(job, find_items(run.roots, find_checkable), journal, "Checking")
         return run.report(journal, reused)
 
 

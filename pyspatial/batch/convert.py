@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from pyspatial.batch.discovery import KINDS, RAW_SEQUENCES, Finder, Item, find_items, list_roots
+from pyspatial.batch.discovery import FINDERS, Finder, Item, find_items, find_raw_sequences, list_roots
 from pyspatial.batch.job import Job
 from pyspatial.batch.running import Run, job_key, option_files
 from pyspatial.errors import InputError, PyspatialError
@@ -51,10 +51,7 @@ def convert_many(
     if rig_files := option_files(options.get("calibration")):
         options["calibration"] = rig_files
     target = find_target(to, options.get("media"))
-    if kind := KINDS.get(target.takes):
-        find: Finder = kind.find
-    else:
-        find = partial(find_trajectories, source_format=options["format"], time_unit=options["time_unit"])
+    find = FINDERS.get(target.takes) or partial(find_trajectories, options["format"], options["time_unit"])
     run = Run.of("convert", list_roots(sources), destination, results, scheduler, cores, overwrite)
     key = job_key("convert", to, options, fingerprint(rig_files))
     options["overwrite"] = overwrite  # No part of the key: it changes no result.
@@ -77,7 +74,7 @@ def normalize_many(
 
     run = Run.of("normalize", list_roots(raw), out, results, scheduler, cores, overwrite)
     write = partial(normalize, link=link, overwrite=overwrite)
-    return _write_all(run, job_key("normalize", link), RAW_SEQUENCES.find, write, "", links=link)
+    return _write_all(run, job_key("normalize", link), find_raw_sequences, write, "", links=link)
 
 
 def _write_all(run: Run, key: str, find: Finder, write: Write, suffix: str, links: bool = False) -> Report:
@@ -107,7 +104,7 @@ def _with_outputs(items: Iterable[Item], suffix: str) -> Iterator[Item]:
             yield item._replace(output=output)
 
 
-def find_trajectories(root: Path, source_format: str | None, time_unit: TimeUnit | None) -> Iterator[Item]:
+def find_trajectories(source_format: str | None, time_unit: TimeUnit | None, root: Path) -> Iterator[Item]:
     from pyspatial.controls.sources import find_sources
     from pyspatial.formats.trajectories import locate_trajectory
 

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pyspatial.errors import InputError, PyspatialError
 from pyspatial.findings import Finding
 from pyspatial.formats.controls_folder import CASES, SPECS
-from pyspatial.formats.walk import Search
+from pyspatial.formats.format import Format
 from pyspatial.io.paths import Sources, expand_sources
 
 
@@ -34,21 +35,24 @@ class Item(NamedTuple):
 Finder = Callable[[Path], Iterator[Item]]
 
 
-class Kind(Search):
-    def find(self, root: Path) -> Iterator[Item]:
-        for path, kind, error in self.below(root):
-            problem = Finding.from_error(error) if error else None
-            if kind == "stranger":
-                message = f"Passed over {path}: it lies among items, but holds none in a known layout."
-                problem = Finding("not-an-item", "warning", message)
-            yield Item(str(path), problem=problem)
+def _find(accepts: Callable[[Format], object], root: Path, **search: Any) -> Iterator[Item]:
+    from pyspatial.formats.walk import Search  # It loads every format.
+
+    for path, kind, error in Search(accepts, **search).below(root):
+        problem = Finding.from_error(error) if error else None
+        if kind == "stranger":
+            message = f"Passed over {path}: it lies among items, but holds none in a known layout."
+            problem = Finding("not-an-item", "warning", message)
+        yield Item(str(path), problem=problem)
 
 
-POSED = Kind(lambda format: format.describe, profiles=True)
-RAW_SEQUENCES = Kind(lambda format: format.name == "raw")
-RECORDINGS = Kind(lambda format: format.recording)
-CHECKABLE = Kind(lambda format: format.describe or format.recording, profiles=True, signs=(CASES,), traces=(SPECS,))
-KINDS = {"recording": RECORDINGS, "posed": POSED, "scene": Kind(CHECKABLE.accepts, profiles=True)}
+find_raw_sequences = partial(_find, lambda format: format.name == "raw")
+find_recordings = partial(_find, lambda format: format.recording)
+find_posed = partial(_find, lambda format: format.describe, profiles=True)
+find_scenes = partial(_find, lambda format: format.describe or format.recording, profiles=True)
+find_checkable = partial(find_scenes, signs=(CASES,), traces=(SPECS,))
+FINDERS: dict[str, Finder] = {"recording": find_recordings, "posed": find_posed, "scene": find_scenes}
+"""By what a target of `convert` takes."""
 
 
 def list_roots(paths: Sources) -> list[Path]:

@@ -13,7 +13,7 @@ from typing import Any
 import orjson
 
 import pyspatial
-from pyspatial.batch.discovery import CHECKABLE, KINDS, RAW_SEQUENCES, Finder, Item, list_roots
+from pyspatial.batch.discovery import FINDERS, Finder, Item, find_checkable, find_raw_sequences, list_roots
 from pyspatial.errors import InputError, PyspatialError
 from pyspatial.findings import Finding, Report
 from pyspatial.io.paths import expand_sources
@@ -26,7 +26,7 @@ def check_paths(paths: list[Path], video: str | None = None, **options: Any) -> 
     def check(overwrite: bool, **options: Any) -> Report:
         return pyspatial.check(paths[0], video=video, **options)
 
-    if _is_alone(paths, CHECKABLE.find):
+    if _is_alone(paths, find_checkable):
         return _run_alone("check", check, paths[0], None, **options)
     if video:
         raise InputError("--video goes with one trajectory, and there are several items. Name one.", "bad-option")
@@ -38,8 +38,8 @@ def convert_paths(
 ) -> Report:
     from pyspatial.export.table import find_target
 
-    kind = KINDS.get(find_target(to, options["media"]).takes)
-    if _is_alone(sources, kind.find if kind else partial(_find_trajectories, source_format)):
+    find = FINDERS.get(find_target(to, options["media"]).takes) or partial(_find_trajectories, source_format)
+    if _is_alone(sources, find):
         convert = partial(pyspatial.convert, sources[0], destination, to, format=source_format)
         return _run_alone("convert", convert, sources[0], destination, **options)
     return pyspatial.batch.convert_many(sources, destination, to, format=source_format, **options)
@@ -54,7 +54,9 @@ def normalize_paths(
         return _run_alone("normalize", partial(normalize_manifest, manifest), manifest, None, **options)
     if manifest or not (raw and out):
         raise InputError("Give either RAW and --out DIR, or --manifest FILE.", "usage")
-    if _is_alone(raw, RAW_SEQUENCES.find):
+    from pyspatial.formats.sequence import RAW_IMU
+
+    if (len(raw) == 1 and (raw[0] / RAW_IMU).exists()) or _is_alone(raw, find_raw_sequences):
         return _run_alone("normalize", partial(pyspatial.normalize, raw[0], out), raw[0], out, **options)
     return pyspatial.batch.normalize_many(raw, out, **options)
 
@@ -94,7 +96,7 @@ def _find_trajectories(source_format: str | None, root: Path) -> Iterator[Item]:
             return iter([Item(str(root))])
     from pyspatial.batch.convert import find_trajectories
 
-    return find_trajectories(root, source_format, None)
+    return find_trajectories(source_format, None, root)
 
 
 def _builds_at_once(roots: Sequence[Path], out: Path, options: Mapping[str, Any], asks_for_a_run: bool) -> bool:

@@ -4,12 +4,23 @@ The library loads only once a command runs, so `--help` needs none of it.
 """
 
 import gc
+import importlib
 import os
+import sys
+from collections.abc import Iterable
 
-from pyspatial.cli import check, controls, convert, demo, diagnose, fuse, normalize, preview, score  # noqa: F401
-from pyspatial.cli.app import app
+import typer
 
-__all__ = ["app", "main"]
+from pyspatial.cli import root
+
+_COMMANDS = ("check", "controls", "convert", "demo", "diagnose", "fuse", "normalize", "preview", "score")
+"""Each is a module here."""
+
+
+def load_app(commands: Iterable[str] = _COMMANDS) -> typer.Typer:
+    for name in commands:
+        importlib.import_module(f"{__name__}.{name}")
+    return root.app
 
 
 def main() -> None:
@@ -18,6 +29,7 @@ def main() -> None:
     # Imports and parsed rows make many objects and no cycles, so most collections would find nothing.
     gc.set_threshold(200_000)
     try:
-        app(prog_name="pyspatial")
+        # typer prepares every command that it has, so it gets only the one that is named.
+        load_app([name for name in sys.argv[1:2] if name in _COMMANDS] or _COMMANDS)(prog_name="pyspatial")
     finally:
         gc.freeze()  # Nor need the collections at exit walk all that was imported.

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from pyspatial.cli.app import Call, command
 from pyspatial.cli.options import INTRINSICS, OF_MANY_ITEMS, OF_RECORDINGS, PAGE, PROFILE
+from pyspatial.cli.root import Call, command
 
 
 @command(INTRINSICS, *OF_RECORDINGS, PROFILE, *OF_MANY_ITEMS, PAGE)

@@ -7,9 +7,9 @@ from typing import Annotated, Literal
 import typer
 
 import pyspatial
-from pyspatial.cli.app import Call, app, command
 from pyspatial.cli.options import OF_MANY_ITEMS, OF_TRAJECTORIES, PAGE, PROFILE
 from pyspatial.cli.printing import print_report
+from pyspatial.cli.root import Call, app, command
 from pyspatial.findings import Report
 
 controls = typer.Typer(no_args_is_help=True, rich_markup_mode=None)

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from pyspatial.cli.app import Call, command
 from pyspatial.cli.options import OF_MANY_ITEMS, OF_RECORDINGS, OF_TRAJECTORIES, PAGE, PROFILE
+from pyspatial.cli.root import Call, command
 
 _TARGETS = (
     "A trajectory: tum, kitti, euroc, colmap, nerfstudio, realestate10k, spatialvid, parquet, controls, neoverse. "

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from pyspatial.cli.app import Call, command
 from pyspatial.cli.printing import print_findings, print_rows, printable
+from pyspatial.cli.root import Call, command
 from pyspatial.findings import Report
 
 

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 import typer
 
 import pyspatial
-from pyspatial.cli.app import Call, command
 from pyspatial.cli.options import INTRINSICS, OF_RECORDINGS, PAGE
 from pyspatial.cli.printing import print_findings, print_report
+from pyspatial.cli.root import Call, command
 from pyspatial.findings import Report
 
 _SHOWN_TIES = 5

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 import pyspatial
-from pyspatial.cli.app import Call, command
 from pyspatial.cli.options import INTRINSICS, PAGE
+from pyspatial.cli.root import Call, command
 
 
 @command(INTRINSICS, PAGE)

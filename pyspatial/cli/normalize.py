@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from pyspatial.cli.app import Call, command
 from pyspatial.cli.options import OF_MANY_ITEMS, PAGE
+from pyspatial.cli.root import Call, command
 
 
 @command(*OF_MANY_ITEMS, PAGE)

@@ -8,9 +8,9 @@ from typing import Annotated, Literal
 import typer
 
 import pyspatial
-from pyspatial.cli.app import Call, command
 from pyspatial.cli.options import PAGE
 from pyspatial.cli.printing import print_report, print_rows
+from pyspatial.cli.root import Call, command
 from pyspatial.findings import Report, name_some
 
 _UnitOption = Annotated[

@@ -14,7 +14,6 @@ from pyspatial.formats.controls import Case, only_size, require_trainable
 from pyspatial.formats.controls_folder import case_id
 from pyspatial.formats.format import Located
 from pyspatial.formats.locating import DATASET
-from pyspatial.formats.trajectories import locate_trajectory, read_trajectory, require_one_camera
 from pyspatial.formats.trajectory_specs import scale_moves
 from pyspatial.geometry.poses import compose, interpolate_poses
 from pyspatial.model.trajectory import Trajectory
@@ -57,26 +56,21 @@ def read_usual_clips(sources: list[Source]) -> list[Trajectory] | None:
     return batch and Trajectory.split(*batch)
 
 
-def _locate(source: Source, settings: Settings) -> Located:
-    if source.is_clip:
-        return Located(source.path, "spatialvid")
-    located = source.located or locate_trajectory(source.path, settings.source_format)
-    # A COLMAP project's pictures and depth are its dense workspace's, and so must its cameras be.
-    return Located(source.path, DATASET) if located.format == "colmap" and find_dense(source.path) else located
-
-
 def _read_source(source: Source, settings: Settings) -> Trajectory:
+    from pyspatial.formats.trajectories import locate_trajectory, read_trajectory, require_one_camera
+
     if settings.videos and not source.is_clip:
         from pyspatial.controls.media import at_its_pictures
 
         if pictured := at_its_pictures(source, settings):
             return pictured
+    located = Located(source.path, "spatialvid") if source.is_clip else source.located
+    located = located or locate_trajectory(source.path, settings.source_format)
+    # A COLMAP project's pictures and depth are its dense workspace's, and so must its cameras be.
+    if located.format == "colmap" and find_dense(source.path):
+        located = Located(source.path, DATASET)
     trajectory = read_trajectory(
-        _locate(source, settings),
-        fps=settings.fps,
-        size=settings.size,
-        intrinsics=settings.intrinsics,
-        in_pixels=True,
+        located, fps=settings.fps, size=settings.size, intrinsics=settings.intrinsics, in_pixels=True
     )
     require_trainable(require_one_camera(trajectory, source.path), source.path)
     if trajectory.body:

@@ -17,7 +17,6 @@ from pyspatial.formats.format import Located
 from pyspatial.formats.locating import BY_CONVERT, require_format
 from pyspatial.formats.profiles.applied import applied
 from pyspatial.formats.spatialvid import INTRINSICS, POSES, is_clip
-from pyspatial.formats.trajectories import locate_trajectory
 from pyspatial.formats.trajectory_specs import is_plain_name
 from pyspatial.formats.walk import Search, find_clips
 from pyspatial.io.json_file import read_json
@@ -121,6 +120,8 @@ def _as_source(path: Path, root: Path, source_format: str | None) -> Source:
         and not (has_profile or applied.get())
     ):
         return source._replace(scene_id=_own_name(path), is_clip=True)
+    from pyspatial.formats.trajectories import locate_trajectory  # A build of clips needs none of it.
+
     try:
         with advising(BY_CONVERT | {"--from": option_name("--from", "source_format=")}):
             located = locate_trajectory(path, source_format)

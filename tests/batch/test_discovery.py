@@ -3,11 +3,11 @@ import shutil
 
 import pytest
 
-from pyspatial.batch.discovery import CHECKABLE, RECORDINGS, find_items, list_roots
+from pyspatial.batch.discovery import find_checkable, find_items, find_recordings, list_roots
 
 
-def found(*paths, kind=CHECKABLE):
-    return {item.name: item.problem and item.problem.code for item in find_items(list_roots(paths), kind.find)}
+def found(*paths, kind=find_checkable):
+    return {item.name: item.problem and item.problem.code for item in find_items(list_roots(paths), kind)}
 
 
 def test_items_of_every_kind_come_in_sorted_order(repository, sequences):
@@ -20,7 +20,7 @@ def test_items_of_every_kind_come_in_sorted_order(repository, sequences):
 
 def test_the_search_is_lazy(sequences):
     root = sequences("a/1", "b/1")
-    items = find_items([root], CHECKABLE.find)
+    items = find_items([root], find_checkable)
     assert next(items).name == "a/1"
     sequences("b/2")
     assert [item.name for item in items] == ["b/1", "b/2"]
@@ -49,7 +49,7 @@ def test_bags_are_items_for_an_import(sequences):
     root = sequences("a")
     (root / "b.BAG").touch()
     (root / "notes.txt").touch()
-    assert list(found(root, kind=RECORDINGS)) == ["a", "b.BAG"]
+    assert list(found(root, kind=find_recordings)) == ["a", "b.BAG"]
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,9 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from pyspatial.cli import app
+from pyspatial.cli import load_app
+
+app = load_app()
 
 
 def commands(group):

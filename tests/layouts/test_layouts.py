@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from synthetic import INTRINSICS, SIZE
 
 import pyspatial
-from pyspatial.batch.discovery import CHECKABLE
+from pyspatial.batch.discovery import find_checkable
 from pyspatial.formats.profiles.toml_file import profile_text
 from pyspatial.geometry.poses import pose_to_matrix
 
@@ -64,7 +64,7 @@ def test_commands_take_it(writer, path, tmp_path):
 def test_a_search_finds_it_once(writer, path, root):
     if writer is inverted_matrices:
         pytest.skip("A loose trajectory is no item.")
-    found = [item.path for item in CHECKABLE.find(root) if not item.is_passed_over]
+    found = [item.path for item in find_checkable(root) if not item.is_passed_over]
     assert len(found) == 1
     assert all(len(pyspatial.open_dataset(item)) == COUNT for item in found)
 
