@@ -87,7 +87,10 @@ def measure(case: Case) -> dict[str, Timing]:
         run(case.floor[1])
     case.reset()
     os.sync()
-    for name in ("pyspatial", *case.peers):
+    for name in list(runners):
+        if name not in ("pyspatial", *case.peers):
+            case.reset()
+            os.sync()
         results[name], seconds, peak_mb = run(runners[name])
         if seconds > RUN_ONCE_S:
             timings[name] = Timing([seconds], peak_mb)
