@@ -9,7 +9,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Literal
 
-from pyspatial.model.dataset import Flags
+from pyspatial.model.frame_sequence import Flags
 from pyspatial.model.profile import PROFILE_NAME, Profile
 from pyspatial.reads import recorded
 

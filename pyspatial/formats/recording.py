@@ -20,7 +20,6 @@ from pyspatial.model.dataset import Dataset
 from pyspatial.model.profile import PoseSpec, Profile
 from pyspatial.model.rig import IMU, LEFT, RIGHT
 from pyspatial.model.stream import Stream
-from pyspatial.model.timeline import Timeline
 from pyspatial.output import inside
 from pyspatial.reads import note_files
 
@@ -34,8 +33,7 @@ def as_dataset(
     """From each sensor's table. A camera's has the `path` of each frame."""
     profile = Profile(root, PoseSpec([]), layout)
     streams = {sensor: as_stream(sensor, index) for sensor, index in indexes.items()}
-    no_poses = Timeline.of_times(np.empty(0, np.int64))
-    return Dataset(profile, streams, no_poses, flags=find_flags(profile), metadata=metadata or {})
+    return Dataset(profile, streams, flags=find_flags(profile), metadata=metadata or {})
 
 
 def read_imu_file(path: Path) -> Dataset:

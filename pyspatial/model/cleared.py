@@ -1,22 +1,16 @@
 """The frames that a check leaves fit to train on."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from pyspatial.findings import Finding, Report
+from pyspatial.model.frame_sequence import FrameSequence
 from pyspatial.schema import Bools
-
-if TYPE_CHECKING:
-    from pyspatial.model.dataset import Dataset
 
 MOST_FAULTY = 0.5
 """Where errors name more of the frames, nothing says that the rest are the sound ones."""
 
 
-def cleared_frames(dataset: Dataset, report: Report) -> Bools:
+def cleared_frames(dataset: FrameSequence, report: Report) -> Bools:
     """Those that no error names. An error that names no frame holds for all."""
     errors, is_faulty = errors_of(report), np.zeros(len(dataset), bool)
     for error in errors:

@@ -1,9 +1,6 @@
 """A dataset's pictures on the pixels of its depth, whatever camera took them. `Registered` goes the other way."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,18 +8,16 @@ from pyspatial.cameras import Camera
 from pyspatial.errors import InputError
 from pyspatial.geometry.poses import relative
 from pyspatial.io.picture import Size
+from pyspatial.model.frame_sequence import FrameSequence
 from pyspatial.model.resampling import is_same_place, known_camera, on_raster, register_color, resampler
 from pyspatial.model.rig import COLOR, DEPTH
 from pyspatial.schema import Bools, Ints, Rgb
-
-if TYPE_CHECKING:
-    from pyspatial.model.dataset import Dataset
 
 
 class ColorOnDepth:
     """For a dataset that has both streams. Indices are those of its frames."""
 
-    def __init__(self, dataset: Dataset) -> None:
+    def __init__(self, dataset: FrameSequence) -> None:
         stream, rows = dataset.color_stream, dataset.color_rows
         assert stream
         self._dataset, self._pictures, self._cameras = dataset, stream.store, dataset.cameras_of(stream)

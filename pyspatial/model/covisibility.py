@@ -1,9 +1,6 @@
 """How much of each of a dataset's frames every other one sees."""
 
-from __future__ import annotations
-
 import os
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,18 +8,16 @@ from pyspatial import _native
 from pyspatial.errors import DataError, InputError
 from pyspatial.geometry.covisibility import covisible_shares, require_few_views
 from pyspatial.geometry.pinhole import resize_intrinsics
+from pyspatial.model.frame_sequence import FrameSequence
 from pyspatial.model.resampling import fitted, on_raster, resampler
 from pyspatial.progress import track
 from pyspatial.schema import Float32s
-
-if TYPE_CHECKING:
-    from pyspatial.model.dataset import Dataset
 
 LONG_SIDE = 224
 
 
 def covisibility(
-    dataset: Dataset, *, size: int = LONG_SIDE, rtol: float = 0.05, atol: float = 0.0, corners: bool = False
+    dataset: FrameSequence, *, size: int = LONG_SIDE, rtol: float = 0.05, atol: float = 0.0, corners: bool = False
 ) -> Float32s:
     """(N, N): the share of frame i's valid pixels that land in frame j within `atol + rtol·z` of its depth.
 

@@ -1,11 +1,9 @@
 """Map-style datasets whose items a data loader collates as they are. Indexing one runs no polars query."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,11 +13,9 @@ from pyspatial.findings import Report
 from pyspatial.io.picture import Size
 from pyspatial.model.cleared import cleared_frames, errors_of
 from pyspatial.model.covisibility import covisibility
+from pyspatial.model.frame_sequence import FrameSequence
 from pyspatial.model.registered import Registered
 from pyspatial.schema import Bools, Ints
-
-if TYPE_CHECKING:
-    from pyspatial.model.dataset import Dataset
 
 Item = dict[str, NDArray[Any]]
 
@@ -30,7 +26,7 @@ class Loader:
     _firsts: Ints
     """The frame that each item starts from, by its index in the dataset."""
 
-    def __init__(self, dataset: Dataset, size: Size | None, cleared_by: Report | None) -> None:
+    def __init__(self, dataset: FrameSequence, size: Size | None, cleared_by: Report | None) -> None:
         self._frames = frames = Registered(dataset, size)
         frames.size = frames.camera(int(frames.is_whole.argmax())).size  # Pictures of several sizes must stack.
         self._is_usable: Bools = frames.is_whole & _is_cleared(dataset, cleared_by)
@@ -72,7 +68,7 @@ class Loader:
 
 class Clips(Loader):
     def __init__(
-        self, dataset: Dataset, length: int, stride: int, size: Size | None, cleared_by: Report | None
+        self, dataset: FrameSequence, length: int, stride: int, size: Size | None, cleared_by: Report | None
     ) -> None:
         _require_counts(length=length, stride=stride)
         super().__init__(dataset, size, cleared_by)
@@ -91,7 +87,7 @@ class Views(Loader):
 
     def __init__(
         self,
-        dataset: Dataset,
+        dataset: FrameSequence,
         count: int,
         min_covisibility: float,
         size: Size | None,
@@ -143,7 +139,7 @@ class Views(Loader):
         return sizes
 
 
-def _breaks(dataset: Dataset) -> Ints:
+def _breaks(dataset: FrameSequence) -> Ints:
     """Sorted ticks that no clip may span: a pose is lost or missing there, or the path is another camera's."""
     timeline, trajectory = dataset.timeline, dataset.trajectory
     ticks, is_lost = timeline.pose_ticks, np.isnan(trajectory.world_from_cam[timeline.pose_rows, 6])
@@ -154,7 +150,7 @@ def _breaks(dataset: Dataset) -> Ints:
     return np.union1d(ticks[is_lost], ticks[:-1][is_cut])
 
 
-def _is_cleared(dataset: Dataset, report: Report | None) -> Bools:
+def _is_cleared(dataset: FrameSequence, report: Report | None) -> Bools:
     if report is None:
         return np.ones(len(dataset), bool)
     if not (isinstance(report, Report) and _may_be_of(dataset, report.path)):
@@ -166,7 +162,7 @@ def _is_cleared(dataset: Dataset, report: Report | None) -> Bools:
     return is_cleared
 
 
-def _may_be_of(dataset: Dataset, checked: Path) -> bool:
+def _may_be_of(dataset: FrameSequence, checked: Path) -> bool:
     """A profile may lie anywhere. Any other path lies in its dataset, or above it."""
     root, checked = dataset.root.resolve(), checked.resolve()
     return checked.suffix == ".toml" or checked.is_relative_to(root) or root.is_relative_to(checked)

@@ -1,9 +1,6 @@
 """A dataset's frames as models take them: one pinhole each, with picture, depth and mask on its raster."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,6 +10,7 @@ from pyspatial.errors import DataError, InputError
 from pyspatial.geometry.poses import relative
 from pyspatial.io.picture import Size
 from pyspatial.io.pictures import PictureFiles, picture_size
+from pyspatial.model.frame_sequence import FrameSequence
 from pyspatial.model.resampling import (
     DISTANT,
     Resampler,
@@ -25,9 +23,6 @@ from pyspatial.model.resampling import (
 from pyspatial.model.rig import MASK
 from pyspatial.schema import Bools, Float32s, Floats, Ints, Poses, Rgb
 
-if TYPE_CHECKING:
-    from pyspatial.model.dataset import Dataset
-
 MAX_SIDE = 8192
 _ROUNDING_PX = 2
 """Pictures of several sizes that were scaled alike are each rounded, and so is the scale taken from the first."""
@@ -36,7 +31,7 @@ _ROUNDING_PX = 2
 class Registered:
     """The pinhole stands where the colour camera does, if there is one. Indices are those of the dataset's frames."""
 
-    def __init__(self, dataset: Dataset, size: Size | None = None) -> None:
+    def __init__(self, dataset: FrameSequence, size: Size | None = None) -> None:
         if dataset.non_trainable:
             raise InputError(
                 f"{dataset.root}: is flagged non_trainable, so it may not be used to train or evaluate a model.",
