@@ -9,8 +9,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Literal
 
-from pyspatial.model.frame_sequence import Flags
-from pyspatial.model.profile import PROFILE_NAME, Profile
+from pyspatial.model.profile import PROFILE_NAME, Flags, Profile
 from pyspatial.reads import recorded
 
 _Among = Literal["item", "dataset", "loose", "above"]

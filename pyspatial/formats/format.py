@@ -5,15 +5,17 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pyspatial.formats.stamped_poses import Layout
 from pyspatial.io.rows import Rows
-from pyspatial.model.dataset import Dataset
 from pyspatial.model.profile import Profile
 from pyspatial.model.rig import Rig
 from pyspatial.model.trajectory import Trajectory
 from pyspatial.schema import Poses
+
+if TYPE_CHECKING:
+    from pyspatial.model.dataset import Dataset
 
 BAG = "bag"
 
@@ -36,7 +38,7 @@ class Located:
 class RecordingReader(NamedTuple):
     """Of a robot's recording. Its parts are read apart, so that a faulty one stops only those who need it."""
 
-    streams: Callable[[Path], Dataset]
+    streams: Callable[[Path], "Dataset"]
     camchain: Callable[[Path], dict[str, Any]]
     """What it says of its own rig."""
     ground_truth: Callable[[Path], Located | None] = lambda root: None

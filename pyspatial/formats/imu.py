@@ -10,7 +10,8 @@ import polars as pl
 from pyspatial.errors import DataError, PyspatialError
 from pyspatial.forks import require_polars
 from pyspatial.formats.imu_header import ImuColumns, imu_columns
-from pyspatial.io.rows import Rows, TimeUnit, peek_rows, read_rows
+from pyspatial.geometry.time import TimeUnit
+from pyspatial.io.rows import Rows, peek_rows, read_rows
 from pyspatial.io.stamped_csv import TIME, Schema, Stamped, read_stamped
 from pyspatial.schema import Floats, Ints
 

@@ -1,10 +1,13 @@
 """From a path to a dataset."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,18 +20,19 @@ from pyspatial.formats.format import BAG, Format
 from pyspatial.formats.imu_header import is_imu_file
 from pyspatial.formats.locating import BY_CONVERT, locate_file
 from pyspatial.formats.profiles.applied import applied, applying, not_an_item
-from pyspatial.formats.profiles.dataset import read_dataset
 from pyspatial.formats.profiles.intrinsics import with_fitting_color_camera
 from pyspatial.formats.profiles.toml_file import read_profile
 from pyspatial.formats.table import BY_NAME, applied_to, detect, read_located
 from pyspatial.geometry.pinhole import as_intrinsics
 from pyspatial.geometry.poses import compose, invert
-from pyspatial.model.dataset import Dataset
 from pyspatial.model.profile import PROFILE_NAME, IntrinsicsSpec, PoseSpec, Profile
 from pyspatial.model.rig import LEFT, RIGHT, Rig
 from pyspatial.model.timeline import Timeline
 from pyspatial.model.trajectory import Trajectory
 from pyspatial.schema import NS_PER_S, CalibrationFiles, StrPath
+
+if TYPE_CHECKING:
+    from pyspatial.model.dataset import Dataset
 
 _WRAPPING_FOLDERS = 2
 """An archive often unpacks into a folder of its own name, and people put that into another."""
@@ -50,6 +54,8 @@ def open_dataset(
     maps' pixels, replace a posed dataset's own, and `calibration` a sequence's. `topics` choose among a bag's. Data
     flagged `non_trainable` opens only with `inspect_only=True`.
     """
+    from pyspatial.formats.profiles.dataset import read_dataset
+
     path = Path(path)
     if profile is None and is_recording(path, topics, calibration):
         refuse_options(path, "a sequence", intrinsics=intrinsics)

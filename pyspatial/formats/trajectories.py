@@ -14,7 +14,6 @@ from pyspatial.formats.locating import DATASET, locate_file, require_format
 from pyspatial.formats.opening import find_profile, read_ground_truth, recognise, refuse_topics, require_profile
 from pyspatial.formats.pose_text import require_width
 from pyspatial.formats.profiles.applied import applied
-from pyspatial.formats.profiles.dataset import read_dataset, read_profile_poses
 from pyspatial.formats.row_formats import ask_for_format
 from pyspatial.formats.table import BY_NAME, detect, read_located
 from pyspatial.formats.walk import find_clips
@@ -53,6 +52,8 @@ def read_trajectory(
     source = path if isinstance(path, Located) else locate_trajectory(Path(path), format, time_unit)
     source = replace(source, topics=topics or source.topics)
     if source.format == DATASET:
+        from pyspatial.formats.profiles.dataset import read_profile_poses
+
         trajectory = read_profile_poses(require_profile(source.path, intrinsics))
     else:
         is_recording = BY_NAME[source.format].recording
@@ -63,6 +64,8 @@ def read_trajectory(
     else:
         refuse_topics(source.path, topics)
     if in_pixels and trajectory.cameras.fractions and not size and source.format in (DATASET, "realestate10k"):
+        from pyspatial.formats.profiles.dataset import read_dataset
+
         pictures = (profile := find_profile(source.path)) and read_dataset(profile).color_stream
         size = pictures.store.size if pictures else None
     if times is not None:

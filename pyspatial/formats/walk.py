@@ -1,13 +1,14 @@
 """The items at or below a folder. One that is broken is found too, so that its command can say why."""
 
 import os
-from collections.abc import Callable, Collection, Generator, Iterator
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from pyspatial.errors import InputError, PyspatialError, reading
+from pyspatial.formats import spatialvid
 from pyspatial.formats.format import Format
 from pyspatial.formats.profiles.applied import applied
 from pyspatial.formats.table import all_formats, applied_to
@@ -34,6 +35,7 @@ class Search:
     signs: Collection[str] = ()
     traces: Collection[str] = ()
     """As a format's, for items that are in none."""
+    formats: Callable[[], Iterable[Format]] = all_formats
 
     def below(self, root: Path) -> Iterator[Found]:
         """Lazily and in sorted order. Links are followed, but not in circles."""
@@ -50,7 +52,7 @@ class Search:
 
     @cached_property
     def _formats(self) -> list[Format]:
-        return list(filter(self.accepts, all_formats()))
+        return list(filter(self.accepts, self.formats()))
 
     @cached_property
     def _places(self) -> list[Callable[[Path], bool]]:
@@ -122,7 +124,7 @@ def find_clips(root: Path) -> Iterator[Path]:
             yield found.path
 
 
-_CLIPS = Search(lambda format: format.name == "spatialvid")
+_CLIPS = Search(bool, formats=lambda: [spatialvid.FORMAT])  # Which spares reading the built-in profiles.
 _OF_APPLIED_PROFILE = Search(lambda format: False, profiles=True)
 
 

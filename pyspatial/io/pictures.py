@@ -14,6 +14,7 @@ from pyspatial import _native
 from pyspatial.errors import InputError, reading
 from pyspatial.io.picture import Gray, Measured, Picture, Value, plain_file, scale_picture
 from pyspatial.io.picture import Size as Size
+from pyspatial.io.stills import Stills, eight_bits, measure_one
 from pyspatial.io.video import VideoFile as VideoFile
 from pyspatial.schema import Ints, Rgb
 from pyspatial.threads import Item, in_threads
@@ -58,7 +59,7 @@ class Pictures(Protocol):
 
 
 @dataclass(frozen=True)
-class PictureFiles:
+class PictureFiles(Stills):
     paths: Sequence[str]
 
     def __len__(self) -> int:
@@ -74,35 +75,25 @@ class PictureFiles:
                 continue
         return picture_size(self.paths[-1])
 
-    @property
-    def keyframes(self) -> Ints:
-        return np.arange(len(self))
-
     def place(self, row: int) -> str:
         return self.paths[row]
 
-    def read(self, rows: Sequence[int], size: Size | None = None) -> Iterator[Rgb]:
-        return _each(lambda row: read_picture(self.paths[row], size), rows)
+    def each(self, rows: Sequence[int], work: Callable[[int, Picture], Value]) -> Iterator[Value]:
+        return _each(lambda row: work(row, PictureFile(self.paths[row], row)), rows)
 
     def reader(self, row: int) -> Callable[[], Rgb]:
         return partial(read_picture, self.paths[row])
 
-    def gray(self, rows: Sequence[int], size: Size | None = None) -> Iterator[Measured[Gray]]:
-        return self.measure(rows, lambda picture: picture.gray(size), value_bytes=0)
-
     def measure(
         self, rows: Sequence[int], measure: Callable[[Picture], Value], *, value_bytes: int, exact: bool = False
     ) -> Iterator[Measured[Value]]:
-        def measure_one(row: int) -> Measured[Value]:
-            try:
-                return Measured(row, measure(PictureFile(self.paths[row], row)))
-            except InputError:
-                return Measured(row, None, row)
+        def measure_all(batch: list[int]) -> list[Measured[Value]]:
+            return [measure_one(measure, row, PictureFile(self.paths[row], row)) for row in batch]
 
         # Handing a small picture from thread to thread takes a fifth as long as decoding it.
         together = min(max(len(rows) // 256, 1), max(_BATCH_BYTES // (value_bytes + 1), 1), _BATCH_PICTURES)
         batches = [list(map(int, rows[start : start + together])) for start in range(0, len(rows), together)]
-        for measured in _each(lambda batch: list(map(measure_one, batch)), batches):
+        for measured in _each(measure_all, batches):
             yield from measured
 
 
@@ -125,7 +116,7 @@ class PictureFile:
             _, box = image.draft(mode, size) or (None, None)
             pixels = stored_pixels(image)
         pixels = pixels[..., 0] if pixels.shape[2] == 1 else pixels
-        pixels = pixels if pixels.itemsize == 1 else _eight_bits(pixels, mode == "L")
+        pixels = eight_bits(pixels, stretch=mode == "L")
         if pixels.shape[2:] != ((3,) if mode == "RGB" else ()):
             pixels = np.asarray(Image.fromarray(pixels).convert(mode))
         if size and mode == "RGB":
@@ -159,11 +150,6 @@ def stored_pixels(image: "ImageFile") -> NDArray[Any]:
     if image.mode.startswith("I"):
         return np.atleast_3d(np.asarray(image, np.uint16))
     return np.atleast_3d(np.asarray(image if image.mode in ("L", "RGB", "RGBA") else image.convert("RGB")))
-
-
-def _eight_bits(deep: NDArray[Any], stretch: bool) -> Gray:
-    """Pillow would clip 16-bit grey. It is stretched for measuring, as many cameras fill only the low 10 or 12 bits."""
-    return (np.rint(deep * np.float32(255 / (deep.max() or 1))) if stretch else deep >> 8).astype(np.uint8)
 
 
 def _each(work: Callable[[Item], Value], items: Sequence[Item]) -> Iterator[Value]:

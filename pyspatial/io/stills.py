@@ -1,7 +1,8 @@
-"""Pictures that are each decoded on their own, as those in an array or a bag are and a video's are not."""
+"""Pictures that are each decoded on their own, as files, a stack or a bag's are, and a video's are not."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -35,15 +36,7 @@ class Stills(ABC):
     def measure(
         self, rows: Sequence[int], measure: Callable[[Picture], Value], *, value_bytes: int, exact: bool = False
     ) -> Iterator[Measured[Value]]:
-        def measure_one(row: int, picture: Picture) -> Measured[Value]:
-            try:
-                return Measured(row, measure(picture))
-            except InputError as error:
-                if error.code == "unsupported":  # It is no damage, and holds for all of them.
-                    raise
-                return Measured(row, None, row)
-
-        return self.each(rows, measure_one)
+        return self.each(rows, partial(measure_one, measure))
 
 
 class ArrayPicture(ABC):
@@ -63,6 +56,15 @@ class ArrayPicture(ABC):
         samples = eight_bits(self.samples, stretch=True)
         image = Image.fromarray(samples[..., 0] if samples.shape[2] == 1 else samples).convert("L")
         return np.asarray(image.resize(size, Image.Resampling.BOX) if size else image)
+
+
+def measure_one(measure: Callable[[Picture], Value], row: int, picture: Picture) -> Measured[Value]:
+    try:
+        return Measured(row, measure(picture))
+    except InputError as error:
+        if error.code == "unsupported":  # It is no damage, and holds for all of them.
+            raise
+        return Measured(row, None, row)
 
 
 def eight_bits(samples: NDArray[Any], stretch: bool) -> NDArray[np.uint8]:

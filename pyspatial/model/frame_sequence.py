@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from pyspatial.geometry.time import nearest, usual_step
 from pyspatial.io.depth_maps import DepthFiles
 from pyspatial.io.pictures import Pictures, Size
 from pyspatial.model.frame import ColorView, Frame
-from pyspatial.model.profile import Profile
+from pyspatial.model.profile import Flags, Profile
 from pyspatial.model.resampling import is_pinhole, known_camera, on_raster, pinhole_for, resampler
 from pyspatial.model.rig import COLOR, DEPTH, LEFT, MASK, Rig
 from pyspatial.model.stream import Masks, Stream
@@ -32,13 +32,6 @@ if TYPE_CHECKING:
     from pyspatial.io.stamped_csv import Stamped
 
 LazyStream = Callable[[], Stream[Any] | None]
-
-
-class Flags(NamedTuple):
-    """What a dataset says about its own use, or None."""
-
-    non_trainable: bool | None = None
-    production_certified: bool | None = None
 
 
 @dataclass(eq=False, repr=False)

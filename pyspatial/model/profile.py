@@ -7,7 +7,7 @@ import os
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pyspatial.cameras import COEFFICIENTS
 from pyspatial.errors import InputError
@@ -51,8 +51,17 @@ Patterns = str | list[str]
 """A path or a glob, or several of which the first that matches is taken."""
 
 
+class Flags(NamedTuple):
+    """What a dataset says about its own use, or None."""
+
+    non_trainable: bool | None = None
+    production_certified: bool | None = None
+
+
 @dataclass(frozen=True)
 class PoseSpec:
+    """`[poses]`: the files of poses, their columns and their conventions."""
+
     path: Patterns
     layout: str = "position quaternion"
     format: str | None = None
@@ -96,6 +105,8 @@ class PoseSpec:
 
 @dataclass(frozen=True)
 class DepthSpec:
+    """`[depth]`: the maps, which pose each goes with, and what their numbers mean."""
+
     path: Patterns | None = None
     archive: str | None = None
     topic: str | None = None
@@ -129,6 +140,8 @@ class DepthSpec:
 
 @dataclass(frozen=True)
 class IntrinsicsSpec:
+    """`[intrinsics]`: where a camera is stated, and the corrections to it."""
+
     values: list[float] | None = None
     path: Patterns | None = None
     key: str | None = None
@@ -163,6 +176,8 @@ class IntrinsicsSpec:
 
 @dataclass(frozen=True)
 class ColourSpec:
+    """`[colour]`: the pictures, with any camera, mount and clock of their own."""
+
     video: str | None = None
     topic: str | None = None
     path: Patterns | None = None
@@ -186,6 +201,8 @@ class ColourSpec:
 
 @dataclass(frozen=True)
 class MaskSpec:
+    """`[masks]`: the files that mark what moves."""
+
     path: Patterns | None = None
     archive: str | None = None
     folder: Patterns | None = None
@@ -207,6 +224,8 @@ class PackageSpec:
 
 @dataclass(frozen=True)
 class Profile:
+    """The top of a profile's file, with its tables."""
+
     root: Path
     """The folder that the paths start from."""
     poses: PoseSpec

@@ -21,8 +21,8 @@ from pyspatial.geometry.poses import IDENTITY
 from pyspatial.io.pictures import Size
 from pyspatial.io.pose_arrays import Record
 from pyspatial.model.dataset import Dataset
-from pyspatial.model.frame_sequence import Flags, LazyStream
-from pyspatial.model.profile import DepthSpec, Profile
+from pyspatial.model.frame_sequence import LazyStream
+from pyspatial.model.profile import DepthSpec, Flags, Profile
 from pyspatial.model.rig import COLOR, DEPTH, MASK, Rig, Sensor
 from pyspatial.model.stream import Stream
 from pyspatial.model.trajectory import Trajectory
