@@ -11,6 +11,7 @@ from pyspatial.findings import Finding, name_some
 from pyspatial.formats.opening import open_dataset
 from pyspatial.io.pictures import PictureFiles
 from pyspatial.model.dataset import Dataset
+from pyspatial.model.frame_sequence import FrameSequence
 from pyspatial.output import Origin, refuse_overlap
 from pyspatial.schema import StrPath
 
@@ -41,7 +42,7 @@ def refuse_data_overlap(dataset: Dataset, destination: Path) -> None:
         refuse_overlap(Path(source), destination)
 
 
-def provenance(dataset: Dataset) -> list[str]:
+def provenance(dataset: FrameSequence) -> list[str]:
     """Lines for a derived file's metadata."""
     return [f"made by pyspatial {__version__}", *(["non_trainable: true"] if dataset.non_trainable else [])]
 
