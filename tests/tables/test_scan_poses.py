@@ -154,6 +154,15 @@ def test_a_faulty_text_file_among_many_is_named(tmp_path):
         scan_poses(tmp_path / "*.txt")
 
 
+def test_a_huge_file_among_many_is_refused_unread(tmp_path):
+    for name in "ab":
+        (tmp_path / f"{name}.txt").write_text("1.5 0 0 0 0 0 0 1\n")
+    with (tmp_path / "b.txt").open("ab") as sparse:
+        sparse.truncate(5 << 30)
+    with pytest.raises(InputError, match=r"b\.txt.*limit"):
+        scan_poses(tmp_path / "*.txt")
+
+
 def test_the_manual_s_query_finds_a_player_who_is_stuck(repository, tmp_path, monkeypatch):
     package = shutil.copytree(repository / "fixtures/capture", tmp_path / "fixtures/capture")
     rows = json.loads((path := package / "action_camera_30fps.json").read_text())

@@ -1,5 +1,7 @@
 //! Rows of numbers, timestamps and small files. Bad text raises `ValueError(place, code, cause)`.
 
+use std::io::Read;
+
 use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -10,6 +12,8 @@ use pyspatial_core::text::{self, stamp, write};
 use pyspatial_core::threads::fill_chunks;
 
 use crate::arrays::{require, rows, rows_mut};
+
+const MAX_SMALL_FILE_BYTES: u64 = 1 << 24;
 
 type Array<'py, T> = Bound<'py, PyArray1<T>>;
 /// All numbers, the timestamps, the line of each row, and whether each column is text if any is.
@@ -71,13 +75,23 @@ fn format_rows<'py>(
     Ok(blocks.into_iter().map(|block| PyBytes::new(py, &block)).collect())
 }
 
+/// Any other is refused, which leaves it to the readers that check each file.
+fn read_small(path: &str) -> std::io::Result<Vec<u8>> {
+    let metadata = std::fs::metadata(path)?;
+    if !metadata.is_file() || metadata.len() > MAX_SMALL_FILE_BYTES {
+        return Err(std::io::Error::other(format!("{path}: is not a small plain file")));
+    }
+    let mut bytes = vec![0; metadata.len() as usize];
+    std::fs::File::open(path)?.read_exact(&mut bytes).map(|()| bytes)
+}
+
 /// The content of many small files, read on all cores. None for one that does not exist.
 #[pyfunction]
 fn read_files(py: Python<'_>, paths: Vec<PyBackedStr>) -> PyResult<Vec<Option<Bound<'_, PyBytes>>>> {
     let mut contents: Vec<_> = paths.iter().map(|_| Ok(Vec::new())).collect();
     py.detach(|| {
         fill_chunks(&mut contents, 64, |offset, chunk| {
-            chunk.iter_mut().zip(&paths[offset..]).for_each(|(slot, path)| *slot = std::fs::read(&**path));
+            chunk.iter_mut().zip(&paths[offset..]).for_each(|(slot, path)| *slot = read_small(path));
         });
     });
     let present = |content: std::io::Result<Vec<u8>>| match content {
