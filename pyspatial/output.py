@@ -39,6 +39,10 @@ _LOCK = "lock"
 IsSame = Callable[[Path, Path], bool]
 
 
+class DropDraft(Exception):  # noqa: N818 (it is no error)
+    """Ends the block of a `whole_folder` with nothing written, so that an earlier output stays."""
+
+
 class Origin:
     """The command that makes an output, and what it makes it from. Options that only vary the output are no part.
 
@@ -111,7 +115,7 @@ def whole_folder(destination: Path, layout: Collection[str], origin: Origin) -> 
         refuse_overlap(source, destination)
     destination = resolved(destination)
     refuse_strangers(destination, layout)
-    with hidden_workspace(destination) as workspace:
+    with hidden_workspace(destination) as workspace, suppress(DropDraft):
         (draft := workspace / "new").mkdir()
         yield draft
         origin.seal(draft)

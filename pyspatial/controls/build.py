@@ -75,10 +75,8 @@ def build_controls(
     build, sources = Build.plan(roots, Path(out), options, overwrite)
     refuse_strangers(build.out, FILES)
     with hidden_workspace(build.out.resolve()) as workspace:
-        draft = workspace / "new"
-        with records_in_threads(
-            sources, build.recipe, partial(write_cases, build.recipe, draft), "Building"
-        ) as records:
+        write = partial(write_cases, build.recipe, draft := workspace / "new")
+        with records_in_threads(sources, build.recipe, write, "Building") as records:
             return build.finish(draft, (build.seal(draft, record) for record in records))
 
 

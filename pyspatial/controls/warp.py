@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -29,16 +29,12 @@ from pyspatial.geometry.poses import relative
 from pyspatial.model.color_on_depth import ColorOnDepth
 from pyspatial.model.dataset import Dataset
 from pyspatial.model.trajectory import Trajectory
-from pyspatial.output import Origin, whole_folder
+from pyspatial.output import DropDraft, Origin, whole_folder
 from pyspatial.progress import track
 from pyspatial.schema import Float32s, Floats, Ints, Rgb, StrPath
 
 _CASES_AT_ONCE = 6
 """Cases that share each decoded picture. Each keeps two video encoders in memory."""
-
-
-class _NothingMadeError(Exception):
-    """Raised inside `whole_folder` when every source has failed, so that an earlier output stays."""
 
 
 class _Request(NamedTuple):
@@ -78,7 +74,6 @@ def warp_controls(
     cases, findings = list[Entry](), list[Finding]()
     frames = sum(len(spec.poses) for spec in recipe.specs if spec.name in request.moves)
     with (
-        suppress(_NothingMadeError),
         whole_folder(out, warps.LAYOUT, origin) as draft,
         track("Warping", frames * len(picked.ids or ())) as advance,
     ):
@@ -94,7 +89,7 @@ def warp_controls(
                 findings.append(naming_source(item, error))
                 shutil.rmtree(draft / item.scene_id, ignore_errors=True)
         if not cases:
-            raise _NothingMadeError
+            raise DropDraft
         warps.write_index(draft, cases, pictures)
     if blank := [case["case_id"] for case in cases if case["hole_share"] == 1]:
         message = f"No pixel of the source lands in any frame of {name_some(blank)}. Give a smaller move."

@@ -37,7 +37,7 @@ from pyspatial.model.dataset import Dataset
 from pyspatial.model.rig import IMU, LEFT, Rig
 from pyspatial.model.trajectory import Trajectory
 from pyspatial.output import Origin, whole_folder
-from pyspatial.schema import NS_PER_S, StrPath
+from pyspatial.schema import NS_PER_S
 
 RECORD, GROUND_TRUTH = "export.json", "groundtruth.txt"
 _CALIBRATIONS = ("settings.yaml", "calibration.json", "*config.yaml", "kalibr_*_chain.yaml", "cam?.yaml")
@@ -45,8 +45,8 @@ _LAYOUT = (RECORD, TIMES, BAG_FILE, GROUND_TRUTH, "mav0/*/data.csv", "mav0/*/sen
 
 
 def export_slam(
-    source: StrPath,
-    destination: StrPath,
+    source: Path,
+    destination: Path,
     to: str,
     *,
     calibration: CalibrationFiles = None,
@@ -60,7 +60,7 @@ def export_slam(
 
     `asl` is EuRoC's tree for any system, in which every timestamp stays as it is.
     """
-    source, report = Path(source), Report(Path(destination), to, details={"source": str(source)})
+    report = Report(destination, to, details={"source": str(source)})
     origin = Origin("convert", source, overwrite=overwrite)
     if to in SYSTEMS and source.suffix.lower() in (".yaml", ".yml", ".json"):
         return _export_calibration([source, *as_paths(calibration)], fps, report, origin)

@@ -19,14 +19,13 @@ from pyspatial.io.stamped_csv import TIME
 from pyspatial.model.dataset import Dataset
 from pyspatial.model.rig import Rig
 from pyspatial.output import Origin, whole_folder
-from pyspatial.schema import StrPath
 
 _LAYOUT = (*sequence.RAW_FILES, "source/*.png")
 
 
 def import_recording(
-    source: StrPath,
-    destination: StrPath,
+    source: Path,
+    destination: Path,
     *,
     trim: bool = False,
     pair_within_ms: float | None = None,
@@ -39,7 +38,6 @@ def import_recording(
     `trim` drops frames that have no partner or no IMU samples, and `pair_within_ms` pairs near stamps.
     `sequence.json` lists every frame that either one touches.
     """
-    source, destination = Path(source), Path(destination)
     recording = read_recording(source, topics)
     if lacking := [name for name, sensor in SENSORS.items() if not recording.stream(sensor)]:
         raise InputError(

@@ -6,7 +6,6 @@ import shutil
 import sys
 from collections import deque
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +15,6 @@ import numpy as np
 import tifffile
 from numpy.typing import ArrayLike
 
-from pyspatial import _native
 from pyspatial.export.derived import open_posed_depth, provenance, refuse_data_overlap, unreadable_findings
 from pyspatial.findings import Report
 from pyspatial.formats.profiles.toml_file import profile_text
@@ -29,7 +27,7 @@ from pyspatial.model.resampling import is_same_place
 from pyspatial.model.rig import COLOR, DEPTH
 from pyspatial.output import Origin, whole_folder
 from pyspatial.progress import track
-from pyspatial.schema import Floats, StrPath
+from pyspatial.schema import Floats
 from pyspatial.threads import in_threads
 
 _PROFILE_LABEL = "pyspatial-tiff"
@@ -39,17 +37,17 @@ _LAYOUT = (PROFILE_NAME, _POSES, _INTRINSICS, _COLOR_INTRINSICS, "depth/*.tiff",
 
 
 def export_tiff(
-    path: StrPath, destination: StrPath, *, intrinsics: ArrayLike | None = None, overwrite: bool = False
+    path: Path, destination: Path, *, intrinsics: ArrayLike | None = None, overwrite: bool = False
 ) -> Report:
     """Write `depth/<frame>.tiff`, the colour, `poses.txt`, `intrinsics.txt` and a `profile.toml` that reads them."""
-    dataset, destination = open_posed_depth(path, intrinsics), Path(destination)
+    dataset = open_posed_depth(path, intrinsics)
     refuse_data_overlap(dataset, destination)
     with whole_folder(destination, _LAYOUT, Origin("convert", path, overwrite=overwrite)) as draft:
         unreadable = _write_maps(dataset, draft / "depth")
         _write_cameras(dataset, draft)
         (draft / PROFILE_NAME).write_text(_profile_toml(dataset, draft, _write_color(dataset, draft)), "utf-8")
     return Report(
-        Path(path),
+        path,
         "conversion",
         metrics={"depth_frames": len(dataset) - len(unreadable)},
         findings=unreadable_findings(dataset, unreadable),
@@ -74,13 +72,10 @@ def _write_maps(dataset: Dataset, folder: Path) -> list[tuple[int, str]]:
 
     folder.mkdir()
     unreadable = []
-    with ThreadPoolExecutor(_native.thread_count()) as pool, track("Writing TIFFs", len(dataset)) as advance:
-        try:
-            for index, cause in enumerate(pool.map(write, range(len(dataset)))):
-                unreadable += [] if cause is None else [(index, cause)]
-                advance(1)
-        finally:
-            pool.shutdown(cancel_futures=True)
+    with track("Writing TIFFs", len(dataset)) as advance, in_threads(write, range(len(dataset)), ahead=8) as causes:
+        for index, cause in enumerate(causes):
+            unreadable += [] if cause is None else [(index, cause)]
+            advance(1)
     return unreadable
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
@@ -23,16 +22,12 @@ from pyspatial.io.picture import Size
 from pyspatial.model.cleared import MOST_FAULTY, cleared_frames
 from pyspatial.model.registered import Registered
 from pyspatial.model.rig import COLOR
-from pyspatial.output import Origin, whole_folder
+from pyspatial.output import DropDraft, Origin, whole_folder
 from pyspatial.schema import CalibrationFiles, Ints
 
 if TYPE_CHECKING:
     from pyspatial.checks.color import ColorCheck
     from pyspatial.model.dataset import Dataset
-
-
-class _NotWrittenError(Exception):
-    """Drops the draft."""
 
 
 def export_scene(
@@ -70,7 +65,7 @@ def export_scene(
     report = Report(source, "conversion", {"frames": 0, "frames_left_out": len(indices)}, details=details)
 
     origin = Origin("convert", source, overwrite=overwrite)
-    with suppress(_NotWrittenError), whole_folder(destination, layout.patterns, origin) as draft:
+    with whole_folder(destination, layout.patterns, origin) as draft:
         scene = SceneFiles(frames, indices.tolist(), draft, layout, png, destination.resolve().name)
         checked = _check(dataset, scene.write_pictures) if check else Report(source, "capture")
         report.findings, report.comparisons, report.figures = checked.findings, checked.comparisons, checked.figures
@@ -111,7 +106,7 @@ def _refuse(report: Report, reason: str, can_skip: bool = True) -> NoReturn:
     remedy = "Correct that" + ", or give --no-check to write it as it is" * can_skip
     message = f"{report.path}: was not written, as {reason}. {remedy}."
     report.findings.append(Finding("not-written", "error", message))
-    raise _NotWrittenError
+    raise DropDraft
 
 
 def _describe(report: Report, scene: SceneFiles, left_out: Ints, wants_covisibility: bool) -> None:
