@@ -48,6 +48,8 @@ class Comparison:
     reason: str | None = None
     """Why nothing was measured."""
     frame_errors: Mapping[int, float] = field(default_factory=dict, repr=False, compare=False)
+    unseen: Sequence[str] = ()
+    """Where the streams agree: the intrinsics that could be grossly wrong all the same, and so were not measured."""
 
     @classmethod
     def unmeasured(cls, streams: tuple[str, ...], reason: str) -> "Comparison":
@@ -57,10 +59,13 @@ class Comparison:
     def name(self) -> str:
         return " + ".join(self.streams)
 
+    @property
+    def remark(self) -> str | None:
+        return f"{', '.join(self.unseen)} not measured" if self.unseen else self.reason
+
     def to_dict(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "frame_errors"} | {
-            "streams": list(self.streams)
-        }
+        lists = {"streams": list(self.streams), "unseen": list(self.unseen)}
+        return {name: value for name, value in vars(self).items() if name != "frame_errors"} | lists
 
 
 @dataclass
@@ -98,8 +103,11 @@ class Report:
         """What a check that found no error has still not proved."""
         if unverified := self.metrics.get("unverified"):
             return f"not verified: {unverified:,} of {self.metrics['items']:,} items"
-        if self.comparisons is None or self.verified:
+        if self.comparisons is None:
             return None
+        if self.verified:
+            hides_focal = any("focal" in each.unseen for each in self.comparisons)
+            return "verified without the focal length, which this data cannot show" if hides_focal else None
         unproved = [comparison.name for comparison in self.comparisons if comparison.verdict != "agree"]
         unproved += [f"{code} is left to correct" for code in self._uncorrected]
         return f"not verified: {', '.join(unproved) if unproved else 'there are no two streams to compare'}"
@@ -109,7 +117,7 @@ class Report:
         rows: list[list[object]] = [
             [
                 each.name,
-                f"{each.verdict}: {each.reason}" if each.reason else each.verdict,
+                f"{each.verdict}: {each.remark}" if each.remark else each.verdict,
                 "" if each.error is None else f"{each.error:.2g} {each.error_unit}",
                 f"{each.coverage:.0%}" if each.coverage else "",
             ]

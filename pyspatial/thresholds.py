@@ -3,7 +3,7 @@
 tests/test_thresholds.py holds each from both sides. Sample sizes and the constants of a fit stay beside their code.
 """
 
-from math import log
+from math import log, radians
 
 # ── Every comparison ──
 
@@ -11,6 +11,10 @@ LEAST_COVERAGE = 0.5
 """The share of the frames that must be measured for a verdict or a score to speak of the whole."""
 SIGMAS = 4.0
 """Two values differ only if they are this many standard errors apart."""
+MAX_TURN_RAD = radians(35)
+"""Views further apart share too little: they are not paired, and need no cut to explain why they do not match."""
+ORDERED_STEPS, LEAST_JUMP_RAD = 0.7, radians(7)
+"""Views are in no order if a step in their list is this share of that between any two, and more than poses jitter."""
 
 # ── Clocks ──
 
@@ -85,6 +89,10 @@ SLIP_RAISES, SLIP_PAIRS, SLIP_LEFT = 1.4, 3, 0.25
 raises two pairs."""
 SAME_VIEW_CHANGE = 0.12
 """Maps that differ by more than this share may be of two places, so poses that leap between them may be right."""
+LEAST_MARKED_SHARE, MARK_GAP = 0.002, 3.0
+"""An extreme depth value is a mark, and no surface, if it fills this share of the maps or lies this factor off."""
+VIEWMODEL_RATIO, SKY_RATIO = 1.12, 8.0
+"""Depths that stay put are a viewmodel or a sky if a gap of this factor parts them from the scene."""
 LEAST_STATIC_SHARE = 0.1
 """Of the view. Less than this can agree by chance, along the lines where two wrong surfaces cross."""
 
@@ -92,6 +100,10 @@ LEAST_STATIC_SHARE = 0.1
 
 CLEAR_GAIN, ODD_MARGIN = 0.1, 0.25
 """By which one hypothesis clearly beats another. One of hundreds of odd ones may cancel the poses' own errors."""
+DECISIVE_GAIN = 0.5
+"""Estimated poses can be a fifth short over a wide pair, and jitter at rest. What overrules them must gain more."""
+LEAST_OVERLAP, OVERLAPPING_PAIRS = 0.05, 1 / 3
+"""A pair counts if this share of its points stays in view, and poses explain nothing if too few pairs do."""
 EXPLAINED_GAIN, EXPLAINED_PAIRS = log(3), 0.6
 """Poses explain the data if they gain this over no motion at all, in this share of the pairs that overlap."""
 EXPLAINED_FLOW_SHARE, EXPLAINED_TRACK_ERRORS = 0.1, (0.002, 0.005)
@@ -104,6 +116,12 @@ VAGUE_FOCAL = 0.03
 """A focal length that had to be measured is left open if its sigma is more than this share of it."""
 CORRECTION_GAIN = 0.12
 """What a change to the calibration must gain. Chance and real sensors' quirks give less."""
+LEAST_GAIN = 0.05
+"""The same for a lag, the commonest fault, and for a gross change that is beyond doubt."""
+TIED_GAIN = 0.035
+"""Two corrections whose gains are this close cannot be told apart, and neither is made."""
+UNSEEN_CHANGE = 10
+"""A quantity is measured only if this many least changes, such as 10 % or 5°, would cost the gain of a correction."""
 SOUND_EXCESS, SOUND_TRACK_EXCESS = 0.12, 0.22
 """Of sound poses over free motion: on depth, and on tracks, which are few and sharp."""
 LEFT_OVER, MAX_HARMED_PAIRS = 1 / 3, 0.1
@@ -129,6 +147,12 @@ DOUBTFUL_RATIO = 4.0
 """Beside a bad pair, one with this many times the usual error is bad too."""
 BETTER_FIT, CORRECTED_DISSIMILARITY = 0.9, 0.2
 """A flip or a lag is named if undoing it leaves under this share of the error, and no more than sound pairs have."""
+GROSS_COLOR_CHANGE = 7.0
+"""As GROSS_CHANGE, for the colour's own camera. A consumer's depth sensor has it a few per cent off as sold."""
+LEAST_TEXTURE = 0.02
+"""The share of the view that must be seen twice, and have detail, for two pictures to be compared."""
+CHANGED_DEPTH = 0.05
+"""A point whose depth differs by this share in another map has moved or is hidden, and its colour says nothing."""
 
 # ── Colour against poses, by tracked points ──
 
@@ -136,6 +160,10 @@ LEAST_FLOW_PX = 2.0
 """Two pictures that differ by less would fit almost any poses."""
 SOUND_TRACK_PX, BROKEN_TRACK_PX = 1.0, 10.0
 """An error under the first is never gross, and one over the second needs no share of the flow to be."""
+FINEST_TRACK_PX, MISMATCHED_PX = 0.05, 1.5
+"""No tracker is better than the first. Points that no motion fits within the second were matched wrongly."""
+AMPLE_TRACKS = 50
+"""Pictures that each have this many corners, and share none, do not show one view."""
 GROSS_TRACK_RATIO, GROSS_FLOW_SHARE = 4.0, 0.15
 """Poses are wrong if they leave this many times a free fit's error, and this share of how far the points moved.
 Hand-held depth sensors leave up to 0.1 of it, and another recording's poses over 0.3."""
@@ -151,6 +179,10 @@ FAR_APART_DEG = 60.0
 
 STILL_RAD_S = 0.01
 """A rate of turn that varies by less shows nothing: trackers and gyros err by about as much."""
+MOVING_RAD_S, PERSISTENT = 0.1, 0.5
+"""What varies by this much, and goes on from one turn to the next with this correlation, is motion and not noise."""
+MIN_OVERLAP_S = 2.0
+"""Over less time, some offset and rotation fit any two motions."""
 MAX_GYRO_MISFIT = 0.5
 """The share of a motion that a fit may leave and still be of that motion. Unrelated recordings leave about 0.9."""
 EXPLAINED_GYRO_MISFIT = 0.2

@@ -4,23 +4,26 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace as Fake
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
 import pytest
 from scipy.spatial.transform import Rotation
 
-from pyspatial import thresholds
+from pyspatial import _native, thresholds
 from pyspatial.cameras import Camera, Cameras
 from pyspatial.checks import (
     clocks,
     color_causes,
     color_depth,
+    color_pose,
     depth_quality,
     depth_slips,
     depth_stretches,
     imu_values,
     package_rows,
+    reprojection,
     second_look,
     sensor_clocks,
     sequence,
@@ -33,10 +36,19 @@ from pyspatial.checks.motion import motion_findings
 from pyspatial.checks.picture_faults import PictureFaults
 from pyspatial.checks.picture_pairs import Links, Views
 from pyspatial.checks.stray_poses import stray_findings
-from pyspatial.diagnosis import best_hypothesis, calibration_findings, corrections, stereo_causes, verdict
+from pyspatial.diagnosis import (
+    best_hypothesis,
+    calibration_findings,
+    corrections,
+    imu_verdict,
+    special_values,
+    stereo_causes,
+    verdict,
+)
 from pyspatial.diagnosis.accel_fit import AccelFit
 from pyspatial.diagnosis.calibration import SIZE
 from pyspatial.diagnosis.corrections import Estimate, Explanation
+from pyspatial.diagnosis.depth_evidence import MapPair
 from pyspatial.diagnosis.evidence import Evidence, Fit
 from pyspatial.diagnosis.frame_pass import is_blank
 from pyspatial.diagnosis.gyro_fit import fit_gyro
@@ -45,12 +57,15 @@ from pyspatial.diagnosis.imu_calibration import Stated, judge_calibration
 from pyspatial.diagnosis.imu_conventions import Candidate, still_standing
 from pyspatial.diagnosis.imu_motion import Integral, Turns
 from pyspatial.diagnosis.imu_verdict import ImuDiagnosis, explains_motion, judge_timing, shows_rotation
+from pyspatial.diagnosis.sampling import is_unordered
+from pyspatial.diagnosis.solver import State
 from pyspatial.diagnosis.stereo_fit import StereoCalibration
 from pyspatial.diagnosis.stereo_pairs import Measurement, StereoPairs
 from pyspatial.formats.imu import ACCEL, GYRO
 from pyspatial.geometry.conventions import PoseConvention
 from pyspatial.io.picture import Measured
 from pyspatial.io.stamped_csv import Stamped
+from pyspatial.model.profile import DepthSpec
 from pyspatial.model.rig import Rig, Sensor
 from pyspatial.model.trajectory import Trajectory
 from pyspatial.scoring import conventions, instruction, metrics, score_runs
@@ -200,9 +215,9 @@ def is_tight(excess, kind):
     return best_hypothesis._is_tight(Fake(is_settled=True, explanation=uncorrected(excess, kind)))
 
 
-def is_unseen(gain):
-    """A focal length of which a gross change would gain this much."""
-    curved = Fake(equations=lambda _: (np.full((1, 1, 1), np.expm1(2 * gain) / 100), None))
+def is_unseen(gain, change=10):
+    """A focal length that would cost this much if it were so many least changes off."""
+    curved = Fake(equations=lambda _: (np.full((1, 1, 1), np.expm1(2 * gain) / change**2), np.zeros((1, 1))))
     return Explanation(None, curved, None).unseen(["focal"])
 
 
@@ -216,6 +231,84 @@ def is_gross(name, value, unit="frames"):
 
 def loose_poses(ratio, error_px=1.0):
     return calibration_findings.calibration_findings(uncorrected(np.log(ratio), error=error_px))
+
+
+def shuffled(step_deg, usual_deg):
+    """Turns to and fro between two ends, in steps of their own."""
+    return is_unordered(poses(0, np.resize([0, step_deg], 400) + np.repeat(np.arange(4) * usual_deg, 100)))
+
+
+def marks(count=1, factor=1.001):
+    return special_values._marks(np.r_[np.linspace(1, 2, 100_000), [2 * factor] * count])
+
+
+def special(near=1.0, far=2.0):
+    """A scene from 1 to 2 that changes, with a tenth of the view at each of two depths that do not."""
+    a, b = (np.float32([[near] * 100 + [far] * 100 + [*np.linspace(1, 2, 800)[::way]]]) for way in (1, -1))
+    a[0, :200] = b[0, :200] = a[0, :200] * np.tile(np.linspace(0.999, 1.001, 100), 2)
+    return special_values.find_special_values([MapPair((0, 1), 1, a, b)], []).applied_to(DepthSpec())
+
+
+def overlaps(share):
+    errors = np.where(np.arange(1000) < 1000 * share, 0, np.nan)
+    return State(None, None, [errors], None).overlaps[0]
+
+
+def explains(overlapping_pairs):
+    found = attempt()
+    found.fit.errors[overlapping_pairs:] = np.nan
+    return found.is_explained
+
+
+def is_held_still(gain):
+    """Frames that hardly change, where no motion at all gains this over the poses."""
+    found = attempt(unmoved=0.0)
+    found.corrected.beats = lambda *_, by: gain > by
+    return found.is_still
+
+
+def corrections_tie(gain):
+    """One of two like changes gains this much more than the other."""
+    selection = corrections._Selection(Fake(cost=1.0), ["cx", "cy"], [])
+    selection.fitted |= {1: Fake(cost=0.0), 2: Fake(cost=gain), 3: Fake(cost=0.0)}
+    selection._predict = lambda _: (np.zeros(4), np.zeros(4))
+    return selection.run(None, 1)[2]
+
+
+def drapes_match(share):
+    """Of a row of 200 tiles, of which this share is seen."""
+    noise = np.random.default_rng(0).uniform(0, 255, (_native.TILE, 200 * _native.TILE)).astype("f4")
+    noise[:, round(200 * share) * _native.TILE :] = np.nan
+    return not np.isnan(reprojection.match(noise, noise).mean)
+
+
+def has_changed(share):
+    first, other = (reprojection.DepthView(np.full((9, 9), z, "f4"), [9, 9, 4, 4], poses()[0]) for z in (1, 1 + share))
+    return np.isnan(reprojection.Scene(first, None).confirmed_by([other]).depth.z).any()
+
+
+def is_grossly_unregistered(zoom):
+    sample = Fake(size=(1, 1), intrinsics=np.ones((1, 2, 4)), kind=None, frame_length=(1, "frames"))
+    fitted = Fake(sample=sample, error=0.1, changes=np.zeros((1, SIZE)))
+    focal = Estimate(np.array([zoom]), np.array([0.001]), 0.01)
+    method = Fake(sample=lambda: sample, links=links([0.1]), views=views([0]))
+    with patch.object(color_causes, "explain", lambda *_: Explanation(fitted, fitted, fitted, (), {"focal": focal})):
+        return color_causes._camera_finding(method, None).severity == "error"
+
+
+def is_mismatched(px):
+    """Points that are off their lines by this much, up and down in turn."""
+    start = np.random.default_rng(0).uniform(10, 90, (1000, 2))
+    end = start + np.c_[np.random.default_rng(1).uniform(-20, -5, 1000), np.resize([px, -px], 1000)]
+    with patch.object(color_pose, "fit_motion", lambda *rays_and_guess: rays_and_guess[2]):
+        method = ColorAgainstPoses(replace(views([0, 0]), world_from_cam=poses([0, 1])))
+        return method._measure(0, 1, np.c_[start, end]) is None
+
+
+def is_cut(points=99, turn_rad=0.1):
+    method = ColorAgainstPoses(views(np.degrees(turn_rad) * np.arange(5)))
+    method.pairs, method._lost = [pair(a)._replace(pixels=np.zeros((points, 4))) for a in (0, 2)], [2]
+    return has(method._cuts(), "cut")
 
 
 def links(errors):
@@ -259,6 +352,16 @@ def timed(**changes):
     diagnosis, found = ImuDiagnosis(partner="cam0"), fit(**changes)
     judge_timing(diagnosis, found, gyro_and_fit()[0], found.turns)
     return diagnosis
+
+
+def is_too_short(seconds):
+    diagnosis = ImuDiagnosis(partner="cam0")
+    judge_timing(diagnosis, None, gyro_and_fit()[0], fit().turns[: round(10 * seconds)])
+    return has(diagnosis.doubts, "too-short")
+
+
+def is_motion(rad_s):
+    return imu_verdict._is_motion(fit().turns, np.repeat([[rad_s, 0, 0], [-rad_s, 0, 0]], 100, axis=0))
 
 
 def shaken(rad_s):
@@ -327,6 +430,9 @@ def lacks_rotations(turn_deg):
 CASES = [
     ("LEAST_COVERAGE", agrees, 49, 51),
     ("SIGMAS", lambda n: has(calibrated(offset_s=0.02, offset_sigma_s=0.02 / n), "time-shift"), 3.9, 4.1),
+    ("MAX_TURN_RAD", lambda deg: is_cut(turn_rad=np.radians(deg)), 36, 34),
+    ("ORDERED_STEPS", lambda deg: shuffled(deg, 20), 13, 15),
+    ("LEAST_JUMP_RAD", lambda deg: shuffled(deg, 0), 6.9, 7.1),
 
     ("TIME_ROUNDING_S", lambda ms: has(drift(ms), "clock"), 1.4, 1.6),
     ("MAX_RATE_ERROR", is_not_100_fps, 100.19, 100.21),
@@ -377,10 +483,17 @@ CASES = [
     ("SLIP_PAIRS", lambda pairs: depth_slips.is_long_enough(range(pairs)), 2, 3),
     ("SLIP_LEFT", lambda error: depth_slips.is_removed(np.array([5.0]), np.array([error]), 1), 2.1, 1.9),
     ("SAME_VIEW_CHANGE", depth_goes_on, 0.13, 0.11),
+    ("LEAST_MARKED_SHARE", marks, 190, 210),
+    ("MARK_GAP", lambda factor: marks(10, factor), 2.9, 3.1),
+    ("VIEWMODEL_RATIO", lambda factor: special(near=1 / factor).near, 1.11, 1.13),
+    ("SKY_RATIO", lambda factor: special(far=2 * factor).far < np.inf, 7.9, 8.1),
     ("LEAST_STATIC_SHARE", lambda x: static_part._fixes_the_motion(np.array([x]), np.zeros((1, 1))), 0.09, 0.11),
 
     ("CLEAR_GAIN", lambda gain: beats(gain, "z"), 0.09, 0.11),
     ("ODD_MARGIN", lambda gain: beats(gain, "inverse"), 0.24, 0.26),
+    ("DECISIVE_GAIN", is_held_still, 0.51, 0.49),
+    ("LEAST_OVERLAP", overlaps, 0.049, 0.052),
+    ("OVERLAPPING_PAIRS", explains, 33, 34),
     ("EXPLAINED_GAIN", lambda ratio: attempt(gain=np.log(ratio)).is_explained, 2.9, 3.1),
     ("EXPLAINED_PAIRS", lambda n: attempt(pairs=n).is_explained, 59, 61),
     ("EXPLAINED_FLOW_SHARE", lambda px: attempt(None, error=px, unmoved=30).is_explained, 3.1, 2.9),
@@ -391,6 +504,9 @@ CASES = [
     ("SCALE_RESOLUTION", lambda factor: "depth_scale" in unshown(shown_factor=factor), 1.25, 1.35),
     ("VAGUE_FOCAL", lambda sigma: "focal" in unshown(focal_sigma=sigma), 0.029, 0.031),
     ("CORRECTION_GAIN", is_unseen, 0.13, 0.11),
+    ("LEAST_GAIN", lambda gain: corrections._reaches_floor(state([gain], "z"), state([0]), state(0), 1), 0.049, 0.051),
+    ("TIED_GAIN", corrections_tie, 0.036, 0.034),
+    ("UNSEEN_CHANGE", lambda change: is_unseen(0.12, change), 9.9, 10.1),
     ("SOUND_EXCESS", lambda excess: is_tight(excess, "z"), 0.18, 0.16),
     ("SOUND_TRACK_EXCESS", lambda excess: is_tight(excess, None), 0.28, 0.26),
     ("LEFT_OVER", lambda left: reaches_floor([left] * 30), 1.15, 1.1),
@@ -410,10 +526,16 @@ CASES = [
     ("DOUBTFUL_RATIO", lambda error: color_depth._judged(links([error, 0.9] + [0.045] * 9)).is_bad[0], 0.19, 0.21),
     ("BETTER_FIT", lambda after: color_causes._is_corrected(1, after, 0), 0.91, 0.89),
     ("CORRECTED_DISSIMILARITY", lambda left: color_causes._is_corrected(1, 0.5, left), 0.21, 0.19),
+    ("GROSS_COLOR_CHANGE", is_grossly_unregistered, 0.069, 0.071),
+    ("LEAST_TEXTURE", drapes_match, 0.015, 0.025),
+    ("CHANGED_DEPTH", has_changed, 0.045, 0.055),
 
     ("LEAST_FLOW_PX", lambda px: tracked(flow=px).links.moves.all(), 1.9, 2.1),
     ("SOUND_TRACK_PX", lambda px: pair(gross_px=px).excess > 1, 0.9, 1.1),
     ("BROKEN_TRACK_PX", lambda px: pair(gross_px=px, flow=500).excess > 1, 9.9, 10.1),
+    ("FINEST_TRACK_PX", lambda px: len(tracked(12, error=px, free=0)._loose_links()), 0.12, 0.13),
+    ("MISMATCHED_PX", is_mismatched, 1.45, 1.7),
+    ("AMPLE_TRACKS", is_cut, 49, 50),
     ("GROSS_TRACK_RATIO", lambda px: pair(gross_px=px, free=1).excess > 1, 3.9, 4.1),
     ("GROSS_FLOW_SHARE", lambda px: pair(gross_px=px, flow=20).excess > 1, 2.9, 3.1),
     ("LONE_EXCESS", lambda px: tracked(gross_px=px).links.is_bad.any(), 2.9, 3.1),
@@ -423,6 +545,9 @@ CASES = [
     ("FAR_APART_DEG", look_alikes, 59, 61),
 
     ("STILL_RAD_S", lambda rate: timed(turns=shaken(rate), predicted=0).is_timed, 0.009, 0.011),
+    ("MOVING_RAD_S", is_motion, 0.09, 0.11),
+    ("PERSISTENT", lambda share: explains_motion(fit(held_out_misfit=0.3, persistence=share)), 0.51, 0.49),
+    ("MIN_OVERLAP_S", is_too_short, 3.1, 2.9),
     ("MAX_GYRO_MISFIT", lambda misfit: timed(misfit=misfit, runner_up=None).is_timed, 0.51, 0.49),
     ("EXPLAINED_GYRO_MISFIT", lambda left: explains_motion(fit(held_out_misfit=left, persistence=0.9)), 0.21, 0.19),
     ("TIED_IMU_MISFIT", lambda other: timed(misfit=0.2, runner_up=fit(misfit=other)).is_timed, 0.29, 0.32),

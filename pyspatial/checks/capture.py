@@ -23,11 +23,10 @@ from pyspatial.checks.depth_sweep import Sweep, median
 from pyspatial.checks.digests import digest_findings
 from pyspatial.checks.inspection import Inspection
 from pyspatial.checks.motion import motion_findings
-from pyspatial.diagnosis.saving import found_profile
+from pyspatial.diagnosis.saving import found_dataset
 from pyspatial.diagnosis.study import study_pictures
 from pyspatial.errors import PyspatialError
 from pyspatial.findings import Finding, name_some
-from pyspatial.formats.profiles.dataset import read_dataset
 from pyspatial.io.json_file import read_json
 from pyspatial.model.dataset import Dataset
 from pyspatial.model.profile import as_patterns
@@ -117,7 +116,7 @@ def _pose_convention(inspection: Inspection) -> Finding | None:
     with suppress(PyspatialError):
         study = study_pictures(inspection.dataset)
         if study.judgement and study.judgement.verdict == "resolved" and (finding := convention_finding(study)):
-            check = ColorCheck(read_dataset(found_profile(study)), quick=inspection.quick)
+            check = ColorCheck(found_dataset(study), quick=inspection.quick)
             check.decode()
             if check.judge(explain=False)[0].verdict == "agree":
                 return replace(finding, frames=inspection.dataset.frame.tolist())

@@ -105,7 +105,8 @@ class ColorCheck:
         if frames := sorted(self._mask_errors):
             findings.append(replace(Finding.from_error(self._mask_errors[frames[0]]), frames=frames))
         coverage = (comparison.coverage or 0) * len(self._view_rows) / self._posed_count
-        return replace(comparison, coverage=coverage), findings
+        unseen = method.unseen() if comparison.verdict == "agree" and isinstance(method, ColorAgainstPoses) else []
+        return replace(comparison, coverage=coverage, unseen=unseen), findings
 
     def figures(self, comparison: Comparison, findings: Sequence[Finding]) -> Iterator[Figure]:
         from pyspatial.checks.color_figures import color_figures

@@ -10,8 +10,9 @@ import numpy as np
 
 from pyspatial import _native
 from pyspatial.checks.picture_pairs import Links, Views
-from pyspatial.checks.reprojection import LEAST_TEXTURE, DepthView, Match, Scene, match
+from pyspatial.checks.reprojection import DepthView, Match, Scene, match
 from pyspatial.diagnosis.calibration import Sample
+from pyspatial.diagnosis.sampling import nearest_views
 from pyspatial.diagnosis.tracking import track_points
 from pyspatial.findings import Finding
 from pyspatial.io.picture import Gray
@@ -22,6 +23,7 @@ from pyspatial.thresholds import (
     DOUBTFUL_RATIO,
     FAINT_DISSIMILARITY,
     LEAST_FLOW_PX,
+    LEAST_TEXTURE,
     UNEXPLAINED_SHARE,
 )
 
@@ -33,7 +35,6 @@ _SPAN_RAD, SPAN_VIEWS = 0.2, 10
 """One map serves until the view has changed by this much, or for this many pictures; thrice that if it hardly does."""
 _LEAST_SPANS = 12
 """In a short sequence the spans overlap, so that there are about this many."""
-_NEAREST_VIEWS = 2
 _KEPT_SPANS, _CORNERS = 16, 100
 
 
@@ -141,9 +142,8 @@ class ColorAgainstDepth:
     def _spans(self) -> Iterator[Span]:
         views = self.views
         if not views.is_ordered:
-            yield from (
-                Span(a, [b]) for a in self._with_depth.tolist() for b in views.nearest(a, _NEAREST_VIEWS).tolist()
-            )
+            for a in self._with_depth.tolist():
+                yield from (Span(a, [b]) for b in nearest_views(views.world_from_cam, a, distance=self.distance))
             return
         longest = int(np.clip(len(views) // 3, 1, SPAN_VIEWS))
         for run in np.split(np.arange(len(views)), np.flatnonzero(np.diff(views.run)) + 1):
@@ -180,6 +180,11 @@ class ColorAgainstDepth:
             # Something may have passed in front, and be gone by the span's end.
             around = [self._depth_of(near) for near in (b - 1, b, b + 1) if near in self._has_depth]
             matches[b] = scene.confirmed_by(around).match((anchor, b), pictures)
+
+        # From close by, a map has detail that a picture from afar lacks. The other way round, none is missed.
+        is_doubtful = not self.views.is_ordered and matches.get(last, Match()).static > BAD_DISSIMILARITY
+        if is_doubtful and (reverse := self.scene((last, anchor))):
+            matches[last] = min(matches[last], reverse.match((last, anchor), pictures))
 
         def is_unexplained_at(b: int) -> bool:
             return _is_unexplained(matches[b].static, match(first, scene.drape(pictures[b], anchor)).static)

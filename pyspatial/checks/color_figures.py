@@ -8,14 +8,14 @@ from PIL import Image, ImageDraw
 from pyspatial import _native
 from pyspatial.checks.color_depth import ColorAgainstDepth
 from pyspatial.checks.color_pose import ColorAgainstPoses
+from pyspatial.checks.panels import side_by_side
 from pyspatial.figures import Figure, Lines, Picture
 from pyspatial.findings import Comparison, Finding
 from pyspatial.io.picture import Gray
-from pyspatial.report.drawing import BACKGROUND, INK, draw_scale, gradient, letter
+from pyspatial.report.drawing import gradient
 from pyspatial.schema import Float32s, Floats, Rgb
 
 _PICTURED_PAIRS = 2
-_WIDTH_PX, _GAP_PX, _TITLE_PX, _LEGEND_PX = 928, 8, 30, 52
 _COLOURS = gradient([(40, 110, 200), (150, 200, 150), (255, 214, 80), (240, 60, 60)], 256)
 _MOST_PX = 4
 
@@ -58,7 +58,7 @@ def _draped(first: Gray, second: Gray, draped: Float32s, tile_errors: Floats, na
         names[1]: second,
         "Where they differ, once moved by depth": (0.35 * draped[..., None] + 0.65 * tint).astype(np.uint8),
     }
-    return _side_by_side({title: Image.fromarray(pixels) for title, pixels in panels.items()}, "alike", "unrelated")
+    return np.asarray(side_by_side(panels, _COLOURS, ["alike", "unrelated"]))
 
 
 def _tracked(first: Gray, second: Gray, pixels: Floats, errors_px: Floats, names: tuple[str, str]) -> Rgb:
@@ -70,21 +70,9 @@ def _tracked(first: Gray, second: Gray, pixels: Floats, errors_px: Floats, names
             x, y = row[2 * side : 2 * side + 2]
             draw.ellipse([x - radius, y - radius, x + radius, y + radius], colour)
     titles = f"{names[0]}, and its tracked points", f"{names[1]}, and the same points"
-    return _side_by_side(dict(zip(titles, panels, strict=True)), "on the epipolar line", f"{_MOST_PX} px off")
+    labels = ["on the epipolar line", f"{_MOST_PX} px off"]
+    return np.asarray(side_by_side(dict(zip(titles, map(np.asarray, panels), strict=True)), _COLOURS, labels))
 
 
 def _colours(shares: Floats) -> Rgb:
     return _COLOURS[(255 * np.nan_to_num(shares).clip(0, 1)).astype(np.uint8)]
-
-
-def _side_by_side(panels: Mapping[str, Image.Image], least: str, most: str) -> Rgb:
-    first, width = next(iter(panels.values())), (_WIDTH_PX - _GAP_PX) // len(panels) - _GAP_PX
-    height = min(max(round(width * first.height / first.width), 1), 2 * width)
-    image = Image.new("RGB", (_WIDTH_PX, _TITLE_PX + height + _LEGEND_PX), BACKGROUND)
-    for index, (title, panel) in enumerate(panels.items()):
-        x = _GAP_PX + index * (width + _GAP_PX)
-        image.paste(panel.resize((width, height), Image.Resampling.BILINEAR), (x, _TITLE_PX))
-        letter(image, (x, _TITLE_PX // 2), title, INK, 14)
-    scale = _WIDTH_PX - width + 60, _TITLE_PX + height + 12, width - 120, 10
-    draw_scale(image, scale, _COLOURS, [(0.0, least), (1.0, most)])
-    return np.asarray(image)

@@ -9,10 +9,11 @@ import numpy as np
 
 from pyspatial._native import Features, Pyramid
 from pyspatial.checks.picture_pairs import Links, Views
-from pyspatial.diagnosis.calibration import Sample
+from pyspatial.diagnosis.calibration import changes_of
 from pyspatial.diagnosis.calibration_findings import calibration_findings
-from pyspatial.diagnosis.corrections import FROM_TRACKS, explain, explained_track_error, is_worth_a_fit
-from pyspatial.diagnosis.sampling import MAX_TURN_RAD
+from pyspatial.diagnosis.corrections import FROM_TRACKS, LENS, PINHOLE, explain, explained_track_error, unseen
+from pyspatial.diagnosis.sampling import nearest_views
+from pyspatial.diagnosis.solver import State, measure, solve
 from pyspatial.diagnosis.tracking import Mask, corners, features, match_points, pyramid
 from pyspatial.diagnosis.two_view import epipolar_errors, fit_motion
 from pyspatial.findings import Finding, name_some
@@ -21,30 +22,29 @@ from pyspatial.io.picture import Gray
 from pyspatial.schema import Float32s, Floats, Ints
 from pyspatial.spans import amid, name_frames, spread
 from pyspatial.thresholds import (
+    AMPLE_TRACKS,
     BROKEN_TRACK_PX,
     FAR_APART_DEG,
+    FINEST_TRACK_PX,
     GROSS_FLOW_SHARE,
     GROSS_TRACK_RATIO,
     LEAST_FLOW_PX,
+    LEAST_GAIN,
     LONE_EXCESS,
     LONE_RATIO,
     LOOSE_PAIRS,
     LOOSE_TRACK_RATIO,
+    MAX_TURN_RAD,
     MIN_MATCHES,
+    MISMATCHED_PX,
     SOUND_TRACK_PX,
 )
 
 SIDE_PX = 640
 _CORNERS = 200
-_AMPLE_POINTS = 50
-_FINEST_PX = 0.05
-"""No tracker is better than this."""
-_MOST_FREE_PX = 1.5
-"""Points that no motion fits better than this were matched wrongly."""
 _KEY_FLOW_PX, _KEY_SPAN = 12, 8
 """Pictures are held against one key picture until its points have moved this far, or for this many; thrice that if they
 hardly move."""
-_NEAREST_VIEWS = 2
 _FITTED_PAIRS = 24
 
 
@@ -124,23 +124,23 @@ class ColorAgainstPoses:
             if pair.excess > 1 and was_sound:  # This picture alone may be at fault, so it does not become the key.
                 self._guesses = None
                 return
-        elif min(len(previous.corners), len(picture.corners)) >= _AMPLE_POINTS:
+        elif min(len(previous.corners), len(picture.corners)) >= AMPLE_TRACKS:
             self._lost.append(index)
         span = _KEY_SPAN * (3 if pair and pair.flow < 2 * LEAST_FLOW_PX else 1)
-        if not pair or pair.flow > _KEY_FLOW_PX or len(pair.pixels) < _AMPLE_POINTS or index - pair.a >= span:
+        if not pair or pair.flow > _KEY_FLOW_PX or len(pair.pixels) < AMPLE_TRACKS or index - pair.a >= span:
             self._key, self._guesses = picture, None
 
     @cached_property
     def links(self) -> Links:
         """Asked for once every picture has been fed."""
-        nearest = ((b, a) for b in self._features for a in self.views.nearest(b, _NEAREST_VIEWS).tolist())
+        nearest = ((b, a) for b in self._features for a in nearest_views(self.views.world_from_cam, b))
         for a, b in sorted({(min(both), max(both)) for both in nearest if both[1] in self._features}):
             if pair := self._measure(a, b, np.hstack(match_points(self._features[a], self._features[b]))):
                 self.pairs.append(pair)
         self._alike = [pair[:2] for pair in self._look_alikes(self.pairs)]
         self.pairs = [pair for pair in self.pairs if pair[:2] not in self._alike]
-        a, b, errors, excess, flow = map(self._column, ("a", "b", "error", "excess", "flow"))
-        links = Links(a.astype(int), b.astype(int), errors, excess > 1, flow > LEAST_FLOW_PX)
+        first, second, errors, excess, flow = map(self._column, ("a", "b", "error", "excess", "flow"))
+        links = Links(first.astype(int), second.astype(int), errors, excess > 1, flow > LEAST_FLOW_PX)
         if links.mostly_bad or not links.is_bad.any():
             return links
         stands_out = (excess > LONE_EXCESS) | (errors > LONE_RATIO * np.median(errors))
@@ -202,7 +202,7 @@ class ColorAgainstPoses:
 
     def _loose_links(self) -> Ints:
         """Those in a stretch that a free fit suits far better."""
-        excess = self.links.errors / np.maximum(self._column("free_error"), _FINEST_PX)
+        excess = self.links.errors / np.maximum(self._column("free_error"), FINEST_TRACK_PX)
         moving = np.flatnonzero(self.links.moves)
         return moving[amid(excess[moving] > LOOSE_TRACK_RATIO, LOOSE_PAIRS)]
 
@@ -221,33 +221,44 @@ class ColorAgainstPoses:
         errors = epipolar_errors(rays_a, rays_b, relative(*self.views.world_from_cam[[b, a]]))
         return pixels.astype(np.float64), errors * self.views.camera(b).intrinsics[0]
 
-    def sample(self) -> Sample | None:
-        """Pairs from all over the sequence, for a fit of the calibration."""
+    def unseen(self) -> list[str]:
+        """The intrinsics that these tracks do not vouch for."""
+        return unseen(self._stored, LENS) if self._stored else list(LENS)
+
+    @cached_property
+    def _stored(self) -> State | None:
+        """Pairs from all over the sequence, under the stored calibration."""
         poses, links = self.views.world_from_cam, self.links
         has_baseline = (poses[links.a, :3] != poses[links.b, :3]).any(axis=1)
         moving = [self.pairs[link] for link in np.flatnonzero(links.moves & has_baseline)]
-        pairs = sorted(spread(moving, _FITTED_PAIRS), key=lambda pair: pair[:2])
+        if not (pairs := sorted(spread(moving, _FITTED_PAIRS), key=lambda pair: pair[:2])):
+            return None
         tracks = [np.insert(pair.pixels, 2, 0, axis=1) for pair in pairs]
-        return self.views.sample(np.array([pair[:2] for pair in pairs]), tracks) if pairs else None
+        return measure(self.views.sample(np.array([pair[:2] for pair in pairs]), tracks), changes_of())
 
     def _causes(self) -> Iterator[Finding]:
         # Some mixture of corrections fits a few pairs of any poses.
-        if not (sample := self.sample()) or (self.links.mostly_bad and len(sample.points) < _FITTED_PAIRS / 2):
+        if not (stored := self._stored) or (self.links.mostly_bad and len(stored.costs) < _FITTED_PAIRS / 2):
             return
         off = np.union1d(self._loose_links(), np.flatnonzero(self.links.is_bad))
         # A wrong lens or mount can leave every pair within what real poses stray by.
-        if not (len(off) or is_worth_a_fit(sample, ["focal", "mount_rotation"])):
+        if not len(off) and stored.cost - solve(stored, [*PINHOLE, "mount_rotation"]).cost <= LEAST_GAIN:
             return
-        explanation, frame = explain(sample, FROM_TRACKS), self.views.frame
+        explanation, frame = explain(stored.sample, FROM_TRACKS), self.views.frame
         # From grossly wrong poses, that fit finds neither the truth nor how well free motion does.
         left_px = (explanation.varying or explanation.corrected).error or np.inf
-        free_px = max(np.median(self._column("free_error")[self.links.moves]), _FINEST_PX)
-        if self.links.is_bad.any() and left_px > LOOSE_TRACK_RATIO * free_px:
+        free_px = max(np.median(self._column("free_error")[self.links.moves]), FINEST_TRACK_PX)
+        is_gross = self.links.mostly_bad if explanation.is_miscalibrated else self.links.is_bad.any()
+        if is_gross and left_px > LOOSE_TRACK_RATIO * free_px:
             return
         if explanation.varying and len(off):
             frame = np.unique(frame[self.links.b[off]])
-        found = calibration_findings(explanation, "color")
-        yield from (replace(finding, frames=frame.tolist()) for finding in found if finding.cause)
+        found = calibration_findings(explanation)
+        yield from (
+            replace(finding, frames=frame.tolist())
+            for finding in found
+            if finding.cause or explanation.is_miscalibrated
+        )
 
     def _look_alikes(self, pairs: list[Pair]) -> list[Pair]:
         """Photographs from opposite sides of a symmetric thing match too. Each must agree with another picture."""
@@ -257,7 +268,7 @@ class ColorAgainstPoses:
 
     def _cuts(self) -> Iterator[Finding]:
         """A picture that shares nothing with the one before, between pictures that track well."""
-        ample = [pair.b for pair in self.pairs if len(pair.pixels) >= _AMPLE_POINTS]
+        ample = [pair.b for pair in self.pairs if len(pair.pixels) >= AMPLE_TRACKS]
         lost = np.array(self._lost if self.views.is_ordered else [], int)
         cuts = lost[np.isin(lost - 1, ample) & np.isin(lost + 1, ample)]
         before, at, after = (self.views.motion_rad(cuts + step - 1, cuts + step, self.distance) for step in (-1, 0, 1))
@@ -305,7 +316,7 @@ class ColorAgainstPoses:
             [epipolar_errors(rays_a, rays_b, each) for each in (b_from_a, free, free * np.r_[0, 0, 0, 1, 1, 1, 1])]
         )
         error, free_error, parallax = (focal * errors[:, len(pixels) // 2]).tolist()
-        if min(error, free_error) > _MOST_FREE_PX:
+        if min(error, free_error) > MISMATCHED_PX:
             return None
         flow = float(np.sort(np.hypot(*(pixels[:, 2:] - pixels[:, :2]).T))[len(pixels) // 2])
         nearness = parallax / focal / (float(np.linalg.norm(b_from_a[:3])) or np.inf)

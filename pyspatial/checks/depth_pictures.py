@@ -1,15 +1,15 @@
 """A picture of where two depth maps disagree."""
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import ImageDraw
 
+from pyspatial.checks.panels import SCALE_PX, side_by_side
 from pyspatial.geometry.pinhole import backproject
 from pyspatial.geometry.poses import relative
 from pyspatial.model.dataset import Dataset
-from pyspatial.report.drawing import BACKGROUND, FAINT, INK, PANEL, draw_scale, gradient, letter
+from pyspatial.report.drawing import FAINT, PANEL, gradient, letter
 from pyspatial.schema import Float32s, Rgb
 
-_PANEL_PX, _GAP_PX, _TITLE_PX, _LEGEND_PX = 452, 8, 30, 52
 _ERROR_COLOURS = gradient([(24, 52, 96), (38, 120, 160), (150, 200, 150), (255, 214, 80), (240, 60, 60)], 256)
 _LEAST_ERROR, _MOST_ERROR = 0.001, 0.1
 _UNSEEN = (70, 74, 82)
@@ -37,20 +37,13 @@ def disagreement_picture(dataset: Dataset, a: int, b: int) -> Rgb:
     nearness = _in_grey(depth)
     nearness[np.isnan(depth)] = disagreement[np.isnan(depth)] = PANEL
 
-    height = min(max(round(_PANEL_PX * depth.shape[0] / depth.shape[1]), 1), 2 * _PANEL_PX)
-    image = Image.new("RGB", (2 * _PANEL_PX + 3 * _GAP_PX, _TITLE_PX + height + _LEGEND_PX), BACKGROUND)
-    draw, right = ImageDraw.Draw(image), _PANEL_PX + 2 * _GAP_PX
-    for x, rgb, title in [
-        (_GAP_PX, nearness, f"Depth of frame {dataset.frame[a]}, brighter where nearer"),
-        (right, disagreement, f"Its disagreement with frame {dataset.frame[b]}"),
-    ]:
-        image.paste(Image.fromarray(rgb).resize((_PANEL_PX, height), Image.Resampling.BOX), (x, _TITLE_PX))
-        letter(image, (x, _TITLE_PX // 2), title, INK, 14)
-
-    y = _TITLE_PX + height + 12
-    labels = [(0.0, "0.1 % or less"), (0.5, "1 %"), (1.0, "10 % or more")]
-    draw_scale(image, (right + 44, y, _PANEL_PX - 88, 10), _ERROR_COLOURS, labels)
-    for x, colour, label in [(_GAP_PX, PANEL, "no depth"), (120, _UNSEEN, f"not seen in frame {dataset.frame[b]}")]:
+    panels = {
+        f"Depth of frame {dataset.frame[a]}, brighter where nearer": nearness,
+        f"Its disagreement with frame {dataset.frame[b]}": disagreement,
+    }
+    image = side_by_side(panels, _ERROR_COLOURS, ["0.1 % or less", "1 %", "10 % or more"])
+    draw, y = ImageDraw.Draw(image), image.height - SCALE_PX
+    for x, colour, label in [(8, PANEL, "no depth"), (120, _UNSEEN, f"not seen in frame {dataset.frame[b]}")]:
         draw.rectangle([x, y, x + 14, y + 14], colour, FAINT)
         letter(image, (x + 22, y + 7), label)
     return np.asarray(image)

@@ -12,6 +12,7 @@ from pyspatial.checks.depth_sweep import Sweep, median
 from pyspatial.checks.inspection import POSES, Inspection
 from pyspatial.checks.second_look import follow_up, put_to_test
 from pyspatial.diagnosis.calibration_findings import calibration_findings, error_phrase, nothing_fits
+from pyspatial.diagnosis.corrections import LENS
 from pyspatial.diagnosis.reporting import scale_findings
 from pyspatial.diagnosis.study import Study, declared_hypothesis, study_depth
 from pyspatial.findings import Comparison, Finding, name_some
@@ -63,7 +64,7 @@ def _sample_findings(dataset: Dataset, study: Study, tolerance: float | None) ->
             "Check that they are of one recording and in one order.",
         )
         return
-    yield from calibration_findings(found, DEPTH, tolerance)
+    yield from calibration_findings(found, tolerance)
     yield from () if is_accepted else scale_findings(study)
     if best.is_still and not best.is_explained:
         message = "The camera barely moves, so depth and poses agree under almost any convention."
@@ -100,7 +101,7 @@ def _comparison(dataset: Dataset, study: Study, sweep: Sweep, findings: list[Fin
         return Comparison.unmeasured(streams, "too few depth maps with poses overlap")
     if study.best.is_still and not study.best.is_explained:
         return Comparison.unmeasured(streams, "the camera barely moves, so almost any poses would fit")
-    return Comparison(streams, "agree", *measured)
+    return Comparison(streams, "agree", *measured, study.best.explanation.unseen(LENS))
 
 
 def unmeasured_pairs(dataset: Dataset, sweep: Sweep) -> Iterator[Finding]:

@@ -8,16 +8,11 @@ import numpy as np
 
 from pyspatial.cameras import Camera, Cameras
 from pyspatial.diagnosis.calibration import Sample
+from pyspatial.diagnosis.sampling import is_unordered, view_change_rad
 from pyspatial.findings import Comparison, Finding
-from pyspatial.geometry.poses import relative, rotation_angle
 from pyspatial.geometry.time import usual_step
 from pyspatial.schema import Bools, Float32s, Floats, Ints, Poses
-from pyspatial.spans import spread
 from pyspatial.thresholds import LEAST_COVERAGE
-
-_ORDER_SAMPLE = 64
-_OUT_OF_ORDER = 2.0
-"""Views are in no order if their neighbours in the list are this many times as far as their nearest."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,10 +40,8 @@ class Views:
         assert camera
         return camera
 
-    def motion_rad(self, a: Ints | int, b: Ints | int | slice, distance: float) -> Floats:
-        """About how far the view changes from `a` to `b`, of a scene at this distance."""
-        a_from_b = relative(self.world_from_cam[a], self.world_from_cam[b])
-        return rotation_angle(a_from_b) + np.linalg.norm(a_from_b[..., :3], axis=-1) / distance
+    def motion_rad(self, a: Ints | int, b: Ints | int, distance: float) -> Floats:
+        return view_change_rad(self.world_from_cam[a], self.world_from_cam[b], distance)
 
     def sample(self, pairs: Ints, tracks: Sequence[Float32s]) -> Sample:
         """For a fit of the calibration. Each pair's `tracks` are rows of `x y depth` in its first view, and `x y`."""
@@ -64,30 +57,9 @@ class Views:
             distortion=camera.distortion,
         )
 
-    def nearest(self, index: int, count: int) -> Ints:
-        """The views that look most nearly the same way from most nearly the same place. There must be more."""
-        return np.argpartition(self._distances(index), count)[:count]
-
     @cached_property
     def is_ordered(self) -> bool:
-        if not self.may_be_shuffled or len(self) < 3:
-            return True
-        sample = spread(range(1, len(self)), _ORDER_SAMPLE)
-        pairs = [((distances := self._distances(index))[index - 1], distances.min()) for index in sample]
-        listed, nearest = np.median(pairs, axis=0)
-        return bool(listed <= max(_OUT_OF_ORDER * nearest, 0.2))
-
-    def _distances(self, index: int) -> Floats:
-        distances = np.linalg.norm(self._places - self._places[index], axis=1)
-        distances[index] = np.inf
-        return distances
-
-    @cached_property
-    def _places(self) -> Floats:
-        """Each optical axis, and each position in units of the positions' spread."""
-        positions, (x, y, z, w) = self.world_from_cam[:, :3], self.world_from_cam[:, 3:].T
-        axes = 2 * (x * z + w * y), 2 * (y * z - w * x), 1 - 2 * (x * x + y * y)
-        return np.column_stack([*axes, positions / (2 * np.linalg.norm(positions.std(axis=0)) or 1)])
+        return not (self.may_be_shuffled and is_unordered(self.world_from_cam))
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,10 +15,7 @@ from pyspatial.geometry.poses import relative
 from pyspatial.io.picture import Gray
 from pyspatial.model.resampling import pinhole, register_depth
 from pyspatial.schema import Float32s, Poses
-
-_CHANGED_DEPTH = 0.05
-LEAST_TEXTURE = 0.02
-"""The share of the view that must be seen twice, and have detail."""
+from pyspatial.thresholds import CHANGED_DEPTH, LEAST_TEXTURE
 
 
 class DepthView(NamedTuple):
@@ -49,7 +46,7 @@ class Scene:
         z, intrinsics, world_from_cam = self.depth._replace(z=self.depth.z.copy())
         for other in filter(None, others):
             other_from_cam = relative(other.world_from_cam, world_from_cam).tolist()
-            _native.drop_changed(z, other.z, [intrinsics, other.intrinsics], other_from_cam, _CHANGED_DEPTH)
+            _native.drop_changed(z, other.z, [intrinsics, other.intrinsics], other_from_cam, CHANGED_DEPTH)
         return Scene(DepthView(z, intrinsics, world_from_cam), self.views)
 
     def depth_seen_from(self, index: int) -> Float32s:
@@ -58,17 +55,18 @@ class Scene:
         camera = pinhole(np.array(intrinsics), (z.shape[1], z.shape[0]))
         return register_depth(z, camera, cam_from_depth, self.views.camera(index))
 
-    def drape(self, picture: Gray, index: int) -> Float32s:
+    def drape(self, picture: Gray, index: int, zoom: float = 1) -> Float32s:
         """Each point's brightness in a picture, if that was taken with the pose and camera of view `index`."""
         assert self.views.cameras.intrinsics is not None
         cam_from_depth = relative(self.views.world_from_cam[index], self.depth.world_from_cam).tolist()
-        return pyramid(picture).drape(*self.depth[:2], cam_from_depth, self.views.cameras.intrinsics[index].tolist())
+        intrinsics = self.views.cameras.intrinsics[index] * [zoom, zoom, 1, 1]
+        return pyramid(picture).drape(*self.depth[:2], cam_from_depth, intrinsics.tolist())
 
-    def match(self, ends: tuple[int, int], pictures: Mapping[int, Gray], lag: int = 0) -> Match:
-        """Of two views, if each one's picture came `lag` views late."""
+    def match(self, ends: tuple[int, int], pictures: Mapping[int, Gray], lag: int = 0, zoom: float = 1) -> Match:
+        """Of two views, if each one's picture came `lag` views late, at `zoom` times its focal length."""
         if any(end + lag not in pictures for end in ends):
             return Match()
-        return match(*(self.drape(pictures[end + lag], end) for end in ends))
+        return match(*(self.drape(pictures[end + lag], end, zoom) for end in ends))
 
 
 def match(first: Float32s, second: Float32s) -> Match:

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from pyspatial.diagnosis.sampling import turn_rad
 from pyspatial.findings import Finding, name_some
-from pyspatial.geometry.poses import relative, rotation_angle
 from pyspatial.schema import Bools, Floats
 from pyspatial.thresholds import SHAKE_DEG, SHAKE_M, SHAKE_ZOOM
 
@@ -28,7 +28,7 @@ def stray_findings(path: Path, rows: pl.DataFrame, depth_every: int) -> Iterator
 
     faults = {
         "position": strays(poses, lambda a, b: np.linalg.norm(a[:, :3] - b[:, :3], axis=1), SHAKE_M),
-        "rotation": strays(poses, lambda a, b: rotation_angle(relative(a, b)), np.radians(SHAKE_DEG)),
+        "rotation": strays(poses, turn_rad, np.radians(SHAKE_DEG)),
         "intrinsics": strays(np.log1p(abs(lenses)), lambda a, b: abs(a - b).max(axis=1), SHAKE_ZOOM),
     }
     for what, is_stray in faults.items():

@@ -28,18 +28,21 @@ from pyspatial.schema import Floats
 from pyspatial.thresholds import (
     CLEAR_GAIN,
     CORRECTION_GAIN,
+    DECISIVE_GAIN,
     EXPLAINED_GAIN,
     EXPLAINED_PAIRS,
+    LEAST_OVERLAP,
     LOOSE_EXCESS,
     ODD_MARGIN,
+    OVERLAPPING_PAIRS,
     SCALE_RESOLUTION,
     STILL_DEPTH_CHANGE,
     STILL_FLOW_PX,
 )
 
 _SCREENED, _SCREENED_POINTS = 4, 128
-_GROSS_SIZE = 20
-"""In least changes: a fifth of a focal length, or 10°."""
+_DISGUISE_SIZE = 20
+"""In least changes: a fifth of a focal length, or 10°. From here on, other conventions are searched too."""
 _CALIBRATION = [name for name in FROM_DEPTH if CAUSES[name]]
 _LAGS_TO_RETRY = (2, -2)
 _FOCALS_TO_RETRY = (0.6, 0.8, 1.25, 1.7)
@@ -55,10 +58,6 @@ class Attempt:
     """As it is stored."""
     is_refuted: bool = False
     """Its corrections harm pairs that they were not fitted to."""
-
-    @property
-    def stream(self) -> str:
-        return "depth" if self.hypothesis.kind else "color"
 
     @cached_property
     def corrected(self) -> Evidence:
@@ -83,26 +82,37 @@ class Attempt:
             return False
         pair, in_view = evidence.pair_of_point, ~np.isnan(fit.errors)
         counts = np.bincount(pair, in_view)
-        overlaps = counts > 0.05 * np.bincount(pair)
+        overlaps = counts > LEAST_OVERLAP * np.bincount(pair)
         explained = np.bincount(pair, fit.gains) > EXPLAINED_GAIN * counts
-        return bool(overlaps.mean() >= 1 / 3 and explained[overlaps].mean() >= EXPLAINED_PAIRS)
+        return bool(overlaps.mean() >= OVERLAPPING_PAIRS and explained[overlaps].mean() >= EXPLAINED_PAIRS)
 
     @cached_property
     def is_still(self) -> bool:
         """Whether the frames hardly change, and the hypothesis does not claim that they should."""
         evidence, slight = self.corrected, STILL_DEPTH_CHANGE if self.hypothesis.kind else STILL_FLOW_PX
         is_slight = np.median(evidence.unmoved_errors) < slight
-        return bool(is_slight) and not evidence.beats(evidence.fit_still(self.hypothesis), self.fit, by=0.5)
+        return bool(is_slight) and not evidence.beats(evidence.fit_still(self.hypothesis), self.fit, by=DECISIVE_GAIN)
 
     @property
     def is_settled(self) -> bool:
         """Whether no other hypothesis could do much better."""
         found = self.explanation
-        return bool(found.varying) or (found.excess < LOOSE_EXCESS and (self.is_explained or self.is_still))
+        # Real poses may stay well above the floor of tracks, which are sharp.
+        is_plain = self.hypothesis.kind is None and self.hypothesis.is_usual and not found.corrections
+        is_near_floor = is_plain or found.excess < LOOSE_EXCESS
+        return bool(found.varying) or (is_near_floor and (self.is_explained or self.is_still))
 
     @cached_property
     def neighbours(self) -> list[Fit]:
         return neighbours(self.corrected, self.fit.hypothesis)
+
+    @cached_property
+    def rivals(self) -> list[Fit]:
+        """The best other conventions and kinds of depth, under its calibration."""
+        own = self.fit.hypothesis
+        found = (*self.neighbours, *search(self.corrected, [own.convention.negated_position], own))
+        others = {(each.hypothesis.convention, each.hypothesis.kind): each for each in found}
+        return [fit for key, fit in others.items() if key != (own.convention, own.kind)]
 
     @property
     def is_outdone(self) -> bool:
@@ -163,7 +173,7 @@ def _attempt(evidence: Evidence, hypothesis: Hypothesis, unknown: Sequence[str],
 def _is_slight(explanation: Explanation) -> bool:
     """A gross correction, or a drift, may be another convention in disguise."""
     sizes = (estimate.size for name, estimate in explanation.corrections.items() if CAUSES[name] != "lag")
-    return max(sizes, default=0) < _GROSS_SIZE and not _has_drift(explanation)
+    return max(sizes, default=0) < _DISGUISE_SIZE and not _has_drift(explanation)
 
 
 def _is_tight(attempt: Attempt) -> bool:
@@ -186,11 +196,6 @@ def _improves(attempt: Attempt, earlier: Attempt, is_declared: bool) -> bool:
     def cost(each: Attempt) -> float:
         return each.explanation.corrected.cost + CORRECTION_GAIN * len(each.explanation.corrections)
 
-    # Real poses may stay well above the floor of tracks, and are still better than those that explain nothing.
-    is_plain = attempt.hypothesis.kind is None and attempt.hypothesis.is_usual and not attempt.explanation.corrections
-    is_near = is_declared and attempt.hypothesis.differences(earlier.hypothesis) == 1
-    if is_near and is_plain and attempt.is_explained and not (earlier.is_explained or earlier.is_settled):
-        return True
     if is_declared and not (attempt.is_settled and attempt.is_explained):
         return False
     # Among thousands that differ from it in every way, some come near by chance.
@@ -198,6 +203,8 @@ def _improves(attempt: Attempt, earlier: Attempt, is_declared: bool) -> bool:
         return False
     oddities = attempt.hypothesis.strangeness[0] - earlier.hypothesis.strangeness[0]
     is_simpler = len(attempt.explanation.corrections) + oddities < len(earlier.explanation.corrections)
+    if is_simpler and not _is_slight(earlier.explanation):
+        return cost(attempt) < cost(earlier) + CORRECTION_GAIN
     return cost(attempt) < cost(earlier) - ODD_MARGIN * ((is_declared or oddities > 0) and not is_simpler)
 
 

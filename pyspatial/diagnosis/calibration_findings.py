@@ -69,11 +69,11 @@ def measured_values(explanation: Explanation) -> dict[str, tuple[list[float], li
     return values
 
 
-def correction_phrases(explanation: Explanation, stream: str = "depth") -> dict[str, str]:
+def correction_phrases(explanation: Explanation) -> dict[str, str]:
     """A phrase for each corrected quantity."""
     sample = explanation.stored.sample
     fx, fy, cx, cy = (f", not {each:.5g}" * ("focal" not in explanation.unknown) for each in sample.intrinsics[0, 0])
-    phrases = {}
+    stream, phrases = "depth" if sample.kind else "colour", {}
     for name, (values, sigmas) in measured_values(explanation).items():
         value, size = _with_sigma(values[0], sigmas[0]), _with_sigma(math.hypot(*values), math.hypot(*sigmas))
         vector = ", ".join(f"{round(part / math.hypot(*values), 2) + 0:g}" for part in values)
@@ -107,9 +107,7 @@ def nothing_fits(explanation: Explanation) -> str:
     return f"the motion cannot show whether that is from {' or '.join(nouns(explanation.suspects))}"
 
 
-def calibration_findings(
-    explanation: Explanation, stream: str = "depth", tolerance: float | None = None
-) -> Iterator[Finding]:
+def calibration_findings(explanation: Explanation, tolerance: float | None = None) -> Iterator[Finding]:
     """A finding for each cause that was shown, or else one that says how much is wrong and names none.
 
     An error within `tolerance`, in the unit of the sample's errors, makes them notes.
@@ -132,8 +130,8 @@ def calibration_findings(
             f"compared frame to the other ({floor} against {before}). Restore the positions.",
         )
         return
-    noun = stream.replace("color", "colour")
-    phrases = correction_phrases(explanation, noun)
+    stream, noun = ("depth", "depth") if sample.kind else ("color", "colour")
+    phrases = correction_phrases(explanation)
     for cause in dict.fromkeys(CAUSES[name] for name in phrases):
         names = [name for name in phrases if CAUSES[name] == cause]
         is_gross = any(_is_gross(name, explanation.corrections[name], sample) for name in names)
@@ -176,11 +174,12 @@ def calibration_findings(
             cause="lag",
         )
     elif (explanation.excess > LOOSE_EXCESS and is_material) or (explanation.suspects and not phrases):
+        doubted = "poses and the calibration" if explanation.suspects else "poses"
         yield Finding(
             "loose-poses",
-            severity(is_gross),
+            severity(is_gross or explanation.is_miscalibrated),
             f"The {noun} agrees with itself better under other motion than the poses give ({floor} against {after}), "
-            f"and {nothing_fits(explanation)}. Check how the poses were made.",
+            f"and {nothing_fits(explanation)}. Check how the {doubted} were made.",
         )
 
 
@@ -198,7 +197,7 @@ def _missing_travel(explanation: Explanation) -> float | None:
 
 def _is_gross(name: str, estimate: Estimate, sample: Sample) -> bool:
     length, unit = sample.frame_length
-    return abs(estimate.value[0]) * length >= GROSS_LAG[unit] if "lag" in name else estimate.size >= GROSS_CHANGE
+    return abs(estimate.value[0]) * length >= GROSS_LAG[unit] if "lag" in name else estimate.is_gross
 
 
 def _time_phrase(value: float, sigma: float, sample: Sample) -> str:

@@ -17,18 +17,25 @@ from pyspatial.thresholds import (
     CORRECTION_GAIN,
     EXPLAINED_FLOW_SHARE,
     EXPLAINED_TRACK_ERRORS,
+    GROSS_CHANGE,
+    LEAST_GAIN,
     LEFT_OVER,
     MAX_HARMED_PAIRS,
     SIGMAS,
     SOUND_EXCESS,
     SOUND_TRACK_EXCESS,
+    TIED_GAIN,
+    UNSEEN_CHANGE,
 )
 
-FROM_TRACKS = ("focal", "lag", "mount_rotation", "position_drift", "rotation_drift")
-OWN_CAMERA = ("focal", "fx", "fy", "cx", "cy", "k1", "mount_rotation", "mount_position", "lag")
+PINHOLE = ("focal", "fx", "fy", "cx", "cy")
+LENS = (*PINHOLE, "k1")
+FROM_TRACKS = (*PINHOLE, "lag", "mount_rotation", "position_drift", "rotation_drift")
+"""Distortion is left out, as poses that were estimated from the same pictures have taken some of it in."""
+OWN_CAMERA = (*LENS, "mount_rotation", "mount_position", "lag")
 """What tracks with depth can show of a second camera."""
 CAUSES: dict[str, Cause | None] = {
-    **dict.fromkeys(("focal", "fx", "fy", "cx", "cy", "k1"), "intrinsics"),
+    **dict.fromkeys(LENS, "intrinsics"),
     **dict.fromkeys(("mount_rotation", "mount_position"), "mount"),
     **dict.fromkeys(("lag", "lag_drift"), "lag"),
     **dict.fromkeys(("depth_scale", "depth_offset"), "depth-values"),
@@ -37,15 +44,11 @@ CAUSES: dict[str, Cause | None] = {
 }
 FROM_DEPTH = tuple(CAUSES)
 
-_PRICES = {"lag": 0.05, "depth_scale": 0.08, "focal": 0.1, "depth_offset": 0.15}
+_PRICES = {"lag": LEAST_GAIN, "depth_scale": 0.08, "focal": 0.1, "depth_offset": 0.15}
 """What a change must gain, where that is not CORRECTION_GAIN. Common faults cost less, so that they win a tie."""
-TIE = 0.035
-"""Two explanations whose costs are this close cannot be told apart."""
-_MOST_CAUTION = 3
+_LEAST_CAUTION, _MOST_CAUTION = 0.25, 3
 _SAME_LAG = 0.25
 _SLIGHT = 0.015
-_GROSS = 10
-"""In least changes: 10 % of a focal length, or 5°."""
 _FOCALS = frozenset({"focal", "fx", "fy"})
 _CENTRE = ["cx", "cy"]
 _MOST_CHANGES = 4
@@ -73,6 +76,10 @@ class Estimate:
         return float(np.linalg.norm(self.sigma / self.units))
 
     @property
+    def is_gross(self) -> bool:
+        return self.size >= GROSS_CHANGE
+
+    @property
     def is_shown(self) -> bool:
         return bool(self.size > max(2 * self.spread, 1) and np.linalg.norm(self.value / self.sigma) > SIGMAS)
 
@@ -90,6 +97,8 @@ class Explanation:
     """Those, and the changes that were shown to help."""
     suspects: list[str] = field(default_factory=list)
     """What would explain the error, where the data cannot say which it is."""
+    is_miscalibrated: bool = False
+    """Whichever suspect it is, the calibration is grossly wrong."""
     varying: State | None = None
     """Where the error is explained by a lag or a depth scale that differs from pair to pair."""
 
@@ -103,11 +112,15 @@ class Explanation:
         return self.corrected.cost - self.floor.cost
 
     def unseen(self, names: Iterable[str]) -> list[str]:
-        """Those that the motion cannot show: they could be grossly wrong, and cost less than their price."""
-        names = [name for name in names if name not in self.corrections]
-        curvatures = np.zeros(SIZE)
-        curvatures[slots_of(names)] = np.diag(self.corrected.equations(slots_of(names))[0].mean(axis=0))
-        return [name for name in names if np.log1p(_GROSS**2 * curvatures[SLOTS[name]].mean()) / 2 < CORRECTION_GAIN]
+        return unseen(self.corrected, [name for name in names if name not in self.corrections])
+
+
+def unseen(state: State, names: Sequence[str]) -> list[str]:
+    """Those that could be grossly wrong: such a change, one way or the other, would cost less than its price."""
+    slots, squares = slots_of(names), np.ones(SIZE)
+    hessian, gradient = (part.mean(axis=0) for part in state.equations(slots))
+    squares[slots] += UNSEEN_CHANGE**2 * np.diag(hessian) - 2 * UNSEEN_CHANGE * abs(gradient)
+    return [name for name in names if squares[SLOTS[name]].mean() < np.exp(2 * CORRECTION_GAIN)]
 
 
 def explain(
@@ -124,21 +137,30 @@ def explain(
     full = solve(best_lag(start) if "lag" in names else start, [*unknown, *names])
     floor = free_fit(full)
     nothing = Explanation(stored, stored, floor, unknown, _cross_validate(stored, unknown, full)[0])
-    if stored.cost - full.cost > min(_PRICES.values()) and len(_folds(sample)) >= _LEAST_FOLDS:
-        # Where even the best few changes leave much, a fault is not among them, and any can soak some of it up.
-        selection = _Selection(stored, names, unknown)
-        chosen, state, alternatives = selection.run(full, caution=1)
-        if (caution := (state.cost - floor.cost) / sound_excess(stored.sample)) > 1:
-            chosen, state, alternatives = selection.run(full, min(caution**2, _MOST_CAUTION))
-        if chosen and (found := _validate(nothing, state, chosen, alternatives, names)):
-            return found
-    return replace(nothing, varying=_varying(stored, floor, [*unknown, *names]))
+    may_gain = stored.cost - full.cost > LEAST_GAIN and len(_folds(sample)) >= _LEAST_FOLDS
+    found = _choose(nothing, full, names) if may_gain else None
+    return found or replace(nothing, varying=_varying(stored, floor, [*unknown, *names]))
 
 
-def is_worth_a_fit(sample: Sample, names: Sequence[str]) -> bool:
-    """Whether one Gauss-Newton step on these promises enough to pay for a change. It costs little beside `explain`."""
-    hessian, gradient = (part.mean(axis=0) for part in measure(sample, changes_of()).equations(slots_of(names)))
-    return bool(gradient @ np.linalg.solve(hessian, gradient) > -np.expm1(-2 * min(_PRICES.values())))
+def _choose(nothing: Explanation, full: State, names: Sequence[str]) -> Explanation | None:
+    selection = _Selection(nothing.stored, names, nothing.unknown)
+    chosen, state, alternatives = selection.run(full, caution=1)
+    # Where even the best few changes leave much, a fault is not among them, and any can soak some of it up.
+    if (caution := (state.cost - nothing.floor.cost) / sound_excess(state.sample)) > 1:
+        chosen, state, alternatives = selection.run(full, min(caution**2, _MOST_CAUTION))
+    found = _validate(nothing, state, chosen, alternatives, names)
+    so_far = (found or nothing).corrected
+    if so_far.cost - full.cost < LEAST_GAIN or (found and found.is_miscalibrated):
+        return found
+    # Noise can keep a gross fault's gain under its price. One that is beyond doubt need only bring the least gain.
+    base = [name for name in chosen if found and name in found.corrections]
+    chosen, state, alternatives = selection.run(full, _LEAST_CAUTION, base)
+    if so_far.cost - state.cost < LEAST_GAIN:
+        return found
+    estimates = _cross_validate(state, [*nothing.unknown, *chosen], full)[0]
+    is_evident = all(estimates[name].is_gross and estimates[name].is_shown for name in chosen if name not in base)
+    more = _validate(nothing, state, chosen, alternatives, names) if is_evident else None
+    return more if more and (alternatives or not more.suspects) else found
 
 
 def _validate(
@@ -149,6 +171,8 @@ def _validate(
     names: Sequence[str],
 ) -> Explanation | None:
     """None unless the chosen changes reach the floor. Of those that do, only the ones beyond doubt are made."""
+    if not chosen:
+        return None
     stored, floor, unknown, sound = nothing.stored, nothing.floor, nothing.unknown, sound_excess(state.sample)
     full = solve(state, [*unknown, *names])
     companions, state = _companions(state, chosen, names, unknown, full)
@@ -166,14 +190,20 @@ def _validate(
     slight = [name for name in chosen if name not in (*material, *alternatives)]
     shown += [name for name in (*companions, *slight) if _is_in_doubt(name, [*unknown, *shown])]
     corrected = measure(stored.sample, _only(state.changes[0], [*unknown, *shown]))
-    if corrected.cost - floor.cost > max(gap / 2, sound + TIE):
+    if corrected.cost - floor.cost > max(gap / 2, sound + TIED_GAIN):
         shown = []
     doubted = [name for name in material if name not in shown]
     suspects = dict.fromkeys([*doubted, *(other for name in doubted for other in alternatives.get(name, ()))])
-    found = replace(nothing, suspects=[name for name in suspects if name not in shown])
+    is_needed = all(map(CAUSES.get, suspects)) and all(alternatives.values())
+    is_miscalibrated = is_needed and any(
+        estimates[name].size - estimates[name].spread >= GROSS_CHANGE for name in doubted
+    )
+    found = replace(
+        nothing, suspects=[name for name in suspects if name not in shown], is_miscalibrated=is_miscalibrated
+    )
     if shown:
         return replace(found, corrected=corrected, corrections={name: estimates[name] for name in (*unknown, *shown)})
-    return found if gap - left > 2 * left or left < sound + TIE else None
+    return found if gap - left > 2 * left or left < sound + TIED_GAIN else None
 
 
 def _reaches_floor(stored: State, corrected: State, floor: State, changes: int) -> bool:
@@ -182,7 +212,7 @@ def _reaches_floor(stored: State, corrected: State, floor: State, changes: int) 
     # A fault of most of a recording is not corrected at the cost of the rest.
     is_harmful = np.mean(corrected.costs > stored.costs + 3 * CORRECTION_GAIN) > MAX_HARMED_PAIRS
     allowed = sound_excess(stored.sample) + LEFT_OVER * gap / max(changes - 1, 1)
-    return left <= min(allowed, gap - min(_PRICES.values())) and not is_harmful
+    return left <= min(allowed, gap - LEAST_GAIN) and not is_harmful
 
 
 def _is_in_doubt(name: str, wrong: Sequence[str]) -> bool:
@@ -272,9 +302,16 @@ class _Selection:
         }
         self.fitted = {0: stored}
 
-    def run(self, full: State, caution: float) -> tuple[list[str], State, dict[str, tuple[str, ...]]]:
-        """The best set and its fit; and for each change in it, any set without that change that does as well."""
+    def run(
+        self, full: State, caution: float, base: list[str] | None = None
+    ) -> tuple[list[str], State, dict[str, tuple[str, ...]]]:
+        """The best set and its fit; and for each change in it, any set without that change that does as well.
+
+        Given a `base`, the sets are those that add one change to it.
+        """
         self.prices = caution * self.usual_prices
+        if base is not None:
+            self.prices[[len(each) != len(base) + 1 or not {*base} <= {*each} for each in self.sets]] = np.inf
         for costs, guesses in map(self._predict, (full, self.fitted[0])):
             for index in np.argsort(costs)[:2]:
                 self._fit(index, guesses[index])
@@ -285,7 +322,9 @@ class _Selection:
             for index in [costs.argmin(), *others]:
                 if costs[index] < self._priced(best) + 3 * CORRECTION_GAIN:
                     self._fit(index, guesses[index])
-        tied = [index for index in self.fitted if self._priced(index) < self._priced(best) + caution * TIE]
+        tied = [
+            index for index in self.fitted if self._priced(index) < self._priced(best) + max(caution, 1) * TIED_GAIN
+        ]
         alternatives = {name: self.sets[index] for index in tied for name in self.sets[best] if self.lacks[name][index]}
         return [*self.sets[best]], self.fitted[best], alternatives
 

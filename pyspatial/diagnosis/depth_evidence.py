@@ -7,12 +7,13 @@ import numpy as np
 
 from pyspatial.diagnosis.calibration import MAX_LAG_FRAMES
 from pyspatial.diagnosis.evidence import Evidence, SampledPair
-from pyspatial.diagnosis.sampling import MAX_TURN_RAD, is_unordered, nearest_views, spread_by_motion, turn_rad
+from pyspatial.diagnosis.sampling import is_unordered, nearest_views, spread_by_motion, turn_rad
 from pyspatial.io.pictures import Size
 from pyspatial.model.dataset import Dataset
 from pyspatial.model.profile import DepthSpec
 from pyspatial.model.resampling import on_raster, pinhole, resampler
 from pyspatial.schema import Bools, Float32s, Poses
+from pyspatial.thresholds import MAX_TURN_RAD
 
 POINTS_A_PAIR = 512
 _GRID_PIXELS = 20_000
@@ -45,7 +46,7 @@ def choose_pairs(dataset: Dataset) -> list[MapPair]:
         return []
     if is_unordered(poses):
         anchors = spread_by_motion(poses).tolist()
-        return read_pairs(dataset, [(a, b) for a in anchors for b in nearest_views(poses, a, len(_ENOUGH_CHANGE))])
+        return read_pairs(dataset, [(a, b) for a in anchors for b in nearest_views(poses, a)])
     # Near its ends, a lag would leave a frame without a pose.
     first, stride = min(count // 8, MAX_LAG_FRAMES), _stride(dataset)
     last = count - 1 - first

@@ -45,9 +45,7 @@ def describe(hypothesis: Hypothesis, dataset: Dataset) -> dict[str, str]:
 def describe_calibration(attempt: Attempt, dataset: Dataset) -> dict[str, str]:
     """The same for what was corrected. The scale's phrase is that of the hypothesis, with the sigma."""
     phrases: dict[str, list[str]] = {}
-    for name, phrase in correction_phrases(
-        attempt.explanation, "depth" if attempt.hypothesis.kind else "colour"
-    ).items():
+    for name, phrase in correction_phrases(attempt.explanation).items():
         if name == "depth_scale":
             sigma = attempt.explanation.corrections[name].sigma[0]
             phrase = f"{describe(attempt.fit.hypothesis, dataset)['scale']}, ± {100 * sigma:.1g} %"

@@ -15,12 +15,12 @@ from pyspatial.formats.profiles.frame_files import list_depth, name_timestamps_n
 from pyspatial.formats.profiles.poses import cut_poses, named_frames
 from pyspatial.formats.stamped_poses import named_layout
 from pyspatial.geometry.conventions import StoredPoses
-from pyspatial.geometry.time import NS_PER_UNIT, may_count_frames, time_unit_of, usual_step
+from pyspatial.geometry.time import NS_PER_UNIT, TimeUnit, may_count_frames, time_unit_of, usual_step
 from pyspatial.io.depth_maps import NATIVE_SUFFIXES, PYTHON_SUFFIXES, open_archive
 from pyspatial.io.npy import read_npz
 from pyspatial.io.paths import expand_sources, name_numbers
 from pyspatial.io.pose_arrays import Numbers, field_numbers, json_lists, read_numbers, spelled_out
-from pyspatial.io.rows import TimeUnit, peek_rows
+from pyspatial.io.rows import peek_rows
 from pyspatial.model.profile import DepthSpec, PoseSpec, Profile
 from pyspatial.output import is_litter
 from pyspatial.schema import Floats
@@ -146,7 +146,7 @@ def _flaw(spec: PoseSpec, path: Path, values: Floats) -> float:
 
 
 def _guess_fields(spec: PoseSpec, path: Path, records: list[dict[str, Any]]) -> PoseSpec:
-    sizes = {name: _count_numbers(value) for name, value in records[0].items()}
+    sizes = {name: len(_numbers_of(value)) for name, value in records[0].items()}
     names = sorted(
         (name for name in sizes if not any(word in name.lower() for word in _NOT_POSES)), key=_is_not_pose_name
     )
@@ -185,10 +185,6 @@ def _numbers_of(value: Any) -> Floats:
         return np.asarray(spelled_out(value), np.float64).ravel()
     except (TypeError, ValueError):
         return np.empty(0)
-
-
-def _count_numbers(value: Any) -> int:
-    return len(_numbers_of(value))
 
 
 def _is_not_pose_name(name: str) -> tuple[bool, bool]:

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from pyspatial.diagnosis.imu_motion import Integral, Turns
 from pyspatial.schema import Bools, Floats, Ints
+from pyspatial.thresholds import MIN_OVERLAP_S, TIED_IMU_MISFIT
 
-NEAR_S = 1.0
+_NEAR_S = 1.0
 """An offset beyond this is believed only if it fits clearly better than every nearer one."""
-MIN_OVERLAP_S = 2.0
-MIN_TURNS = 10
+_MIN_TURNS = 10
 _GRID_S, _MAX_GRID = 0.02, 60_000
 _PEAKS, _MAX_TURNS = 3, 5_000
 _REFINING_STEPS_S = (0.04, 0.02, 0.01, 0.004, 0.002, 0.002)
@@ -58,14 +58,17 @@ class GyroFit:
     runner_up: "GyroFit | None" = None
     """The best fit at another offset."""
 
+    def ties(self, least_misfit: float) -> bool:
+        return self.misfit <= TIED_IMU_MISFIT * least_misfit + 0.005
+
 
 def fit_gyro(gyro: Integral, turns: Turns, *, rigid: bool = True) -> GyroFit | None:
     """None if the two are too short to compare. Turns seen through a guessed lens are not `rigid`."""
-    if len(turns) < MIN_TURNS or gyro.time_s[-1] < MIN_OVERLAP_S:
+    if len(turns) < _MIN_TURNS or gyro.time_s[-1] < MIN_OVERLAP_S:
         return None
     fits = [fit for lag_s in _promising_lags(gyro, turns) if (fit := refine(gyro, turns, lag_s, rigid=rigid))]
     fits.sort(key=lambda fit: fit.misfit)
-    if (near := [fit for fit in fits if abs(fit.offset_s) <= NEAR_S]) and near[0].misfit < 1.4 * fits[0].misfit + 0.002:
+    if (near := [fit for fit in fits if abs(fit.offset_s) <= _NEAR_S]) and near[0].ties(fits[0].misfit):
         fits = near
     if not fits:
         return None
@@ -76,7 +79,7 @@ def refine(gyro: Integral, turns: Turns, lag_s: float, *, rigid: bool = True) ->
     """The best fit near `lag_s`. Mirrored axes are believed only if they fit clearly better."""
     margin_s = 2 * _PROBE_S
     turns = turns[gyro.covers(turns.start_s + lag_s - margin_s, turns.end_s + lag_s + margin_s)]
-    if len(turns) < MIN_TURNS or turns.covered_s < MIN_OVERLAP_S / 2:
+    if len(turns) < _MIN_TURNS or turns.covered_s < MIN_OVERLAP_S / 2:
         return None
     turns = turns[:: -(-len(turns) // _MAX_TURNS)]
     rate, length_s = turns.rate, turns.length_s[:, None]
@@ -213,7 +216,7 @@ def _promising_lags(gyro: Integral, turns: Turns) -> list[float]:
         (gyro.between(gyro_s - half_s, gyro_s + half_s), gyro.covers(gyro_s - half_s, gyro_s + half_s)),
     )
     lags_s = lags * step_s
-    is_near = abs(lags_s - gyro.lag_s(turns, 0)) <= NEAR_S
+    is_near = abs(lags_s - gyro.lag_s(turns, 0)) <= _NEAR_S
     is_peak = np.r_[False, (correlation[1:-1] >= correlation[:-2]) & (correlation[1:-1] >= correlation[2:]), False]
     is_peak &= overlap * step_s >= MIN_OVERLAP_S
     chosen: list[float] = []

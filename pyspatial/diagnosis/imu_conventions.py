@@ -12,7 +12,6 @@ from pyspatial.diagnosis.accel_fit import AccelFit, fit_accel
 from pyspatial.diagnosis.diagnosis import Diagnosis
 from pyspatial.diagnosis.gyro_fit import GyroFit, fit_gyro, refine
 from pyspatial.diagnosis.imu_motion import Integral, Turns, liveliest, turns_along
-from pyspatial.diagnosis.imu_verdict import ties
 from pyspatial.geometry.conventions import PoseConvention, StoredPoses
 from pyspatial.schema import NS_PER_S, Ints
 from pyspatial.thresholds import MAX_ACCEL_MISFIT, TIED_IMU_MISFIT
@@ -55,7 +54,7 @@ def try_conventions(
     least = min((fit.misfit for fit in fits.values()), default=0.0)
 
     def against_accel(convention: PoseConvention, fit: GyroFit) -> AccelFit | None:
-        if not ties(fit, least):
+        if not fit.ties(least):
             return None
         stretch = liveliest(gyro, (timestamp_ns - timestamp_ns[0]) / NS_PER_S + fit.lag_s, _ACCEL_SPAN_S)
         rows = np.arange(stretch.start, stretch.stop)
@@ -67,7 +66,7 @@ def try_conventions(
 def still_standing(candidates: list[Candidate]) -> list[Candidate]:
     """The conventions that neither sensor rules out, in their order."""
     least = min(each.gyro.misfit for each in candidates)
-    tied = [each for each in candidates if ties(each.gyro, least)]
+    tied = [each for each in candidates if each.gyro.ties(least)]
     tied = [each for each in tied if each.gyro.scale > 0] or tied
     fits = [each.accel for each in tied if each.accel]
     if len(fits) < len(tied) or (best := min(fits, key=lambda fit: fit.residual)).misfit > MAX_ACCEL_MISFIT:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pyspatial.diagnosis.diagnosis import Diagnosis
-from pyspatial.diagnosis.gyro_fit import MIN_OVERLAP_S, GyroFit, rate_errors, refine
+from pyspatial.diagnosis.gyro_fit import GyroFit, rate_errors, refine
 from pyspatial.diagnosis.imu_motion import Integral, Turns
 from pyspatial.findings import Finding
 from pyspatial.schema import Floats
@@ -20,9 +20,11 @@ from pyspatial.thresholds import (
     MAX_LAG_S,
     MAX_OFFSET_SIGMA_S,
     MAX_ROTATION_SIGMA_DEG,
+    MIN_OVERLAP_S,
+    MOVING_RAD_S,
+    PERSISTENT,
     SIGMAS,
     STILL_RAD_S,
-    TIED_IMU_MISFIT,
 )
 
 SAME_RECORDING = "Check that both are of one recording of one rigid rig, in order, with no stabilisation between them."
@@ -52,7 +54,7 @@ def judge_timing(
         _explain_no_fit(diagnosis, fit, gyro, turns)
         return
     diagnosis.metrics["gyro_misfit"] = fit.misfit
-    if fit.runner_up and ties(fit.runner_up, fit.misfit):
+    if fit.runner_up and fit.runner_up.ties(fit.misfit):
         diagnosis.leave_open(
             "poor-motion",
             f"The motion repeats itself: offsets of {fit.offset_s * 1e3:+.1f} ms and "
@@ -73,17 +75,13 @@ def judge_timing(
     diagnosis.metrics |= {"time_offset_s": fit.offset_s, "time_offset_sigma_s": fit.offset_sigma_s}
 
 
-def ties(fit: GyroFit, least_misfit: float) -> bool:
-    return fit.misfit <= TIED_IMU_MISFIT * least_misfit + 0.005
-
-
 def shows_rotation(fit: GyroFit) -> bool:
     return bool(np.degrees(fit.rotation_sigma_rad) <= MAX_ROTATION_SIGMA_DEG)
 
 
 def explains_motion(fit: GyroFit) -> bool:
     """Whether little is left, or only noise, on stretches that the fit has not seen. Only then is it a cause."""
-    return fit.held_out_misfit <= (EXPLAINED_GYRO_MISFIT if fit.persistence > 0.5 else MAX_GYRO_MISFIT)
+    return fit.held_out_misfit <= (EXPLAINED_GYRO_MISFIT if fit.persistence > PERSISTENT else MAX_GYRO_MISFIT)
 
 
 def _variation(rates: Floats) -> float:
@@ -92,7 +90,7 @@ def _variation(rates: Floats) -> float:
 
 
 def _is_motion(turns: Turns, rates: Floats) -> bool:
-    return _variation(rates) > 10 * STILL_RAD_S and turns.persistence(rates) > 0.5
+    return _variation(rates) > MOVING_RAD_S and turns.persistence(rates) > PERSISTENT
 
 
 def _explain_no_fit(diagnosis: ImuDiagnosis, fit: GyroFit | None, gyro: Integral, turns: Turns) -> None:

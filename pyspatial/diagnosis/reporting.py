@@ -161,7 +161,7 @@ def _diagnosis(study: Study) -> Diagnosis:
             diagnosis.leave_open("ambiguous", _why_ambiguous(study, judgement))
         # What a profile cannot correct is told as `check` tells it. The conventions hold all the same.
         found = judgement.best.explanation
-        told = calibration_findings(found, judgement.best.stream)
+        told = calibration_findings(found)
         left = [*(each for each in told if not each.cause or found.varying), *study.color_findings]
         diagnosis.findings += [replace(each, severity="warning") if each.severity == "error" else each for each in left]
         diagnosis.findings += scale_findings(study)
@@ -198,13 +198,11 @@ def _words(study: Study, best: Attempt) -> dict[str, str]:
 
 
 def _calibration_phrases(study: Study, best: Attempt) -> dict[str, str]:
-    if (found := study.color_camera) is None:
-        return describe_calibration(best, study.dataset)
-    size, phrases = (
-        "×".join(map(str, found.stored.sample.size)),
-        "; ".join(correction_phrases(found, "colour").values()),
-    )
-    return describe_calibration(best, study.dataset) | {"colour": f"colour of its own, at {size} pixels: {phrases}"}
+    phrases = describe_calibration(best, study.dataset)
+    if found := study.color_camera:
+        size = "×".join(map(str, found.stored.sample.size))
+        phrases["colour"] = f"colour of its own, at {size} pixels: {'; '.join(correction_phrases(found).values())}"
+    return phrases
 
 
 def _storage_phrases(spec: DepthSpec) -> dict[str, str]:

@@ -4,14 +4,11 @@ import numpy as np
 
 from pyspatial.geometry.poses import relative, rotation_angle
 from pyspatial.schema import Floats, Ints, Poses
+from pyspatial.thresholds import LEAST_JUMP_RAD, MAX_TURN_RAD, ORDERED_STEPS
 
 ANCHORS = 10
-MAX_TURN_RAD = np.radians(35)
-"""Views further apart share too little."""
 _SURVEYED_FRAMES = 4096
 _LEAST_TO_ORDER = 6
-_LEAST_JUMP = np.radians(7)
-"""More than the jitter of a still camera's poses can come to."""
 
 
 def spread_by_motion(world_from_cam: Poses, count: int = ANCHORS) -> Ints:
@@ -32,26 +29,28 @@ def is_unordered(world_from_cam: Poses) -> bool:
     if count < _LEAST_TO_ORDER:
         return False
     rows = np.arange(0, count - 1, -(-count // _SURVEYED_FRAMES))
-    if np.median(turn_rad(world_from_cam[rows], world_from_cam[rows + 1])) > MAX_TURN_RAD:
+    poses, following = world_from_cam[rows], world_from_cam[rows + 1]
+    if np.median(turn_rad(poses, following)) > MAX_TURN_RAD:
         return True
-    others = np.random.default_rng(0).permutation(rows)
-    step, usual = (np.median(_distances(world_from_cam, rows, to)) for to in (rows + 1, others))
-    return bool(step > max(0.7 * usual, _LEAST_JUMP))
+    shuffled, distance = np.random.default_rng(0).permutation(poses), _guessed_distance(world_from_cam)
+    step, usual = (np.median(view_change_rad(poses, others, distance)) for others in (following, shuffled))
+    return bool(step > max(ORDERED_STEPS * usual, LEAST_JUMP_RAD))
 
 
-def nearest_views(world_from_cam: Poses, frame: int, count: int) -> list[int]:
-    distances = _distances(world_from_cam, np.array([frame]), np.arange(len(world_from_cam)))
-    return [other for other in np.argsort(distances, kind="stable")[: count + 1].tolist() if other != frame][:count]
+def nearest_views(world_from_cam: Poses, frame: int, count: int = 2, distance: float | None = None) -> list[int]:
+    changes = view_change_rad(world_from_cam[frame], world_from_cam, distance or _guessed_distance(world_from_cam))
+    return [other for other in np.argsort(changes, kind="stable")[: count + 1].tolist() if other != frame][:count]
 
 
-def _distances(world_from_cam: Poses, a: Ints, b: Ints) -> Floats:
-    """The turn in radians, with the whole set's extent counted as a quarter of one."""
-    positions = world_from_cam[:, :3]
-    extent = np.linalg.norm(np.ptp(positions, axis=0)) or 1.0
-    return (
-        turn_rad(world_from_cam[a], world_from_cam[b])
-        + np.linalg.norm(positions[a] - positions[b], axis=1) / extent / 4
-    )
+def view_change_rad(world_from_a: Poses, world_from_b: Poses, distance: float) -> Floats:
+    """About how far the view changes, of a scene at this distance."""
+    a_from_b = relative(world_from_a, world_from_b)
+    return rotation_angle(a_from_b) + np.linalg.norm(a_from_b[..., :3], axis=-1) / distance
+
+
+def _guessed_distance(world_from_cam: Poses) -> float:
+    """So far that turns count most, as the positions may be stored in any convention."""
+    return 4 * float(np.linalg.norm(np.ptp(world_from_cam[:, :3], axis=0))) or 1.0
 
 
 def turn_rad(world_from_a: Poses, world_from_b: Poses) -> Floats:

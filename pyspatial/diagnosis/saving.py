@@ -11,6 +11,7 @@ from pyspatial.diagnosis.best_hypothesis import Attempt
 from pyspatial.diagnosis.calibration import SLOTS, body_from_cam, changed_intrinsics
 from pyspatial.diagnosis.corrections import CAUSES, Explanation
 from pyspatial.diagnosis.study import Study
+from pyspatial.formats.profiles.dataset import read_dataset
 from pyspatial.formats.profiles.toml_file import profile_text
 from pyspatial.geometry.poses import IDENTITY, invert, relative
 from pyspatial.model.dataset import Dataset
@@ -44,6 +45,12 @@ def found_profile(study: Study) -> Profile:
     )
     profile = replace(profile, depth=study.special_values.applied_to(depth))
     return replace(profile, colour=_own_camera(profile, dataset, study.color_camera)) if study.color_camera else profile
+
+
+def found_dataset(study: Study) -> Dataset:
+    profile = found_profile(study)
+    is_unchanged = replace(profile, non_trainable=study.dataset.profile.non_trainable) == study.dataset.profile
+    return study.dataset if is_unchanged else read_dataset(profile)
 
 
 def found_lag(found: Explanation) -> float:

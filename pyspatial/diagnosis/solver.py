@@ -19,31 +19,20 @@ from pyspatial.diagnosis.calibration import (
 )
 from pyspatial.geometry.poses import compose, invert, pose_to_matrix
 from pyspatial.schema import Bools, Float32s, Floats, Ints
+from pyspatial.thresholds import LEAST_OVERLAP
 
 DEPTH_RESOLUTION, TRACK_RESOLUTION_PX = 5e-4, 0.1
 """Rounding and interpolation leave errors of this size, so smaller ones say no more."""
 _LOST = 200
 """A pair that leaves the view counts as wrong by this many times the resolution."""
-_LEAST_OVERLAP = 0.05
 _DAMPING = 1e-5
 _OVERSTEP = 1.4
 """Reweighting overstates the Cauchy loss's curvature by about this much."""
 _CONVERGED = 1e-3
 _MOST_STEPS = 24
-_MOVING = slots_of(
-    [
-        "mount_position",
-        "mount_rotation",
-        "lag",
-        "lag_drift",
-        "depth_scale",
-        "position_drift",
-        "rotation_drift",
-        "motion",
-    ]
-)
 _DIRECT = (("focal", 6), ("focal", 7), *zip(["fx", "fy", "cx", "cy", "k1", "relative_scale", "depth_offset"], count(6)))
-"""Which of the kernel's parameters each of the other quantities is."""
+"""Which of the kernel's parameters each quantity is, unless it moves the poses."""
+_MOVING = np.setdiff1d(range(SIZE), slots_of([name for name, _ in _DIRECT]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +58,7 @@ class State:
 
     @cached_property
     def overlaps(self) -> Bools:
-        return self._sorted[1] > _LEAST_OVERLAP * np.array(list(map(len, self.point_errors)))
+        return self._sorted[1] > LEAST_OVERLAP * np.array(list(map(len, self.point_errors)))
 
     @cached_property
     def costs(self) -> Floats:

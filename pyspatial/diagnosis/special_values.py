@@ -8,11 +8,9 @@ import numpy as np
 from pyspatial.diagnosis.depth_evidence import MapPair, relative_changes
 from pyspatial.model.profile import DepthSpec
 from pyspatial.schema import Bools, Float32s
+from pyspatial.thresholds import LEAST_MARKED_SHARE, MARK_GAP, SKY_RATIO, VIEWMODEL_RATIO
 
-_LEAST_SHARE = 0.002
 _MOST_SHARE = 0.6
-_LEAST_GAP = 1.12
-_SKY_GAP = 8.0
 
 
 @dataclass(frozen=True)
@@ -29,7 +27,7 @@ class Cluster:
     @property
     def limit(self) -> float:
         """A little way into the gap: the scene may come closer in frames that were not sampled."""
-        margin = min(math.sqrt(self.gap), 1.1 if self.gap < _SKY_GAP else 2.0)
+        margin = min(math.sqrt(self.gap), 1.1 if self.gap < SKY_RATIO else 2.0)
         return self.inner_edge * margin if self.scene_edge > self.inner_edge else self.inner_edge / margin
 
 
@@ -58,7 +56,7 @@ class SpecialValues:
             spec,
             invalid=sorted({*spec.invalid, *(self.invalid if spec.scale > 0 and not spec.offset else ())}),
             near=spec.near or (distance(viewmodel) if viewmodel else 0.0),
-            far=distance(sky) if sky and sky.gap >= _SKY_GAP and spec.far == math.inf else spec.far,
+            far=distance(sky) if sky and sky.gap >= SKY_RATIO and spec.far == math.inf else spec.far,
         )
 
 
@@ -81,8 +79,8 @@ def _marks(values: Float32s) -> list[np.float32]:
     marks = []
     for end, inward in ((0, slice(1, 9)), (-1, slice(-2, -10, -1))):
         gap = abs(math.log(distinct[end]) - math.log(distinct[inward][0]))
-        is_common = counts[end] > max(_LEAST_SHARE * len(values), 50 * counts[inward].max())
-        if is_common or (gap > math.log(3) and counts[end] >= 10) or distinct[end] == 65535:
+        is_common = counts[end] > max(LEAST_MARKED_SHARE * len(values), 50 * counts[inward].max())
+        if is_common or (gap > math.log(MARK_GAP) and counts[end] >= 10) or distinct[end] == 65535:
             marks.append(distinct[end])
     return marks
 
@@ -91,9 +89,9 @@ def _cluster(values: Float32s, a: Float32s, b: Float32s) -> Cluster | None:
     """The largest such cluster at the start of sorted `values`."""
     # A gap may hold a few strays, such as pixels on an edge.
     strays = len(values) // 20_000 + 1
-    starts = np.arange(int(_LEAST_SHARE * len(values)), int(_MOST_SHARE * len(values)))
+    starts = np.arange(int(LEAST_MARKED_SHARE * len(values)), int(_MOST_SHARE * len(values)))
     gaps = np.abs(np.log(values[starts + strays]) - np.log(values[starts]))
-    wide = np.flatnonzero(gaps > math.log(_LEAST_GAP))
+    wide = np.flatnonzero(gaps > math.log(VIEWMODEL_RATIO))
     for start in starts[wide[np.argsort(-gaps[wide])]][: 4 * strays]:
         cluster = Cluster(float(values[start]), float(values[start + strays]))
         if _stays_put(cluster, a, b):
@@ -109,5 +107,5 @@ def _stays_put(cluster: Cluster, a: Float32s, b: Float32s) -> bool:
     own, others = (relative_changes(a[mask], b[mask]) for mask in (in_a & in_b, ~in_a & ~in_b))
     if not (len(own) > 0.5 * in_a.sum() and len(others)):
         return False
-    is_everywhere = in_a.any(axis=(1, 2)).mean() > 0.5 or cluster.gap >= _SKY_GAP
+    is_everywhere = in_a.any(axis=(1, 2)).mean() > 0.5 or cluster.gap >= SKY_RATIO
     return bool(is_everywhere and np.median(own) < np.quantile(others, 0.7) / 3)

@@ -28,10 +28,8 @@ from pyspatial.findings import Finding
 from pyspatial.formats.profiles.dataset import read_dataset
 from pyspatial.model.dataset import Dataset
 from pyspatial.model.profile import DepthSpec, IntrinsicsSpec, Profile
-from pyspatial.thresholds import CLEAR_GAIN
+from pyspatial.thresholds import CLEAR_GAIN, DECISIVE_GAIN
 
-NEW_UNIT_MARGIN = 0.5
-"""Estimated poses can be a fifth short over a wide pair. Another scale must beat that by this log ratio."""
 _Z_BUFFER_TOPS = (1.0, 2.0**16 - 1, 2.0**24 - 1)
 _GUESSED_FOCAL = 0.8
 """Where the search for a focal length starts, as a share of the longer side: a view 64° wide."""
@@ -157,7 +155,7 @@ def _study_wider_pairs(study: Study, is_declared: bool, unknown: Sequence[str]) 
     if (again := study.wider) is None:
         return study
     rescaled = again.corrected.fit(best_scale(again.corrected, again.fit.hypothesis, widely=True))
-    if again.is_outdone or not again.is_explained or again.corrected.beats(rescaled, again.fit, NEW_UNIT_MARGIN):
+    if again.is_outdone or not again.is_explained or again.corrected.beats(rescaled, again.fit, DECISIVE_GAIN):
         again = best_attempt(again.evidence, declared_hypothesis(study.dataset) if is_declared else None, unknown)
     return replace(study, best=again)
 

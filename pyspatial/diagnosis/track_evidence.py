@@ -7,12 +7,13 @@ import numpy as np
 
 from pyspatial._native import Pyramid
 from pyspatial.diagnosis.evidence import Evidence, SampledPair
-from pyspatial.diagnosis.sampling import MAX_TURN_RAD, is_unordered, nearest_views, spread_by_motion, turn_rad
+from pyspatial.diagnosis.sampling import is_unordered, nearest_views, spread_by_motion, turn_rad
 from pyspatial.diagnosis.tracking import match_points, pyramid, track_points
 from pyspatial.errors import InputError
 from pyspatial.model.dataset import Dataset
 from pyspatial.model.resampling import fitted
 from pyspatial.schema import Floats, Poses
+from pyspatial.thresholds import MAX_TURN_RAD
 
 TRACKED_SIDE_PX = 640
 _GAPS = (1, 2, 4, 8, 16, 32)
@@ -44,7 +45,7 @@ def track_evidence(dataset: Dataset) -> Evidence | None:
 
     anchors = spread_by_motion(poses[:-1])
     if dataset.profile.video_path() is None and is_unordered(poses):
-        found = (link(a, b, True) for a in anchors.tolist() for b in nearest_views(poses, a, 2))
+        found = (link(a, b, True) for a in anchors.tolist() for b in nearest_views(poses, a))
         pairs = list(filter(None, found))
     else:
         starts = np.searchsorted(rows, store.keyframes)

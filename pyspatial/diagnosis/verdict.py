@@ -9,7 +9,6 @@ from pyspatial.diagnosis.best_hypothesis import Attempt
 from pyspatial.diagnosis.diagnosis import Verdict
 from pyspatial.diagnosis.evidence import Fit
 from pyspatial.diagnosis.hypothesis import USUAL_SCALES, Hypothesis
-from pyspatial.diagnosis.search import search
 from pyspatial.geometry.conventions import StoredPoses
 from pyspatial.geometry.poses import pose_to_matrix, relative
 from pyspatial.thresholds import CLEAR_GAIN, ODD_MARGIN, SCALE_RESOLUTION, VAGUE_FOCAL
@@ -42,11 +41,8 @@ class Judgement:
 def judge(best: Attempt, stored: StoredPoses, doubts_scale: bool = False) -> Judgement:
     """Hold an attempt against all other conventions, under its calibration."""
     evidence, fit, hypothesis = best.corrected, best.fit, best.fit.hypothesis
-    found = search(evidence, [hypothesis.convention.negated_position], hypothesis)
-    others = {(each.hypothesis.convention, each.hypothesis.kind): each for each in (*best.neighbours, *found)}
-    others.pop((hypothesis.convention, hypothesis.kind), None)
     ties, runners_up = list[Fit](), list[Fit]()
-    for other in sorted(others.values(), key=lambda other: other.hypothesis.strangeness):
+    for other in sorted(best.rivals, key=lambda other: other.hypothesis.strangeness):
         if evidence.beats(fit, other, _margin(hypothesis, other.hypothesis)):
             runners_up.append(other)
         elif not any(_is_same(stored, other.hypothesis, known.hypothesis) for known in (fit, *ties)):

@@ -42,6 +42,12 @@ def test_random_mixtures_are_restored(tmp_path, seed):
     assert random_conventions.outcome(seed, tmp_path, None)[0] == "restored"
 
 
+@pytest.mark.parametrize("seed", [1038, 1278, 1352])
+def test_a_gross_fault_that_gains_little_beside_the_noise_is_not_left_in(tmp_path, seed):
+    result, is_covered, _ = random_conventions.outcome(seed, tmp_path, None)
+    assert result == "restored" and all(is_covered)
+
+
 def test_a_turned_mount_does_not_hide_a_shifted_centre(real_data, tmp_path):
     result, is_covered, faults = random_conventions.outcome(1165, tmp_path, real_data)
     assert (result, faults) == ("restored", ["mount", "centre", "resolved"]) and all(is_covered)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 
 import pyspatial
 
@@ -106,6 +107,23 @@ def test_colour_from_another_lens_is_measured(checked, walk, zoom, severity):
     assert [(each.severity, each.cause) for each in report.findings] == [(severity, "color-camera")] * bool(severity)
     for finding in report.findings:
         assert float(finding.message.split("focal length of ")[1].split()[0]) == pytest.approx(190 * zoom, abs=2)
+
+
+def test_a_zoomed_picture_is_found_and_saved_under_forward_motion(real_data, tmp_path):
+    dataset = pyspatial.open_dataset(real_data / "scenes/blender/sky_dolly")
+    lens = dataset.intrinsics[0]
+    np.savetxt(tmp_path / "poses.txt", dataset.world_from_cam)
+    for index, frame in enumerate(dataset):
+        np.save(tmp_path / f"{index}.npy", frame.depth)
+        Image.fromarray(frame.color).save(tmp_path / f"{index}.png")
+    (tmp_path / "profile.toml").write_text(
+        f'poses = {{path = "poses.txt"}}\ndepth = {{path = "*.npy"}}\nintrinsics = {{values = {lens.tolist()}}}\n'
+        f'colour = {{path = "*.png", intrinsics = {{values = {(lens * [0.85, 0.85, 1, 1]).tolist()}}}}}'
+    )
+    assert [each.cause for each in pyspatial.check(tmp_path).findings] == ["color-camera"]
+    pyspatial.diagnose(tmp_path, write=tmp_path / "found.toml")
+    assert pyspatial.open_dataset(tmp_path / "found.toml")[0].color_intrinsics == pytest.approx(lens, rel=0.015)
+    assert pyspatial.check(tmp_path / "found.toml").verified
 
 
 def test_black_frozen_and_broken_pictures_are_named_without_their_depth(walk, tmp_path):

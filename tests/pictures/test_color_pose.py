@@ -21,7 +21,7 @@ def test_sound_poses_are_verified(checked, clip):
     report, comparison, _ = checked(clip)
     assert report.verified and not report.findings
     assert (comparison.streams, comparison.error_unit, comparison.coverage) == (("color", "poses"), "px", 1)
-    assert comparison.error < 0.15
+    assert comparison.error < 0.15 and not comparison.unseen
 
 
 @pytest.mark.parametrize("kind", [{"travel": 0}, {"turn": 0}, {"k1": -0.15}])
@@ -47,6 +47,23 @@ def test_a_lag_and_a_focal_length_are_named(checked, clip):
     assert checked(replace(clip, poses=clip.poses[np.arange(-2, 22).clip(0)]))[2]["color-lag"].cause == "lag"
     message = checked(replace(clip, focal=250))[2]["wrong-intrinsics"].message
     assert float(message.split("focal length of ")[1].split()[0]) == pytest.approx(190, abs=3)
+
+
+def test_one_wrong_focal_length_is_named_and_saved(clip, tmp_path):
+    folder, wrong = clip.store(tmp_path / "set"), (190, 225, 119.5, 89.5)
+    assert [each.cause for each in pyspatial.check(folder, intrinsics=wrong).findings] == ["intrinsics"]
+    pyspatial.diagnose(folder, intrinsics=wrong, write=tmp_path / "found.toml")
+    assert pyspatial.open_dataset(tmp_path / "found.toml").intrinsics[0, :2] == pytest.approx([190, 190], rel=0.01)
+
+
+def test_a_step_to_the_side_does_not_measure_the_focal_length(clip, tmp_path, cli):
+    """A wall of even distance slides by, so each row of the picture is its own epipolar line under any lens."""
+    poses = np.outer(np.arange(10), [0.05, 0, 0, 0, 0, 0, 0]) + np.eye(7)[6]
+    pictures = [np.roll(clip.pictures[0], -3 * step, axis=1) for step in range(10)]
+    folder = replace(clip, poses=poses, pictures=pictures).store(tmp_path)
+    assert "focal" in cli("check", folder, "--json").json["comparisons"][0]["unseen"]
+    lines = cli("check", folder).stdout.splitlines()
+    assert "not measured" in lines[2] and "without the focal length" in lines[-1]
 
 
 def test_masks_set_aside_a_thing_that_fills_the_view(clip, elsewhere, tmp_path):

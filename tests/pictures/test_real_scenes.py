@@ -73,6 +73,8 @@ def stored_anew(source, folder, focal=1.0, change=lambda world_from_cam: world_f
 @pytest.mark.parametrize(
     ("name", "focal", "code"),
     [
+        ("nerf_lego", 0.8, "wrong-intrinsics"),
+        ("nerf_lego", 1.3, "wrong-intrinsics"),
         ("mvs", 1.3, "color-mismatch"),
         ("scannet_no_depth", 1.3, "color-mismatch"),
         ("realestate10k/pose_files/0bf152ef84195293.txt", 0.8, "wrong-intrinsics"),
@@ -82,6 +84,20 @@ def stored_anew(source, folder, focal=1.0, change=lambda world_from_cam: world_f
 def test_a_wrong_focal_length_fails_though_no_pair_is_grossly_off(real_data, tmp_path, name, focal, code):
     report = pyspatial.check(stored_anew(real_data / "scenes" / name, tmp_path, focal))
     assert [each.code for each in report.findings if each.severity == "error"] == [code]
+
+
+@pytest.mark.parametrize(("name", "focal"), [("dtu_monosdf", 1.3), ("scannet_no_depth", 0.8), ("blender/truck", 1.3)])
+def test_a_wrong_focal_length_that_cannot_be_shown_is_said_not_to_be_measured(real_data, tmp_path, name, focal):
+    report = pyspatial.check(stored_anew(real_data / "scenes" / name, tmp_path, focal))
+    assert "focal" in report.comparisons[0].unseen and "focal length" in report.caveat
+
+
+def test_a_centre_that_ties_with_a_turned_mount_is_an_error_with_no_cause(real_data, tmp_path):
+    folder = stored_anew(real_data / "scenes/blender/free", tmp_path)
+    (finding,) = pyspatial.check(
+        folder, intrinsics=pyspatial.open_dataset(folder).intrinsics[0] - [0, 0, 0, 18]
+    ).findings
+    assert (finding.severity, finding.cause) == ("error", None) and "principal point or" in finding.message
 
 
 @pytest.mark.parametrize(
