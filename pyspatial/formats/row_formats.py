@@ -65,8 +65,9 @@ def unnamed_time_unit(rows: Rows, layout: Layout, asked: str | None) -> TimeUnit
     """That of a file whose header names none. EuRoC's is nanoseconds, unless the times show otherwise."""
     clock = rows.values[:, layout.time_column] if len(rows) else rows.values.ravel()
     # Nearly every file shows in its last rows that it is in seconds, and there may be thousands of them.
-    if any(abs(time) < EPOCH_S[1] and abs(time - round(time)) > 1e-5 for time in clock[1:][-2:].tolist()):
-        return "s"
+    for time in clock[1:][-2:].tolist():
+        if abs(time) < EPOCH_S[1] and 1e-5 < time % 1 < 1 - 1e-5:
+            return "s"
     if asked == "euroc" or "p_rs_r_x" in "".join(rows.header or ()):  # EuRoC's own names.
         return "s" if len(clock) and is_date(clock[0]) else "ns"
     counts, step = may_count_frames(clock), usual_step(clock)

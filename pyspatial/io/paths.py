@@ -6,6 +6,7 @@ import glob
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -80,7 +81,7 @@ def expand_sources(sources: Sources) -> list[Path]:
     patterns = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
     if not patterns:
         raise InputError("The list of sources is empty. Give a path, a list of paths or a glob.")
-    return list(map(Path, dict.fromkeys(name for pattern in patterns for name in _matches(pattern))))
+    return list(map(Path, dict.fromkeys(chain.from_iterable(map(_matches, patterns)))))
 
 
 def names_many(sources: Sources) -> bool:

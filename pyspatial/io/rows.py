@@ -153,8 +153,7 @@ def _parse(
     path: Path, text: NDArray[np.uint8], widths: list[int], time_unit: TimeUnit | None = None, time_column: int = 0
 ) -> Rows:
     unit_digits = None if time_unit is None else _UNIT_DIGITS[time_unit]
-    preamble = text[: _native.preamble_bytes(text)].tobytes().decode(errors="replace").splitlines()
-    named_widths = [len(_names(line)) for line in preamble[-_HEADER_LINES:]]
+    preamble, named_widths = _preamble(text[: _native.preamble_bytes(text)].tobytes())
     try:
         numbers, timestamp_ns, lines, is_text = _native.parse_rows(text, widths, named_widths, unit_digits, time_column)
     except ValueError as fault:
@@ -168,13 +167,20 @@ def _parse(
         )
     lines = lines[:: len(widths)] if widths else lines
     values = numbers.reshape(len(lines), -1 if len(lines) else sum(widths))
-    text_columns = [column for column, holds_text in enumerate(is_text) if holds_text]
+    text_columns = np.flatnonzero(is_text).tolist() if any(is_text) else ()
     return Rows(path, values, None if time_unit is None else timestamp_ns, lines, preamble, text_columns)
 
 
 def _refusal(place: str, code: str, cause: str) -> PyspatialError:
     error = DataError if code.endswith("timestamp") else InputError
     return error(f"{place}: {cause}. {_REMEDIES[code]}", code)
+
+
+@lru_cache(maxsize=1)
+def _preamble(text: bytes) -> tuple[list[str], list[int]]:
+    """Its lines, and how many names each of the last has. Thousands of files in a row may begin alike."""
+    lines = text.decode(errors="replace").splitlines()
+    return lines, [len(_names(line)) for line in lines[-_HEADER_LINES:]]
 
 
 @lru_cache(maxsize=16)
