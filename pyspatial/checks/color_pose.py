@@ -11,9 +11,17 @@ from pyspatial._native import Features, Pyramid
 from pyspatial.checks.picture_pairs import Links, Views
 from pyspatial.diagnosis.calibration import changes_of
 from pyspatial.diagnosis.calibration_findings import calibration_findings
-from pyspatial.diagnosis.corrections import FROM_TRACKS, LENS, PINHOLE, explain, explained_track_error, unseen
+from pyspatial.diagnosis.corrections import (
+    FROM_TRACKS,
+    LENS,
+    PINHOLE,
+    explain,
+    explained_track_error,
+    is_worth_a_fit,
+    unseen,
+)
 from pyspatial.diagnosis.sampling import nearest_views
-from pyspatial.diagnosis.solver import State, measure, solve
+from pyspatial.diagnosis.solver import State, measure
 from pyspatial.diagnosis.tracking import Mask, corners, features, match_points, pyramid
 from pyspatial.diagnosis.two_view import epipolar_errors, fit_motion
 from pyspatial.findings import Finding, name_some
@@ -29,7 +37,6 @@ from pyspatial.thresholds import (
     GROSS_FLOW_SHARE,
     GROSS_TRACK_RATIO,
     LEAST_FLOW_PX,
-    LEAST_GAIN,
     LONE_EXCESS,
     LONE_RATIO,
     LOOSE_PAIRS,
@@ -242,7 +249,7 @@ class ColorAgainstPoses:
             return
         off = np.union1d(self._loose_links(), np.flatnonzero(self.links.is_bad))
         # A wrong lens or mount can leave every pair within what real poses stray by.
-        if not len(off) and stored.cost - solve(stored, [*PINHOLE, "mount_rotation"]).cost <= LEAST_GAIN:
+        if not (len(off) or is_worth_a_fit(stored, [*PINHOLE, "mount_rotation"])):
             return
         explanation, frame = explain(stored.sample, FROM_TRACKS), self.views.frame
         # From grossly wrong poses, that fit finds neither the truth nor how well free motion does.

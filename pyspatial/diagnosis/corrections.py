@@ -142,6 +142,14 @@ def explain(
     return found or replace(nothing, varying=_varying(stored, floor, [*unknown, *names]))
 
 
+def is_worth_a_fit(stored: State, names: Sequence[str]) -> bool:
+    """Whether the likeliest of these brings the least gain by itself. It costs little beside `explain`."""
+    slots, promised = slots_of(names), np.zeros(SIZE)
+    hessian, gradient = (part.mean(axis=0) for part in stored.equations(slots))
+    promised[slots] = gradient**2 / np.diag(hessian)
+    return stored.cost - solve(stored, [max(names, key=lambda name: promised[SLOTS[name]].sum())]).cost > LEAST_GAIN
+
+
 def _choose(nothing: Explanation, full: State, names: Sequence[str]) -> Explanation | None:
     selection = _Selection(nothing.stored, names, nothing.unknown)
     chosen, state, alternatives = selection.run(full, caution=1)
