@@ -1,6 +1,6 @@
 """A camera's frames, from files or from a bag, with the channels and bit depth that a system loads."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -14,11 +14,9 @@ from pyspatial.errors import reading
 from pyspatial.export.frame_copies import copy_files
 from pyspatial.formats.bags import images
 from pyspatial.formats.bags.stores import BagPicture, BagPictures
-from pyspatial.io.picture import Value
-from pyspatial.io.pictures import Pictures
+from pyspatial.io.stills import ArrayPicture, Stills
 from pyspatial.progress import track
 from pyspatial.spans import spread
-from pyspatial.threads import in_threads
 
 GREY8, GREY16, RGB8 = "8-bit grey", "16-bit grey", "8-bit RGB"
 _PNG_CHANNELS = {0: "grey", 2: "RGB", 3: "palette", 4: "grey with alpha", 6: "RGBA"}
@@ -27,7 +25,7 @@ _SAMPLED_FRAMES = 12
 
 @dataclass(eq=False)
 class Frames:
-    store: Pictures
+    store: Stills
     rows: Sequence[int]
     loads: Collection[str] | None = None
     """The kinds of pixel that may stay as they are. None is any."""
@@ -45,7 +43,7 @@ class Frames:
             todo = [each for each, stay in zip(todo, stays, strict=True) if not stay]
         targets = dict(todo)
 
-        def save(row: int, picture: "BagPicture | _File") -> None:
+        def save(row: int, picture: ArrayPicture) -> None:
             if isinstance(picture, BagPicture) and (png := images.as_png(picture.message)) and self._loads(png):
                 Path(targets[row]).write_bytes(png)
                 return
@@ -54,12 +52,12 @@ class Frames:
             _native.write_frame(big_endian[..., None].view(np.uint8), targets[row])
 
         with track("Writing frames", len(targets)) as advance:
-            for _ in self._each(list(targets), save):
+            for _ in self.store.each(list(targets), save):
                 advance(1)
 
     def read(self) -> Iterator[NDArray[Any]]:
         """(H, W, channels) each."""
-        return self._each(self.rows, lambda _, picture: self._fitted(picture.samples))
+        return self.store.each(self.rows, lambda _, picture: self._fitted(picture.samples))
 
     def _loads(self, file: bytes) -> bool:
         """A file that is no PNG is left for `check` to report."""
@@ -84,25 +82,8 @@ class Frames:
     def _used_bits(self) -> int:
         """A 10 or 12-bit sensor may fill only the low bits, and would come out black."""
         rows = spread(self.rows, _SAMPLED_FRAMES)
-        brightest = max(self._each(rows, lambda _, picture: int(picture.samples.max())))
+        brightest = max(self.store.each(rows, lambda _, picture: int(picture.samples.max())))
         return next(bits for bits in (8, 10, 12, 14, 16) if brightest < 1 << bits)
-
-    def _each(self, rows: Sequence[int], work: "Callable[[int, BagPicture | _File], Value]") -> Iterator[Value]:
-        if isinstance(self.store, BagPictures):
-            yield from self.store.each(rows, work)
-            return
-        with in_threads(lambda row: work(row, _File(self.store.place(row))), rows) as results:
-            yield from results
-
-
-@dataclass(frozen=True)
-class _File:
-    path: str
-
-    @property
-    def samples(self) -> NDArray[Any]:
-        with reading(self.path, "a picture"):
-            return images.decompress(np.fromfile(self.path, np.uint8), self.path)
 
 
 def _start_of(path: str) -> bytes:

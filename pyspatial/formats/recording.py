@@ -14,8 +14,9 @@ from pyspatial.errors import DataError
 from pyspatial.formats.flags import find_flags
 from pyspatial.formats.imu import read_imu
 from pyspatial.io.paths import path_text, text_paths
-from pyspatial.io.pictures import PictureFiles, Pictures
+from pyspatial.io.pictures import PictureFiles
 from pyspatial.io.stamped_csv import TIME, Stamped
+from pyspatial.io.stills import Stills
 from pyspatial.model.dataset import Dataset
 from pyspatial.model.profile import PoseSpec, Profile
 from pyspatial.model.rig import IMU, LEFT, RIGHT
@@ -45,7 +46,7 @@ def camera_names(recording: Dataset) -> list[str]:
     return [name for name in recording.sources if name.startswith("cam") and recording.stream(name)]
 
 
-def pictures_of(recording: Dataset, camera: str) -> Pictures:
+def pictures_of(recording: Dataset, camera: str) -> Stills:
     stream = recording.stream(camera)
     assert stream
     return stream.store

@@ -7,9 +7,8 @@ import re
 import zipfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
-from threading import Lock
 from typing import IO, Any
 
 import numpy as np
@@ -109,23 +108,8 @@ def stack_files(path: Path, channel: str | None = None) -> DepthFiles:
 
 
 def _stack_loader(path: Path, channel: str | None, members: list[int]) -> Callable[[int], Float32s]:
-    lock = Lock()
-
-    @lru_cache(1)
-    def inflated() -> NDArray[Any]:
-        with zipfile.ZipFile(path) as npz, npz.open(_depth_member(npz, channel)) as file:
-            return npy.read_array(file)
-
-    def stack() -> NDArray[Any]:
-        if path.suffix.lower() != ".npz":
-            return npy.map_array(path)
-        with zipfile.ZipFile(path) as npz:
-            member = _depth_member(npz, channel)
-        if member.compress_type == zipfile.ZIP_STORED:
-            return npy.map_array(path, member)  # Anew for each map, so that the pages of the others are let go.
-        with lock:
-            return inflated()
-
+    is_npz = path.suffix.lower() == ".npz"
+    stack = npy.member_loader(path, partial(_depth_member, name=channel)) if is_npz else partial(npy.map_array, path)
     return lambda index: _as_map(_as_stack(stack())[members[index]])
 
 

@@ -6,10 +6,11 @@ import struct
 import tokenize
 import zipfile
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
+from threading import Lock
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -97,6 +98,26 @@ def map_array(path: Path, member: zipfile.ZipInfo | None = None) -> NDArray[Any]
             file.seek(sum(struct.unpack("<HH", file.read(4))), 1)
         shape, is_fortran, dtype = Header.read(file)
         return np.memmap(file, dtype, "r", file.tell(), shape, "F" if is_fortran else "C")
+
+
+def member_loader(path: Path, choose: Callable[[zipfile.ZipFile], zipfile.ZipInfo]) -> Callable[[], NDArray[Any]]:
+    """For an array in a .npz that is used a part at a time. A compressed one can only be read whole, so it is kept."""
+    lock = Lock()
+
+    @cache
+    def inflated() -> NDArray[Any]:
+        with zipfile.ZipFile(path) as archive, archive.open(choose(archive)) as file:
+            return read_array(file)
+
+    def load() -> NDArray[Any]:
+        with zipfile.ZipFile(path) as archive:
+            member = choose(archive)
+        if member.compress_type == zipfile.ZIP_STORED:
+            return map_array(path, member)  # Anew each time, so that the pages of the other parts are let go.
+        with lock:
+            return inflated()
+
+    return load
 
 
 def stack_float32_rows(files: Iterable[bytes | None], width: int) -> tuple[Floats, Ints]:

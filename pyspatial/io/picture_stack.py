@@ -1,11 +1,9 @@
 """Pictures that lie in one array of an npz, as networks export them."""
 
-import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
-from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -13,31 +11,32 @@ from numpy.typing import NDArray
 
 from pyspatial.errors import reading
 from pyspatial.io import npy
-from pyspatial.io.picture import Picture, Size, Value
+from pyspatial.io.picture import Size, Value
 from pyspatial.io.stills import ArrayPicture, Stills
 from pyspatial.reads import file_status
 from pyspatial.schema import Rgb
 from pyspatial.threads import in_threads
-
-_inflating = Lock()
 
 
 @dataclass(frozen=True)
 class PictureStack(Stills):
     path: Path
     key: str
-    count: int
-    size: Size
+    shape: tuple[int, ...]
 
     @classmethod
     def open(cls, path: Path, key: str) -> "PictureStack":
         with reading(path, "a stack of pictures"):
             if len(shape := npy.array_shape(path, key)) != 4 or shape[3] != 3:
                 raise ValueError(f"it has no array {key!r} of shape (N, H, W, 3)")
-        return cls(path, key, shape[0], (shape[2], shape[1]))
+        return cls(path, key, shape)
 
     def __len__(self) -> int:
-        return self.count
+        return self.shape[0]
+
+    @property
+    def size(self) -> Size:
+        return self.shape[2], self.shape[1]
 
     def place(self, row: int) -> str:
         return f"{self.path}: {self.key}[{row}]"
@@ -45,7 +44,7 @@ class PictureStack(Stills):
     def reader(self, row: int) -> Callable[[], Rgb]:
         return partial(self._read_one, row)
 
-    def each(self, rows: Sequence[int], work: Callable[[int, Picture], Value]) -> Iterator[Value]:
+    def each(self, rows: Sequence[int], work: Callable[[int, ArrayPicture], Value]) -> Iterator[Value]:
         stack = self._stack()
         with in_threads(lambda row: work(row, _Stacked(stack, row)), map(int, rows)) as results:
             yield from results
@@ -54,8 +53,8 @@ class PictureStack(Stills):
         return _Stacked(self._stack(), row).rgb()
 
     def _stack(self) -> NDArray[np.uint8]:
-        with reading(self.path, "a stack of pictures", *npy.FAILURES, *npy.ZIP_FAILURES), _inflating:
-            if (stack := _array(self.path, self.key, file_status(self.path))).dtype != np.uint8:
+        with reading(self.path, "a stack of pictures", *npy.FAILURES, *npy.ZIP_FAILURES):
+            if (stack := _loader(self.path, self.key, file_status(self.path))()).dtype != np.uint8:
                 raise ValueError(f"{self.key!r} holds {stack.dtype}, where pictures are uint8")
         return stack
 
@@ -71,9 +70,6 @@ class _Stacked(ArrayPicture):
 
 
 @lru_cache(1)
-def _array(path: Path, key: str, status: object) -> NDArray[Any]:
-    """A compressed array can only be read whole, so the last one is kept."""
-    with zipfile.ZipFile(path) as archive:
-        member = npy.npz_members(archive)[key]
-    is_stored = member.compress_type == zipfile.ZIP_STORED
-    return npy.map_array(path, member) if is_stored else npy.read_npz(path, [key])[key]
+def _loader(path: Path, key: str, status: object) -> Callable[[], NDArray[Any]]:
+    """It is kept here, and not in the stack, which is copied with each frame that is sent to another process."""
+    return npy.member_loader(path, lambda archive: npy.npz_members(archive)[key])

@@ -14,7 +14,7 @@ from pyspatial import _native
 from pyspatial.errors import InputError, reading
 from pyspatial.io.picture import Gray, Measured, Picture, Value, plain_file, scale_picture
 from pyspatial.io.picture import Size as Size
-from pyspatial.io.stills import Stills, eight_bits, measure_one
+from pyspatial.io.stills import ArrayPicture, Stills, eight_bits, measure_one
 from pyspatial.io.video import VideoFile as VideoFile
 from pyspatial.schema import Ints, Rgb
 from pyspatial.threads import Item, in_threads
@@ -78,7 +78,7 @@ class PictureFiles(Stills):
     def place(self, row: int) -> str:
         return self.paths[row]
 
-    def each(self, rows: Sequence[int], work: Callable[[int, Picture], Value]) -> Iterator[Value]:
+    def each(self, rows: Sequence[int], work: Callable[[int, ArrayPicture], Value]) -> Iterator[Value]:
         return _each(lambda row: work(row, PictureFile(self.paths[row], row)), rows)
 
     def reader(self, row: int) -> Callable[[], Rgb]:
@@ -98,9 +98,14 @@ class PictureFiles(Stills):
 
 
 @dataclass(frozen=True)
-class PictureFile:
+class PictureFile(ArrayPicture):
     path: Path | str
     row: int = 0
+
+    @property
+    def samples(self) -> NDArray[Any]:
+        with opened_picture(self.path) as image:
+            return stored_pixels(image)
 
     def rgb(self, size: Size | None = None) -> Rgb:
         return self._decode("RGB", size)
@@ -148,7 +153,11 @@ def stored_pixels(image: "ImageFile") -> NDArray[Any]:
         if (stored := _native.decode_png(image.fp.read())) is not None:
             return stored.view(">u2").astype(np.uint16) if stored.shape[2] == 2 else stored
     if image.mode.startswith("I"):
-        return np.atleast_3d(np.asarray(image, np.uint16))
+        samples = np.atleast_3d(np.asarray(image))
+        if samples.itemsize > 2 and (samples >> 16).any():
+            raise ValueError("it holds numbers outside 0 to 65,535, where a picture has 8 or 16 bits")
+        return samples.astype(np.uint16, copy=False)
+    image.info.pop("transparency", None)  # Or Pillow warns that RGB loses a palette's.
     return np.atleast_3d(np.asarray(image if image.mode in ("L", "RGB", "RGBA") else image.convert("RGB")))
 
 

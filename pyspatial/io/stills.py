@@ -19,8 +19,15 @@ class Stills(ABC):
     @abstractmethod
     def __len__(self) -> int: ...
 
+    @property
     @abstractmethod
-    def each(self, rows: Sequence[int], work: Callable[[int, Picture], Value]) -> Iterator[Value]:
+    def size(self) -> Size: ...
+
+    @abstractmethod
+    def place(self, row: int) -> str: ...
+
+    @abstractmethod
+    def each(self, rows: Sequence[int], work: Callable[[int, "ArrayPicture"], Value]) -> Iterator[Value]:
         """`work(row, picture)` on all cores, in the order of the rows."""
 
     @property
@@ -40,6 +47,8 @@ class Stills(ABC):
 
 
 class ArrayPicture(ABC):
+    row: int
+
     @property
     @abstractmethod
     def samples(self) -> NDArray[Any]:

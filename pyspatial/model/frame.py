@@ -39,7 +39,8 @@ class Frame:
     @cached_property
     def color(self) -> Rgb | None:
         """(H, W, 3) uint8 RGB, at its own size."""
-        return self._picture and self._picture.read()
+        # Pillow's arrays are read-only, which torch warns of and an augmentation in place fails on.
+        return self._picture and np.require(self._picture.read(), requirements="W")
 
     @property
     def color_camera(self) -> Camera | None:

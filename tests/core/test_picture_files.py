@@ -3,8 +3,10 @@ import os
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 
 import pyspatial as ps
+from pyspatial.io.picture_stack import PictureStack
 from pyspatial.io.pictures import PictureFiles, VideoFile, picture_size, read_picture
 from tests.synthetic import png_bytes
 
@@ -50,3 +52,27 @@ def test_a_pipe_is_refused_and_not_waited_for(tmp_path, read):
     os.mkfifo(tmp_path / "pipe")
     with pytest.raises(ps.InputError, match="not a plain file"):
         read(tmp_path / "pipe")
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_palette_with_transparency_reads_without_a_warning(tmp_path):
+    picture = Image.fromarray(np.random.default_rng(0).integers(0, 256, (9, 7, 3), np.uint8)).convert("P")
+    picture.save(path := tmp_path / "a.png", transparency=bytes(range(256)))
+    np.testing.assert_array_equal(read_picture(path), cv2.imread(str(path))[..., ::-1])
+
+
+@pytest.mark.parametrize("outside", [-1, 65536])
+def test_numbers_past_16_bits_are_refused_and_not_wrapped(tmp_path, outside):
+    Image.fromarray(np.int32([[0, 65535]])).save(path := tmp_path / "a.tif")
+    assert read_picture(path)[0, :, 0].tolist() == [0, 255]
+    Image.fromarray(np.int32([[0, outside]])).save(path)
+    with pytest.raises(ps.InputError, match="8 or 16 bits"):
+        read_picture(path)
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_a_stack_is_read_anew_once_it_changes(tmp_path, save):
+    for count in (2, 3):
+        pictures = np.random.default_rng(count).integers(0, 256, (count, 5, 6, 3), np.uint8)
+        save(path := tmp_path / "a.npz", images=pictures)
+        np.testing.assert_array_equal(list(PictureStack.open(path, "images").read(range(count))), pictures)

@@ -230,3 +230,10 @@ def test_a_rigs_cameras_are_not_one_path(tmp_path):
     assert ps.convert(model, tmp_path / "all.parquet", "parquet").metrics["path_length"] == 2
     with pytest.raises(ps.InputError, match="cam0, cam1"):
         ps.convert(model, tmp_path / "one.txt", "tum")
+
+
+@pytest.mark.parametrize("name", ["wai", "stereo_raw", "capture"])
+def test_a_frames_picture_can_be_changed_in_place(repository, name):
+    dataset = ps.open_dataset(repository / "fixtures" / name)
+    dataset[0].color[:] = 0
+    assert dataset[0].color.any()
