@@ -66,6 +66,10 @@ class Journal:
         query = "SELECT item, summary FROM listed CROSS JOIN outcomes_v2 USING (item) ORDER BY listed.rowid"
         return ((_decode(key), orjson.loads(summary)) for key, summary in self._database.execute(query))
 
+    def has_work(self) -> bool:
+        """Whether any outcome could be used again."""
+        return bool(self._database.execute("SELECT 1 FROM outcomes_v2 WHERE stamp NOT NULL LIMIT 1").fetchone())
+
     def roots(self) -> list[Path]:
         """Those that the outputs name as their origin."""
         row = self._database.execute("SELECT paths FROM roots_v1").fetchone()

@@ -1,6 +1,7 @@
 """A run: list the items, do those that are due, and note each outcome as it comes."""
 
 import os
+import shutil
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
@@ -83,10 +84,17 @@ class Run(NamedTuple):
             if self.results:
                 self.results.mkdir(parents=True, exist_ok=True)
                 stack.enter_context(exclusive(self.results / ".lock", self.results))
+            is_first = self.out is not None and not state_folder(self.out).exists()
             if self.state:
                 self.state.mkdir(exist_ok=True)
+            after_closing = stack.enter_context(ExitStack())
             journal = stack.enter_context(open_journal(self.state and self.state / JOURNAL))
-            yield journal
+            try:
+                yield journal
+            except PyspatialError:
+                if is_first and self.state and not journal.has_work():  # A refused call leaves nothing behind.
+                    after_closing.callback(shutil.rmtree, self.state, ignore_errors=True)
+                raise
             journal.keep_roots(self.origin(journal).sources)
 
     def origin(self, journal: Journal) -> Origin:

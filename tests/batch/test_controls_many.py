@@ -184,3 +184,19 @@ def test_an_edited_case_and_another_sources_build_stay(clips, repository, out, e
     build_controls_many(root, out, moves=MOVES, overwrite=True)
     assert case.read_text() != "{}"
     assert contents(out) == expected(root)
+
+
+def test_a_refused_build_leaves_no_journal_and_keeps_an_earlier_one(clips, out, tmp_path):
+    (empty := tmp_path / "empty").mkdir()
+    (empty / "notes.txt").write_text("no poses")
+    with pytest.raises(pyspatial.InputError, match="holds no SpatialVID clip"):
+        build_controls_many(empty, out)
+    assert list(tmp_path.iterdir()) == [empty]
+    root = clips(2)
+    with pytest.raises(pyspatial.InputError, match="did not write"):
+        build_controls_many(root, empty)
+    assert not list(tmp_path.glob(".*"))
+    build_controls_many(root, out, moves=MOVES)
+    with pytest.raises(pyspatial.InputError, match="holds no SpatialVID clip"):
+        build_controls_many(empty, out)
+    assert build_controls_many(root, out, moves=MOVES).metrics["reused"] == 2
