@@ -42,7 +42,7 @@ def read_trajectory(
 ) -> Trajectory:
     """The poses at `path`. A `format` that cannot be told from the file is asked for.
 
-    `time_unit` is that of a TUM or EuRoC file which departs from its format's, or that of `times`. The next
+    `time_unit` is that of poses which depart from their format's or their layout's, or that of `times`. The next
     options supply what the source lacks: a clock, from a file of `times` or from `fps`; the image's width and
     height; and `fx fy cx cy` in pixels. With `body`, a sequence gives its ground truth as it is stored, and not the
     poses of its first camera. `topics` choose among a bag's, or name one camera of a rig. With `in_pixels`,
@@ -54,7 +54,10 @@ def read_trajectory(
     if source.format == DATASET:
         from pyspatial.formats.profiles.dataset import read_profile_poses
 
-        trajectory = read_profile_poses(require_profile(source.path, intrinsics))
+        layout = require_profile(source.path, intrinsics)
+        if time_unit and times is None:
+            layout = replace(layout, poses=replace(layout.poses, time_unit=time_unit))
+        trajectory = read_profile_poses(layout)
     else:
         is_recording = BY_NAME[source.format].recording
         trajectory = _ground_truth(source, body) if is_recording else read_located(replace(source, fps=fps, size=size))

@@ -38,6 +38,15 @@ def test_tum(tmp_path, header, columns):
         np.testing.assert_allclose(np.diff(table["timestamp_ns"]), 20e6, atol=500)
 
 
+def test_whole_milliseconds_are_asked_about_and_then_read(tmp_path):
+    np.savetxt(path := tmp_path / "groundtruth.txt", np.column_stack([20 * np.arange(6), POSES]))
+    (tmp_path / "depth.txt").touch()
+    for source in (path, tmp_path):
+        with pytest.raises(ps.InputError, match="20 apart"):
+            ps.scan_poses(source)
+        assert set(np.diff(ps.scan_poses(source, time_unit="ms").collect()["timestamp_ns"])) == {20_000_000}
+
+
 def test_a_matrix_of_zeros_is_a_lost_pose(tmp_path):
     rows = ps.pose_to_matrix(POSES)[:, :3].reshape(-1, 12)
     rows[2] = 0
