@@ -8,6 +8,7 @@ from pathlib import Path
 from pyspatial.reads import note_files
 
 _COMMAND_OR_FLAG = re.compile(r"`[^`]*`|(?<![^\s(])--([a-z][a-z-]*(?: fx,fy,cx,cy| WxH| FILE| MS)?)")
+_SWITCHES = ("overwrite", "trim", "link", "quick", "videos", "media", "body", "png", "by-frame", "all-pairs", "correct")
 _KEYWORDS = {
     "intrinsics fx,fy,cx,cy": "intrinsics=(fx, fy, cx, cy)",
     "size WxH": "size=(width, height)",
@@ -15,7 +16,7 @@ _KEYWORDS = {
     "topic": "topics=",
     "spec": "specs=",
     "pair-within": "pair_within_ms=",
-    **{switch: f"{switch}=True" for switch in ("overwrite", "trim", "link", "quick", "videos", "media", "body")},
+    **{switch: f"{switch.replace('-', '_')}=True" for switch in _SWITCHES},
 }
 _on_command_line = False
 

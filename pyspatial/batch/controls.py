@@ -23,6 +23,7 @@ from pyspatial.controls.sources import Source
 from pyspatial.errors import PyspatialError
 from pyspatial.findings import Finding, Report
 from pyspatial.formats.controls_folder import CASES, FILES, ControlsFolder, list_scenes
+from pyspatial.formats.profiles.applied import applying
 from pyspatial.io.paths import Sources
 from pyspatial.output import refuse_strangers, state_folder
 from pyspatial.reads import digest
@@ -33,6 +34,7 @@ def build_controls_many(
     sources: Sources,
     out: StrPath,
     *,
+    profile: StrPath | None = None,
     results: StrPath | None = None,
     scheduler: str | None = None,
     cores: int | None = None,
@@ -45,8 +47,9 @@ def build_controls_many(
     """
     run = Run.of(COMMAND, list_roots(sources), out, results, scheduler, cores, overwrite)
     run.refuse_results_inside(place := Path(out).resolve())
-    build, listed = Build.plan(run.roots, Path(out), options, overwrite)
-    with run.opened() as journal:
+    with applying(profile):
+        build, listed = Build.plan(run.roots, Path(out), options, overwrite)
+    with applying(profile), run.opened() as journal:
         build = replace(build, origin=run.origin(journal))
         key = job_key("controls", _of_each_source(build.recipe), build.origin.sources)
         if not (is_update := _holds(place, build.recipe)):

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from pyspatial.errors import InputError
+from pyspatial.errors import InputError, option_name
 from pyspatial.export.table import WITH_MEDIA, find_target
 from pyspatial.findings import Report
+from pyspatial.formats.profiles.applied import applying
 from pyspatial.io.rows import TimeUnit
 from pyspatial.schema import StrPath
 
@@ -46,6 +47,7 @@ def convert(
     png: bool = False,
     check: bool = True,
     covisibility: bool = True,
+    profile: StrPath | None = None,
     overwrite: bool = False,
 ) -> Report:
     """Write `source` again in the format `to`. The report says what that format could not hold.
@@ -53,9 +55,10 @@ def convert(
     The arguments are the options of `pyspatial convert`. `format` is the source's, where it cannot be told. An
     option that does not apply to the target is refused.
     """
-    given = {name: value for name, value in locals().items() if name not in ("source", "destination", "to")}
+    given = {name: value for name, value in locals().items() if name not in ("source", "destination", "to", "profile")}
     options = options_for(to.lower(), given)
-    return find_target(to, media).write(Path(source), Path(destination), **options)
+    with applying(profile):
+        return find_target(to, media).write(Path(source), Path(destination), **options)
 
 
 def options_for(to: str, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -71,5 +74,6 @@ def options_for(to: str, given: Mapping[str, Any]) -> dict[str, Any]:
         if is_set and name not in taken:
             flag = _FLAGS.get(name, name.replace("_", "-"))
             remedy = "Add --media, or leave" if to in WITH_MEDIA and name in WITH_MEDIA[to].options else "Leave"
-            raise InputError(f"--{flag} does not apply to `--to {to}`. {remedy} it out.", "bad-option")
+            target = option_name(f"`--to {to}`", f"to={to!r}")
+            raise InputError(f"--{flag} does not apply to {target}. {remedy} it out.", "bad-option")
     return {name: given.get(name) for name in taken}

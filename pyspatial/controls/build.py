@@ -32,11 +32,13 @@ from pyspatial.formats.controls_folder import (
     list_scenes,
     write_index,
 )
+from pyspatial.formats.profiles.applied import applying
 from pyspatial.io.paths import expand_sources
 from pyspatial.output import Origin, hidden_workspace, refuse_overlap, refuse_strangers, replace_parts
 from pyspatial.schema import StrPath
 
 COMMAND = "controls build"
+_NOT_OF_THE_RECIPE = ("source", "out", "check", "profile", "overwrite")
 
 
 def build_controls(
@@ -60,6 +62,7 @@ def build_controls(
     fps: float | None = None,
     size: tuple[int, int] | None = None,
     intrinsics: Sequence[float] | None = None,
+    profile: StrPath | None = None,
     overwrite: bool = False,
 ) -> Report:
     """Lay each move over each source under `source`, write the cases to `out`, and verify them.
@@ -67,17 +70,18 @@ def build_controls(
     The arguments are the options of `pyspatial controls build`; `ids` is a file or the IDs themselves. With
     `check` nothing is written, and an option that is left out is taken from the manifest.
     """
-    options = {name: value for name, value in locals().items() if name not in ("source", "out", "check", "overwrite")}
+    options = {name: value for name, value in locals().items() if name not in _NOT_OF_THE_RECIPE}
     roots = expand_sources(source) if isinstance(source, str | os.PathLike) else list(map(Path, source))
-    if check:
-        folder = ControlsFolder(Path(out))
-        return check_against_source(folder, roots, choose_recipe(Recipe.of(folder), **options))
-    build, sources = Build.plan(roots, Path(out), options, overwrite)
-    refuse_strangers(build.out, FILES)
-    with hidden_workspace(build.out.resolve()) as workspace:
-        write = partial(write_cases, build.recipe, draft := workspace / "new")
-        with records_in_threads(sources, build.recipe, write, "Building") as records:
-            return build.finish(draft, (build.seal(draft, record) for record in records))
+    with applying(profile):
+        if check:
+            folder = ControlsFolder(Path(out))
+            return check_against_source(folder, roots, choose_recipe(Recipe.of(folder), **options))
+        build, sources = Build.plan(roots, Path(out), options, overwrite)
+        refuse_strangers(build.out, FILES)
+        with hidden_workspace(build.out.resolve()) as workspace:
+            write = partial(write_cases, build.recipe, draft := workspace / "new")
+            with records_in_threads(sources, build.recipe, write, "Building") as records:
+                return build.finish(draft, (build.seal(draft, record) for record in records))
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ from pyspatial.findings import Finding, Report, name_some
 from pyspatial.formats import warps
 from pyspatial.formats.controls import Case
 from pyspatial.formats.controls_folder import ControlsFolder, Entry
+from pyspatial.formats.profiles.applied import applying
 from pyspatial.formats.trajectory_specs import require_known
 from pyspatial.geometry.pinhole import resize_intrinsics
 from pyspatial.geometry.poses import relative
@@ -52,12 +53,13 @@ def warp_controls(
     scenes: Sequence[str] | None = None,
     size: tuple[int, int] | None = None,
     pictures: bool = False,
+    profile: StrPath | None = None,
     overwrite: bool = False,
 ) -> Report:
     """Move each source frame by its depth into each case's target camera.
 
     `source` is what `controls` was built from. `moves` and `scenes` pick cases, `size` is the output's
-    (width, height), and `pictures` writes PNG files in place of videos.
+    (width, height), and `pictures` writes PNG files in place of videos. `profile` is the one of the build.
     """
     folder, source, out = ControlsFolder(Path(controls)), Path(source), Path(out)
     recipe, built = Recipe.of(folder), [entry["scene_id"] for entry in folder.entries("sources")]
@@ -74,6 +76,7 @@ def warp_controls(
     cases, findings = list[Entry](), list[Finding]()
     frames = sum(len(spec.poses) for spec in recipe.specs if spec.name in request.moves)
     with (
+        applying(profile),
         whole_folder(out, warps.LAYOUT, origin) as draft,
         track("Warping", frames * len(picked.ids or ())) as advance,
     ):

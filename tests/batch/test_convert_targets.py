@@ -5,6 +5,8 @@ import json
 import pytest
 import tifffile
 
+import pyspatial
+
 
 @pytest.fixture
 def raw(repository):
@@ -54,3 +56,8 @@ def test_an_option_of_another_target_is_refused(cli, raw, tmp_path, to, option):
         assert outcome.status == 2
         assert f"{option[0]} does not apply to `--to {to}`" in outcome.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_a_python_caller_is_told_of_keywords(repository, tmp_path):
+    with pytest.raises(pyspatial.InputError, match=r"^png=True does not apply to to='kitti'"):
+        pyspatial.convert(repository / "fixtures/trajectories/tum.txt", tmp_path / "a.txt", "kitti", png=True)

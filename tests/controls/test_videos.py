@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 from pyspatial import build_controls, scan_controls, scan_poses, warp_controls
+from pyspatial.batch import build_controls_many
 
 GREY_PER_UNIT = 8
 
@@ -106,6 +107,9 @@ def test_videos_are_cut_and_warped_by_the_profile_that_is_given(cli, repository,
     assert cli("controls", "build", two_cameras, "--out", out, *options).status == 0
     assert cli("controls", "warp", out, two_cameras, "--out", tmp_path / "warps", "--profile", profile).status == 0
     assert_pictures_are_at_their_poses(out, out / "camera_controls/scene/source_3.mp4")
+    for build in (build_controls, build_controls_many):
+        assert build(two_cameras, out, moves=["static"], frames=3, videos=True, profile=profile).ok
+    assert warp_controls(out, two_cameras, tmp_path / "warps", profile=profile).ok
 
 
 def test_without_depth_the_camera_is_the_colours(two_cameras):
