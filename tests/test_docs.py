@@ -122,3 +122,8 @@ def test_the_profiles_keys_are_those_of_its_tables():
 
 def test_the_formats_page_has_every_target():
     assert [name for name in TARGETS if f"`{name}`" not in text_of(ROOT / "docs" / "formats.md")] == []
+
+
+def test_the_help_has_every_target(cli):
+    words = re.findall(r"[\w-]+", re.sub(r"-\n +", "-", cli("convert", "--help").stdout))
+    assert [name for name in TARGETS if name not in words] == []
