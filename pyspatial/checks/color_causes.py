@@ -1,6 +1,7 @@
 """Why colour disagrees with depth and poses: it is flipped, late, or from a camera of its own."""
 
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -123,8 +124,9 @@ def _lag_finding(method: ColorAgainstDepth, zoom: _Zoom | None) -> Finding | Non
     """Searched for where the pictures as stored fit no better than their neighbours."""
     if not (method.views.is_ordered and method.tested):
         return None
-    is_suspect = np.array([is_unexplained or share < 1 for _, is_unexplained, share in method.tested])
-    suspects = [method.tested[index][0] for index in amid(is_suspect, _LEAST_RUN)]
+    is_suspect = np.zeros(len(method.tested), bool)
+    is_suspect[amid(np.array([each.may_lag for each in method.tested]), _LEAST_RUN)] = True
+    suspects, is_whole = [each.span for each in compress(method.tested, is_suspect)], is_suspect.mean() > 0.75
     if not (trials := _trials(method, suspects)):
         return None
 
@@ -140,13 +142,20 @@ def _lag_finding(method: ColorAgainstDepth, zoom: _Zoom | None) -> Finding | Non
     if not lag:
         return None
     frame, late = method.views.frame, np.unique([index for span in suspects for index in (span.anchor, *span.others)])
-    if not _is_overshot(trials, read([0, lag, 2 * lag]), lag):
+    pictures = read([0, lag, 2 * lag])
+    errors = np.column_stack([_Alternative(pictures, times * lag).errors(trials)[:, 1] for times in range(3)])
+    stored, corrected, overshot = errors[~np.isnan(errors).any(axis=1)].mean(axis=0)
+    # Pictures of a like place fit about as well at any lag. Twice a true one fits worse again.
+    if overshot - corrected < (stored - corrected) / 4:
         message = (
             f"Colour disagrees with depth and poses at {name_frames(frame, late)}: pictures from other times fit them "
             "better, but no one lag does. Check that they are of one recording."
         )
         return Finding("color-mismatch", "error", message, frame[late].tolist())
-    is_whole = len(suspects) > 0.75 * len(method.tested)
+    # Where a thing crosses the view, a lag may help a little. But a stretch that lags agrees worse than the rest.
+    tested = np.array([each.error for each in method.tested])
+    if not is_whole and np.median(tested[~is_suspect]) > BETTER_FIT * np.median(tested[is_suspect]):
+        return None
     length, unit = abs(lag) * method.views.step[0], method.views.step[1]
     place = "" if is_whole else f" at {name_frames(frame, late)}"
     key = "lag_frames" if unit == "frames" else "time_offset_s"
@@ -158,13 +167,6 @@ def _lag_finding(method: ColorAgainstDepth, zoom: _Zoom | None) -> Finding | Non
     )
     severity: Severity = "error" if length >= GROSS_LAG[unit] else "warning"
     return Finding("color-lag", severity, message, (frame if is_whole else frame[late]).tolist(), "lag")
-
-
-def _is_overshot(trials: Trials, pictures: Mapping[int, Gray], lag: int) -> bool:
-    """Whether twice the lag fits worse again. Pictures of a like place fit about as well at any lag."""
-    errors = np.column_stack([_Alternative(pictures, times * lag).errors(trials)[:, 1] for times in range(3)])
-    stored, corrected, overshot = errors[~np.isnan(errors).any(axis=1)].sum(axis=0)
-    return bool(overshot - corrected >= (stored - corrected) / 4)
 
 
 def _camera_finding(method: ColorAgainstDepth, zoom: _Zoom | None) -> Finding | None:

@@ -49,6 +49,15 @@ class Span(NamedTuple):
         return self.anchor, self.others[-1]
 
 
+class Tested(NamedTuple):
+    """A span whose ends differ."""
+
+    span: Span
+    error: float
+    may_lag: bool
+    """The poses do not explain its ends, or a lag of one fits them better."""
+
+
 class ColorAgainstDepth:
     """Is fed each view's picture in order. The views' cameras are pinholes.
 
@@ -70,8 +79,7 @@ class ColorAgainstDepth:
         self._has_depth = set(with_depth.tolist())
         self.pictures: dict[int, Gray] = {}
         self._rows: list[tuple[int, int, float, bool]] = []
-        self.tested: list[tuple[Span, bool, float]] = []
-        """Each span whose ends differ: whether they disagree, and the share of their error that a lag of one leaves."""
+        self.tested: list[Tested] = []
         spans = list(self._spans())
         self._due = deque(sorted(((max(self._needs(span)), span) for span in spans), key=lambda due: due[0]))
         self._uses = Counter(index for span in spans for index in self._needs(span))
@@ -193,9 +201,7 @@ class ColorAgainstDepth:
         if not np.isnan(stored.mean) and self.moves(anchor, last):
             is_unexplained = is_unexplained_at(last)
             lagged = [scene.match(span.ends, pictures, lag).mean for lag in (-1, 1) if self.views.is_ordered]
-            self.tested.append(
-                (span, is_unexplained, (np.fmin.reduce([np.inf, *lagged]) + NEGLIGIBLE) / (stored.mean + NEGLIGIBLE))
-            )
+            self.tested.append(Tested(span, stored.mean, is_unexplained or any(each < stored.mean for each in lagged)))
         # The last picture alone may be at fault, so the furthest that fits speaks for those before it.
         furthest = max((b for b in matches if matches[b].static <= BAD_DISSIMILARITY), default=last)
         is_anchor_cleared = furthest != last and self.moves(anchor, furthest) and not is_unexplained_at(furthest)

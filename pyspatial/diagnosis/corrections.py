@@ -20,6 +20,7 @@ from pyspatial.thresholds import (
     GROSS_CHANGE,
     LEAST_GAIN,
     LEFT_OVER,
+    LOOSE_EXCESS,
     MAX_HARMED_PAIRS,
     SIGMAS,
     SOUND_EXCESS,
@@ -136,6 +137,9 @@ def explain(
     start = min([stored, *(measure(sample, changes) for changes in starts)], key=lambda state: state.cost)
     full = solve(best_lag(start) if "lag" in names else start, [*unknown, *names])
     floor = free_fit(full)
+    if sample.kind and stored.cost - floor.cost > LOOSE_EXCESS:
+        # Wrong poses can bend a free calibration so far that no motion fits under it.
+        floor = min(floor, free_fit(stored), key=lambda state: state.cost)
     nothing = Explanation(stored, stored, floor, unknown, _cross_validate(stored, unknown, full)[0])
     may_gain = stored.cost - full.cost > LEAST_GAIN and len(_folds(sample)) >= _LEAST_FOLDS
     found = _choose(nothing, full, names) if may_gain else None

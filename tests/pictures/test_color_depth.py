@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 import pyspatial
+from pyspatial.checks.color import ColorCheck
 
 
 def test_sound_colour_is_verified_in_every_frame(checked, walk):
@@ -67,6 +68,18 @@ def test_flipped_pictures_are_named(checked, walk, change, words, cause):
 def test_depth_rows_stored_bottom_first_are_not_called_a_left_handed_world(checked, walk):
     errors = checked(replace(walk, depth=[z[::-1] for z in walk.depth]))[2]
     assert "as: depth rows stored bottom first." in errors["wrong-convention"].message
+
+
+@pytest.mark.parametrize("is_rest_as_bad", [False, True])
+def test_a_lag_in_one_stretch_is_named_only_if_that_agrees_worse_than_the_rest(walk, tmp_path, is_rest_as_bad):
+    pictures = [walk.pictures[i - (i >= 12)] for i in range(24)]
+    check = ColorCheck(pyspatial.open_dataset(replace(walk, pictures=pictures).store(tmp_path)))
+    check.decode()
+    method = check.method
+    assert method.links.moves.any()
+    if is_rest_as_bad:
+        method.tested = [each._replace(error=0.5) for each in method.tested]
+    assert ("lag" in {each.cause for each in check.judge()[1]}) != is_rest_as_bad
 
 
 def test_a_video_of_a_like_place_is_not_called_late(repository, tmp_path):
