@@ -1,5 +1,6 @@
 """A camera's pictures, whether they are files or the frames of a video."""
 
+import io
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -148,10 +149,13 @@ def opened_picture(path: Path | str) -> Iterator["ImageFile"]:
 
 def stored_pixels(image: "ImageFile") -> NDArray[Any]:
     """(H, W, channels): grey of 8 or 16 bits, RGB or RGBA. The core reads a usual PNG, in a third of Pillow's time."""
+    from PIL import Image
+
     if image.format == "PNG" and image.fp:
         image.fp.seek(0)
-        if (stored := _native.decode_png(image.fp.read())) is not None:
+        if (stored := _native.decode_png(content := image.fp.read())) is not None:
             return stored.view(">u2").astype(np.uint16) if stored.shape[2] == 2 else stored
+        Image.open(io.BytesIO(content)).verify()  # Its decoder heeds no checksum, and would give wrong pixels.
     if image.mode.startswith("I"):
         samples = np.atleast_3d(np.asarray(image))
         if samples.itemsize > 2 and (samples >> 16).any():

@@ -76,3 +76,14 @@ def test_a_stack_is_read_anew_once_it_changes(tmp_path, save):
         pictures = np.random.default_rng(count).integers(0, 256, (count, 5, 6, 3), np.uint8)
         save(path := tmp_path / "a.npz", images=pictures)
         np.testing.assert_array_equal(list(PictureStack.open(path, "images").read(range(count))), pictures)
+
+
+@pytest.mark.parametrize("mode", ["RGB", "P"])
+def test_a_flipped_bit_in_a_png_never_gives_other_pixels(tmp_path, mode):
+    pixels = cv2.blur(np.random.default_rng(0).integers(0, 256, (12, 16, 3), np.uint8), (5, 5))
+    Image.fromarray(pixels).convert(mode).save(path := tmp_path / "a.png")
+    sound = path.read_bytes()
+    for at in range(sound.index(b"IDAT"), len(sound) - 12):
+        path.write_bytes(sound[:at] + bytes([sound[at] ^ 16]) + sound[at + 1 :])
+        with pytest.raises(ps.InputError, match=r"a\.png"):
+            read_picture(path)
