@@ -101,16 +101,16 @@ def _by_columns(rows: Rows, layout: Layout, unit: TimeUnit) -> str:
             ask_for_format(
                 path, "by the text above its rows, its quaternions may start with w (euroc) or end in it (tum)"
             )
-        if width == 8 and _has_vins_digits(rows):
+        if width == 8 and has_vins_digits(rows):
             return _by_motion(path)
         if width == 17 and (rows.values[:, -4:] == [0, 0, 0, 1]).all():
             ask_for_format(path, "its rows look like a time and a 4×4 matrix, which only a profile can describe")
     return "euroc" if unit == "ns" else "tum"
 
 
-def _has_vins_digits(rows: Rows) -> bool:
+def has_vins_digits(rows: Rows) -> bool:
     """Whether the poses were rounded to as many decimals as VINS writes, and to no fewer."""
-    last = rows.values[-1, 1:].tolist()
+    last = rows.values[-1:, 1:].ravel().tolist()
     return all(value == round(value, _VINS_DECIMALS) for value in last) and any(v != round(v, 4) for v in last)
 
 

@@ -15,7 +15,7 @@ from pyspatial.formats.controls import Case, require_trainable
 from pyspatial.formats.controls_folder import CASES, ControlsFolder, Entry
 from pyspatial.formats.format import Located
 from pyspatial.formats.locating import require_format
-from pyspatial.formats.row_formats import locate_rows
+from pyspatial.formats.row_formats import has_vins_digits, locate_rows
 from pyspatial.formats.text_batches import read_text_batch
 from pyspatial.formats.trajectories import locate_trajectory, read_trajectory
 from pyspatial.geometry.time import TimeUnit
@@ -90,7 +90,7 @@ class Estimates:
         def locate(rows: Rows) -> Located:
             # Telling a format costs more than reading it, and a model gives its files one header and one clock.
             key = (*rows.preamble, rows.values.shape, rows.values[:, :1].tobytes())
-            if key not in seen:
+            if key not in seen or has_vins_digits(rows):  # Then its own motion tells.
                 seen[key] = locate_rows(rows, self._format and first.format, self._time_unit)
             return seen[key]
 

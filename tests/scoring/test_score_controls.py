@@ -158,3 +158,11 @@ def test_files_that_are_read_together_score_as_they_do_alone(controls, model):
     (folder / "hall-walk").write_text("A note, where a folder of this source's estimates could lie.")
     (folder / "hall-walk__pan_left.txt").rename(folder / "hall-walk__pan_left.tum")
     assert score(controls, folder).metrics == together.metrics
+
+
+def test_a_file_with_w_first_is_not_read_as_its_neighbours_are(controls, model):
+    path = (folder := model()) / "hall-walk__pan_left.txt"
+    rows = np.loadtxt(path)
+    rows[0, 1:] = [0, 0, 0, 0, 0, 0, 1]
+    np.savetxt(path, rows[:, [0, 1, 2, 3, 7, 4, 5, 6]], "%.5f")
+    assert [finding for finding in score(controls, folder).findings if "VINS" in finding.message]
