@@ -27,6 +27,7 @@ from pyspatial.formats.opening import (
     with_ground_truth,
     with_other_topics,
 )
+from pyspatial.formats.profiles.applied import applying
 from pyspatial.formats.profiles.dataset import read_dataset
 from pyspatial.formats.profiles.poses import read_pose_records
 from pyspatial.model.dataset import Dataset
@@ -48,6 +49,7 @@ def check(
     watermark: Sequence[float] | None = None,
     calibration: CalibrationFiles = None,
     topics: Sequence[str] | None = None,
+    profile: StrPath | None = None,
 ) -> Report:
     """Check a capture package, a posed dataset or its profile, a trajectory, a recording, or a controls folder.
 
@@ -58,46 +60,47 @@ def check(
     """
     skipped = checked_options(skip, tolerance)
     path = Path(path)
-    refuse_topics(path, topics)
-    posed_options = {"intrinsics": intrinsics, "watermark": watermark, "video": video, "tolerance": tolerance}
-    if is_recording(path, topics, calibration):
-        refuse_options(path, "a recording", **posed_options)
-        opened = _open_recording(path, calibration, topics)
-    elif not path.is_dir() or find_profile(path) or find_recording(path):
-        refuse_options(path, "a posed dataset", calibration=calibration)
-        profile = require_profile(path, intrinsics, topics)
-        if video:
-            from pyspatial.diagnosis.given_pictures import with_pictures
+    with applying(profile):
+        refuse_topics(path, topics)
+        posed_options = {"intrinsics": intrinsics, "watermark": watermark, "video": video, "tolerance": tolerance}
+        if is_recording(path, topics, calibration):
+            refuse_options(path, "a recording", **posed_options)
+            opened = _open_recording(path, calibration, topics)
+        elif not path.is_dir() or find_profile(path) or find_recording(path):
+            refuse_options(path, "a posed dataset", calibration=calibration)
+            layout = require_profile(path, intrinsics, topics)
+            if video:
+                from pyspatial.diagnosis.given_pictures import with_pictures
 
-            profile = with_pictures(profile, video)
-        if watermark and not (profile.video_path() or profile.package):
-            raise InputError(f"{profile.root}: has no video to read a watermark from. Leave --watermark out.")
-        opened = _open_posed(path, profile)
-        if (
-            video
-            and isinstance(opened, Inspection)
-            and opened.has(POSES)
-            and opened.dataset.rig[COLOR].cameras.intrinsics is None
-        ):
-            raise InputError(
-                f"{path}: holds no intrinsics, which --video needs. Give --intrinsics fx,fy,cx,cy, in its pixels.",
-                "no-intrinsics",
-            )
-    elif is_controls(path):
-        from pyspatial.controls.verify import check_controls
+                layout = with_pictures(layout, video)
+            if watermark and not (layout.video_path() or layout.package):
+                raise InputError(f"{layout.root}: has no video to read a watermark from. Leave --watermark out.")
+            opened = _open_posed(path, layout)
+            if (
+                video
+                and isinstance(opened, Inspection)
+                and opened.has(POSES)
+                and opened.dataset.rig[COLOR].cameras.intrinsics is None
+            ):
+                raise InputError(
+                    f"{path}: holds no intrinsics, which --video needs. Give --intrinsics fx,fy,cx,cy, in its pixels.",
+                    "no-intrinsics",
+                )
+        elif is_controls(path):
+            from pyspatial.controls.verify import check_controls
 
-        refuse_options(path, "a controls folder", **posed_options, calibration=calibration)
-        return check_controls(path)
-    else:
-        raise unknown_layout(path, "a controls folder, ")
-    if isinstance(opened, Report):
-        return replace(opened, comparisons=[])
-    with as_finding(opened.report.findings):
-        opened.dataset = with_other_topics(opened.dataset, topics)
-        if "topics" in opened.dataset.metadata and opened.dataset.depth_stream:
-            reason = "the bag has no poses that /tf joins to the depth's frame"
-            opened.comparisons.append(Comparison.unmeasured((DEPTH, POSES), reason))
-    return run_checks(replace(opened, quick=quick, skip=skipped, tolerance=tolerance, watermark=watermark))
+            refuse_options(path, "a controls folder", **posed_options, calibration=calibration)
+            return check_controls(path)
+        else:
+            raise unknown_layout(path, "a controls folder, ")
+        if isinstance(opened, Report):
+            return replace(opened, comparisons=[])
+        with as_finding(opened.report.findings):
+            opened.dataset = with_other_topics(opened.dataset, topics)
+            if "topics" in opened.dataset.metadata and opened.dataset.depth_stream:
+                reason = "the bag has no poses that /tf joins to the depth's frame"
+                opened.comparisons.append(Comparison.unmeasured((DEPTH, POSES), reason))
+        return run_checks(replace(opened, quick=quick, skip=skipped, tolerance=tolerance, watermark=watermark))
 
 
 def checked_options(skip: str | Iterable[str], tolerance: float | None) -> list[str]:

@@ -171,6 +171,7 @@ def test_one_profile_for_every_item(tmp_path, cli):
     assert sorted(path.name for path in (tmp_path / "out").rglob("*.txt")) == ["a.txt", "b.txt"]
     assert len(pyspatial.open_dataset(first, profile=profile)) == COUNT
     assert pyspatial.convert(first, tmp_path / "a.txt", "tum", profile=profile).ok
+    assert pyspatial.check(first, quick=True, profile=profile).verified
     profile.write_text(text + "scale = 100")  # Results that were got with the earlier one no longer hold.
     assert cli(*check).json["metrics"]["failed"] == 2
     assert "is no folder with poses.txt" in cli("check", first / "depth", "--profile", profile).stderr
