@@ -307,6 +307,7 @@ class _Selection:
         ]
         has = np.array([[name in chosen for name in names] for chosen in self.sets])
         owners = np.array([np.isin(self.slots, slots_of([name])) for name in names])
+        self.is_single = has.sum(axis=1) == 1
         self.is_free = has @ owners | ~owners.any(axis=0)
         self.prices = self.usual_prices = has @ np.array([_PRICES.get(name, CORRECTION_GAIN) for name in names])
         self.lacks = {
@@ -324,12 +325,15 @@ class _Selection:
         self.prices = caution * self.usual_prices
         if base is not None:
             self.prices[[len(each) != len(base) + 1 or not {*base} <= {*each} for each in self.sets]] = np.inf
-        for costs, guesses in map(self._predict, (full, self.fitted[0])):
-            for index in np.argsort(costs)[:2]:
+        for unpriced, guesses in map(self._predict, (full, self.fitted[0])):
+            # The model understates a gain, and may put even a lone fault's under its price.
+            likeliest = np.where(self.is_single, unpriced, np.inf).argmin()
+            for index in [*np.argsort(unpriced + self.prices)[:2], likeliest]:
                 self._fit(index, guesses[index])
         best = -1
         while best != (best := min(self.fitted, key=self._priced)):
             costs, guesses = self._predict(self.fitted[best])
+            costs += self.prices
             others = [np.where(self.lacks[name], costs, np.inf).argmin() for name in self.sets[best]]
             for index in [costs.argmin(), *others]:
                 if costs[index] < self._priced(best) + 3 * CORRECTION_GAIN:
@@ -349,7 +353,7 @@ class _Selection:
             self.fitted[int(index)] = solve(start, [*self.unknown, *self.sets[index]])
 
     def _predict(self, state: State) -> tuple[Floats, Floats]:
-        """Each set's cost with its price, and its best changes, with all that is not in it put back as stored."""
+        """Each set's cost and its best changes, with all that is not in it put back as stored."""
         hessian, gradient = (part.mean(axis=0) for part in state.equations(self.slots))
         units, free = state.sample.units[self.slots], self.is_free
         steps = np.where(free, 0, -state.changes[0, self.slots] / units)
@@ -358,7 +362,7 @@ class _Selection:
         squares = 1 + ((2 * gradient + steps @ hessian) * steps).sum(axis=1)
         guesses = np.zeros((len(free), SIZE))
         guesses[:, self.slots] = (state.changes[0, self.slots] + steps * units) * free
-        return state.cost + np.log(squares.clip(0.05)) / 2 + self.prices, guesses
+        return state.cost + np.log(squares.clip(0.05)) / 2, guesses
 
 
 def _cross_validate(state: State, names: Sequence[str], *others: State) -> tuple[dict[str, Estimate], State]:
