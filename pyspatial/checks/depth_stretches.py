@@ -13,9 +13,10 @@ from pyspatial.diagnosis.depth_evidence import relative_changes
 from pyspatial.findings import Finding, name_some
 from pyspatial.model.dataset import Dataset
 from pyspatial.schema import Bools, Ints
+from pyspatial.spans import spread
 from pyspatial.thresholds import LEAST_BAD_DEPTH_ERROR, SAME_VIEW_CHANGE, STANDS_OUT
 
-_EXAMINED_CUTS = 64
+_EXAMINED_CUTS, _ROUTE_STOPS = 64, (3, 8)
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ def bad_stretches(dataset: Dataset, sweep: Sweep, tolerance: float | None, with_
         maps, partners = sweep.maps[run], sweep.partners[run]
         is_crowded[run] = not is_lost[run].any() and (
             static_part_agrees(dataset, maps, partners, usual)
-            or (sweep.is_ordered and len(run) == 1 and _error_in_two_steps(dataset, maps[0], partners[0]) < limit)
+            or (sweep.is_ordered and len(run) == 1 and _error_by_way_of_others(dataset, maps[0], partners[0]) < limit)
         )
     if crowded := dataset.frame[sweep.maps[is_crowded]].tolist():
         yield Finding(
@@ -79,11 +80,10 @@ def _limit(usual_error: float, tolerance: float | None) -> float:
     return max(STANDS_OUT * usual_error, LEAST_BAD_DEPTH_ERROR, tolerance or 0)
 
 
-def _error_in_two_steps(dataset: Dataset, first: int, last: int) -> float:
+def _error_by_way_of_others(dataset: Dataset, first: int, last: int) -> float:
     """A wrong pose or map shows on every route between two maps. What moves may fill most of one pair's view alone."""
-    if (middle := (first + last) // 2) == first:
-        return np.inf
-    return float(measure_pairs(dataset, np.array([first, middle, last]), np.array([middle, last, -1])).errors[:2].sum())
+    routes = (np.array(spread(range(first, last + 1), stops)) for stops in _ROUTE_STOPS)
+    return float(np.fmin.reduce([measure_pairs(dataset, route[:-1], route[1:]).errors.sum() for route in routes]))
 
 
 def _spans_a_false_cut(dataset: Dataset, sweep: Sweep) -> Bools:
