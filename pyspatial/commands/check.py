@@ -27,8 +27,8 @@ from pyspatial.formats.opening import (
     with_ground_truth,
     with_other_topics,
 )
+from pyspatial.formats.posed.dataset import read_dataset
 from pyspatial.formats.profiles.applied import applying
-from pyspatial.formats.profiles.dataset import read_dataset
 from pyspatial.formats.profiles.poses import read_pose_records
 from pyspatial.model.dataset import Dataset
 from pyspatial.model.profile import DepthSpec, Profile

@@ -17,7 +17,7 @@ from pyspatial.diagnosis.study import study_profile
 from pyspatial.errors import InputError, PyspatialError
 from pyspatial.findings import Report
 from pyspatial.formats.opening import is_recording, refuse_options, require_profile
-from pyspatial.formats.profiles.pose_source import read_stored_poses
+from pyspatial.formats.posed.pose_source import read_stored_poses
 from pyspatial.geometry.pinhole import as_intrinsics, require_pixels
 from pyspatial.model.profile import IntrinsicsSpec, Profile
 from pyspatial.output import Origin

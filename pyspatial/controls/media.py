@@ -13,7 +13,7 @@ from pyspatial.errors import DataError, InputError
 from pyspatial.findings import name_some
 from pyspatial.formats import spatialvid
 from pyspatial.formats.opening import find_profile, find_recording, open_dataset, require_profile
-from pyspatial.formats.profiles.dataset import read_dataset
+from pyspatial.formats.posed.dataset import read_dataset
 from pyspatial.formats.trajectories import completed
 from pyspatial.geometry.time import nearest
 from pyspatial.io.pictures import Pictures, Size

@@ -8,7 +8,7 @@ import numpy as np
 
 from pyspatial.diagnosis.first_profile import relative_pattern
 from pyspatial.errors import InputError
-from pyspatial.formats.profiles.dataset import read_profile_poses
+from pyspatial.formats.posed.dataset import read_profile_poses
 from pyspatial.io.paths import expand_sources, name_numbers
 from pyspatial.io.pictures import VideoFile
 from pyspatial.model.profile import ColourSpec, Profile

@@ -11,7 +11,7 @@ from pyspatial.diagnosis.best_hypothesis import Attempt
 from pyspatial.diagnosis.calibration import SLOTS, body_from_cam, changed_intrinsics
 from pyspatial.diagnosis.corrections import CAUSES, Explanation
 from pyspatial.diagnosis.study import Study
-from pyspatial.formats.profiles.dataset import read_dataset
+from pyspatial.formats.posed.dataset import read_dataset
 from pyspatial.formats.profiles.toml_file import profile_text
 from pyspatial.geometry.poses import IDENTITY, invert, relative
 from pyspatial.model.dataset import Dataset

@@ -25,7 +25,7 @@ from pyspatial.diagnosis.special_values import SpecialValues, find_special_value
 from pyspatial.diagnosis.verdict import Judgement, judge
 from pyspatial.errors import InputError
 from pyspatial.findings import Finding
-from pyspatial.formats.profiles.dataset import read_dataset
+from pyspatial.formats.posed.dataset import read_dataset
 from pyspatial.model.dataset import Dataset
 from pyspatial.model.profile import DepthSpec, IntrinsicsSpec, Profile
 from pyspatial.thresholds import CLEAR_GAIN, DECISIVE_GAIN

@@ -54,7 +54,7 @@ def open_dataset(
     maps' pixels, replace a posed dataset's own, and `calibration` a sequence's. `topics` choose among a bag's. Data
     flagged `non_trainable` opens only with `inspect_only=True`.
     """
-    from pyspatial.formats.profiles.dataset import read_dataset
+    from pyspatial.formats.posed.dataset import read_dataset
 
     path = Path(path)
     if profile is None and is_recording(path, topics, calibration):

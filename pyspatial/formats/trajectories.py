@@ -52,7 +52,7 @@ def read_trajectory(
     source = path if isinstance(path, Located) else locate_trajectory(Path(path), format, time_unit)
     source = replace(source, topics=topics or source.topics)
     if source.format == DATASET:
-        from pyspatial.formats.profiles.dataset import read_profile_poses
+        from pyspatial.formats.posed.dataset import read_profile_poses
 
         layout = require_profile(source.path, intrinsics)
         if time_unit and times is None:
@@ -67,7 +67,7 @@ def read_trajectory(
     else:
         refuse_topics(source.path, topics)
     if in_pixels and trajectory.cameras.fractions and not size and source.format in (DATASET, "realestate10k"):
-        from pyspatial.formats.profiles.dataset import read_dataset
+        from pyspatial.formats.posed.dataset import read_dataset
 
         pictures = (profile := find_profile(source.path)) and read_dataset(profile).color_stream
         size = pictures.store.size if pictures else None

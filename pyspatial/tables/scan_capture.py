@@ -9,7 +9,7 @@ from pyspatial.cameras import Cameras
 from pyspatial.errors import InputError
 from pyspatial.formats.opening import require_profile
 from pyspatial.formats.package_rows import QUATERNIONS, WORLD_VECTORS, row_table
-from pyspatial.formats.profiles.dataset import read_dataset
+from pyspatial.formats.posed.dataset import read_dataset
 from pyspatial.formats.profiles.poses import pose_files, read_pose_records
 from pyspatial.geometry.conventions import mirror_axis
 from pyspatial.io.paths import Sources, scan_sources

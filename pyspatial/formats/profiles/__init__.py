@@ -1,1 +1,1 @@
-"""Datasets that a profile describes. The profiles of known layouts are in `built_in/`."""
+"""Profiles, and the files that they point to. Those of known layouts are in `built_in/`."""

@@ -10,11 +10,11 @@ import numpy as np
 from pyspatial.cameras import Cameras
 from pyspatial.errors import InputError, PyspatialError
 from pyspatial.formats.flags import find_flags
+from pyspatial.formats.posed.pose_source import read_stored_poses
+from pyspatial.formats.posed.streams import color_stream, depth_stream, make_timeline, mask_stream
 from pyspatial.formats.profiles.frame_files import common_size, list_depth
 from pyspatial.formats.profiles.intrinsics import calibrated_size, depth_cameras, read_cameras
-from pyspatial.formats.profiles.pose_source import read_stored_poses
 from pyspatial.formats.profiles.poses import read_pose_records
-from pyspatial.formats.profiles.streams import color_stream, depth_stream, make_timeline, mask_stream
 from pyspatial.geometry.conventions import PoseConvention, StoredPoses
 from pyspatial.geometry.pinhole import require_pixels
 from pyspatial.geometry.poses import IDENTITY

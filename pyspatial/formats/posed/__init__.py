@@ -1,0 +1,1 @@
+"""From a profile to its posed dataset. A profile may name any format for its poses."""
