@@ -106,7 +106,8 @@ def failure(finding: Finding) -> Outcome:
 
 def summarise(report: Report) -> bytes:
     compared = {"_".join(each.streams): each for each in report.comparisons or ()}
-    verdicts = {name: each.verdict for name, each in compared.items()}
+    verdicts: dict[str, str] = {name: each.verdict for name, each in compared.items()}
+    verdicts |= {f"{name}_unseen": " ".join(each.unseen) for name, each in compared.items() if each.unseen}
     errors = {f"{name}_error": each.error for name, each in compared.items()}
     return orjson.dumps(
         {

@@ -16,10 +16,5 @@ def epipolar_errors(rays_a: Floats, rays_b: Floats, b_from_a: Poses) -> Floats:
 
 def fit_motion(rays_a: Floats, rays_b: Floats, guess: Poses | None = None) -> Poses:
     """The `b_from_a` that fits most rays best, with a translation of length 1. It needs a dozen finite pairs."""
-    return fit_motions(rays_a, rays_b, guess)[0]
-
-
-def fit_motions(rays_a: Floats, rays_b: Floats, guess: Poses | None = None) -> Poses:
-    """The best motion, then any runner-up that heads over 45° another way. The points of one wall fit both alike."""
     seen = np.isfinite(rays_a + rays_b).all(axis=1)
-    return np.array(_native.fit_motions(rays_a[seen], rays_b[seen], None if guess is None else guess.tolist()))
+    return np.array(_native.fit_motion(rays_a[seen], rays_b[seen], None if guess is None else guess.tolist()))

@@ -55,11 +55,14 @@ class Frame:
 
     def rgb(self, size: Size | None = None) -> Rgb:
         size, picture = size or self._size, self._picture
-        if size == self._size or size[0] > self._size[0] or size[1] > self._size[1]:
+        if size == self._size:
             return self._convert(size, "rgb24", "BILINEAR")
+        # Scaled straight to packed RGB, a frame comes out two levels too dark. To planes it does not.
+        if size[0] > self._size[0] or size[1] > self._size[1]:
+            return self._convert(size, "gbrp", "BILINEAR")
         weights = _LUMA_WEIGHTS.get(picture.colorspace)
         if picture.format.name not in _THREE_PLANES or weights is None or self._luma_plane() is None:
-            return self._convert(size, "rgb24", "AREA")
+            return self._convert(size, "gbrp", "AREA")
         rgb = np.empty((*self._orientation.turn_size(size)[::-1], 3), np.uint8)
         planes = [(_lines(plane), plane.width) for plane in picture.planes]
         _native.shrink_to_rgb(planes, _rgb_from_yuv(*weights, self._is_full_range), rgb)

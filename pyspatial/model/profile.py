@@ -77,7 +77,8 @@ class PoseSpec:
     camera_axes: str = OPENCV_AXES
     negated_position: Axis | None = None
     cam_from_body: list[float] | None = None
-    time_unit: TimeUnit = "s"
+    time_unit: TimeUnit | None = None
+    """Unless it is stated, seconds; or what a named format or header says."""
     stride: int = 1
     frames_from: Literal["spatialvid"] | None = None
 

@@ -146,7 +146,7 @@ def test_one_pair_that_agrees_by_way_of_other_maps_is_no_jump(package, monkeypat
     package.edit_depth([100], lambda z: np.where(bands == 0, 2 * z, z))
     package.edit_depth([110], lambda z: np.where(bands == 1, 3 * z, z))
     package.edit_depth(also_crowded, lambda z: np.where(bands == 2, 4 * z, z))
-    report = ps.check(package.path, skip=["color"])
+    report = ps.check(package.path, skip=["color"], tolerance=0.05)
     assert report.ok and found(report, "changing-view").frames == [100]
 
 

@@ -8,10 +8,10 @@ import pytest
 import tifffile
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from synthetic import png_bytes
 
 import pyspatial as ps
 from pyspatial.io.depth_maps import stack_files
-from tests.synthetic import png_bytes
 
 
 def ramp(shape=(37, 53), dtype=np.float32):

@@ -4,11 +4,11 @@ import cv2
 import numpy as np
 import pytest
 from PIL import Image
+from synthetic import png_bytes
 
 import pyspatial as ps
 from pyspatial.io.picture_stack import PictureStack
 from pyspatial.io.pictures import PictureFiles, VideoFile, picture_size, read_picture
-from tests.synthetic import png_bytes
 
 
 @pytest.mark.parametrize("suffix", [".jpg", ".png"])

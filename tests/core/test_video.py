@@ -177,6 +177,14 @@ def test_shrunk_colour_is_the_mean_over_each_pixels_area_and_no_darker(tmp_path,
     assert abs(errors).max() < 1
 
 
+@pytest.mark.parametrize("size", [(48, 32), (128, 96)])
+@pytest.mark.parametrize("stored", ["yuv420p", "yuv420p10le"])
+def test_a_scaled_frame_is_as_bright_as_it_was_written(tmp_path, size, stored):
+    pixels = cv2.resize(np.random.default_rng(0).integers(90, 160, (16, 24, 3), np.uint8), SIZE)
+    path = encode(tmp_path / "v.mkv", "ffv1", {}, [pixels], lambda stream: setattr(stream, "pix_fmt", stored))
+    assert abs(next(VideoFile.open(path).read([0], size)).mean(axis=(0, 1)) - pixels.mean(axis=(0, 1))).max() < 0.6
+
+
 def test_grey_is_the_mean_over_each_pixels_area(made):
     (frame,) = VideoFile.open(made("h264.mp4")).frames([5])
     for size in (24, 16), (40, 27):

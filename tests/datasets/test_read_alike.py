@@ -45,6 +45,7 @@ def test_whole_milliseconds_are_asked_about_and_then_read(tmp_path):
         with pytest.raises(ps.InputError, match="20 apart"):
             ps.scan_poses(source)
         assert set(np.diff(ps.scan_poses(source, time_unit="ms").collect()["timestamp_ns"])) == {20_000_000}
+        assert set(np.diff(ps.scan_poses(source, time_unit="s").collect()["timestamp_ns"])) == {20_000_000_000}
 
 
 def test_a_matrix_of_zeros_is_a_lost_pose(tmp_path):

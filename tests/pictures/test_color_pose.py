@@ -4,6 +4,7 @@ import shutil
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 import pytest
 from PIL import Image
 from scipy.spatial.transform import Rotation
@@ -60,8 +61,9 @@ def test_a_step_to_the_side_does_not_measure_the_focal_length(clip, tmp_path, cl
     """A wall of even distance slides by, so each row of the picture is its own epipolar line under any lens."""
     poses = np.outer(np.arange(10), [0.05, 0, 0, 0, 0, 0, 0]) + np.eye(7)[6]
     pictures = [np.roll(clip.pictures[0], -3 * step, axis=1) for step in range(10)]
-    folder = replace(clip, poses=poses, pictures=pictures).store(tmp_path)
-    assert "focal" in cli("check", folder, "--json").json["comparisons"][0]["unseen"]
+    folder = replace(clip, poses=poses, pictures=pictures).store(tmp_path / "clip")
+    assert "focal" in cli("check", folder, "--json", "--results", tmp_path / "results").json["comparisons"][0]["unseen"]
+    assert "focal" in pl.read_parquet(tmp_path / "results/items.parquet")["color_poses_unseen"].item()
     lines = cli("check", folder).stdout.splitlines()
     assert "not measured" in lines[2] and "without the focal length" in lines[-1]
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from pyspatial.diagnosis.two_view import epipolar_errors, fit_motion, fit_motions
+from pyspatial.diagnosis.two_view import epipolar_errors, fit_motion
 
 NOISE_RAD = 3e-4
 
@@ -39,9 +39,7 @@ def test_a_pure_turn_is_found_whatever_the_heading():
     assert abs(fit_motion(rays_a, rays_b)[3:] @ truth[3:]) > np.cos(np.radians(0.1) / 2)
 
 
-def test_a_wall_fits_a_second_motion():
+def test_a_wall_is_fitted():
     wall = np.c_[np.random.default_rng(0).uniform(-2, 2, (200, 2)), np.full(200, 4)]
     rays = [points / np.linalg.norm(points, axis=1, keepdims=True) for points in (wall, wall + np.array([0.2, 0, 0]))]
-    best, second = fit_motions(*rays)
-    assert abs(best[:3] @ second[:3]) < 0.7
-    assert max(np.quantile(epipolar_errors(*rays, motion), 0.25) for motion in (best, second)) < 1e-5
+    assert np.quantile(epipolar_errors(*rays, fit_motion(*rays)), 0.25) < 1e-5

@@ -22,8 +22,7 @@ def read_stored_poses(profile: Profile, records: list[Record] | None = None) -> 
     """Also what a named format says beside the poses: their cameras, their pictures' names and so on."""
     spec, paths, named = profile.poses, pose_files(profile), Trajectory.empty()
     if spec.format or _names_its_columns(spec, paths[0]):
-        stated_unit = None if spec.time_unit == "s" else spec.time_unit
-        named = _from_format(paths[0], spec.format or "tum", stated_unit, spec.topic)
+        named = _from_format(paths[0], spec.format or "tum", spec.time_unit, spec.topic)
         named = named.of_camera(spec.camera, paths[0]) if spec.camera else named
         stored = replace(named.as_stored(), frame=named.frame * spec.stride)
     else:

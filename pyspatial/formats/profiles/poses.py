@@ -51,7 +51,7 @@ def read_bare_poses(spec: PoseSpec, paths: list[Path], records: list[Record] | N
         return _from_records(spec, paths[0], records or read_json_list(paths[0], spec.key))
     if spec.one_per_file:
         return _from_files(spec, paths)
-    unit = spec.time_unit if spec.layout.startswith("time") else None
+    unit = spec.time_unit or "s" if spec.layout.startswith("time") else None
     return cut_poses(spec, paths[0], read_numbers(paths[0], spec.key, unit))
 
 
@@ -79,7 +79,7 @@ def _from_records(spec: PoseSpec, path: Path, records: list[Record]) -> StoredPo
         parts["frame"] = numbers[:, None].astype(np.float64)
         del fields["frame"]
     parts |= {part: field_numbers(path, records, name, LAYOUT_WIDTHS[part]) for part, name in fields.items()}
-    stamps = field_timestamps_ns(path, records, clock, spec.time_unit) if clock else None
+    stamps = field_timestamps_ns(path, records, clock, spec.time_unit or "s") if clock else None
     return _assemble(spec, parts, stamps, lambda row: f"{path}: entry {row}")
 
 
@@ -160,7 +160,7 @@ def _assemble(
     whole = (frame == np.floor(frame)) & (abs(frame) < 1 << 40)
     refuse(np.flatnonzero(~whole), "the frame number is not an integer below 2^40", "schema")
     if stamps is None and "time" in parts:
-        time_ns = parts["time"][:, 0] * NS_PER_UNIT[spec.time_unit]
-        refuse(np.flatnonzero(~(abs(time_ns) < 9e18)), f"the time is not in {spec.time_unit}", "bad-timestamp")
+        time_ns = parts["time"][:, 0] * NS_PER_UNIT[unit := spec.time_unit or "s"]
+        refuse(np.flatnonzero(~(abs(time_ns) < 9e18)), f"the time is not in {unit}", "bad-timestamp")
         stamps = np.rint(time_ns).astype(np.int64)
     return StoredPoses(rotation, translation, frame.astype(np.int64) * spec.stride, stamps, place, intrinsics)

@@ -164,22 +164,21 @@ fn epipolar_errors<'py>(
 }
 
 #[pyfunction]
-fn fit_motions(
+fn fit_motion(
     rays_a: PyReadonlyArray2<'_, f64>,
     rays_b: PyReadonlyArray2<'_, f64>,
     guess: Option<PoseRow>,
-) -> PyResult<Vec<PoseRow>> {
+) -> PyResult<PoseRow> {
     let rays = ray_pairs(&rays_a, &rays_b)?;
     require(!rays.is_empty(), "some rays")?;
-    let motions = rays_a.py().detach(|| pictures::fit_motions(&rays, guess.as_ref().map(Pose::from_row)));
-    Ok(motions.into_iter().map(Pose::to_row).collect())
+    Ok(rays_a.py().detach(|| pictures::fit_motion(&rays, guess.as_ref().map(Pose::from_row))).to_row())
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("TILE", pictures::TILE)?;
     module.add_function(wrap_pyfunction!(compare_tiles, module)?)?;
     module.add_function(wrap_pyfunction!(epipolar_errors, module)?)?;
-    module.add_function(wrap_pyfunction!(fit_motions, module)?)?;
+    module.add_function(wrap_pyfunction!(fit_motion, module)?)?;
     module.add_function(wrap_pyfunction!(drop_changed, module)?)?;
     module.add_function(wrap_pyfunction!(shrink_luma, module)?)?;
     module.add_class::<Features>()?;

@@ -14,5 +14,5 @@ pub use features::Features;
 pub use flow::follow;
 pub use plane::Pyramid;
 pub use shrink::shrink_luma;
-pub use two_view::{epipolar_errors, fit_motions};
+pub use two_view::{epipolar_errors, fit_motion};
 pub use warp::{TILE, compare, drape, drop_changed};

@@ -22,15 +22,16 @@ pub fn epipolar_errors(rays: &[[DVec3; 2]], b_from_a: Pose) -> impl Iterator<Ite
     })
 }
 
-/// The motion that fits most rays best, and then any that fits best of those which head over 45° another way.
+/// The motion that fits most rays best.
 ///
-/// Translations have a length of 1, and `rays` is not empty. A step sideways looks much like a turn, so the fit
+/// Its translation has a length of 1, and `rays` is not empty. A step sideways looks much like a turn, so the fit
 /// starts from several headings, and from `guess`.
-pub fn fit_motions(rays: &[[DVec3; 2]], guess: Option<Pose>) -> Vec<Pose> {
+pub fn fit_motion(rays: &[[DVec3; 2]], guess: Option<Pose>) -> Pose {
     let few: Vec<_> = rays.iter().copied().step_by(rays.len().div_ceil(TRIAL_RAYS)).collect();
     let rotation = fit_turn(&few);
     let headings = [[1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 1], [1, -1, 1], [-1, 1, 1], [-1, -1, 1]];
     let trials = headings.map(|heading| refine(&few, Pose { rotation, translation: heading.map(f64::from).into() }));
+    // The points of one wall fit two motions alike, so the best that heads over 45° another way is refined too.
     let best_two = |motions: Vec<Pose>| {
         let mut both_ways: Vec<_> = motions
             .into_iter()
@@ -42,7 +43,9 @@ pub fn fit_motions(rays: &[[DVec3; 2]], guess: Option<Pose>) -> Vec<Pose> {
             .into_iter()
             .chain(both_ways.into_iter().find(|other| other.translation.dot(best.translation).abs() < 0.7))
     };
-    best_two(best_two(trials.into()).chain(guess).map(|start| refine(rays, start)).collect()).collect()
+    best_two(best_two(trials.into()).chain(guess).map(|start| refine(rays, start)).collect())
+        .next()
+        .expect("a best one")
 }
 
 /// The turn that alone takes most `a` rays nearest to their `b` rays.
