@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from pyspatial.checks.color_depth import NEGLIGIBLE, ColorAgainstDepth, Span
-from pyspatial.checks.reprojection import Scene
+from pyspatial.checks.reprojection import Scene, match
 from pyspatial.diagnosis.calibration import Sample, changes_of
 from pyspatial.diagnosis.calibration_findings import correction_phrases
 from pyspatial.diagnosis.corrections import OWN_CAMERA, Estimate, Explanation, explain
@@ -45,6 +45,13 @@ class _Alternative(NamedTuple):
     def errors(self, trials: Trials) -> Floats:
         """(N, 2): each trial's `Match`."""
         return np.array([scene.match(ends, *self) for scene, ends in trials]).reshape(-1, 2)
+
+    def beats_no_motion(self, trials: Trials) -> bool:
+        """A short focal length shrinks any motion, and so helps pictures that do not move at all."""
+        unmoved = [
+            match(*(scene.drape(self.pictures[end], ends[0], self.zoom) for end in ends)) for scene, ends in trials
+        ]
+        return bool((self.errors(trials) < unmoved)[:, 1].mean() > 0.5)
 
 
 class _Zoom(NamedTuple):
@@ -116,8 +123,10 @@ def _zoom(method: ColorAgainstDepth, trials: Trials) -> _Zoom | None:
     table = costs(logs, trials)
     sigma = max(logs[table.argmin(axis=0)].std() / np.sqrt(len(trials)), _LEAST_ZOOM / 2)
     focal = Estimate(logs[[table.sum(axis=1).argmin()]], np.array([sigma]), np.array([_LEAST_ZOOM]))
-    found = _best_alternative(trials, method.pictures, {0: _Alternative(method.pictures, zoom=np.exp(focal.value[0]))})
-    return _Zoom(focal, found[1]) if found and focal.size >= GROSS_COLOR_CHANGE and focal.is_shown else None
+    zoomed = _Alternative(method.pictures, zoom=np.exp(focal.value[0]))
+    found = _best_alternative(trials, method.pictures, {0: zoomed})
+    is_shown = found and focal.size >= GROSS_COLOR_CHANGE and focal.is_shown and zoomed.beats_no_motion(trials)
+    return _Zoom(focal, found[1]) if found and is_shown else None
 
 
 def _lag_finding(method: ColorAgainstDepth, zoom: _Zoom | None) -> Finding | None:

@@ -139,6 +139,15 @@ def test_a_zoomed_picture_is_found_and_saved_under_forward_motion(real_data, tmp
     assert pyspatial.check(tmp_path / "found.toml").verified
 
 
+def test_a_frozen_video_is_not_blamed_on_its_lens(checked, walk, monkeypatch):
+    monkeypatch.setattr(
+        "pyspatial.checks.color_causes._is_corrected", lambda before, after, _: after.sum() < before.sum()
+    )
+    monkeypatch.setattr("pyspatial.checks.color_causes._flip_finding", lambda *_: None)
+    report = checked(replace(walk, pictures=walk.pictures[:1] * len(walk.pictures)))[0]
+    assert not report.ok and not any(finding.cause for finding in report.findings)
+
+
 def test_black_frozen_and_broken_pictures_are_named_without_their_depth(walk, tmp_path):
     pictures = list(walk.pictures)
     pictures[3], pictures[11] = 0 * pictures[3] + 8, pictures[10]
