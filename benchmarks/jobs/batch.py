@@ -6,6 +6,7 @@
 import argparse
 import json
 import os
+import re
 import resource
 import shutil
 import subprocess
@@ -45,13 +46,13 @@ def cases(size: Size, scratch: Path) -> Iterator[Case]:
         return
     count = {"small": 8, "large": 64}[size]
     source = make_clips(scratch / f"copied-clips-{count}", count)
-    loop = f'printf "%s\\0" "$1"/annotations/*/* | xargs -0 -n1 -P{os.cpu_count()} "$0" check'
+    loop = f'printf "%s\\0" "$1"/annotations/*/* | xargs -0 -n1 -P{os.cpu_count()} "$0" check --json'
     yield Case(
         "check, many items",
         f"{count} clips",
         [PYSPATIAL, "check", source, "--json"],
         {"xargs on all cores": ["sh", "-c", loop, PYSPATIAL, source]},
-        lambda ours, theirs: json.loads(ours)["metrics"]["passed"] == theirs.splitlines().count("ok"),
+        lambda ours, theirs: json.loads(ours)["metrics"]["passed"] == len(re.findall(r'"ok": ?true', theirs)),
     )
 
 
