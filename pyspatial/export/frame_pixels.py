@@ -1,5 +1,6 @@
 """A camera's frames, from files or from a bag, with the channels and bit depth that a system loads."""
 
+import io
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -87,7 +88,7 @@ class Frames:
 
 
 def _start_of(path: str) -> bytes:
-    with reading(path, "a picture"), Path(path).open("rb") as file:
+    with reading(path, "a picture"), io.FileIO(path) as file:
         return file.read(32)
 
 
