@@ -20,11 +20,13 @@ from typing import Any, NamedTuple
 import psutil
 
 from benchmarks.harness import PYSPATIAL, Case, Size
+from benchmarks.jobs.color import copied_clips
 
 FIXTURE = Path(__file__).parents[2] / "fixtures/spatialvid"
 SPATIALVID_CLIPS, WORKERS = 2_700_000, 100
 JOBS = {
     "check": ["check"],
+    "quick": ["check", "--quick"],
     "parquet": ["controls", "build", "--out", "controls", "--format", "parquet"],
     "json": ["controls", "build", "--out", "controls"],  # 380 kB a clip.
     "json-2-moves": ["controls", "build", "--out", "controls", "--moves", "pan_left,push_in"],
@@ -109,6 +111,7 @@ def main() -> None:
     parser.add_argument("--clips", nargs="+", type=int, default=[1_000, 100_000])
     parser.add_argument("--jobs", nargs="+", choices=JOBS, default=["parquet"])
     parser.add_argument("--one-core-up-to", type=int, default=10_000, metavar="CLIPS")
+    parser.add_argument("--real", type=Path, metavar="SPATIALVID", help="copy this sample's clips, with their videos")
     parser.add_argument("--scratch", type=Path, help="where the clips and the outputs go")
     options = parser.parse_args()
     print(
@@ -117,7 +120,8 @@ def main() -> None:
     estimates = {}
     for count in options.clips:
         with tempfile.TemporaryDirectory(dir=options.scratch) as name:
-            source, out = make_clips(Path(name, "clips").absolute(), count), Path(name, "out")
+            root, out = Path(name, "clips").absolute(), Path(name, "out")
+            source = copied_clips(options.real, root, count) if options.real else make_clips(root, count)
             for job in options.jobs:
                 arguments = [*JOBS[job], source, "--results", "results"]
                 one = measure(arguments, out, 1) if count <= options.one_core_up_to else None

@@ -53,7 +53,7 @@ def cases(size: Size, scratch: Path) -> Iterator[Case]:
         lambda *_: alike(*map(tenth_frame, (out / "ours", out / "theirs"))),
         reset=reset,
     )
-    if size != "tenfold":  # Its video loops while its poses go to and fro, which the check refuses.
+    if size != "tenfold":  # Its covisibility has a hundred times the pairs.
         yield Case("convert --to wai", label, export, reset=reset)
 
     if not (scene := scratch / f"scene-{size}").exists():

@@ -21,7 +21,8 @@ use crate::{Error, Result};
 /// Four times an 8K frame.
 pub const MAX_PIXELS: usize = 1 << 27;
 pub const MAX_FILE_BYTES: u64 = 1 << 30;
-const MAX_KEPT_BYTES: usize = 1 << 24;
+/// Enough for a 4K picture.
+const MAX_KEPT_BYTES: usize = 1 << 25;
 
 /// A row-major raster: the stored numbers once decoded, and Z once a [`Meaning`] is applied.
 #[derive(Clone, Debug, Default)]
