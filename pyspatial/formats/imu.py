@@ -1,5 +1,6 @@
 """IMU samples: a timestamp, three angular velocities and three linear accelerations."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -33,7 +34,7 @@ def read_samples(path: Path, columns: ImuColumns) -> Stamped:
         # Plain CSV, the usual case, need never be in memory whole. Any other text shows as a fault here.
         with suppress(PyspatialError):
             return read_stamped(path, SCHEMA, exact_header=False)
-    rows = read_finite_rows(path, columns.time_unit)
+    rows = read_finite_rows(path, columns.time_unit, columns.places)
     assert rows.timestamp_ns is not None
     return Stamped(path, imu_table(rows.lines, rows.timestamp_ns, rows.values[:, columns.places] * columns.to_si))
 
@@ -55,9 +56,11 @@ def merge_clocks(gyro: Stamped, accel: Stamped) -> Stamped:
     return replace(gyro, rows=gyro.rows.filter(kept).with_columns(**forces))
 
 
-def read_finite_rows(path: Path, time_unit: TimeUnit) -> Rows:
+def read_finite_rows(path: Path, time_unit: TimeUnit, used: Sequence[int] | None = None) -> Rows:
+    """A column that is not `used`, such as a remark or a temperature, may hold anything."""
     rows = read_rows(path, time_unit=time_unit)
-    if len(faulty := np.flatnonzero(~np.isfinite(rows.values).all(axis=1))):
+    values = rows.values if used is None else rows.values[:, used]
+    if len(faulty := np.flatnonzero(~np.isfinite(values).all(axis=1))):
         raise DataError(
             f"{rows.place(faulty[0])}: a value is not finite. Write a number there, or remove the row.", "not-finite"
         )

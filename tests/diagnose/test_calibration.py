@@ -12,6 +12,7 @@ from synthetic import INTRINSICS, SIZE, Scene, pose_rows, reads_as, room, store_
 
 import pyspatial as ps
 from benchmarks import random_conventions
+from pyspatial.diagnosis import corrections
 
 PROFILE = """
 poses = {path = "poses.txt", layout = "position quaternion"}
@@ -73,6 +74,19 @@ def test_a_focal_length_that_the_motion_cannot_show_is_left_open(tmp_path):
     with pytest.raises(ps.InputError, match="intrinsics"):
         ps.open_dataset(tmp_path / "p.toml")
     assert "centre" in details["unseen"]
+
+
+def test_a_lone_fault_is_fitted_though_its_gain_is_foretold_too_small(tmp_path, monkeypatch):
+    predict = corrections._Selection._predict
+
+    def understated(selection, state):
+        costs, guesses = predict(selection, state)
+        return costs / 1000, guesses
+
+    monkeypatch.setattr(corrections._Selection, "_predict", understated)
+    (as_dataset(room(), tmp_path) / "profile.toml").write_text(PROFILE.replace("104", "108"))
+    message = codes(ps.check(tmp_path))["wrong-intrinsics"].message
+    assert float(message.split("fy ")[1].split()[0]) == pytest.approx(104, abs=0.5)
 
 
 def test_a_mount_is_saved_on_top_of_a_stated_one_and_check_agrees(tmp_path):

@@ -202,3 +202,9 @@ def test_a_damaged_calibration_is_not_read_in_part(real_data, raw, tmp_path, nam
         (tmp_path / path.name).write_text(path.read_text().replace(old, new if path.name == name else old))
     with pytest.raises(InputError, match=cause):
         pyspatial.convert(raw, tmp_path / "out", "orbslam3", calibration=tmp_path / "kalibr_imucam_chain.yaml")
+
+
+def test_an_imu_file_may_have_a_column_of_remarks(tmp_path):
+    rows = "".join(f"{10**18 + 5_000_000 * row},0.1,0.2,0.3,0,0,9.8,fine\n" for row in range(3))
+    (path := tmp_path / "imu.csv").write_text(f"timestamp,gyro_x,gyro_y,gyro_z,accel_x,accel_y,accel_z,note\n{rows}")
+    assert pyspatial.scan_imu(path).collect().row(2) == (10**18 + 10_000_000, 0.1, 0.2, 0.3, 0, 0, 9.8)

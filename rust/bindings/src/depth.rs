@@ -140,7 +140,7 @@ impl DepthMaps {
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add("MAX_PIXELS", depth::MAX_PIXELS)?;
+    module.add("MAX_PIXELS", pyspatial_core::MAX_PIXELS)?;
     module.add_class::<Archive>()?;
     module.add_class::<DepthMaps>()?;
     module.add_class::<DepthStore>()

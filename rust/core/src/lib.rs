@@ -37,3 +37,6 @@ pub mod text;
 pub mod threads;
 
 pub use error::{Error, Result};
+
+/// Of a depth map or a picture: four times an 8K frame.
+pub const MAX_PIXELS: usize = 1 << 27;

@@ -9,9 +9,8 @@ use std::iter::zip;
 
 use png::{BitDepth, ColorType, Compression, Filter};
 
-use crate::depth::MAX_PIXELS;
 use crate::inflate::Inflater;
-use crate::{Error, Result};
+use crate::{Error, MAX_PIXELS, Result};
 
 /// The bytes that one step of the wavefront unfilters.
 const FRONT: usize = 64;

@@ -16,10 +16,8 @@ pub use meaning::{Kind, Meaning, Quality};
 use std::cell::Cell;
 
 use crate::inflate::Inflater;
-use crate::{Error, Result};
+use crate::{Error, MAX_PIXELS, Result};
 
-/// Four times an 8K frame.
-pub const MAX_PIXELS: usize = 1 << 27;
 pub const MAX_FILE_BYTES: u64 = 1 << 30;
 /// Enough for a 4K picture.
 const MAX_KEPT_BYTES: usize = 1 << 25;
