@@ -123,10 +123,11 @@ def _zoom(method: ColorAgainstDepth, trials: Trials) -> _Zoom | None:
     table = costs(logs, trials)
     sigma = max(logs[table.argmin(axis=0)].std() / np.sqrt(len(trials)), _LEAST_ZOOM / 2)
     focal = Estimate(logs[[table.sum(axis=1).argmin()]], np.array([sigma]), np.array([_LEAST_ZOOM]))
+    if not (focal.size >= GROSS_COLOR_CHANGE and focal.is_shown):
+        return None
     zoomed = _Alternative(method.pictures, zoom=np.exp(focal.value[0]))
     found = _best_alternative(trials, method.pictures, {0: zoomed})
-    is_shown = found and focal.size >= GROSS_COLOR_CHANGE and focal.is_shown and zoomed.beats_no_motion(trials)
-    return _Zoom(focal, found[1]) if found and is_shown else None
+    return _Zoom(focal, found[1]) if found and zoomed.beats_no_motion(trials) else None
 
 
 def _lag_finding(method: ColorAgainstDepth, zoom: _Zoom | None) -> Finding | None:
@@ -151,7 +152,8 @@ def _lag_finding(method: ColorAgainstDepth, zoom: _Zoom | None) -> Finding | Non
     if not lag:
         return None
     frame, late = method.views.frame, np.unique([index for span in suspects for index in (span.anchor, *span.others)])
-    pictures = read([0, lag, 2 * lag])
+    if 2 * lag not in lags:
+        pictures = {**pictures, **read([2 * lag])}
     errors = np.column_stack([_Alternative(pictures, times * lag).errors(trials)[:, 1] for times in range(3)])
     stored, corrected, overshot = errors[~np.isnan(errors).any(axis=1)].mean(axis=0)
     # Pictures of a like place fit about as well at any lag. Twice a true one fits worse again.
