@@ -139,14 +139,14 @@ def test_one_bad_stretch_is_named(package):
     assert report.metrics["consistency"] < 0.004
 
 
-@pytest.mark.parametrize("also_crowded", [[], [104]])
-def test_one_pair_that_agrees_by_way_of_other_maps_is_no_jump(package, monkeypatch, also_crowded):
+@pytest.mark.parametrize(("also_crowded", "tolerance"), [([], None), ([104], 0.05)])
+def test_one_pair_that_agrees_by_way_of_other_maps_is_no_jump(package, monkeypatch, also_crowded, tolerance):
     monkeypatch.setattr("pyspatial.checks.depth_stretches.static_part_agrees", lambda *_: False)
     bands = np.indices(package.depth(100).shape)[0] % 7 // 2  # Movers fill 2/7 of each view, and so most of this pair.
     package.edit_depth([100], lambda z: np.where(bands == 0, 2 * z, z))
     package.edit_depth([110], lambda z: np.where(bands == 1, 3 * z, z))
     package.edit_depth(also_crowded, lambda z: np.where(bands == 2, 4 * z, z))
-    report = ps.check(package.path, skip=["color"], tolerance=0.05)
+    report = ps.check(package.path, skip=["color"], tolerance=tolerance)
     assert report.ok and found(report, "changing-view").frames == [100]
 
 
